@@ -1,0 +1,47 @@
+"""What an operator hands over to be checked and published."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from anonopt.privacy.guarantee import Guarantee
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One line of the summary: a measure of the release, beside the raw table's if it has one."""
+
+    label: str
+    after: str
+    before: str = ""
+
+
+@dataclass(frozen=True)
+class Release:
+    """A table or a JSON document, with its guarantee and its evidence.
+
+    Published (so free of private values): `table`, `documents`, `guarantee` and `columns`.
+    For the data's owner alone: `plan`, `measures`, `figures` and `warnings`.
+
+    table:      the rows to publish, in the input's order and indexed by their position in it;
+                suppressed rows are absent. They are sorted, and the index dropped, on the way out
+    documents:  JSON files to publish, by name, such as `estimate.json`
+    verify:     raises VerificationError unless what it is given meets the guarantee. It is given
+                what was read back from the written files: the table as text, or the documents
+    columns:    what was done to each published column, in a few words
+    plan:       the transformation, as JSON, with the key `operator` naming whose it is
+    """
+
+    guarantee: Guarantee
+    verify: Callable[[Any], None]
+    table: pd.DataFrame | None = None
+    documents: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    columns: Mapping[str, str] = field(default_factory=dict)
+    plan: Mapping[str, Any] = field(default_factory=dict)
+    measures: Mapping[str, Any] = field(default_factory=dict)
+    figures: tuple[Figure, ...] = ()
+    warnings: tuple[str, ...] = ()

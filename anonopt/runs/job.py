@@ -1,0 +1,112 @@
+"""The options that every search shares. Flags, job files and keywords all end up here."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from anonopt.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from anonopt.operators.base import Operator
+
+
+def _names(value: Any) -> Any:
+    if isinstance(value, str):
+        return tuple(name.strip() for name in value.split(",") if name.strip())
+    return tuple(str(name) for name in value) if hasattr(value, "__iter__") else value
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+#: Column names: a list, or one string with commas.
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+#: Put beside a `Literal`, it accepts the words in any letter case.
+AnyCase = BeforeValidator(_lower)
+
+
+class Job(BaseModel):
+    """A whole task: the table, the requirement and the search. Each command has a subclass."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True
+    )
+    command: ClassVar[str]
+
+    table: Path | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    columns: Names = ()
+    sheet: str | None = None
+
+    keep: Names = ()
+    keep_rest: bool = False
+    keep_order: bool = False
+    format: Annotated[Literal["csv", "xlsx", "parquet"], AnyCase] = "csv"
+
+    search: Annotated[Literal["hybrid", "ga", "pso", "clpso", "random", "exact"], AnyCase] = (
+        "hybrid"
+    )
+    preset: Annotated[Literal["paper"] | None, AnyCase] = None
+    time: float | None = Field(None, gt=0)
+    evaluations: int | None = Field(None, ge=1)
+    seed: int = Field(0, ge=0)
+    jobs: int | None = Field(None, ge=1, le=1024)
+    scheduler: Any = None
+
+    def named_columns(self) -> tuple[str, ...]:
+        """The columns that the job names. The header is the first row that holds them."""
+        return self.keep
+
+    def operator(self, frame: pd.DataFrame) -> Operator:
+        """Check the job against the table, whose cells are all text, and set the operator up."""
+        raise NotImplementedError
+
+    def read(self, path: Path) -> pd.DataFrame:
+        from anonopt.tables import read_table
+
+        return read_table(
+            path,
+            encoding=self.encoding,
+            separator=self.separator,
+            columns=self.columns,
+            sheet=self.sheet,
+            wanted=self.named_columns(),
+        )
+
+    @classmethod
+    def parse(cls, options: Mapping[str, Any]) -> Self:
+        """Make a job of options spelt as flags or as keywords. None stands for the default."""
+        given: dict[str, Any] = {}
+        for spelling, value in options.items():
+            name = spelling.strip().lower().replace("-", "_")
+            if name not in cls.model_fields:
+                nearest = difflib.get_close_matches(name, cls.model_fields, n=1, cutoff=0.5)
+                hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+                raise InputError(f"{cls.command} has no option {spelling!r}.{hint}")
+            if name in given:
+                raise InputError(f"The option {name!r} is given twice.")
+            if value is not None:
+                given[name] = value
+        try:
+            return cls(**given)
+        except ValidationError as error:
+            raise InputError(_explain(error.errors()[0])) from None
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    if problem["type"] == "value_error":
+        return str(problem["ctx"]["error"])
+    name = problem["loc"][0]
+    if problem["type"] == "missing":
+        return f"The option {name} is required."
+    rule = problem["msg"].removeprefix("Input ")
+    return f"{name} is {problem['input']!r}, but {rule[0].lower()}{rule[1:]}."
