@@ -1,0 +1,47 @@
+"""Column names: as the user typed them, and as the table spells them."""
+
+from __future__ import annotations
+
+import difflib
+import unicodedata
+from collections.abc import Iterable
+
+import pandas as pd
+
+from anonopt.errors import InputError
+
+
+def folded(name: str) -> str:
+    """A name without what people do not see as a difference: case, spacing, accents' coding."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def a_few(values: Iterable[str], most: int = 5) -> str:
+    """Some values, quoted so that they are harmless in a terminal."""
+    listed = list(values)
+    shown = [repr(text if len(text) <= 40 else text[:37] + "...") for text in listed[:most]]
+    return ", ".join(shown) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
+
+
+def find_columns(names: Iterable[str], frame: pd.DataFrame) -> tuple[str, ...]:
+    """The frame's own spelling of each name."""
+    known = [str(column) for column in frame.columns]
+    return tuple(find_name(str(name), known) for name in names)
+
+
+def find_name(name: str, known: list[str]) -> str:
+    if name in known:
+        return name
+    alike = [column for column in known if folded(column) == folded(name)]
+    if len(alike) == 1:
+        return alike[0]
+    if alike:
+        raise InputError(f"The column {name!r} could be any of {a_few(alike)}. Spell it exactly.")
+    spelling = {folded(column): column for column in known}
+    nearest = difflib.get_close_matches(folded(name), spelling, n=1)
+    hint = (
+        f"Did you mean {spelling[nearest[0]]!r}?"
+        if nearest
+        else f"Its columns are {a_few(known, 20)}."
+    )
+    raise InputError(f"The table has no column {name!r}. {hint}")

@@ -1,0 +1,76 @@
+"""What the text of a cell means: a gap, a number, a place in an order."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+MISSING = frozenset(
+    {"", "?", ".", "-", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "NaT"}
+)
+#: A leading zero marks a code, such as the ZIP 02139, so it is not a number.
+NUMBER = r"[+-]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
+_DIGITS = re.compile(r"[0-9]+")
+
+
+def strings(values: Iterable[str]) -> pa.Array:
+    """The values as one Arrow array, without a copy where pandas already holds one."""
+    if not isinstance(values, pd.Series | pd.Index | np.ndarray | pa.Array | pa.ChunkedArray):
+        values = list(values)
+    if not len(values):
+        return pa.array([], pa.large_string())
+    array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
+    array = array.cast(pa.large_string())
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()
+    return array.fill_null("") if array.null_count else array
+
+
+def matches(values: Iterable[str], pattern: str) -> np.ndarray:
+    """Which values the whole pattern fits. Arrow's engine takes linear time on any text."""
+    return np.array(pc.match_substring_regex(strings(values), f"^(?:{pattern})$"), dtype=bool)
+
+
+def is_missing(values: Iterable[str]) -> np.ndarray:
+    """Which values mark a gap. They stay as typed, and each marker is a value of its own."""
+    return np.array(pc.is_in(strings(values), strings(MISSING)), dtype=bool)
+
+
+def parse_numbers(values: Iterable[str]) -> np.ndarray | None:
+    """The values as floats, NaN where missing; None unless all the others are numbers."""
+    texts = strings(values)
+    present = ~is_missing(texts)
+    texts = texts.filter(present)
+    if not len(texts) or not matches(texts[:20], NUMBER).all() or not matches(texts, NUMBER).all():
+        return None
+    numbers = np.full(len(present), np.nan)
+    numbers[present] = texts.cast(pa.float64()).to_numpy()
+    return None if np.isinf(numbers).any() else numbers
+
+
+def natural_order(distinct: list[str]) -> np.ndarray:
+    """Positions that put numbers by size, `a2` before `a10`, and missing markers last."""
+    numbers = parse_numbers(distinct)
+    keys = strings(map(_natural_key, distinct)) if numbers is None else np.nan_to_num(numbers)
+    table = pa.table({"gap": is_missing(distinct), "key": keys, "text": strings(distinct)})
+    order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names])
+    return order.to_numpy().astype(np.intp)
+
+
+def _natural_key(text: str) -> str:
+    return _DIGITS.sub(lambda run: f"{len(run[0]):06}{run[0]}", text.casefold())
+
+
+def encode(series: Iterable[str]) -> tuple[np.ndarray, list[str]]:
+    """Integer codes and the distinct values, in natural order whatever the rows' order."""
+    coded = strings(series).dictionary_encode()
+    distinct = coded.dictionary.to_pylist()
+    order = natural_order(distinct)
+    rank = np.empty(len(order), np.int32)
+    rank[order] = np.arange(len(order))
+    return rank[coded.indices.to_numpy()], [distinct[i] for i in order]
