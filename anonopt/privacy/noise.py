@@ -1,0 +1,157 @@
+"""Randomness for a release. It comes from the operating system, and no seed can reach it.
+
+Floating-point noise can leak the value under it through its lowest bits (Mironov 2012). So noise
+lies on a grid far finer than σ, and a value is rounded to that grid before the two are added: the
+sum then depends on the value only as the proofs say. OpenDP, if it is installed, samples the grid's
+discrete Gaussian exactly; otherwise a floating-point Gaussian is rounded to it.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import math
+import os
+import threading
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_GRID_BITS = 40
+_OPENDP_BATCH = 4096
+_features_lock = threading.Lock()
+
+
+def add_gaussian(values: ArrayLike, sigma: float) -> NDArray[np.float64]:
+    """`values` with independent release noise of standard deviation `sigma` on each entry."""
+    exact = np.asarray(values, dtype=float)
+    return on_grid(exact, sigma) + SystemRandomness().gaussian(sigma, exact.shape)
+
+
+def noise_statement() -> str:
+    """The datasheet's sentence on where Gaussian noise came from."""
+    if has_opendp():
+        return (
+            "The noise was drawn by OpenDP's floating-point-safe sampler, with randomness from the "
+            "operating system; the proofs assume exact arithmetic in the steps around it."
+        )
+    return (
+        "The noise was drawn from the operating system's randomness, but it is not "
+        "floating-point safe, because OpenDP is not installed (pip install 'anonopt[opendp]')."
+    )
+
+
+#: The datasheet's sentence for a mechanism that uses randomized response and no Gaussian noise.
+RESPONSE_STATEMENT = (
+    "The random answers were drawn as whole numbers from the operating system's randomness, so "
+    "there is no floating-point noise to attack."
+)
+
+
+def has_opendp() -> bool:
+    return importlib.util.find_spec("opendp") is not None
+
+
+def noise_grid(sigma: float) -> float:
+    """The spacing of the noise's values: a power of two, about σ / 2**40."""
+    return math.ldexp(1.0, math.frexp(sigma)[1] - 1 - _GRID_BITS)
+
+
+def on_grid(values: NDArray[np.float64], sigma: float) -> NDArray[np.float64]:
+    grid = noise_grid(sigma)
+    return np.rint(values / grid) * grid
+
+
+class Randomness:
+    """What a mechanism draws: noise, routes and random answers."""
+
+    def gaussian(self, sigma: float, shape: int | tuple[int, ...]) -> NDArray[np.float64]:
+        """Noise alone. Round a value with `on_grid` before adding this to it."""
+        raise NotImplementedError
+
+    def uniform(self, count: int) -> NDArray[np.float64]:
+        """Multiples of 2**-53 in [0, 1)."""
+        raise NotImplementedError
+
+    def integers(self, high: int, count: int) -> NDArray[np.int64]:
+        """Whole numbers from 0 to `high` - 1, all equally likely."""
+        raise NotImplementedError
+
+    def respond(self, truths: NDArray[np.int64], options: int, gamma: float) -> NDArray[np.int64]:
+        """Randomized response: with probability `gamma` a uniform option, else the truth."""
+        at_random = self.uniform(len(truths)) < gamma
+        return np.where(at_random, self.integers(options, len(truths)), truths)
+
+
+class SystemRandomness(Randomness):
+    """The operating system's cryptographic generator: the only source for a release."""
+
+    def gaussian(self, sigma: float, shape: int | tuple[int, ...]) -> NDArray[np.float64]:
+        if not 0 < sigma < math.inf:
+            raise ValueError(f"release noise needs a finite, positive sigma, not {sigma}")
+        count = int(np.prod(shape))
+        draw = _exact_gaussian if has_opendp() else _rounded_gaussian
+        return draw(sigma, count).reshape(shape)
+
+    def uniform(self, count: int) -> NDArray[np.float64]:
+        return (_words(count) >> np.uint64(11)) * 2.0**-53
+
+    def integers(self, high: int, count: int) -> NDArray[np.int64]:
+        # Rejection, because a remainder would favour the small numbers.
+        mask = np.uint64((1 << (int(high) - 1).bit_length()) - 1)
+        drawn = np.empty(0, dtype=np.uint64)
+        while len(drawn) < count:
+            candidates = _words(count) & mask
+            drawn = np.concatenate([drawn, candidates[candidates < high]])
+        return drawn[:count].astype(np.int64)
+
+
+class SimulatedRandomness(Randomness):
+    """Fast and repeatable, for tuning and experiments. It protects nobody."""
+
+    def __init__(self, seed: int | tuple[int, ...]) -> None:
+        self._generator = np.random.default_rng(seed)
+
+    def gaussian(self, sigma: float, shape: int | tuple[int, ...]) -> NDArray[np.float64]:
+        return sigma * self._generator.standard_normal(shape)
+
+    def uniform(self, count: int) -> NDArray[np.float64]:
+        return self._generator.random(count)
+
+    def integers(self, high: int, count: int) -> NDArray[np.int64]:
+        return self._generator.integers(high, size=count)
+
+
+def _words(count: int) -> NDArray[np.uint64]:
+    return np.frombuffer(os.urandom(8 * count), dtype=np.uint64)
+
+
+def _rounded_gaussian(sigma: float, count: int) -> NDArray[np.float64]:
+    from scipy.special import ndtri
+
+    # One tail and a sign: floats are dense near 0 but not near 1, and both tails must reach as far.
+    words = _words(count)
+    magnitudes = -ndtri(((words >> np.uint64(1)) + 0.5) * 2.0**-64)
+    return on_grid(sigma * np.where(words & np.uint64(1), magnitudes, -magnitudes), sigma)
+
+
+def _exact_gaussian(sigma: float, count: int) -> NDArray[np.float64]:
+    from opendp import domains, measurements, metrics, mod
+
+    batch = min(max(count, 1), _OPENDP_BATCH)
+    # OpenDP's feature switches are process-wide, so leave them as the host had them.
+    with _features_lock:
+        borrowed = {"contrib"} - mod.GLOBAL_FEATURES
+        mod.enable_features(*borrowed)
+        try:
+            mechanism = measurements.make_gaussian(
+                domains.vector_domain(domains.atom_domain(T=float, nan=False), size=batch),
+                metrics.l2_distance(T=float),
+                float(sigma),
+                k=round(math.log2(noise_grid(sigma))),
+            )
+        finally:
+            mod.disable_features(*borrowed)
+    noise = np.empty(count)
+    for start in range(0, count, batch):
+        noise[start : start + batch] = mechanism(np.zeros(batch))[: count - start]
+    return noise
