@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -25,7 +26,7 @@ class Release:
     """A table or a JSON document, with its guarantee and its evidence.
 
     Published (so free of private values): `table`, `documents`, `guarantee` and `columns`.
-    For the data's owner alone: `plan`, `measures`, `figures` and `warnings`.
+    For the data's owner alone: `plan`, `measures`, `figures`, `warnings` and `attachments`.
 
     table:      the rows to publish, in the input's order and indexed by their position in it;
                 suppressed rows are absent. They are sorted, and the index dropped, on the way out
@@ -34,6 +35,7 @@ class Release:
                 what was read back from the written files: the table as text, or the documents
     columns:    what was done to each published column, in a few words
     plan:       the transformation, as JSON, with the key `operator` naming whose it is
+    attachments: more files for the run folder: a relative path, and a function that writes it
     """
 
     guarantee: Guarantee
@@ -45,3 +47,4 @@ class Release:
     measures: Mapping[str, Any] = field(default_factory=dict)
     figures: tuple[Figure, ...] = ()
     warnings: tuple[str, ...] = ()
+    attachments: Mapping[str, Callable[[Path], None]] = field(default_factory=dict)

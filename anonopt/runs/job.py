@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from anonopt.operators.base import Operator
 
 
+def option_name(spelling: str) -> str:
+    return spelling.strip().lower().replace("-", "_")
+
+
 def _names(value: Any) -> Any:
     if isinstance(value, str):
         return tuple(name.strip() for name in value.split(",") if name.strip())
@@ -87,7 +91,7 @@ class Job(BaseModel):
         """Make a job of options spelt as flags or as keywords. None stands for the default."""
         given: dict[str, Any] = {}
         for spelling, value in options.items():
-            name = spelling.strip().lower().replace("-", "_")
+            name = option_name(spelling)
             if name not in cls.model_fields:
                 nearest = difflib.get_close_matches(name, cls.model_fields, n=1, cutoff=0.5)
                 hint = f" Did you mean {nearest[0]!r}?" if nearest else ""

@@ -1,0 +1,1 @@
+"""Optimizers over mixed spaces, behind `ask` and `tell`. They know nothing about privacy."""

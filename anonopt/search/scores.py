@@ -31,14 +31,21 @@ class Scores:
 
     def __getitem__(self, rows: Any) -> Scores:
         """The scores of the plans picked by a slice, a mask or a list of positions."""
-        return Scores(self.objectives[rows], self.violations[rows])
+        return Scores.unpacked(self.packed()[rows])
 
     @classmethod
     def join(cls, parts: Sequence[Scores]) -> Scores:
-        return cls(
-            np.concatenate([part.objectives for part in parts]),
-            np.concatenate([part.violations for part in parts]),
-        )
+        return cls.unpacked(np.concatenate([part.packed() for part in parts]))
+
+    def packed(self) -> NDArray[np.float64]:
+        """One matrix, whose first column is the violation."""
+        return np.concatenate([self.violations[:, None], self.objectives], axis=1)
+
+    @classmethod
+    def unpacked(cls, packed: NDArray[np.float64]) -> Scores:
+        scores = cls.__new__(cls)  # Checked once already, and this is on the search's hot path.
+        scores.violations, scores.objectives = packed[:, 0], packed[:, 1:]
+        return scores
 
     @property
     def feasible(self) -> NDArray[np.bool_]:

@@ -128,8 +128,12 @@ class Space:
 
     def sample(self, rng: np.random.Generator, count: int) -> Genomes:
         """Genomes drawn uniformly."""
+        return self.at(rng.random((count, len(self))))
+
+    def at(self, shares: Genomes) -> Genomes:
+        """The genomes that lie these shares, from 0 to 1, along each gene's range."""
         margin = np.where(self.is_real, 0.0, 0.5)
-        return self.snap(rng.uniform(self.low - margin, self.high + margin, (count, len(self))))
+        return self.snap(self.low - margin + shares * (self.high - self.low + 2 * margin))
 
     def snap(self, positions: Genomes) -> Genomes:
         """The nearest legal genomes."""

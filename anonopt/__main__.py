@@ -1,0 +1,3 @@
+from anonopt.cli import main
+
+main()

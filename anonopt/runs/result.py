@@ -1,0 +1,69 @@
+"""A release that has passed its verifier, with the evidence for it."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from anonopt.errors import AnonoptWarning
+from anonopt.operators.release import Release
+from anonopt.privacy.guarantee import Guarantee
+from anonopt.runs.job import Job
+from anonopt.runs.stored import plain
+from anonopt.tables import as_text, sort_rows
+
+
+class Result:
+    """What `anonymize`, `project` and the network functions return. It writes nothing until `save`.
+
+    table:      the rows to publish, sorted by their values; None where a document is published
+    documents:  what is published in place of a table, by file name, such as `estimate.json`
+    guarantee:  what the release promises; this and the two above are all that may be shared
+    plan:       the transformation that was chosen
+    measures:   risk and utility, before and after
+    search:     evaluations, seconds, proven_optimal, seed and the convergence history
+    warnings:   what the data's owner should know
+    """
+
+    def __init__(
+        self, job: Job, original: pd.DataFrame, release: Release, search: Mapping[str, Any]
+    ) -> None:
+        self._job, self._original, self._release = job, original, release
+        self.table = None if release.table is None else sort_rows(release.table)
+        self.documents: dict[str, Any] = plain(release.documents)
+        release.verify(self.documents if self.table is None else as_text(self.table))
+        self.guarantee: Guarantee = release.guarantee
+        self.plan: dict[str, Any] = plain(release.plan)
+        self.measures: dict[str, Any] = plain(release.measures)
+        self.search = dict(search)
+        self.warnings = release.warnings
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        """The input's columns that had no role, and so are not in the release."""
+        used = {name.casefold() for name in (*self._release.columns, *self._job.named_columns())}
+        if self._job.keep_rest:
+            return ()
+        return tuple(name for name in self._original if name.casefold() not in used)
+
+    def save(self, out: str | os.PathLike[str] | None = None) -> Path:
+        """Write the run folder, by default a new one under `runs/`, and return its path."""
+        from anonopt.runs.folder import RunFolder
+
+        with RunFolder.create(None if out is None else Path(out), self._job) as folder:
+            folder.publish(self)
+        return folder.path
+
+    def warn(self) -> None:
+        for message in self.warnings:
+            warnings.warn(message, AnonoptWarning, stacklevel=4)
+
+    def __repr__(self) -> str:
+        from anonopt.runs.summary import summary
+
+        return summary(self)

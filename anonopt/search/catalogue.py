@@ -1,0 +1,29 @@
+"""The searches by name."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from anonopt.search import classic
+from anonopt.search.base import Search
+from anonopt.search.hybrid import HybridSearch
+from anonopt.search.space import Space
+
+_POPULATIONS = {
+    "ga": classic.GeneticSearch,
+    "pso": classic.SwarmSearch,
+    "clpso": classic.ComprehensiveSwarmSearch,
+    "hybrid": classic.PaperHybrid,
+}
+
+
+def make_search(
+    name: str, space: Space, seed: int = 0, *, preset: str | None = None, **options: Any
+) -> Search:
+    """`options` are those of `Search`: `starts` and `repair`."""
+    if name == "random":
+        return classic.RandomSearch(space, seed, **options)
+    if name == "hybrid" and preset is None:
+        return HybridSearch(space, seed, **options)
+    settings = classic.PAPER if preset == "paper" else None
+    return _POPULATIONS[name](space, seed, settings=settings, **options)
