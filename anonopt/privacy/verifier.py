@@ -116,7 +116,8 @@ def _check_rows(published: pd.DataFrame, aligned: pd.DataFrame) -> None:
     if len(published) == 0:
         raise _rejected("the file has no rows")
     ids = class_ids(pd.concat([published, aligned], ignore_index=True), list(published.columns))
-    if not np.array_equal(*(tally(half, length=len(ids)) for half in np.split(ids, 2))):
+    in_file, in_release = (tally(half, length=len(ids)) for half in np.split(ids, 2))
+    if (in_file != in_release).any():
         raise _rejected("the file's rows are not those of the release")
     in_order = sort_rows(published)
     if any(_changed(published[name], in_order[name]).any() for name in published.columns):
