@@ -1,14 +1,29 @@
+"""Build a hierarchy from a column's values: by its type, or as a job names it."""
+
 from __future__ import annotations
 
 from collections.abc import Iterable
 
-from anonopt.hierarchy.labels import ROOT, interval_label, set_label
+import numpy as np
+
+from anonopt.errors import InputError
+from anonopt.hierarchy import categories, numeric
+from anonopt.hierarchy.labels import ROOT
+from anonopt.hierarchy.specs import Spec, parse_spec
 from anonopt.hierarchy.tree import Hierarchy
-from anonopt.tables import encode, is_missing, parse_numbers
+from anonopt.tables import encode, is_missing, parse_dates, parse_numbers
+from anonopt.tables.columns import a_few
+from anonopt.tables.values import NUMBER, matches
 
-
-def check_builder(spec: str) -> str:
-    return spec
+#: ZIP and postal codes, ICD and ATC codes: a digit comes early, and letters are capitals.
+CODE = r"[A-Z]{0,3}[0-9][0-9A-Z]*(?:[-. ][0-9A-Z]+)?"
+_BUILDERS = {
+    "bands": numeric.bands,
+    "quantiles": numeric.quantiles,
+    "prefix": categories.prefixes,
+    "rare": categories.groups,
+    "groups": categories.groups,
+}
 
 
 def build_hierarchy(
@@ -18,17 +33,85 @@ def build_hierarchy(
     *,
     date_format: str | None = None,
 ) -> Hierarchy:
-    distinct = encode(values)[1]
-    present = distinct[: int((~is_missing(distinct)).sum())]
-    numeric = parse_numbers(present) is not None
-    chains = {value: [value] for value in distinct}
-    for parts in (16, 8, 4, 2):
-        if parts < len(present):
-            for part in range(parts):
-                group = present[part * len(present) // parts : (part + 1) * len(present) // parts]
-                label = interval_label(group[0], group[-1]) if numeric else set_label(group)
-                for value in group:
-                    chains[value].append(label)
-            for value in distinct[len(present) :]:
-                chains[value].append(value)
-    return Hierarchy(column, tuple((*chain, ROOT) for chain in chains.values()))
+    """A tree over a column's cells, one for each row. Missing markers sit under the root."""
+    spec = parse_spec(builder or "auto")
+    codes, distinct = encode(values)
+    gaps = is_missing(distinct) | matches(distinct, r"\*")
+    present = [value for value, gap in zip(distinct, gaps, strict=True) if not gap]
+    counts = np.bincount(codes, minlength=len(distinct))[~gaps]
+    levels = _levels(column, present, counts, spec, date_format) if present else []
+    chains = list(zip(present, *levels, [ROOT] * len(present), strict=True))
+    chains += [(distinct[gap],) * (len(levels) + 1) + (ROOT,) for gap in np.flatnonzero(gaps)]
+    return Hierarchy(column, tuple(chains))
+
+
+def default_builder(
+    column: str, present: list[str], counts: np.ndarray, date_format: str | None = None
+) -> str:
+    """The builder that suits a column's distinct values, none of them missing."""
+    if parse_dates(present, column=column, date_format=date_format) is not None:
+        return "dates"
+    numbers = parse_numbers(present)
+    if numbers is not None:
+        return "quantiles" if numeric.is_skewed(numbers, counts) else "bands"
+    return "prefix" if are_codes(present) else "groups"
+
+
+def are_codes(present: list[str]) -> bool:
+    return bool(matches(present, CODE).mean() >= 0.95 and matches(present, ".{3,}").mean() > 0.5)
+
+
+def _levels(
+    column: str, present: list[str], counts: np.ndarray, spec: Spec, date_format: str | None
+) -> list[list[str]]:
+    if spec.kind == "auto":
+        spec = Spec(default_builder(column, present, counts, date_format))
+    if spec.kind == "dates":
+        return _without_repeats(present, _date_levels(column, present, date_format))
+    if spec.kind in ("bands", "quantiles"):
+        _check_numbers(column, present, spec.kind)
+    levels = _BUILDERS[spec.kind](present, counts, spec)
+    if spec.sizes and spec.kind != "rare":
+        return levels
+    coded = spec.top is not None or spec.bottom is not None
+    return _without_repeats(present, levels) or levels[: int(coded)]
+
+
+def _check_numbers(column: str, present: list[str], kind: str) -> None:
+    # Asked for by name, bands also take numbers with leading zeros, such as months.
+    numbers = matches(present, f"{NUMBER}|[0-9]+")
+    if not numbers.all():
+        others = (value for value, fits in zip(present, numbers, strict=True) if not fits)
+        raise InputError(
+            f"The builder {kind!r} needs numbers, but the column {column!r} holds "
+            f"{a_few(others)}. Correct or empty those cells, or use 'groups'."
+        )
+
+
+def _date_levels(column: str, present: list[str], date_format: str | None) -> list[list[str]]:
+    days = parse_dates(present, column=column, date_format=date_format)
+    if days is None:
+        raise InputError(
+            f"The builder 'dates' cannot read the column {column!r}, which holds "
+            f"{a_few(present, 3)}. Give --date-format, such as %d.%m.%Y."
+        )
+    distinct, places = np.unique(days, return_inverse=True)
+    labels = [_periods(day) for day in np.datetime_as_string(distinct).tolist()]
+    return [[level[place] for place in places.tolist()] for level in zip(*labels, strict=True)]
+
+
+def _periods(day: str) -> list[str]:
+    """The day itself, which drops a time, then its month, quarter, year and spans of years."""
+    year, month = int(day[:4]), int(day[5:7])
+    spans = [f"{year - year % n}-{year - year % n + n - 1}" for n in (5, 10, 20, 40)]
+    return [day, day[:7], f"{day[:4]}-Q{(month + 2) // 3}", day[:4], *spans]
+
+
+def _without_repeats(leaves: list[str], levels: list[list[str]]) -> list[list[str]]:
+    """A level that joins nothing would only make the search longer."""
+    kept, groups = [], len(leaves)
+    for level in levels:
+        if len(set(level)) < groups:
+            kept.append(level)
+            groups = len(set(level))
+    return kept

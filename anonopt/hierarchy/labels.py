@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
+from operator import ge, gt, le, lt
 
 from anonopt.tables.values import NUMBER
 
@@ -25,3 +26,40 @@ def _plain(text: str) -> str:
 def set_label(members: Iterable[str]) -> str:
     """The set `{a|b}`, in the order given. A backslash escapes `|`, `}` and itself."""
     return "{" + "|".join(member.translate(_ESCAPES) for member in members) + "}"
+
+
+_FIGURE = r"(-?[0-9]+(?:\.[0-9]+)?)"
+_RANGE = re.compile(rf"([\[(\]]?) *{_FIGURE} *(?:-|–|to|\.\.|,|;) *{_FIGURE} *([\])\[]?)")
+_BOUND = re.compile(rf"([<>]=?|[≤≥]) *{_FIGURE}|{_FIGURE} *\+")
+_MASK = re.compile(r"([^*]+)\*+")
+_COMPARISONS = {"<": lt, "<=": le, "≤": le, ">": gt, ">=": ge, "≥": ge}
+
+
+def untrue_labels(chains: Sequence[Sequence[str]]) -> list[tuple[str, str]]:
+    """Each value with the first range or mask above it that plainly leaves it out."""
+    labels = {label for chain in chains for label in chain[1:]}
+    tests = {label: test for label in labels if (test := _claim(label))}
+    untrue = []
+    for value, *above in chains if tests else ():
+        wrong = (a for a in above if a != value and a in tests and not tests[a](value))
+        if (label := next(wrong, None)) is not None:
+            untrue.append((value, label))
+    return untrue
+
+
+def _claim(label: str) -> Callable[[str], bool] | None:
+    """The test that a label such as `15-19`, `[15, 20[`, `80+` or `021**` sets its values."""
+    if mask := _MASK.fullmatch(label):
+        return lambda value: value.startswith(mask[1])
+    if (span := _RANGE.fullmatch(label)) and float(span[2]) <= float(span[3]):
+        bounds = [
+            (gt if span[1] in ("(", "]") else ge, float(span[2])),
+            (lt if span[4] in (")", "[") else le, float(span[3])),
+        ]
+    elif bound := _BOUND.fullmatch(label):
+        bounds = [(_COMPARISONS.get(bound[1], ge), float(bound[2] or bound[3]))]
+    else:
+        return None
+    return lambda value: (
+        not _NUMBER.fullmatch(value) or all(holds(float(value), end) for holds, end in bounds)
+    )

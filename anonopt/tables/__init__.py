@@ -2,6 +2,7 @@
 
 from anonopt.tables.columns import find_columns
 from anonopt.tables.dates import parse_dates
+from anonopt.tables.delimited import decode
 from anonopt.tables.frames import as_text, sort_rows
 from anonopt.tables.reading import read_table
 from anonopt.tables.values import encode, is_missing, parse_numbers
@@ -9,6 +10,7 @@ from anonopt.tables.writing import guarded_cells, read_written, write_table
 
 __all__ = [
     "as_text",
+    "decode",
     "encode",
     "find_columns",
     "guarded_cells",

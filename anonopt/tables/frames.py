@@ -1,20 +1,116 @@
+"""The all-text frame that the rest of anonopt works on."""
+
 from __future__ import annotations
+
+import datetime as dt
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from anonopt.tables.values import encode
+from anonopt.errors import InputError
+from anonopt.tables import cleaning, limits
+from anonopt.tables.columns import a_few
+from anonopt.tables.values import encode, matches, strings
+
+
+def cell_text(value: Any) -> str:
+    """A typed cell as a person would write it: 3 for 3.0, a date without its midnight."""
+    if isinstance(value, str):
+        return value
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ""
+    if isinstance(value, float | np.floating):
+        return str(int(value)) if abs(value) < 1e16 and value == int(value) else str(value)
+    if isinstance(value, dt.datetime):
+        return str(value.date()) if value.time() == dt.time() else value.isoformat(" ")
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def column_text(column: pd.Series) -> pa.Array:
+    """A column of any type as text, with nothing cleaned."""
+    if column.dtype != object and not isinstance(column.dtype, pd.StringDtype):
+        codes, distinct = pd.factorize(column)
+        # Going through numpy keeps a float32 short: 0.1, not 0.10000000149.
+        cells = distinct.to_numpy() if column.dtype.kind == "f" else distinct
+        texts = strings([*map(cell_text, cells), ""])
+        return texts.take(np.where(codes < 0, len(distinct), codes))
+    try:
+        return strings(map(cell_text, column) if column.dtype == object else column)
+    except UnicodeEncodeError:
+        raise InputError(
+            f"The column {column.name!r} holds broken characters. Read it in its own encoding."
+        ) from None
+
+
+def text_frame(names: Sequence[str], columns: Sequence[pa.Array]) -> pd.DataFrame:
+    table = pa.Table.from_arrays([column.cast(pa.large_string()) for column in columns], names)
+    return table.to_pandas()
+
+
+def column_names(header: Sequence[str], source: str) -> list[str]:
+    """Tidy names. A name that occurs twice is refused: one copy would escape its role."""
+    limits.check_columns(len(header), source)
+    names = [" ".join(name.split()) for name in cleaning.tidy(header).to_pylist()]
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise InputError(
+            f"{source} has more than one column named {a_few(twice)}. Rename or remove the copy."
+        )
+    return names
+
+
+def numbered(names: Sequence[str]) -> list[str]:
+    """The names, with `column_3` for a third column that has none."""
+    taken = set(names)
+    made = (f"column_{place}" for place in range(1, len(names) + 1))
+    return [name or new + "_" * (new in taken) for name, new in zip(names, made, strict=True)]
+
+
+def clean_frame(
+    names: Sequence[str], columns: Sequence[pa.Array], source: str, decimal: str | None = None
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The cleaned frame, and an example from each column whose commas could mean two things."""
+    typed = [pc.unique(column) for column in columns]
+    for values in typed:
+        limits.check_cell(pc.max(pc.utf8_length(values)).as_py() or 0, source)
+    tidied = [cleaning.tidy(values) for values in typed]
+    options = [cleaning.readings(values) for values in tidied]
+    if decimal is None and any(map(cleaning.uses_decimal_comma, options)):
+        decimal = ","
+    cleaned, unclear = [], {}
+    for name, column, old, tidy, option in zip(names, columns, typed, tidied, options, strict=True):
+        new = cleaning.respelt(tidy, option, decimal)
+        if len(option) > 1 and (commas := new.filter(matches(new, ".*,.*"))):
+            unclear[name] = commas[0].as_py()
+        same = new.equals(strings(old))
+        cleaned.append(column if same else new.take(pc.index_in(column, old)))
+    return text_frame(names, cleaned), unclear
+
+
+def typed_columns(frame: pd.DataFrame, source: str) -> tuple[list[str], list[pa.Array]]:
+    header = [" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in frame.columns]
+    names = numbered(column_names(header, source))
+    return names, [column_text(column) for _, column in frame.items()]
 
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:
-    columns = {}
-    for name, column in frame.reset_index(drop=True).items():
-        if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all():
-            column = column.astype("Int64")
-        columns[str(name)] = column.astype(str).where(column.notna(), "")
-    return pd.DataFrame(columns)
+    """A user's DataFrame in the form that `read_table` gives. Its index is dropped."""
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"The table must be a DataFrame or a path, not a {type(frame).__name__}.")
+    return clean_frame(*typed_columns(frame, "The table"), "The table")[0]
 
 
 def sort_rows(frame: pd.DataFrame) -> pd.DataFrame:
-    keys = [c.to_numpy() if c.dtype.kind in "fiub" else encode(c)[0] for _, c in frame.items()]
-    return frame.iloc[np.lexsort(keys[::-1])].reset_index(drop=True)
+    """The rows in an order that depends on their values alone, without their index."""
+    keys = [
+        column.to_numpy() if column.dtype.kind == "f" else encode(column_text(column))[0]
+        for _, column in frame.items()
+    ]
+    return (frame.iloc[np.lexsort(keys[::-1])] if keys else frame).reset_index(drop=True)

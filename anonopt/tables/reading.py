@@ -1,9 +1,43 @@
+"""Read a table from a file, as people really save them."""
+
 from __future__ import annotations
 
-from collections.abc import Sequence
+import gzip
+import warnings
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+
+from anonopt.errors import AnonoptWarning, InputError
+from anonopt.tables import delimited, limits, typed_files
+from anonopt.tables.cleaning import tidy_rows
+from anonopt.tables.columns import a_few, folded
+from anonopt.tables.frames import clean_frame, numbered, typed_columns
+from anonopt.tables.header import SAMPLE_ROWS, find_header
+from anonopt.tables.stray_rows import without_footnotes, without_stray_rows
+from anonopt.tables.values import strings
+from anonopt.tables.workbooks import read_sheet
+
+_SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
+
+
+@dataclass
+class LoadedTable:
+    """A table, with what was found out about its file."""
+
+    frame: pd.DataFrame = field(default_factory=pd.DataFrame)
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    has_header: bool = True
+    notes: list[str] = field(default_factory=list)
+    #: An example from each column left as typed because its commas could mean two things.
+    unclear: dict[str, str] = field(default_factory=dict)
 
 
 def read_table(
@@ -14,15 +48,157 @@ def read_table(
     columns: Sequence[str] = (),
     sheet: str | None = None,
     wanted: Sequence[str] = (),
+    decimal: str | None = None,
 ) -> pd.DataFrame:
-    first = pd.read_csv(path, sep="\x01", nrows=0, encoding=encoding).columns[0]
-    return pd.read_csv(
+    """Every cell as text. `columns` names those of a file that has no header.
+
+    `wanted` are the columns that the caller will use: they pick out the header and the sheet.
+    """
+    loaded = load_table(
         path,
-        sep=separator or max(",;\t|", key=first.count),
         encoding=encoding,
-        names=list(columns) or None,
-        dtype=str,
-        na_filter=False,
-        index_col=False,
-        skipinitialspace=True,
+        separator=separator,
+        columns=columns,
+        sheet=sheet,
+        wanted=wanted,
+        decimal=decimal,
     )
+    for name, example in loaded.unclear.items():
+        if folded(name) in map(folded, wanted):
+            raise InputError(unclear_commas(name, example))
+    for note in loaded.notes:
+        warnings.warn(note, AnonoptWarning, stacklevel=2)
+    return loaded.frame
+
+
+def unclear_commas(column: str, example: str) -> str:
+    return (
+        f"In the column {column!r}, the comma of {example!r} could mark decimals or thousands. "
+        "Save the column without thousands separators, and with a point for any decimals."
+    )
+
+
+def load_table(
+    path: str | Path,
+    *,
+    encoding: str | None = None,
+    separator: str | None = None,
+    columns: Sequence[str] = (),
+    sheet: str | None = None,
+    wanted: Sequence[str] = (),
+    decimal: str | None = None,
+) -> LoadedTable:
+    """`read_table`, with the file's particulars."""
+    path, loaded = Path(path), LoadedTable()
+    if decimal not in (None, ".", ","):
+        raise InputError(f"The decimal mark is {decimal!r}, but must be '.' or ','.")
+    kind = file_kind(path)
+    if sheet and kind != "workbook":
+        raise InputError(f"{path.name} is not a workbook, so it has no sheet {sheet!r}.")
+    if kind == "text":
+        data = read_bytes(path)
+        layout = delimited.find_layout(
+            data[: delimited.START_BYTES],
+            path.name,
+            encoding=encoding or delimited.find_encoding(data, path.name),
+            separator=separator,
+            columns=columns,
+            wanted=wanted,
+        )
+        loaded.encoding, loaded.separator = layout.encoding, layout.separator
+        loaded.has_header = layout.header_line is not None
+        cells = delimited.read_columns(data, layout, path.name)
+        names = list(layout.names[: len(cells)])
+    elif kind == "workbook":
+        names, cells = _sheet_columns(path, sheet, columns, wanted, loaded)
+    elif columns:
+        raise InputError(f"{path.name} names its own columns. Leave out --columns.")
+    else:
+        read = typed_files.read_parquet if kind == "parquet" else typed_files.read_statistics
+        names, cells = typed_columns(read(path), path.name)
+    _finish(loaded, names, cells, path.name, decimal, by_hand=kind in ("text", "workbook"))
+    return loaded
+
+
+def _finish(
+    loaded: LoadedTable,
+    names: list[str],
+    cells: list[pa.Array],
+    source: str,
+    decimal: str | None,
+    by_hand: bool,
+) -> None:
+    frame, loaded.unclear = clean_frame(numbered(names), cells, source, decimal)
+    unnamed = [made for made, name in zip(frame, names, strict=True) if not name]
+    if loaded.has_header or loaded.sheet:
+        frame = frame.drop(columns=[name for name in unnamed if (frame[name] == "").all()])
+    if by_hand:
+        rows = len(frame)
+        frame, notes = without_stray_rows(frame, source)
+        loaded.notes += notes
+        if len(frame) < rows:
+            # A repeated header or the word Total may have hidden that a column holds numbers.
+            frame, loaded.unclear = clean_frame(*typed_columns(frame, source), source, decimal)
+    if frame.empty:
+        raise InputError(f"{source} has {frame.shape[1]} columns and 0 rows of data.")
+    loaded.frame = frame
+
+
+def _sheet_columns(
+    path: Path,
+    sheet: str | None,
+    columns: Sequence[str],
+    wanted: Sequence[str],
+    loaded: LoadedTable,
+) -> tuple[list[str], list[pa.Array]]:
+    loaded.sheet, rows, others = read_sheet(path, sheet, wanted)
+    if others:
+        loaded.notes.append(
+            f"The sheet {loaded.sheet!r} was read, not {a_few(others)}. Choose with --sheet."
+        )
+    margin = min((next(i for i, c in enumerate(row) if c) for row in rows if any(row)), default=0)
+    rows = without_footnotes([row[margin:] for row in rows] if margin else rows)
+    header = find_header(tidy_rows(rows[:SAMPLE_ROWS]), path.name, columns, wanted)
+    loaded.has_header = header.row is not None
+    body = rows[header.first_data_row :]
+    names = [*header.names, *[""] * (len(rows[0]) - len(header.names))]
+    return names, [strings(row[place] for row in body) for place in range(len(names))]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError(f"There is no file {str(path)!r}.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+        raise InputError(f"{str(path)!r} cannot be read: {reason}.") from None
+
+
+def file_kind(path: Path) -> str:
+    """One of text, workbook, parquet and statistics. The content counts for more than the name."""
+    with _reading(path):
+        if path.is_dir() and any(path.rglob("*.parquet")):
+            return "parquet"
+        if path.is_fifo():
+            return "text"
+        with path.open("rb") as file:
+            kind = _SIGNATURES.get(file.read(4), "text")
+    if kind == "text" and path.suffix.lower() in (".xlsx", ".xlsm", ".ods", ".parquet"):
+        raise InputError(f"{path.name} is damaged, or is not really a {path.suffix} file.")
+    return "statistics" if path.suffix.lower() in typed_files.STATISTICS_READERS else kind
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file's content, unpacked if it is gzip."""
+    with _reading(path):
+        data = path.read_bytes()
+        if not data.startswith(b"\x1f\x8b"):
+            return data
+        unpacked = bytearray()
+        with gzip.open(pa.BufferReader(data)) as file:
+            while chunk := file.read(1 << 24):
+                unpacked += chunk
+                limits.check_unpacked(len(unpacked), len(data), path.name)
+        return bytes(unpacked)

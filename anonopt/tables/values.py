@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 MISSING = frozenset(
-    {"", "?", ".", "-", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "NaT"}
+    {"", "?", ".", "-", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "NaT"}
+    | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 )
 #: A leading zero marks a code, such as the ZIP 02139, so it is not a number.
 NUMBER = r"[+-]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
@@ -21,7 +22,7 @@ _DIGITS = re.compile(r"[0-9]+")
 def strings(values: Iterable[str]) -> pa.Array:
     """The values as one Arrow array, without a copy where pandas already holds one."""
     if not isinstance(values, pd.Series | pd.Index | np.ndarray | pa.Array | pa.ChunkedArray):
-        values = list(values)
+        return pa.array(list(values), pa.large_string(), from_pandas=True).fill_null("")
     if not len(values):
         return pa.array([], pa.large_string())
     array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)

@@ -1,0 +1,135 @@
+"""Bands and quantiles. All arithmetic is on whole numbers, so no value slips out of its label."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from decimal import MAX_PREC, Context, Decimal
+from itertools import count, groupby, pairwise
+
+import numpy as np
+
+from anonopt.hierarchy.specs import Spec
+
+_EXACT = Context(prec=MAX_PREC)
+#: The finest level of an automatic tree has at most this many groups.
+_MOST_GROUPS = 256
+#: With more decimals than this, a band ends where the next begins, not at 74.99999999.
+_READABLE_PLACES = 4
+
+
+class Scale:
+    """A column's numbers, in ascending order, as multiples of its last decimal place."""
+
+    def __init__(self, values: list[str], counts: np.ndarray, spec: Spec) -> None:
+        numbers = [Decimal(value).normalize(_EXACT) for value in values]
+        given = [*spec.sizes, spec.bottom, spec.top]
+        exponents = (int(n.as_tuple().exponent) for n in numbers + given if n is not None)
+        self.places = max(0, -min(exponents))
+        self._of_value = [self.units(number) for number in numbers]
+        weights: Counter[int] = Counter()
+        for point, weight in zip(self._of_value, counts.tolist(), strict=True):
+            weights[point] += weight
+        everything = sorted(weights)
+        self.bottom = None if spec.bottom is None else self.units(spec.bottom)
+        self.top = None if spec.top is None else self.units(spec.top)
+        first = 0 if self.bottom is None else bisect_left(everything, self.bottom)
+        last = None if self.top is None else bisect_left(everything, self.top)
+        #: The distinct numbers between the bottom and the top, and how many rows hold each.
+        self.points = everything[first:last]
+        self.weights = [weights[point] for point in self.points]
+        self._tails = self._tail_labels(everything[:first], everything[first + len(self.points) :])
+
+    def units(self, number: Decimal) -> int:
+        return int(number.scaleb(self.places, _EXACT))
+
+    def interval(self, lo: int, hi: int) -> str:
+        ends = (Decimal(end).scaleb(-self.places, _EXACT).normalize(_EXACT) for end in (lo, hi))
+        return "[{:f}, {:f}]".format(*ends)
+
+    def before(self, border: int) -> int:
+        return border - (self.places <= _READABLE_PLACES)
+
+    def _tail_labels(self, low: list[int], high: list[int]) -> dict[int, str]:
+        """A tail ends at a power of ten, so that its label does not give the outlier away."""
+
+        def power_above(point: int) -> int:
+            return 10 ** (Decimal(abs(point)).adjusted() + 1)
+
+        labels: dict[int, str] = {}
+        if low and self.bottom is not None:
+            floor = 0 if low[0] >= 0 else -power_above(low[0])
+            labels |= dict.fromkeys(low, self.interval(floor, self.before(self.bottom)))
+        if high and self.top is not None:
+            ceiling = 0 if high[-1] < 0 else self.before(power_above(high[-1]))
+            labels |= dict.fromkeys(high, self.interval(self.top, ceiling))
+        return labels
+
+    def level(self, labels: list[str]) -> list[str]:
+        """Each value's label, from one for each point."""
+        of_point = dict(zip(self.points, labels, strict=True)) | self._tails
+        return [of_point[point] for point in self._of_value]
+
+    def finest_count(self) -> int:
+        return min(max(len(self.points) // 4, 4), _MOST_GROUPS)
+
+
+def bands(values: list[str], counts: np.ndarray, spec: Spec) -> list[list[str]]:
+    scale = Scale(values, counts, spec)
+    widths = [scale.units(size) for size in spec.sizes] or list(_round_widths(scale))
+    return [scale.level(_band_labels(scale, width)) for width in widths]
+
+
+def _round_widths(scale: Scale) -> Iterator[int]:
+    """A round width, doubled until two bands span the column: 5, 10, 20, 40 for ages."""
+    span = scale.points[-1] - scale.points[0] + 1 if scale.points else 1
+    rounds = (step * 10**power for power in count() for step in (1, 2, 5))
+    width = next(w for w in rounds if w > 1 and w * scale.finest_count() >= span)
+    yield width
+    while 2 * width < span:
+        width *= 2
+        yield width
+
+
+def _band_labels(scale: Scale, width: int) -> list[str]:
+    labels = []
+    for band, members in groupby(point // width for point in scale.points):
+        lo, border = band * width, (band + 1) * width
+        lo = lo if scale.bottom is None else max(lo, scale.bottom)
+        border = border if scale.top is None else min(border, scale.top)
+        labels += [scale.interval(lo, scale.before(border))] * len(list(members))
+    return labels
+
+
+def quantiles(values: list[str], counts: np.ndarray, spec: Spec) -> list[list[str]]:
+    """Split from the root down, so that a value which most rows share does not use up a level."""
+    scale = Scale(values, counts, spec)
+    parts = [int(size) for size in spec.sizes[::-1]]
+    parts = parts or [2**power for power in range(1, scale.finest_count().bit_length())]
+    running = np.concatenate([[0], np.cumsum(scale.weights)])
+    borders, levels = sorted({0, len(scale.points)}), []
+    for coarse, fine in pairwise([1, *parts]):
+        cuts = (_cuts(running, start, stop, fine // coarse) for start, stop in pairwise(borders))
+        borders = sorted({*borders}.union(*cuts))
+        labels = []
+        for start, stop in pairwise(borders):
+            labels += [scale.interval(scale.points[start], scale.points[stop - 1])] * (stop - start)
+        levels.append(scale.level(labels))
+    return levels[::-1]
+
+
+def _cuts(running: np.ndarray, start: int, stop: int, parts: int) -> list[int]:
+    """The inner borders that come nearest to parts of equal weight."""
+    if parts >= stop - start:
+        return list(range(start + 1, stop))
+    targets = np.linspace(running[start], running[stop], parts + 1)[1:-1]
+    after = np.searchsorted(running, targets)
+    nearest = after - (targets - running[after - 1] < running[after] - targets)
+    return np.clip(nearest, start + 1, stop - 1).tolist()
+
+
+def is_skewed(numbers: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether bands would waste their levels: most rows lie within a tenth of the range."""
+    low, high = np.quantile(numbers, [0.1, 0.9], weights=counts, method="inverted_cdf")
+    return bool(high / 2 - low / 2 < (numbers.max() / 2 - numbers.min() / 2) / 10)

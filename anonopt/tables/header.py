@@ -1,0 +1,148 @@
+"""Find the header among a table's first rows, whatever stands above it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median_low
+
+from anonopt.errors import InputError
+from anonopt.tables.columns import a_few, folded
+from anonopt.tables.frames import column_names, numbered
+from anonopt.tables.values import MISSING
+
+Row = list[str]
+
+#: The header is looked for in this many rows, and judged against the ones below it.
+HEADER_ROWS = 100
+SAMPLE_ROWS = 300
+_FIGURE = re.compile(r"[-+(]?[0-9][-0-9.,:/ T)]*(?:[eE][-+]?[0-9]+)?")
+_UNIT = re.compile(
+    r"\(\D.*\)|\[\D.*\]|[%$€£#]|°[cf]|[kmµ]?g|[ckm]?m|m?l|lbs?|years?|yrs?|months?|days?|hours?"
+    r"|min|usd|eur|gbp|mmhg|bpm|units?|count|[a-zµ]{1,4}/[a-z]{1,3}[2²]?|[dmy]{2,4}([-./][dmy]+)+",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Header:
+    #: As the file has them; empty for a column without one.
+    names: list[str]
+    #: The index of the header's row, or None if the file has none.
+    row: int | None
+    first_data_row: int
+
+
+def filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def holds(row: Row, wanted: Sequence[str]) -> int:
+    """How many of the wanted names the row holds."""
+    return len({*map(folded, wanted)} & {*map(folded, row)}) if wanted else 0
+
+
+def find_header(
+    rows: list[Row], source: str, columns: Sequence[str] = (), wanted: Sequence[str] = ()
+) -> Header:
+    """The header is the first row that holds the job's columns, or else the first full row."""
+    used = [index for index, row in enumerate(rows) if any(row)]
+    if not used:
+        raise InputError(f"{source} is empty.")
+    if columns:
+        return _given_header(rows, used, column_names(columns, source), source)
+    typical = median_low(filled(rows[index]) for index in used[len(used) // 2 :])
+    wide = [i for i in used[:HEADER_ROWS] if 2 * filled(rows[i]) > typical] or used[:1]
+    row = max(wide, key=lambda index: holds(rows[index], wanted))
+    if not holds(rows[row], wanted):
+        row = _first_full_row(rows, wide, typical)
+        if _is_data(rows[row], rows[row + 1 :]):
+            return _no_header(rows, _first_data_row(rows, used), source, wanted)
+    has_units = _is_units(rows[row + 1 : row + 2], rows[row + 2 :])
+    return Header(column_names(rows[row], source), row, row + 1 + has_units)
+
+
+def _first_full_row(rows: list[Row], wide: list[int], typical: int) -> int:
+    """The first full row, unless that is data and a header with a gap stands right above it."""
+    full = next((index for index in wide if filled(rows[index]) >= typical), wide[0])
+    if full - 1 in wide and len(rows[full - 1]) >= typical:
+        above, row, below = rows[full - 1], rows[full], rows[full + 1 :]
+        if _is_data(row, below) or (filled(above) >= 3 and not _names_figures(row, below)):
+            return full - 1
+    return full
+
+
+def _first_data_row(rows: list[Row], used: list[int]) -> int:
+    """Without a header, only a line of one cell can safely be taken for a title."""
+    return next((index for index in used if filled(rows[index]) > 1), used[0])
+
+
+def _no_header(rows: list[Row], first: int, source: str, wanted: Sequence[str]) -> Header:
+    names = [""] * len(rows[first])
+    if wanted and not holds(numbered(names), wanted):
+        raise InputError(
+            f"{source} seems to have no header: no row holds {a_few(wanted)}, and the first one "
+            f"looks like data. Name its {len(names)} columns with --columns."
+        )
+    return Header(names, None, first)
+
+
+def _given_header(rows: list[Row], used: list[int], names: list[str], source: str) -> Header:
+    first = _first_data_row(rows, used) if len(names) > 1 else used[0]
+    row = rows[first]
+    if [folded(cell) for cell in row if cell] == [*map(folded, names)]:
+        return Header(names, first, first + 1)
+    if len(row) < len(names) or any(row[len(names) :]):
+        raise InputError(
+            f"--columns names {len(names)} columns, but the first row of {source} has {len(row)}."
+        )
+    if _names_figures(row, rows[first + 1 :]) > 1 and not any(map(_FIGURE.fullmatch, row)):
+        raise InputError(f"{source} has a header of its own ({a_few(row)}). Leave out --columns.")
+    return Header(names, None, first)
+
+
+def _cells(rows: list[Row], place: int) -> list[str]:
+    return [row[place] for row in rows if place < len(row) and row[place] not in MISSING]
+
+
+def _holds_figures(rows: list[Row], place: int) -> bool:
+    cells = _cells(rows[:30], place)
+    return sum(bool(_FIGURE.fullmatch(cell)) for cell in cells) > 0.8 * len(cells)
+
+
+def _names_figures(row: Row, below: list[Row]) -> int:
+    """How many of the row's cells are words above a column of numbers or dates."""
+    return sum(
+        cell not in MISSING and not _FIGURE.fullmatch(cell) and _holds_figures(below, place)
+        for place, cell in enumerate(row)
+    )
+
+
+def _is_data(row: Row, below: list[Row]) -> bool:
+    figures = [cell for cell in row if _FIGURE.fullmatch(cell)]
+    if _names_figures(row, below) > len(figures) // 2 or _counts_up(figures):
+        return False
+    if figures or any(re.fullmatch(r"[^@ ]+@[^@ ]+", cell) for cell in row):
+        return True
+    others = [other for other in below if other != row or len(row) == 1]
+    return 2 * sum(cell in _cells(others, place) for place, cell in enumerate(row)) >= filled(row)
+
+
+def _counts_up(figures: list[str]) -> bool:
+    """Names such as `2019, 2020` or, from pandas, `0, 1, 2`."""
+    if len(figures) < 2 or not all(re.fullmatch("[0-9]{1,4}", text) for text in figures):
+        return False
+    numbers = [int(text) for text in figures]
+    steps = {after - before for before, after in pairwise(numbers)}
+    return steps == {1} and (1900 <= numbers[0] <= 2100 or (numbers[0] == 0 and len(numbers) > 2))
+
+
+def _is_units(candidate: list[Row], below: list[Row]) -> bool:
+    """A row of units under the header, or of the dashes that stand for none."""
+    return any(
+        (_names_figures(row, below) or (len(row) > 1 and "-" in row))
+        and all(_UNIT.fullmatch(c) for c in row if c not in MISSING)
+        for row in candidate
+    )

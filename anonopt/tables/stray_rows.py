@@ -1,0 +1,60 @@
+"""Rows below the header that are not people. Counted as such, they would inflate a class."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from anonopt.errors import InputError
+from anonopt.tables.header import Row, filled
+from anonopt.tables.values import is_missing, parse_numbers
+
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal|suma):?", re.IGNORECASE)
+
+
+def without_footnotes(rows: list[Row]) -> list[Row]:
+    """A sheet's rows without the lines of one cell that stand apart below the table."""
+    end = len(rows)
+    while end and filled(rows[end - 1]) <= 1:
+        end -= 1
+    gaps = (index for index in range(end, len(rows)) if not any(rows[index]))
+    return rows[: next(gaps, len(rows))] if end else rows
+
+
+def without_stray_rows(frame: pd.DataFrame, source: str) -> tuple[pd.DataFrame, list[str]]:
+    """The frame without empty rows, repeats of the header and a last row of totals; and notes."""
+    if frame.shape[1] < 2:
+        return frame, []
+    stray = _rows_equal(frame, [""] * frame.shape[1]) | _rows_equal(frame, list(frame.columns))
+    if stray.any():
+        frame = frame[~stray].reset_index(drop=True)
+    if len(frame) > 1 and _ends_in_totals(frame, source):
+        return frame.iloc[:-1], [f"The last row of {source} holds totals, and was left out."]
+    return frame, []
+
+
+def _rows_equal(frame: pd.DataFrame, cells: list[str]) -> np.ndarray:
+    equal = np.ones(len(frame), bool)
+    for name, cell in zip(frame.columns, cells, strict=True):
+        if equal.any():
+            equal &= (frame[name] == cell).to_numpy()
+    return equal
+
+
+def _ends_in_totals(frame: pd.DataFrame, source: str) -> bool:
+    last, body = frame.iloc[-1], frame.iloc[:-1]
+    labels = [name for name, cell in last.items() if _TOTAL.fullmatch(cell)]
+    if not labels or (body[labels[0]] == last[labels[0]]).any():
+        return False
+    for name in frame:
+        numbers = parse_numbers(frame[name])
+        if numbers is not None and numbers[-1] and np.isclose(np.nansum(numbers[:-1]), numbers[-1]):
+            return True
+    if is_missing(last.tolist()).any():
+        raise InputError(
+            f"The last row of {source} is labelled {last[labels[0]]!r} and does not look like a "
+            "person. Remove it."
+        )
+    return False
