@@ -41,9 +41,11 @@ def sensitive_figures(
             return None
         return worst(distance(kind, column, counts, whole, hierarchies))
 
+    # Rounded, so that three equally common values give 3 and not 2.9999999999999996.
+    entropy_l = round(math.exp(disclosure.entropy(counts)[among].min()), 12)
     return {
         "l": int(counts.distinct_values()[among].min()),
-        "entropy_l": 0.0 if without_value else math.exp(disclosure.entropy(counts)[known].min()),
+        "entropy_l": 0.0 if without_value else entropy_l,
         "t": closeness("equal", True),
         "t_ordered": closeness("ordered", parse_numbers(whole.index) is not None),
         "t_hierarchical": closeness("hierarchical", column in hierarchies),

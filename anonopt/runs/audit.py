@@ -78,17 +78,15 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
     job = _Options.parse({name: options[name] for name in options if name not in _MODEL_OPTIONS})
     if not job.qi:
         raise InputError("An audit needs quasi-identifiers: name them with --qi.")
-    frame = load(job, table)[1]
-    if len(frame) == 0:
-        raise InputError("The table has no rows, so there is nothing to audit.")
+    frame, notes = _read(job, table)
     qi, sensitive, person = _roles(job, frame)
     models = parse_models(sensitive, **{name: options.get(name) for name in _MODEL_OPTIONS})
 
     classes = _Classes(frame, qi, person)
     risk = class_risk(classes.sizes[classes.counted], classes.rows[classes.counted])
     checks = list(_size_checks(job, classes, risk))
-    values = pd.DataFrame({name: _unmasked(frame[name]) for name in sensitive})
-    trees = hierarchies_for(values, sensitive, job.hierarchies) if sensitive else {}
+    values = pd.DataFrame({n: _unmasked(c) if n in sensitive else c for n, c in frame.items()})
+    trees = hierarchies_for(values, sensitive, job.hierarchies)
     figures = {}
     for name in sensitive:
         counts = ValueCounts.of(classes.ids, values[name])
@@ -103,8 +101,18 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
         **risk,
         sensitive=figures,
         checks=tuple(checks),
-        warnings=tuple(_warnings(classes, job.k or risk["k"], figures)),
+        warnings=(*notes, *_warnings(classes, job.k or risk["k"], figures)),
     )
+
+
+def _read(job: _Options, table: Table) -> tuple[pd.DataFrame, list[str]]:
+    """The table and the reader's notes, since a sheet or a row left out limits the verdict."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", AnonoptWarning)
+        frame = load(job, table)[1]
+    if len(frame) == 0:
+        raise InputError("The table has no rows, so there is nothing to audit.")
+    return frame, [str(note.message) for note in caught if note.category is AnonoptWarning]
 
 
 def _roles(

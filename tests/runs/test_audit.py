@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -79,13 +80,31 @@ def test_the_exit_status_gates_on_each_requirement(command, met, unmet):
         (CLEAN, "--qi age --max-average-risk nan", "max_average_risk"),
         (CLEAN, "--qi age --sensitive ill --t-closeness ordered:1", "needs numbers"),
         (CLEAN, "--qi age --sensitive ill --t-closeness hierarchical:1", "needs a hierarchy"),
-        ("age,ill\n", "--qi age -k 1", "no rows"),
+        ("age,ill\n", "--qi age -k 1", "0 rows"),
     ],
 )
 def test_what_cannot_be_checked_is_refused(command, text, flags, why):
     status, out, error = command(text, flags)
     assert (status, out) == (2, "")
     assert why in error
+
+
+def test_a_frame_of_no_rows_is_refused():
+    with pytest.raises(anonopt.InputError, match="no rows"):
+        audit("", k=1)
+
+
+def test_a_row_that_the_reader_left_out_is_reported(command):
+    _, out, error = command("job,n\ncook,1\ncook,2\nTotal,3\n", "--qi job -k 2 --json")
+    (warning,) = json.loads(out)["warnings"]
+    assert "totals" in warning
+    assert error == f"Warning: {warning}\n"
+
+
+def test_the_hierarchies_of_the_whole_job_may_be_given():
+    trees = {"age": [["20", "*"]], "ill": [["flu", "lung", "*"], ["cold", "lung", "*"]]}
+    result = audit("20,flu 20,* 30,cold", hierarchies=trees)
+    assert result.sensitive["ill"]["t_hierarchical"] == 0.25
 
 
 def test_no_requirement_is_not_a_pass(command):
@@ -153,3 +172,15 @@ def test_a_table_of_stars_alone_is_one_class():
 def test_column_names_cannot_drive_the_terminal():
     shown = str(anonopt.audit(pd.DataFrame({"age": [1], "[red]\x1b[2J": [2]}), qi="age"))
     assert r"[red]\x1b[2J" in shown
+
+
+def test_an_even_spread_has_a_whole_entropy_l():
+    assert audit("20,a 20,b 20,c").sensitive["ill"]["entropy_l"] == 3
+
+
+def test_json_keeps_the_keys_of_its_first_format(command):
+    sample = json.loads((Path(__file__).parents[1] / "samples" / "audit-1.json").read_text())
+    found = json.loads(command(CLEAN, "--qi age --sensitive ill -k 2 --json")[1])
+    assert sample.keys() <= found.keys()
+    assert sample["sensitive"]["ill"].keys() <= found["sensitive"]["ill"].keys()
+    assert sample["checks"][0].keys() <= found["checks"][0].keys()
