@@ -18,6 +18,11 @@ def inlined(function: Function) -> Function:
     return _compiled(function, inline="always")
 
 
+def inner(function: Function) -> Function:
+    """A kernel that allocates nothing, so it can take many arrays without counting references."""
+    return _compiled(function, _nrt=False)
+
+
 def _compiled(function: Function, **options: Any) -> Function:
     options |= {"nogil": True, "error_model": "numpy"}
     try:

@@ -1,0 +1,1 @@
+"""Generalization and suppression: k-anonymity and its relatives."""

@@ -1,0 +1,119 @@
+"""A quasi-identifier: its values in a useful order, and the kind of label that it may take."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from anonopt.errors import InputError
+from anonopt.hierarchy import Hierarchy, build_hierarchy
+from anonopt.operators.generalization.trees import Tree
+from anonopt.tables import parse_dates, parse_numbers
+from anonopt.utility.features import Feature, Floats
+
+#: A larger set would be unreadable, and repeated in every row. It is published as `*`.
+MOST_MEMBERS = 100
+#: Unless sets were asked for, a column with more categories than this gets a built hierarchy.
+MOST_SET_VALUES = 200
+
+
+@dataclass(frozen=True)
+class Column:
+    """Values are coded so that a hierarchy label or an interval covers a run of codes.
+
+    kind:    `tree` takes hierarchy labels, from level `floor` to level `ceiling`;
+             `ordered` takes intervals, with missing values last; `set` takes sets
+    domain:  how many values a label could cover: the hierarchy's leaves, or the distinct values.
+             A label that covers n of them loses (n - 1) / (domain - 1)
+    """
+
+    name: str
+    kind: Literal["tree", "ordered", "set"]
+    feature: Feature
+    hierarchy: Hierarchy | None
+    tree: Tree | None
+    is_date: bool = False
+    weight: float = 1.0
+    floor: int = 0
+    ceiling: int = 0
+
+    @property
+    def domain(self) -> int:
+        return len(self.hierarchy.chains if self.hierarchy else self.feature.values)
+
+    @cached_property
+    def ranks(self) -> NDArray[np.int64]:
+        """Each value's place in the domain: the codes a to b cover ranks[b] - ranks[a] + 1."""
+        ranks, numbers = np.arange(len(self.feature.values)), self.feature.numbers
+        if self.kind != "ordered" or self.hierarchy is None or self.is_date or numbers is None:
+            return ranks
+        absent = set(chain[0] for chain in self.hierarchy.chains) - set(self.feature.values)
+        gaps = parse_numbers(sorted(absent)) if absent else None
+        if gaps is None:
+            return ranks
+        filled = np.nan_to_num(numbers, nan=np.nanmax(numbers))
+        return ranks + np.searchsorted(np.sort(gaps), filled)
+
+
+def make_column(
+    name: str,
+    cells: pd.Series,
+    hierarchy: Hierarchy | None,
+    *,
+    labels: str | None,
+    needs_tree: bool,
+    floor: int | None = None,
+    ceiling: int | None = None,
+    weight: float = 1.0,
+    date_format: str | None = None,
+) -> Column:
+    """`labels` is `hierarchy`, `free` or None. Limits on the level imply hierarchy labels."""
+    feature = Feature.of(cells)
+    needs_tree = needs_tree or labels == "hierarchy" or floor is not None or ceiling is not None
+    needs_tree = needs_tree or (labels is None and hierarchy is not None)
+    is_date = False
+    # A supplied hierarchy settles what dates mean, so their spelling need not be understood.
+    if feature.numbers is None and not (needs_tree and hierarchy):
+        days = _days(name, feature.values, date_format)
+        feature, is_date = replace(feature, numbers=days), days is not None
+    if feature.numbers is None and labels is None and len(feature.values) > MOST_SET_VALUES:
+        needs_tree = True
+    if needs_tree and hierarchy is None:
+        hierarchy = build_hierarchy(name, cells, date_format=date_format)
+    tree = Tree.of(hierarchy, feature.values) if hierarchy else None
+
+    column = Column(name, "set", feature, hierarchy, tree, is_date, weight)
+    if needs_tree and tree:
+        floor, ceiling = _levels(name, tree, floor, ceiling)
+        column = replace(column, kind="tree", floor=floor, ceiling=ceiling)
+        return _recoded(column, tree.depth_first())
+    if feature.numbers is not None:
+        return _recoded(replace(column, kind="ordered"), np.argsort(feature.numbers, kind="stable"))
+    return column
+
+
+def _days(name: str, values: list[str], date_format: str | None) -> Floats | None:
+    dates = parse_dates(values, column=name, date_format=date_format)
+    if dates is None:
+        return None
+    return np.where(np.isnat(dates), np.nan, dates.astype("datetime64[D]").astype(np.int64))
+
+
+def _levels(name: str, tree: Tree, floor: int | None, ceiling: int | None) -> tuple[int, int]:
+    least, greatest = floor or 0, tree.top if ceiling is None else min(ceiling, tree.top)
+    if least > greatest:
+        raise InputError(f"min_level of {name!r} is {least}, above its greatest level, {greatest}.")
+    return least, greatest
+
+
+def _recoded(column: Column, order: NDArray[np.intp]) -> Column:
+    old = column.feature
+    codes = np.argsort(order).astype(np.int32)[old.codes]
+    numbers = None if old.numbers is None else old.numbers[order]
+    feature = Feature(codes, [old.values[code] for code in order], numbers)
+    return replace(column, feature=feature, tree=column.tree and column.tree.reordered(order))

@@ -1,0 +1,84 @@
+"""Everything that the three recodings share: the columns, the requirement and the objective."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from anonopt.hierarchy import Hierarchy
+from anonopt.operators.generalization.columns import Column
+from anonopt.operators.generalization.rows import Rows, first_rows, number_rows
+from anonopt.operators.generalization.rules import Rules, make_rules
+from anonopt.privacy.models import Requirement
+from anonopt.utility.accuracy import Prediction
+from anonopt.utility.features import Feature, Floats
+from anonopt.utility.objective import MEASURES
+
+
+@dataclass(frozen=True)
+class Problem:
+    """
+    frame:        the input, every cell as text
+    published:    the columns of the release, in the input's order
+    features:     the published columns, coded
+    objective:    weights by measure, which sum to 1
+    hierarchies:  those of the quasi-identifiers, and of sensitive columns whose model needs one
+    greatest_k:   for a front, k is a gene from the requirement's k up to this
+    """
+
+    frame: pd.DataFrame
+    columns: tuple[Column, ...]
+    published: tuple[str, ...]
+    features: Mapping[str, Feature]
+    requirement: Requirement
+    objective: Mapping[str, float]
+    sensitive: tuple[str, ...] = ()
+    target: str | None = None
+    person: str | None = None
+    prediction: Prediction | None = None
+    hierarchies: Mapping[str, Hierarchy] = field(default_factory=dict)
+    date_format: str | None = None
+    greatest_k: int | None = None
+    seed: int = 0
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def qi(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def measure_weights(self) -> Floats:
+        """The objective's weights, in the order of MEASURES."""
+        return np.array([self.objective.get(measure, 0.0) for measure in MEASURES])
+
+    @property
+    def column_weights(self) -> Floats:
+        weights = np.array([column.weight for column in self.columns])
+        return weights / weights.sum()
+
+    def coded(self) -> tuple[Rows, Rules]:
+        """One row per row of the table, with each quasi-identifier's value codes, and the rules."""
+        count, target = len(self.frame), None
+        if self.target and "classification" in self.objective:
+            target = self.features[self.target].codes
+            if self.prediction:
+                target = np.where(self.prediction.hidden, -1, target).astype(np.int32)
+        person = Feature.of(self.frame[self.person]) if self.person else None
+        required = self.requirement.models
+        rules, tallied = make_rules(
+            required, self.features, self.hierarchies, person, target, count
+        )
+        codes = np.array([column.feature.codes for column in self.columns], dtype=np.uint32)
+        return Rows(codes, tallied, np.ones(count), self._signal(codes)), rules
+
+    def _signal(self, codes: np.ndarray) -> Floats:
+        if self.prediction is None or "accuracy" not in self.objective:
+            return np.zeros((len(self.frame), 0))
+        kinds = number_rows(codes, len(self.frame))
+        signal = self.prediction.signal(self.qi, first_rows(kinds))[kinds]
+        signal -= signal.mean(axis=0)
+        spread = np.sqrt((signal**2).sum())
+        return signal / spread if spread > 1e-9 else np.zeros_like(signal)

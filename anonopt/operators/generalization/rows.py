@@ -1,0 +1,55 @@
+"""The table as kernels see it: integer codes, with equal rows merged."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from anonopt.utility.features import Codes, Floats
+
+
+class Rows(NamedTuple):
+    """
+    codes:    [quasi-identifier, row]
+    tallied:  [tallied column, row]: a slot of `Rules`, or -1 for a value that is not known
+    weight:   how many rows of the table this one stands for
+    signal:   [row, dimension]: their summed signal, for the cheap accuracy score. It is centred,
+              and scaled so that its squares over the table's rows sum to 1
+    """
+
+    codes: NDArray[np.uint32]
+    tallied: Codes
+    weight: Floats
+    signal: Floats
+
+
+def number_rows(columns: Iterable[NDArray[np.integer]], count: int) -> NDArray[np.intp]:
+    """One number for each combination of codes, from 0 in order of first appearance."""
+    keys, span = np.zeros(count, dtype=np.int64), 1
+    for codes in columns:
+        size = int(codes.max(initial=0)) + 2  # -1 is a code too.
+        if span * size >= 2**62:
+            keys, span = pd.factorize(keys)[0], count
+        keys *= size
+        keys += codes
+        span *= size
+    return pd.factorize(keys)[0]
+
+
+def first_rows(numbers: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Where each number of `number_rows` first appears."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
+
+
+def merged(rows: Rows, numbers: NDArray[np.intp]) -> Rows:
+    """One row for each number, with the codes of the first that has it."""
+    first = first_rows(numbers)
+    signal = np.zeros((len(first), rows.signal.shape[1]))
+    for dimension, values in enumerate(rows.signal.T):
+        signal[:, dimension] = np.bincount(numbers, weights=values)
+    weight = np.bincount(numbers, weights=rows.weight).astype(float)
+    return Rows(rows.codes.take(first, axis=1), rows.tallied.take(first, axis=1), weight, signal)

@@ -1,0 +1,124 @@
+"""The job `anonymize`, and its Python function."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+import pandas as pd
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt
+
+from anonopt.operators.base import Operator
+from anonopt.operators.generalization.advice import refuse_the_impossible
+from anonopt.operators.generalization.problem import Problem
+from anonopt.runs.job import AnyCase, Job, Names
+from anonopt.runs.posing import pose
+from anonopt.runs.result import Result
+from anonopt.runs.run import Table, run
+
+_RECODINGS = {"levels": "levels:Levels", "cuts": "cuts:Cuts", "local": "local:LocalRecoding"}
+
+
+def _pairs(value: Any) -> Any:
+    """`a=1,b=2`, or a list of `a=...`, as a mapping."""
+    if isinstance(value, Mapping):
+        return {str(name): item for name, item in value.items()}
+    if not isinstance(value, str | list | tuple):
+        return value
+    terms = [
+        str(term).partition("=") for term in (value.split(",") if isinstance(value, str) else value)
+    ]
+    if not all(equals for _, equals, _ in terms):
+        raise ValueError(f"{value!r} should be written as COLUMN=VALUE.")
+    return {name.strip(): item.strip() for name, _, item in terms}
+
+
+def _share(value: Any) -> Any:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return value.strip().removesuffix("%").strip() + "e-2"
+    return value
+
+
+ByColumn = BeforeValidator(_pairs)
+Name = Annotated[str | None, BeforeValidator(str)]
+
+
+class AnonymizeJob(Job):
+    command: ClassVar[str] = "anonymize"
+
+    qi: Names
+    sensitive: Names = ()
+    target: Name = None
+    person: Name = None
+
+    k: int = Field(5, ge=1)
+    max_suppression: Annotated[float, BeforeValidator(_share)] = Field(0.05, ge=0, le=1)
+    l_diversity: Any = None
+    t_closeness: Any = None
+    beta_likeness: Any = None
+    delta_disclosure: Any = None
+    alpha: Any = None
+    max_average_risk: float | None = Field(None, gt=0, le=1)
+
+    hierarchies: Path | dict[Any, Path | Any] | None = None
+    builders: Annotated[dict[str, str], ByColumn] = Field(default_factory=dict)
+    date_format: str | None = None
+    recoding: Annotated[Literal["levels", "cuts", "local"], AnyCase] = "cuts"
+    labels: Annotated[Literal["hierarchy", "free"] | None, AnyCase] = None
+    objective: str | dict[str, float] | None = None
+    classifier: Any = "boosting"
+    weights: Annotated[dict[str, NonNegativeFloat], ByColumn] = Field(default_factory=dict)
+    min_level: Annotated[dict[str, NonNegativeInt], ByColumn] = Field(default_factory=dict)
+    max_level: Annotated[dict[str, NonNegativeInt], ByColumn] = Field(default_factory=dict)
+
+    project: Names = ()
+    max_leak: float | None = Field(None, ge=0, le=1)
+    min_cosine: float | None = Field(None, ge=0, le=1)
+
+    def named_columns(self) -> tuple[str, ...]:
+        single = tuple(name for name in (self.target, self.person) if name is not None)
+        return self.qi + self.sensitive + single + self.keep + self.project
+
+    def problem(self, frame: pd.DataFrame) -> Problem:
+        return pose(self, frame)
+
+    def operator(self, frame: pd.DataFrame) -> Operator:
+        problem = self.problem(frame)
+        refuse_the_impossible(problem)
+        kind = pkgutil.resolve_name(f"anonopt.operators.generalization.{_RECODINGS[self.recoding]}")
+        generalization: Operator = kind(problem)
+        if not self.project:
+            return generalization
+        from anonopt.operators.joint import joint_operator
+
+        return joint_operator(
+            generalization,
+            frame,
+            columns=self.project,
+            max_leak=0.1 if self.max_leak is None else self.max_leak,
+            min_cosine=self.min_cosine,
+            seed=self.seed,
+        )
+
+
+def anonymize(table: Table, qi: Sequence[str] | str, k: int = 5, **options: Any) -> Result:
+    """Find the most useful generalization of `table` that is k-anonymous in the columns `qi`.
+
+    `table` is a DataFrame or a path. The options are the flags of `anonopt anonymize`, with
+    underscores. The most used:
+
+    sensitive, target, keep:  columns to publish unchanged; any other is left out
+    max_suppression:          the share of rows that may be left out, 0.05 by default
+    l_diversity, t_closeness: further requirements, such as "distinct:3" and 0.2
+    hierarchies:              a folder, or a mapping from column to a path, DataFrame or list of lines
+    recoding:                 "levels", "cuts" (the default) or "local"
+    objective:                "loss", "accuracy", "accuracy:2,cosine:1" and so on
+    classifier:               a name, or any scikit-learn classifier
+    time, evaluations, seed:  the search's budget; without one it runs until it has converged
+
+    The result has been verified. Nothing is written until `result.save()`.
+    Raises InputError for bad input, and RequirementError if no release meets the requirement.
+    """
+    return run(AnonymizeJob.parse({"qi": qi, "k": k, **options}), table)

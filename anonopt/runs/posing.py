@@ -1,0 +1,204 @@
+"""Check an `anonymize` job against its table, and pose it as a problem for the operators."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TYPE_CHECKING, TypeVar
+
+import pandas as pd
+
+from anonopt.errors import InputError
+from anonopt.hierarchy import Hierarchy, hierarchies_for
+from anonopt.operators.generalization.columns import Column, make_column
+from anonopt.operators.generalization.problem import Problem
+from anonopt.privacy.models import Requirement
+from anonopt.privacy.options import parse_models
+from anonopt.tables import find_columns
+from anonopt.utility.accuracy import Prediction
+from anonopt.utility.features import Feature
+from anonopt.utility.objective import NEED_TARGET, parse_objective
+
+if TYPE_CHECKING:
+    from anonopt.runs.anonymize import AnonymizeJob
+
+Value = TypeVar("Value")
+
+# A column that is carried along and is this nearly unique is probably an identifier.
+NEARLY_UNIQUE = 0.5
+LEAST_ROWS_TO_TELL = 20
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The job's columns, spelt as the table spells them."""
+
+    qi: tuple[str, ...]
+    sensitive: tuple[str, ...]
+    target: str | None
+    person: str | None
+    published: tuple[str, ...]
+
+
+def pose(job: AnonymizeJob, frame: pd.DataFrame) -> Problem:
+    if len(frame) == 0:
+        raise InputError(f"The table has {frame.shape[1]} columns and 0 rows: nothing to publish.")
+    roles = _roles(job, frame)
+    requirement = _requirement(job, roles)
+    hierarchies = _hierarchies(job, frame, roles, requirement)
+    columns = _columns(job, frame, roles, hierarchies)
+    hierarchies |= {column.name: column.hierarchy for column in columns if column.hierarchy}
+    features = {column.name: column.feature for column in columns}
+    features |= {name: Feature.of(frame[name]) for name in roles.published if name not in features}
+
+    warnings = [warning for hierarchy in hierarchies.values() for warning in hierarchy.warnings]
+    warnings += _identifier_warnings(roles, features, len(frame))
+    prediction = _prediction(job, frame, roles, features)
+    if obstacle := prediction and prediction.obstacle():
+        warnings.append(f"Accuracy was not measured: {obstacle}.")
+        prediction = None
+    return Problem(
+        frame=frame,
+        columns=columns,
+        published=roles.published,
+        features=features,
+        requirement=requirement,
+        objective=_objective(job, roles, obstacle),
+        sensitive=roles.sensitive,
+        target=roles.target,
+        person=roles.person,
+        prediction=prediction,
+        hierarchies=hierarchies,
+        date_format=job.date_format,
+        seed=job.seed,
+        warnings=tuple(warnings),
+    )
+
+
+def _roles(job: AnonymizeJob, frame: pd.DataFrame) -> Roles:
+    if not job.qi:
+        raise InputError("Name at least one quasi-identifier, with qi.")
+    if not job.project and (job.max_leak, job.min_cosine) != (None, None):
+        raise InputError(
+            "max_leak and min_cosine apply to projected columns; name them in project."
+        )
+    named = {
+        "qi": job.qi,
+        "sensitive": job.sensitive,
+        "target": () if job.target is None else (job.target,),
+        "person": () if job.person is None else (job.person,),
+        "keep": job.keep,
+        "project": job.project,
+    }
+    found = {role: tuple(dict.fromkeys(find_columns(n, frame))) for role, n in named.items()}
+    unchanged = {"sensitive", "target", "keep"}
+    for one, other in combinations(found, 2):
+        shared = [name for name in found[one] if name in found[other]]
+        if shared and not {one, other} <= unchanged:
+            raise InputError(f"The column {shared[0]!r} is named in both {one} and {other}.")
+    shown = {name for role in (*unchanged, "qi") for name in found[role]}
+    if job.keep_rest:
+        shown = set(frame.columns) - {*found["person"], *found["project"]}
+    return Roles(
+        found["qi"],
+        found["sensitive"],
+        next(iter(found["target"]), None),
+        next(iter(found["person"]), None),
+        tuple(name for name in frame.columns if name in shown),
+    )
+
+
+def _requirement(job: AnonymizeJob, roles: Roles) -> Requirement:
+    models = parse_models(
+        roles.sensitive,
+        l_diversity=job.l_diversity,
+        t_closeness=job.t_closeness,
+        beta_likeness=job.beta_likeness,
+        delta_disclosure=job.delta_disclosure,
+        alpha=job.alpha,
+    )
+    return Requirement(job.k, job.max_suppression, models, job.max_average_risk)
+
+
+def _hierarchies(
+    job: AnonymizeJob, frame: pd.DataFrame, roles: Roles, requirement: Requirement
+) -> dict[str, Hierarchy]:
+    by_tree = [m.column for m in requirement.models if vars(m).get("distance") == "hierarchical"]
+    names = tuple(dict.fromkeys([*roles.qi, *by_tree]))
+    builders = _by_column("builders", job.builders, frame, names)
+    hierarchies = hierarchies_for(
+        frame, names, job.hierarchies, builders=builders, date_format=job.date_format
+    )
+    for name in set(by_tree) - set(hierarchies):
+        raise InputError(f"Hierarchical t-closeness needs a hierarchy for {name!r}.")
+    return hierarchies
+
+
+def _columns(
+    job: AnonymizeJob, frame: pd.DataFrame, roles: Roles, hierarchies: Mapping[str, Hierarchy]
+) -> tuple[Column, ...]:
+    weights = _by_column("weights", job.weights, frame, roles.qi)
+    floors = _by_column("min_level", job.min_level, frame, roles.qi)
+    ceilings = _by_column("max_level", job.max_level, frame, roles.qi)
+    if not any(weights.get(name, 1.0) for name in roles.qi):
+        raise InputError("At least one quasi-identifier needs a weight above 0.")
+    return tuple(
+        make_column(
+            name,
+            frame[name],
+            hierarchies.get(name),
+            labels=job.labels,
+            needs_tree=job.recoding == "levels",
+            floor=floors.get(name),
+            ceiling=ceilings.get(name),
+            weight=weights.get(name, 1.0),
+            date_format=job.date_format,
+        )
+        for name in roles.qi
+    )
+
+
+def _by_column(
+    option: str, values: Mapping[str, Value], frame: pd.DataFrame, allowed: tuple[str, ...]
+) -> dict[str, Value]:
+    found = {find_columns([name], frame)[0]: value for name, value in values.items()}
+    for name in set(found) - set(allowed):
+        raise InputError(f"{option} names {name!r}, which is not a quasi-identifier.")
+    return found
+
+
+def _prediction(
+    job: AnonymizeJob, frame: pd.DataFrame, roles: Roles, features: Mapping[str, Feature]
+) -> Prediction | None:
+    if roles.target is None:
+        return None
+    return Prediction(
+        {name: feature for name, feature in features.items() if name != roles.target},
+        features[roles.target],
+        classifier=job.classifier,
+        seed=job.seed,
+        people=Feature.of(frame[roles.person]).codes if roles.person else None,
+    )
+
+
+def _objective(job: AnonymizeJob, roles: Roles, obstacle: str | None) -> dict[str, float]:
+    if job.objective is None:
+        return parse_objective("accuracy,cosine" if roles.target and not obstacle else "loss")
+    objective = parse_objective(job.objective)
+    for measure in objective:
+        if measure in NEED_TARGET and roles.target is None:
+            raise InputError(f"The objective {measure} needs a target column.")
+    if "accuracy" in objective and obstacle:
+        raise InputError(f"Accuracy cannot be the objective here: {obstacle}.")
+    return objective
+
+
+def _identifier_warnings(roles: Roles, features: Mapping[str, Feature], rows: int) -> list[str]:
+    carried = [name for name in roles.published if name not in (*roles.qi, *roles.sensitive)]
+    return [
+        f"{name} is published unchanged and has {len(features[name].values):,} different values in "
+        f"{rows:,} rows. Anyone who knows it can single a row out, whatever k is."
+        for name in carried
+        if rows >= LEAST_ROWS_TO_TELL and len(features[name].values) > NEARLY_UNIQUE * rows
+    ]
