@@ -52,7 +52,7 @@ class Column:
         ranks, numbers = np.arange(len(self.feature.values)), self.feature.numbers
         if self.kind != "ordered" or self.hierarchy is None or self.is_date or numbers is None:
             return ranks
-        absent = set(chain[0] for chain in self.hierarchy.chains) - set(self.feature.values)
+        absent = {chain[0] for chain in self.hierarchy.chains} - set(self.feature.values)
         gaps = parse_numbers(sorted(absent)) if absent else None
         if gaps is None:
             return ranks

@@ -17,7 +17,7 @@ _KEY_LIMIT = 2.0**62
 
 
 class Classes(NamedTuple):
-    """`of_row` gives each row's class, and `first_row` one row of each class; the rest is scratch."""
+    """Each row's class, and one row of each class. The rest is scratch."""
 
     of_row: NDArray[np.uint32]
     first_row: NDArray[np.uint32]

@@ -1,0 +1,231 @@
+"""The kernel that refines a plan of `cuts`: a short annealing, one column at a time."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from anonopt.compiling import inner
+from anonopt.operators.generalization import ledger as books
+from anonopt.operators.generalization.decoding import Mapping, decode, price_cosine
+from anonopt.operators.generalization.genes import Coding, Integers
+from anonopt.operators.generalization.ledger import COST, KEPT, RISK, Ledger, Prices
+from anonopt.operators.generalization.moves import Random, below, change, uniform
+from anonopt.operators.generalization.rows import Rows
+from anonopt.operators.generalization.rules import Rules
+from anonopt.operators.generalization.scoring import Workspace
+from anonopt.search.space import Genomes
+from anonopt.utility.features import Floats
+
+# Work is counted in whole evaluations, one of which takes every row through every column. These
+# are the costs of other steps in rows times columns, measured in benchmarks/search_speed.py.
+SETUP_WORK, CELL_WORK, ATOM_WORK = 2.0, 14.0, 20.0
+MOVES_PER_GENE = 6
+# What the state of a run holds.
+WORK, BUDGET, HEAT, PENALTY, BEST_COST, BEST_VIOLATION, VIOLATION = range(7)
+
+
+class Limits(NamedTuple):
+    rows: float
+    suppressible: float
+    risk: float
+
+
+class Desk(NamedTuple):
+    """One run's own arrays.
+
+    genome, best, undo:  the current genome, the best so far, and the genes before a move
+    bank, new_bank:      [atom] -> where its label's classes are stored, before and after a move
+    label_bank, owner:   [label] -> its bank, and [bank] -> its label, after a move
+    """
+
+    genome: Genomes
+    best: Genomes
+    undo: Genomes
+    bank: Integers
+    new_bank: Integers
+    label_bank: Integers
+    owner: Integers
+    bank_score: Floats
+    state: Floats
+    random: Random
+
+
+def new_desk(genome: Genomes, atoms: int, effort: int, heat: float, seed: int) -> Desk:
+    banks = (np.empty(atoms + 1, np.int64) for _ in range(4))
+    state = np.array([0.0, effort, heat, 3.0, math.inf, math.inf, 0.0])
+    random = np.array([seed], dtype=np.uint64)
+    copies = (genome.copy() for _ in range(3))
+    return Desk(*copies, *banks, np.empty((atoms + 1, 3)), state, random)
+
+
+@inner
+def anneal(
+    coding: Coding,
+    rows: Rows,
+    rules: Rules,
+    prices: Prices,
+    limits: Limits,
+    space: Workspace,
+    ledger: Ledger,
+    desk: Desk,
+) -> None:
+    """Leave in `desk.best` the best genome met: the cheapest of those that violate least."""
+    columns, state = len(coding.kind), desk.state
+    for column in range(columns):
+        _decode(coding, column, desk.genome, prices, space.mapping)
+    column = below(desk.random, columns)
+    while state[WORK] + SETUP_WORK < state[BUDGET]:
+        # Never the same column twice running.
+        column = (column + 1 + below(desk.random, columns - 1)) % columns
+        genes = coding.first_gene[column + 1] - coding.first_gene[column]
+        if uniform(desk.random) * 4 < genes:
+            state[WORK] += SETUP_WORK
+            _visit(coding, rows, rules, prices, limits, column, space, ledger, desk)
+            # The penalty settles where the run keeps crossing the edge of the feasible region.
+            factor = 1.8 if state[VIOLATION] > 0 else 0.8
+            state[PENALTY] = min(max(state[PENALTY] * factor, 0.5), 1e6)
+
+
+@inner
+def _decode(coding: Coding, column: int, genome: Genomes, prices: Prices, mapping: Mapping) -> None:
+    decode(coding, column, genome, mapping)
+    if prices.variance != 0:
+        price_cosine(coding, column, mapping)
+
+
+@inner
+def _visit(
+    coding: Coding,
+    rows: Rows,
+    rules: Rules,
+    prices: Prices,
+    limits: Limits,
+    column: int,
+    space: Workspace,
+    ledger: Ledger,
+    desk: Desk,
+) -> None:
+    state, mapping, first = desk.state, space.mapping, coding.first_atom[column]
+    atoms = coding.first_atom[column + 1] - first
+    genes = desk.genome[coding.first_gene[column] : coding.first_gene[column + 1]]
+    contexts = books.form_cells(coding, rows, prices, column, space, ledger)
+    most_banks = min(len(ledger.class_sums) // contexts, atoms)
+    if mapping.count[column] > most_banks:
+        return
+    desk.bank[:atoms] = -1
+    banks, energy, unit = 0, math.inf, 1 / (len(rows.weight) * len(coding.kind))
+    stop = min(state[WORK] + 4 * SETUP_WORK, state[BUDGET])
+    # The first round changes no gene, and posts every atom to its bank.
+    for turn in range(1 + MOVES_PER_GENE * len(genes)):
+        for gene in range(len(genes)):
+            desk.undo[gene] = genes[gene]
+        if turn > 0:
+            change(coding, column, genes, desk.random)
+            _decode(coding, column, desk.genome, prices, mapping)
+        accepted, cells = False, 0
+        if mapping.count[column] <= most_banks:
+            needed = _assign_banks(mapping, first, atoms, mapping.count[column], banks, desk)
+            while banks < needed:
+                books.clear_bank(ledger, contexts, banks)
+                banks += 1
+            touched, cells = _move_atoms(ledger, contexts, atoms, desk.bank, desk.new_bank, 0)
+            _copy_scores(ledger.bank_score, desk.bank_score, banks)
+            books.try_touched(
+                rules, prices, space.tally, ledger, contexts, touched, desk.bank_score
+            )
+            cost, violation = _score(prices, limits, mapping, first, atoms, desk)
+            new_energy = math.log(max(cost, 1e-12)) + state[PENALTY] * violation
+            heat = state[HEAT] * (1 - state[WORK] / state[BUDGET]) ** 2
+            accepted = new_energy <= energy - heat * math.log(1 - uniform(desk.random))
+            _keep_if_best(cost, violation, desk)
+            if accepted:
+                energy, state[VIOLATION] = new_energy, violation
+                books.commit_touched(ledger, contexts, touched)
+                _copy_scores(desk.bank_score, ledger.bank_score, banks)
+                for atom in range(atoms):
+                    desk.bank[atom] = desk.new_bank[atom]
+            else:
+                _move_atoms(ledger, contexts, atoms, desk.new_bank, desk.bank, -1)
+        if not accepted:
+            for gene in range(len(genes)):
+                genes[gene] = desk.undo[gene]
+        state[WORK] += unit * (CELL_WORK * cells + ATOM_WORK * (atoms + 4))
+        if state[WORK] >= stop:
+            break
+    _decode(coding, column, desk.genome, prices, mapping)
+
+
+@inner
+def _assign_banks(
+    mapping: Mapping, first: int, atoms: int, labels: int, banks: int, desk: Desk
+) -> int:
+    """Give each label a bank that many of its atoms are in already; return the banks needed."""
+    # A majority vote per label, in one pass (Boyer and Moore).
+    votes = desk.new_bank
+    votes[:labels] = 0
+    for atom in range(atoms):
+        label = mapping.label[first + atom]
+        if votes[label] == 0:
+            desk.label_bank[label] = desk.bank[atom]
+        votes[label] += 1 if desk.label_bank[label] == desk.bank[atom] else -1
+    desk.owner[: max(banks, labels)] = -1
+    for label in range(labels):
+        bank = desk.label_bank[label]
+        if bank >= 0 and (desk.owner[bank] < 0 or votes[label] > votes[desk.owner[bank]]):
+            desk.owner[bank] = label
+    free = 0
+    for label in range(labels):
+        if desk.label_bank[label] < 0 or desk.owner[desk.label_bank[label]] != label:
+            while desk.owner[free] >= 0:
+                free += 1
+            desk.label_bank[label], desk.owner[free] = free, label
+    for atom in range(atoms):
+        desk.new_bank[atom] = desk.label_bank[mapping.label[first + atom]]
+    return max(banks, labels)
+
+
+@inner
+def _move_atoms(
+    ledger: Ledger, contexts: int, atoms: int, source: Integers, target: Integers, touched: int
+) -> tuple[int, int]:
+    cells = 0
+    for atom in range(atoms):
+        if source[atom] != target[atom]:
+            if source[atom] >= 0:
+                touched = books.post(ledger, contexts, atom, source[atom], -1.0, touched)
+            touched = books.post(ledger, contexts, atom, target[atom], 1.0, touched)
+            count = ledger.first_cell[atom + 1] - ledger.first_cell[atom]
+            cells += count if source[atom] >= 0 else count // 4
+    return touched, cells
+
+
+@inner
+def _copy_scores(source: Floats, target: Floats, banks: int) -> None:
+    for bank in range(banks):
+        for part in range(3):
+            target[bank, part] = source[bank, part]
+
+
+@inner
+def _score(
+    prices: Prices, limits: Limits, mapping: Mapping, first: int, atoms: int, desk: Desk
+) -> tuple[float, float]:
+    cost, kept, risk, label = prices.base, 0.0, 0.0, 0
+    for atom in range(atoms):
+        if mapping.label[first + atom] == label:  # Labels are numbered by their first atoms.
+            own = desk.bank_score[desk.new_bank[atom]]
+            cost += own[COST] + own[KEPT] * books.label_cost(prices, mapping, first, atom)
+            kept, risk, label = kept + own[KEPT], risk + own[RISK], label + 1
+    violation = max(limits.rows - kept - limits.suppressible, 0.0) / limits.rows
+    return cost, violation + max(risk / max(kept, 1.0) - limits.risk, 0.0)
+
+
+@inner
+def _keep_if_best(cost: float, violation: float, desk: Desk) -> None:
+    if (violation, cost) < (desk.state[BEST_VIOLATION], desk.state[BEST_COST]):
+        desk.state[BEST_VIOLATION], desk.state[BEST_COST] = violation, cost
+        for gene in range(len(desk.genome)):
+            desk.best[gene] = desk.genome[gene]
