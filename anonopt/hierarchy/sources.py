@@ -71,7 +71,7 @@ def _fitted(given: Any, column: str, values: list[str], date_format: str | None)
 def _typed_lines(given: Any, source: str) -> list[tuple[int, list[str]]]:
     if isinstance(given, pd.DataFrame):
         given = given.itertuples(index=False)
-    chains = list(given) if isinstance(given, Iterable) else [None]
+    chains: list[Any] = list(given) if isinstance(given, Iterable) else [None]
     if any(isinstance(chain, str) or not isinstance(chain, Iterable) for chain in chains):
         raise InputError(
             f"Give {source} as a path, a DataFrame, or a list of chains such as "

@@ -77,7 +77,7 @@ def _check_ragged(chains: list[Chain], typed: list[tuple[Chain, int]], source: s
     links = (
         (label, parent, index)
         for index, chain in enumerate(chains)
-        for label, parent in zip(chain[1:], chain[2:], strict=False)
+        for label, parent in pairwise(chain[1:])
         if label != parent
     )
     _check_parents(links, typed, source)

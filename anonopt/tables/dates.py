@@ -79,9 +79,9 @@ def _strptime_format(date_format: str) -> str:
 
 
 def _by_format(texts: pa.Array, pattern: str) -> np.ndarray | None:
-    if "%z" in pattern or "%y" in pattern:
-        if matches(texts, _ANY_SPELLING).all() and not pattern.startswith("%y"):
-            return None  # by spelling, the day is the one typed, whatever the zone
+    # Read by its spelling, a time with a zone keeps the day that was typed.
+    if "%z" in pattern and matches(texts, _ANY_SPELLING).all():
+        return None
     for part in (texts[:5], texts):
         dates = pd.to_datetime(part.to_pandas(), format=pattern, errors="coerce", utc=True)
         if dates.isna().any():
@@ -110,8 +110,8 @@ def _by_spelling(texts: pa.Array, column: str, pattern: str | None) -> np.ndarra
     versions = not pattern and matches(texts, _VERSION).any()
     if versions or (np.isnat(orders["%d"]) & np.isnat(orders["%m"])).mean() > 0.5:
         return None
-    if first := re.search("%[dm]", pattern or ""):
-        orders = {first[0]: orders[first[0]]} if "%Y" not in first.string[:2] else orders
+    if first := re.match("[^%]*(%[dm])", pattern or ""):
+        orders = {first[1]: orders[first[1]]}
     elif short.any():
         raise _ask(column, texts, short, "has a year of two digits")
     fitting = [days for days in orders.values() if not np.isnat(days).any()]

@@ -26,7 +26,7 @@ def cell_text(value: Any) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
     if isinstance(value, float | np.floating):
-        return str(int(value)) if abs(value) < 1e16 and value == int(value) else str(value)
+        return str(int(value)) if abs(float(value)) < 1e16 and value == int(value) else str(value)
     if isinstance(value, dt.datetime):
         return str(value.date()) if value.time() == dt.time() else value.isoformat(" ")
     if isinstance(value, Decimal):

@@ -130,7 +130,7 @@ def _finish(
 ) -> None:
     frame, loaded.unclear = clean_frame(numbered(names), cells, source, decimal)
     unnamed = [made for made, name in zip(frame, names, strict=True) if not name]
-    if loaded.has_header or loaded.sheet:
+    if loaded.has_header or any(names):
         frame = frame.drop(columns=[name for name in unnamed if (frame[name] == "").all()])
     if by_hand:
         rows = len(frame)

@@ -21,7 +21,7 @@ from anonopt.tables.values import matches, parse_numbers, strings
 #: Cells that already start with apostrophes get one more, so no two cells become one.
 _FORMULA = r"(?s:'*(?:[\t\r]|[ \n]*[-+=@＝＋－＠]).*)"
 _HARMLESS = r"[-+]|[-+](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-_NEEDS_QUOTES = '[",;\t\r\n\ufeff]|^ | $'
+_NEEDS_QUOTES = '[";\t\r\n\ufeff]|^ | $'
 _BATCH_ROWS = 200_000
 _SHEET_ROWS, _SHEET_CHARACTERS = 1_048_575, 32_767
 
@@ -77,7 +77,7 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
 
 def csv_lines(columns: list[pa.Array], separator: str = ",") -> bytes:
     """Rows of CSV with as few quotes as are safe. Arrow's own writer quotes every text."""
-    pattern = _NEEDS_QUOTES + "|^$" * (len(columns) == 1)
+    pattern = f"{separator}|{_NEEDS_QUOTES}" + "|^$" * (len(columns) == 1)
     cells = []
     for column in columns:
         needy = pc.match_substring_regex(column, pattern)
@@ -140,7 +140,7 @@ def _write_xlsx(frame: pd.DataFrame, names: pa.Array, path: Path) -> None:
 
 
 def read_written(path: str | Path) -> pd.DataFrame:
-    """What `write_table` wrote, all as text and without the guard. Nothing is guessed or cleaned."""
+    """What `write_table` wrote, as text and without the guard. Nothing is guessed or cleaned."""
     path = Path(path)
     read = {".csv": _read_csv, ".xlsx": _read_xlsx, ".parquet": _read_parquet}[_suffix(path)]
     try:

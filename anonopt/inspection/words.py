@@ -1,0 +1,53 @@
+"""What a column's name hints at. The word lists are model-labelled, and mostly English."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+
+def _any_of(words: str) -> re.Pattern[str]:
+    """Whole words or their plurals; a trailing `+` lets the word run on, as in `birthdate`."""
+    choices = "|".join(words.split()).replace("+", "[a-z]*")
+    return re.compile(rf"\b(?:{choices})s?\b")
+
+
+_HOLDER = "patient|pat|person|customer|client|member|user|subject|employee|student|participant"
+NAME = _any_of(
+    "name surname forename (first|last|full|given|family|maiden|nick|user|patient|vor|nach|f|l)name"
+    " initials nom prenom nombre apellido signature"
+)
+CONTACT = _any_of(
+    "e.?mail+ mail phone+ tele(ph|f)on+ tel mobile fax address+ addr adresse street strasse url ip"
+    " latitude longitude lat lon lng gps contact"
+)
+RECORD = _any_of(
+    f"id ids identifier uuid guid ssn nino mrn nhs passport licen[cs]e iban account imei plate pid"
+    f" serial login ({_HOLDER}|record|case|visit)(id|no|nr|number) social.security card.(no|number)"
+    f" ({_HOLDER}|record|case|policy|insurance|chart|tax).(no|nr|num|number|code|key)"
+)
+#: With the above, the identifier is of a person, and not of a visit or a shop.
+PERSONAL = _any_of(f"({_HOLDER})+ ssn nino mrn nhs passport pid social.security e.?mail+ ^id$")
+REMARKS = _any_of("note comment remark narrative free.text")
+POSTAL = _any_of("zip+ postcode postal+ post.code plz")
+#: Nearly any outsider knows these.
+WELL_KNOWN = _any_of("age alter edad birth+ born dob yob geburt+ naissance sex gender geschlecht")
+KNOWABLE = _any_of(
+    "race ethnic+ marital married relationship education degree occupation job profession"
+    " workclass employ(er|ment|ed) industry country nationality citizen+ language city town"
+    " county state region district province municipality height weight children"
+    " household department"
+)
+SENSITIVE = _any_of(
+    "diagnos+ disease illness condition icd+ dx hiv cancer treatment medication drug therapy"
+    " procedure outcome result disab+ pregnan+ smok+ alcohol salary income wage pay earning debt"
+    " religio+ politic+ party sexual+ orientation crim+ offen[cs]e conviction"
+)
+DATE = _any_of("date dob born birth+ datum")
+
+
+def says(column: str, words: re.Pattern[str]) -> bool:
+    """Whether one of the words occurs in the name: `PatientID`, `e_mail`, `Prénom`."""
+    plain = unicodedata.normalize("NFKD", column).encode("ascii", "ignore").decode()
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z]+", " ", plain)
+    return bool(words.search(spaced.strip().lower()))
