@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from anonopt.errors import InputError
 
 #: Solved noise is raised by this factor, so that a root finder's last digits, and the rounding of
@@ -43,7 +45,8 @@ def gaussian_sigma(epsilon: float, delta: float, sensitivity: float = 1.0) -> fl
 
     check_budget(epsilon, delta)
     _check_sensitivity(sensitivity)
-    return float(get_sigma_gaussian(epsilon, delta)) * MARGIN * sensitivity
+    with np.errstate(divide="ignore"):  # Its bracket may reach a δ of exactly 0.
+        return float(get_sigma_gaussian(epsilon, delta)) * MARGIN * sensitivity
 
 
 def gaussian_epsilon(sigma: float, delta: float, sensitivity: float = 1.0) -> float:
@@ -54,7 +57,8 @@ def gaussian_epsilon(sigma: float, delta: float, sensitivity: float = 1.0) -> fl
     _check_sensitivity(sensitivity)
     if not sigma >= 0:
         raise InputError(f"sigma is {sigma:g}, but a standard deviation cannot be negative.")
-    return float(get_epsilon_gaussian(sigma / sensitivity, delta))
+    with np.errstate(divide="ignore"):
+        return float(get_epsilon_gaussian(sigma / sensitivity, delta))
 
 
 def _check_sensitivity(sensitivity: float) -> None:

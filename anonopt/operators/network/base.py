@@ -1,0 +1,188 @@
+"""What the three network operators share: their setting, a walk's genes, and the release."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from anonopt.operators.base import Operator
+from anonopt.operators.network import routes
+from anonopt.operators.network.users import Users
+from anonopt.operators.release import Figure, Release
+from anonopt.privacy.network.claims import SIMULATION, Provenance, guarantee
+from anonopt.privacy.network.published import comparison
+from anonopt.privacy.network.study import Account, Study, Trust
+from anonopt.privacy.network.verify import privacy_record, verify_document
+from anonopt.privacy.noise import SimulatedRandomness
+from anonopt.search.scores import Scores
+from anonopt.search.space import Gene, Genomes, Integer, Real, Space
+
+Values = Mapping[str, Any]
+
+CLOSING_HOPS = (0, 3, 10, 30, 100, 300, 1000)
+#: Unless told otherwise, a walk asks about this many turns of a user at most.
+MOST_MEAN_VISITS = 20
+# Real genes are logarithms. Finer steps than this only chase the noise in a score.
+_GRAIN = 0.1
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The requirement, whose the private rows are, and the options that were given, not tuned."""
+
+    study: Study
+    users: Users
+    provenance: Provenance = field(default_factory=Provenance)
+    hops: int | None = None
+    visits: int | None = None
+    closing: int | None = None
+    seed: int = 0
+
+    @property
+    def walks(self) -> bool:
+        return self.study.trust == "network" and self.study.topology != "ring"
+
+
+def scale(name: str, low: float, high: float, given: float | None = None) -> Real:
+    """A gene on a logarithmic scale, which has no room to move if its value was given."""
+    return Real(name, given or low, given or high, log=True)
+
+
+def walk_genes(setting: Setting, most_hops: int) -> list[Gene]:
+    """The hops, the cap as a multiple of a user's mean visits, and the closing hops."""
+    users = setting.study.users
+    most = min(users * (3 * setting.visits if setting.visits else MOST_MEAN_VISITS), most_hops)
+    closes = setting.walks and setting.closing is None
+    return [
+        scale("hops", min(users, most / 4), most, setting.hops),
+        scale("slack", 0.5, 3, 1 if setting.visits else None),
+        Integer("closing", 0, len(CLOSING_HOPS) - 1 if closes else 0),
+    ]
+
+
+def walk_shape(setting: Setting, values: Values) -> dict[str, int]:
+    hops = max(round(values["hops"]), 1)
+    visits = setting.visits or max(round(values["slack"] * hops / setting.study.users), 1)
+    closing = CLOSING_HOPS[values["closing"]] if setting.closing is None else setting.closing
+    return {"hops": hops, "visits": visits, "closing": closing}
+
+
+class NetworkOperator(Operator):
+    """σ is solved from ε for each plan, so every plan is feasible and only its error differs."""
+
+    task: ClassVar[str]
+    result_name: ClassVar[str]
+    file_name: ClassVar[str] = "estimate.json"
+    patience = 300
+
+    def __init__(self, setting: Setting, genes: Sequence[Gene]) -> None:
+        self.setting, self.study, self.space = setting, setting.study, Space(genes)
+        self._covering_hops: dict[int, int] = {}
+
+    @abstractmethod
+    def error(self, values: Values) -> float:
+        """The error that these genes would give, judged without the private rows."""
+
+    def evaluate(self, genomes: Genomes) -> Scores:
+        return Scores([self.error(self.space.decode(genome)) for genome in genomes])
+
+    def warm_up(self) -> None:
+        self.evaluate(self.starts()[:1])
+
+    def repair(self, genomes: Genomes) -> Genomes:
+        top = self.space.high
+        coarse = top - np.rint((top - genomes) / _GRAIN) * _GRAIN
+        return self.space.snap(np.where(self.space.is_real, coarse, genomes))
+
+    def genomes(self, *guesses: Values) -> Genomes:
+        """The legal genomes nearest to these values. A gene that is not named is at its top."""
+        tops = self.space.decode(self.space.high)
+        encoded = [self.space.encode(tops | dict(guess)) for guess in guesses]
+        return self.repair(self.space.snap(np.array(encoded)))
+
+    def covering_hops(self, visits: int) -> int:
+        """About how many hops reach every user of a given graph `visits` times."""
+        if visits not in self._covering_hops:
+            randomness = SimulatedRandomness(self.setting.seed)
+            holders = routes.counting_route(self.study, Account("walk", visits), randomness)
+            self._covering_hops[visits] = len(holders)
+        return self._covering_hops[visits]
+
+    def baselines(self) -> dict[str, Study]:
+        trusts: tuple[Trust, ...] = ("central", "local")
+        return {t: replace(self.study, trust=t, topology="complete", colluders=1) for t in trusts}
+
+    def publish(
+        self,
+        account: Account,
+        document: Mapping[str, Any],
+        *,
+        columns: Mapping[str, str],
+        settings: Mapping[str, Any],
+        measures: Mapping[str, Any],
+        figures: Sequence[Figure],
+        warnings: Sequence[str],
+        limits: Sequence[str] = (),
+    ) -> Release:
+        study, provenance = self.study, self.setting.provenance
+        claim = guarantee(study, account, provenance, self.result_name)
+        privacy = privacy_record(study, account) | {
+            "tuning": provenance.tuning,
+            "statement": claim.statement,
+            "simulation": SIMULATION,
+        }
+        published = comparison(study, account, self.task)
+        note = "These are for the data's owner. They use the private rows and are not covered by ε."
+        return Release(
+            guarantee=replace(claim, limits=(*claim.limits, *limits)),
+            verify=partial(_verify, study, self.file_name),
+            documents={self.file_name: {"task": self.task, **document, "privacy": privacy}},
+            columns=columns,
+            plan={"operator": f"network {self.task}", **settings, **asdict(account)},
+            measures={"note": note, **measures, "published_bound": published},
+            figures=tuple(figures),
+            warnings=(*warnings, *self._cautions(account)),
+        )
+
+    def _cautions(self, account: Account) -> list[str]:
+        cautions = []
+        if account.fallback:
+            cautions.append(f"The noise is that of local privacy, because {account.fallback}.")
+        if self.setting.provenance.tuning == "private":
+            cautions.append("The settings were tuned on the private rows, and ε excludes that.")
+        if self.study.delta * self.study.users >= 1:
+            cautions.append(
+                f"delta is {self.study.delta:g}, which would allow one of {self.study.users:,} "
+                "users to be exposed outright. Choose it well below 1 / users."
+            )
+        return cautions
+
+
+def _verify(study: Study, file_name: str, documents: Mapping[str, Any]) -> None:
+    verify_document(study, documents.get(file_name, {}))
+
+
+def cap_warnings(users: Users, cap: int) -> list[str]:
+    if not (over := users.over(cap)):
+        return []
+    return [
+        f"Each user counts for at most {cap:,} of its rows, which leaves out {over:,} of "
+        f"{len(users.owners):,}. To count more, give --rows-per-user a limit that is public."
+    ]
+
+
+def baseline_report(error: float, baselines: Mapping[str, float]) -> tuple[list[Figure], list[str]]:
+    """The standard error beside the baselines', and a warning if local trust would do better."""
+    figures = [Figure("Standard error", f"{error:.4g}")]
+    figures += [Figure(f"  under {trust} trust", f"{e:.4g}") for trust, e in baselines.items()]
+    if error <= baselines["local"] * 1.01:
+        return figures, []
+    return figures, [
+        f"--trust local would be more accurate here (standard error {baselines['local']:.4g} "
+        f"against {error:.4g}), and it trusts nobody."
+    ]

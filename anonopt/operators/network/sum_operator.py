@@ -1,0 +1,162 @@
+"""A private sum, with its clipping bounds, its cap and its walk tuned for the least error."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from anonopt.errors import InputError
+from anonopt.operators.base import Plan
+from anonopt.operators.network import base
+from anonopt.operators.network.base import NetworkOperator, Setting, Values
+from anonopt.operators.network.routes import MOST_HOPS, Floats
+from anonopt.operators.network.sums import SumProtocol
+from anonopt.operators.network.users import Users
+from anonopt.operators.release import Figure, Release
+from anonopt.privacy.network.study import Study
+from anonopt.privacy.noise import SystemRandomness
+from anonopt.search.space import Genomes, Integer
+
+Bounds = tuple[float, float]
+
+# Release noise takes about 20 µs a draw.
+_MOST_TUNED_HOPS = 1_000_000
+_TAIL_RANK = 5
+
+
+@dataclass(frozen=True)
+class Amounts:
+    """Rows that hold a number, and whose they are."""
+
+    values: Floats
+    users: Users
+
+    @classmethod
+    def of(cls, values: Floats, users: Users) -> Amounts:
+        present = ~np.isnan(values)
+        return cls(values[present], users[present])
+
+    def totals(self, bounds: Bounds, cap: int) -> Floats:
+        return self.users.totals(np.clip(self.values, *bounds), cap)
+
+
+class SumOperator(NetworkOperator):
+    task = "sum"
+    result_name = "sum"
+    objective_name = "error"
+
+    def __init__(
+        self,
+        setting: Setting,
+        column: str,
+        values: Floats,
+        bounds: Bounds | None,
+        caps: tuple[int, int],
+        sample: Amounts | None,
+    ) -> None:
+        """With a `sample` to tune on, `bounds` are outer limits and the search may clip tighter."""
+        self.column, self.private = column, Amounts.of(values, setting.users)
+        self.sample, self.most_rows = sample and _with_unseen_tail(sample, bounds), caps[1]
+        seen = self.sample.values if self.sample else np.empty(0)
+        self.lows = [0.0 - limit for limit in _limits(-seen, bounds and -bounds[0])]
+        self.highs = _limits(seen, bounds and bounds[1])
+        if self.lows[-1] == self.highs[-1] == 0:
+            raise InputError(
+                f"A sum of {column!r} needs the range of a value, which must not come from the "
+                "private rows. Give --bounds LO,HI, or --public with a table of such values."
+            )
+        genes = [
+            Integer("low", 0, len(self.lows) - 1),
+            Integer("high", 0, len(self.highs) - 1),
+            Integer("rows", *caps),
+        ]
+        most_hops = max(_MOST_TUNED_HOPS, setting.study.users)
+        super().__init__(
+            setting, genes + (base.walk_genes(setting, most_hops) if setting.walks else [])
+        )
+
+    def starts(self) -> Genomes:
+        return self.genomes({"hops": self.study.users, "slack": 1, "closing": 4}, {"slack": 1})
+
+    def error(self, values: Values) -> float:
+        bias = 0.0
+        if self.sample:
+            wanted = self.sample.users.totals(self.sample.values, self.most_rows)
+            kept = self.sample.totals(self._bounds(values), values["rows"])
+            bias = self.study.users * float(np.mean(kept - wanted))
+        return math.hypot(self._protocol(values, self.study).standard_error(), bias)
+
+    def release(self, plan: Plan) -> Release:
+        values = self.space.decode(plan.genome)
+        bounds, cap = self._bounds(values), values["rows"]
+        protocol, totals = self._protocol(values, self.study), self.private.totals(bounds, cap)
+        run = protocol.run(totals, SystemRandomness())
+        protocol = protocol.as_run(run)
+        settings = {"column": self.column, "bounds": bounds, "rows_per_user": cap}
+        error, exact = protocol.standard_error(), float(self.private.values.sum())
+        others = {
+            trust: self._protocol(values, study).standard_error()
+            for trust, study in self.baselines().items()
+        }
+        figures, warnings = base.baseline_report(error, others)
+        clipped = int((np.clip(self.private.values, *bounds) != self.private.values).sum())
+        interval = f"[{bounds[0]:g}, {bounds[1]:g}]"
+        if clipped:
+            warnings.append(f"{clipped:,} values lay outside {interval} and were clipped to it.")
+        return self.publish(
+            protocol.account,
+            {"value": run.value, "standard_error": error, **settings},
+            columns={self.column: f"clipped to {interval} and summed, with noise"},
+            settings=settings,
+            measures={
+                "exact_sum": exact,
+                "clipped_sum": float(totals.sum()),
+                "clipped_values": clipped,
+                "rows_over_cap": self.private.users.over(cap),
+                "standard_error": error,
+                "baseline_standard_errors": others,
+            },
+            figures=[Figure("Sum (before: private)", f"{run.value:.7g}", f"{exact:.7g}"), *figures],
+            warnings=base.cap_warnings(self.private.users, cap) + warnings,
+            limits=[
+                f"The sum is of clipped values, and a user with more than {cap:,} rows counts as "
+                "that many rows of its mean. The standard error leaves out the bias this causes."
+            ],
+        )
+
+    def _bounds(self, values: Values) -> Bounds:
+        return self.lows[values["low"]], self.highs[values["high"]]
+
+    def _protocol(self, values: Values, study: Study) -> SumProtocol:
+        (low, high), cap = self._bounds(values), values["rows"]
+        # A missing row adds 0, so 0 is always in the range, and a user's number of rows is hidden.
+        low, high = cap * min(low, 0), cap * max(high, 0)
+        if study.trust != "network" or study.topology == "ring":
+            rounds = self.setting.visits or min(cap, MOST_HOPS // study.users)
+            return SumProtocol.calibrated(study, low, high, rounds)
+        shape = base.walk_shape(self.setting, values)
+        if study.topology == "graph":
+            shape["hops"] = self.covering_hops(shape["visits"])
+        return SumProtocol.calibrated(study, low, high, **shape)
+
+
+def _with_unseen_tail(sample: Amounts, bounds: Bounds | None) -> Amounts:
+    """A sample's extremes fall short of a larger table's, so move each out by the tail's width."""
+    values = sample.values.copy()
+    if len(values) > _TAIL_RANK:
+        order = np.argsort(values)
+        ranked = values[order]
+        values[order[-1]] += (ranked[-1] - ranked[-_TAIL_RANK]) * (ranked[-1] > 0)
+        values[order[0]] += (ranked[0] - ranked[_TAIL_RANK - 1]) * (ranked[0] < 0)
+    return Amounts(np.clip(values, *bounds) if bounds else values, sample.users)
+
+
+def _limits(values: Floats, outer: float | None) -> list[float]:
+    """Upper bounds worth trying, ascending: quantiles that crowd towards the top."""
+    positive = values[values > 0]
+    if not len(positive):
+        return [outer or 0.0]
+    tails = np.append(np.geomspace(0.5, 0.5 / len(positive), 40), 0)
+    return sorted(set(np.quantile(positive, 1 - tails, method="higher").tolist()))
