@@ -1,0 +1,1 @@
+"""The projection sanitizer: records become short noisy vectors that still train a classifier."""

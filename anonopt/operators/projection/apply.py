@@ -1,0 +1,113 @@
+"""Sanitize new records, or a new agent's, with a saved plan. Nothing is refitted."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anonopt.errors import InputError, RequirementError
+from anonopt.operators.projection import claims
+from anonopt.operators.projection.encoding import Encoder, categories
+from anonopt.operators.projection.floors import LEAST_RECORDS, Floors, read_floors
+from anonopt.operators.projection.leak import share
+from anonopt.operators.projection.plan import ProjectionPlan
+from anonopt.operators.projection.publishing import (
+    check_floors,
+    cosine_figure,
+    cosine_measures,
+    shape_measures,
+)
+from anonopt.operators.projection.records import indicators
+from anonopt.operators.projection.sanitizing import Sanitized, sanitize
+from anonopt.operators.projection.screen import unexplained
+from anonopt.operators.projection.split import LEAST_ROWS, agent_codes
+from anonopt.operators.release import Figure, Release
+from anonopt.tables import find_columns
+from anonopt.tables.columns import folded
+
+_CHECKED_ROWS = 50_000
+
+
+def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
+    """The table needs the plan's features. Its target, agent and floor columns may be absent."""
+    saved = ProjectionPlan.read(plan)
+    target = _optional(saved.target, frame)
+    sanitized, floors = sanitize_new(saved, frame, None if target is None else frame[target])
+    if saved.differential is None:
+        _check_leak(sanitized, frame)
+    released = len(sanitized.table)
+    measures = {
+        "rows": len(frame),
+        "withheld": len(frame) - released,
+        **shape_measures(saved),
+        **cosine_measures(sanitized.sent, floors),
+    }
+    return Release(
+        claims.guarantee(saved, with_target=target is not None, applied=True),
+        sanitized.verify,
+        sanitized.table,
+        columns=claims.describe_columns(saved, with_target=target is not None),
+        plan=saved.model_dump(),
+        measures=measures,
+        figures=(Figure("Rows", f"{released:,}", f"{len(frame):,}"), cosine_figure(measures)),
+        warnings=new_record_warnings(sanitized),
+    )
+
+
+def sanitize_new(
+    plan: ProjectionPlan, frame: pd.DataFrame, target: pd.Series | None = None
+) -> tuple[Sanitized, Floors]:
+    if frame.empty:
+        raise InputError("The table has no rows to sanitize.")
+    agents = agent_codes(frame, _optional(plan.agent, frame))
+    values = read_floors(frame, _optional(plan.floor_column, frame), plan.min_cosine, agents)
+    floors = Floors(values, agents)
+    sanitized = sanitize(plan, plan.encoder.encode(frame), values, target)
+    # Under differential privacy, the records must not decide whether they are published.
+    if plan.differential is None:
+        check_floors(plan, floors, sanitized.sent, np.arange(len(frame)))
+    return sanitized, floors
+
+
+def new_record_warnings(sanitized: Sanitized) -> tuple[str, ...]:
+    features, warnings = sanitized.features, []
+    if withheld := len(features) - len(sanitized.table):
+        warnings.append(f"{withheld:,} records were under their cosine floor, and are withheld.")
+    encoder = sanitized.plan.encoder
+    drift = np.sqrt(np.bincount(encoder.owners, features.mean(axis=0) ** 2))
+    if len(features) >= LEAST_RECORDS and drift.max() > 1.5:
+        warnings.append(
+            f"These records are unlike the plan's: the mean of {encoder.names[drift.argmax()]!r} "
+            f"is {drift.max():.1f} standard deviations away. Check its unit, or make a new plan."
+        )
+    return tuple(warnings)
+
+
+def _check_leak(sanitized: Sanitized, frame: pd.DataFrame) -> None:
+    """Refuse where even a linear attacker shows that the plan does not suit these records."""
+    plan, table = sanitized.plan, sanitized.table.iloc[:_CHECKED_ROWS]
+    if len(table) < max(LEAST_ROWS, 4 * len(plan.sigma)):
+        return
+    private = Encoder([column for column in plan.columns if column.name in plan.private])
+    secrets = private.encode(frame.iloc[table.index])
+    seen = table[plan.names].fillna(0).to_numpy()
+    if plan.target in table:
+        seen = np.hstack([seen, indicators(categories(table[plan.target])[0], most=50)])
+    total = secrets.var(axis=0, ddof=1)
+    leaks = share(total - unexplained(seen, secrets), total)
+    if leaks.max(initial=0.0) > plan.max_leak + 3 / math.sqrt(len(table)):
+        raise RequirementError(
+            f"The plan does not carry over to these records: linear regression reads "
+            f"{private.names[private.owners[leaks.argmax()]]!r} from them with an R² of "
+            f"{leaks.max():.2f}, past the limit of {plan.max_leak:g}. Make a new plan for them."
+        )
+
+
+def _optional(name: str | None, frame: pd.DataFrame) -> str | None:
+    if name is None or folded(name) not in map(folded, frame.columns):
+        return None
+    return find_columns([name], frame)[0]

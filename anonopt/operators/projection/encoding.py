@@ -1,0 +1,220 @@
+"""From a table's text to standardized numbers, in a form that a plan can store."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from anonopt.errors import InputError
+from anonopt.operators.projection.mechanism import Floats, Rows
+from anonopt.tables import encode, find_columns, is_missing, parse_dates, parse_numbers
+from anonopt.tables.columns import a_few, folded
+from anonopt.tables.values import NUMBER, matches
+
+MOST_LEVELS = 50
+MOST_WIDTH = 1000
+# A rarer level shares one coordinate with the other rare ones.
+_LEAST_LEVEL_ROWS, _LEAST_LEVEL_SHARE = 5, 0.002
+_LARGEST = 1e100
+_INFINITY = r"\s*[+-]?(?:(?i:inf|infinity)|∞|[0-9.]+[eE]\+?(?:30[89]|3[1-9][0-9]|[4-9][0-9]{2}))\s*"
+
+
+class Column(BaseModel):
+    """One column's coding. Whatever its width, its coordinates have a total variance of 1.
+
+    A number or a date has one coordinate, and `fill` stands in for a gap. A category has one for
+    each of `levels`, and with `other` one more for all the rest.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    name: str
+    kind: Literal["number", "date", "category"]
+    centre: tuple[float, ...] = Field(min_length=1)
+    scale: float = Field(gt=0)
+    fill: float = 0.0
+    levels: tuple[str, ...] = ()
+    other: bool = False
+    date_format: str | None = None
+
+    @model_validator(mode="after")
+    def _has_a_centre_for_each_coordinate(self) -> Self:
+        if self.width != (len(self.levels) + self.other if self.kind == "category" else 1):
+            raise ValueError(f"the coding of {self.name!r} does not have one centre a coordinate")
+        return self
+
+    @property
+    def width(self) -> int:
+        return len(self.centre)
+
+    def encode(self, values: pd.Series, *, gaps: bool = False) -> Floats:
+        """With `gaps`, a missing number stays NaN."""
+        if self.kind == "category":
+            raw = _indicators(values, self.levels, self.other)
+        else:
+            raw = self._quantities(values)[:, None]
+            raw = raw if gaps else np.where(np.isnan(raw), self.fill, raw)
+        return (raw - self.centre) / self.scale
+
+    def _quantities(self, values: pd.Series) -> Floats:
+        if is_missing(values).all():
+            return np.full(len(values), np.nan)
+        if self.kind == "number":
+            found = _numbers(self.name, values)
+        else:
+            found = _days(self.name, values, self.date_format)
+        if found is None:
+            raise InputError(
+                f"The column {self.name!r} should hold {self.kind}s, but it has "
+                f"{a_few(_not_numbers(values) or values.unique())}. Correct or blank those cells."
+            )
+        return found
+
+
+class Encoder:
+    """Several columns' codings, side by side."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self.columns = tuple(columns)
+        self.names = tuple(column.name for column in columns)
+        #: For each coordinate, the position of its column.
+        self.owners = np.repeat(np.arange(len(columns)), [column.width for column in columns])
+        self.width = len(self.owners)
+
+    @classmethod
+    def fit(
+        cls, frame: pd.DataFrame, names: Sequence[str], rows: Rows, date_format: str | None = None
+    ) -> Encoder:
+        """Each column's kind is read from all its cells, and its statistics from `rows` alone."""
+        encoder = cls([fit_column(name, frame[name], rows, date_format) for name in names])
+        if encoder.width > MOST_WIDTH:
+            raise InputError(
+                f"The columns come to {encoder.width:,} coordinates once categories are encoded, "
+                f"and the limit is {MOST_WIDTH:,}. Use fewer columns."
+            )
+        return encoder
+
+    def encode(self, frame: pd.DataFrame, *, gaps: bool = False) -> Floats:
+        encoded = np.empty((len(frame), self.width))
+        for place, name in enumerate(find_columns(self.names, frame)):
+            column, start = self.columns[place], np.searchsorted(self.owners, place)
+            encoded[:, start : start + column.width] = column.encode(frame[name], gaps=gaps)
+        return encoded
+
+
+def categories(values: pd.Series) -> tuple[Rows, list[str]]:
+    """Codes and levels, with letter case and spacing ignored, and every kind of gap as ''."""
+    codes, distinct = encode(values)
+    gaps = is_missing(distinct)
+    plain = ["" if gap else folded(text) for text, gap in zip(distinct, gaps, strict=True)]
+    merged, levels = encode(plain)
+    return merged[codes].astype(np.intp), levels
+
+
+def fit_column(
+    name: str, values: pd.Series, rows: Rows, date_format: str | None = None, *, strict: bool = True
+) -> Column:
+    """Unless `strict`, a constant column or one of free text is coded as far as it can be."""
+    kind: Literal["number", "date"] = "number"
+    if (quantities := _numbers(name, values)) is None:
+        kind, quantities = "date", _days(name, values, date_format)
+    if quantities is None:
+        return _fit_category(name, values, rows, strict)
+    if strict and np.nanmin(quantities) == np.nanmax(quantities):
+        raise _constant(name)
+    sample = quantities[rows]
+    known = sample[~np.isnan(sample)]
+    fill = float(np.median(known)) if len(known) else 0.0
+    sample = np.where(np.isnan(sample), fill, sample)
+    return Column(
+        name=name,
+        kind=kind,
+        centre=(sample.mean(),),
+        scale=(sample.std() if np.ptp(sample) else 0.0) or 1.0,
+        fill=fill,
+        date_format=date_format if kind == "date" else None,
+    )
+
+
+def _fit_category(name: str, values: pd.Series, rows: Rows, strict: bool) -> Column:
+    codes, levels = categories(values)
+    counts = np.bincount(codes[rows], minlength=len(levels))
+    common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
+    enough = counts[common] >= max(_LEAST_LEVEL_ROWS, _LEAST_LEVEL_SHARE * len(rows))
+    common = np.sort(common[enough])
+    if strict:
+        _check_category(name, values, levels, counts[common].sum() / len(rows))
+    other = len(common) < len(levels)
+    chosen = tuple(levels[code] for code in common)
+    if len(chosen) + other == 2:
+        # Two sides need one coordinate.
+        chosen, other = chosen[-1:], False
+    sample = _indicators(values.iloc[rows], chosen, other)
+    return Column(
+        name=name,
+        kind="category",
+        centre=tuple(sample.mean(axis=0)),
+        scale=np.sqrt(sample.var(axis=0).sum()) or 1.0,
+        levels=chosen,
+        other=other,
+    )
+
+
+def _check_category(name: str, values: pd.Series, levels: list[str], covered: float) -> None:
+    if len(levels) == 1:
+        raise _constant(name)
+    if len(levels) > 20 and matches(levels, NUMBER).mean() > 0.9:
+        raise InputError(
+            f"The column {name!r} mixes numbers with text: {a_few(_not_numbers(values))}. "
+            "Correct or blank those cells."
+        )
+    if covered < 0.5:
+        raise InputError(
+            f"The column {name!r} holds only text, with {len(levels):,} different values such as "
+            f"{a_few(values.unique()[:3])}, so it is neither numeric nor a category. Leave it out."
+        )
+
+
+def _indicators(values: pd.Series, levels: Sequence[str], other: bool) -> Floats:
+    codes, found = categories(values)
+    places = {level: place for place, level in enumerate(levels)}
+    slots = np.array([places.get(level, len(levels)) for level in found], dtype=np.intp)
+    return np.equal.outer(slots[codes], np.arange(len(levels) + other)).astype(float)
+
+
+def _numbers(name: str, values: pd.Series) -> Floats | None:
+    numbers = parse_numbers(values)
+    if numbers is None:
+        infinite = matches(values, _INFINITY)
+        if not infinite.any() or not (infinite.all() or _numeric_apart_from(values, infinite)):
+            return None
+    elif not (infinite := np.abs(numbers) > _LARGEST).any():
+        return numbers
+    row = int(infinite.argmax())
+    raise InputError(
+        f"The column {name!r} holds {infinite.sum():,} infinite or overlarge value(s), the first "
+        f"being {a_few([values.iloc[row]])} in row {row + 1:,}. Replace or blank them."
+    )
+
+
+def _numeric_apart_from(values: pd.Series, odd: np.ndarray) -> bool:
+    return parse_numbers(values[~odd]) is not None
+
+
+def _days(name: str, values: pd.Series, date_format: str | None) -> Floats | None:
+    dates = parse_dates(values, column=name, date_format=date_format)
+    return None if dates is None else np.where(np.isnat(dates), np.nan, dates.astype(np.int64))
+
+
+def _not_numbers(values: pd.Series) -> list[str]:
+    return list(values[~(matches(values, NUMBER) | is_missing(values))].unique())
+
+
+def _constant(name: str) -> InputError:
+    return InputError(
+        f"The column {name!r} is constant, so it has nothing to project or to hide. Leave it out."
+    )

@@ -1,0 +1,151 @@
+"""The leak: the largest held-out R² of any private column, for any of the attackers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from anonopt.operators.projection.attackers import (
+    CONFIRMING,
+    LINEAR,
+    Attack,
+    Effort,
+    squared_errors,
+)
+from anonopt.operators.projection.mechanism import Floats, Rows
+from anonopt.operators.projection.records import Records
+from anonopt.operators.projection.screen import bends, unexplained, whitened
+from anonopt.operators.projection.trial import Batch, Trial
+
+# The last attackers have more rows and more capacity than the search's. They find about this many
+# times the nonlinear part of a leak that those found, and a little more of any leak.
+_BEYOND_THE_SCREEN, _BEYOND_CONFIRMING, _STRONGER = 1.8, 1.2, 0.05
+# A plan whose linear leak is this far over the bar is not worth the nonlinear screen.
+_HOPELESS = 0.2
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What each attacker learnt of each private column."""
+
+    leaks: Mapping[str, Mapping[str, float]]
+
+    @property
+    def by_column(self) -> dict[str, float]:
+        columns = next(iter(self.leaks.values()))
+        return {name: max(0.0, *(own[name] for own in self.leaks.values())) for name in columns}
+
+    @property
+    def worst(self) -> tuple[float, str, str]:
+        """The leak, its column and its attacker."""
+        leak, column, attacker = max(
+            (leak, column, name) for name, own in self.leaks.items() for column, leak in own.items()
+        )
+        return max(leak, 0.0), column, attacker
+
+    def to_json(self) -> dict[str, object]:
+        leak, column, attacker = self.worst
+        return {
+            "leak": leak,
+            "leak_column": column,
+            "leak_attacker": attacker,
+            "leak_by_column": self.by_column,
+            "leak_by_attacker": {name: max(own.values()) for name, own in self.leaks.items()},
+        }
+
+
+def aim(limit: float, test_rows: int) -> float:
+    """What to aim for, so that the test rows' figure is unlikely to pass the limit by chance."""
+    error = 2 * math.sqrt(limit) * (1 - limit) / math.sqrt(test_rows)
+    return limit - min(2.5 * error + _STRONGER * limit, limit / 2)
+
+
+def share(part: Floats, whole: Floats) -> Floats:
+    return np.divide(part, whole, out=np.zeros_like(part), where=whole > 1e-12)
+
+
+class Leak:
+    """Attackers see the vector and the published label. Every result has an entry per secret."""
+
+    def __init__(self, trial: Trial, limit: float) -> None:
+        self._trial, self._records = trial, trial.records
+        records, split = trial.records, trial.records.split
+        self._secrets = np.nan_to_num(records.secrets[trial.rows])
+        self._secrets -= self._secrets.mean(axis=0)
+        self._features = trial.features.astype(np.float32)
+        self._known = np.maximum(1 - np.isnan(records.secrets[trial.rows]).mean(axis=0), 0.05)
+        #: What the true label gives away by itself, in the rows that the search may use.
+        self.of_target = target_leak(records, np.concatenate([split.fit, split.validation]))
+        #: The same less what it seems to in the trial's rows, which the screen must make up.
+        self.unseen_target = self.of_target - target_leak(records, trial.rows)
+        self.aim = aim(limit, len(split.test))
+        # Where the label alone passes the aim, a plan may add no more than chance seems to.
+        n, held = records.features.shape[1], len(trial.rows) - trial.fit_count
+        chance = min(n / len(split.fit) + 3 * math.sqrt(2 * n) / held, limit / 4)
+        self.screen_bar = np.maximum(self.aim, self.of_target + chance)
+        self.confirm_bar = np.clip(self.of_target + chance / 2, self.aim, limit)
+
+    def screen(self, batch: Batch, labels: Rows) -> Floats:
+        """The cheap estimate, for `Trial.quick`. `labels` are the table's, as published."""
+        released = batch.sent.released
+        everyone = slice(None) if released.all() else released
+        secrets, features = self._secrets[everyone], self._features[everyone]
+        side = self._side(labels[batch.released])
+        white, total = whitened(batch.sent.visible()), np.mean(secrets**2, axis=0)
+        linear = np.hstack([white, side], dtype=np.float32)
+        # The matrix was fitted to show no correlation in the fit rows, so they cannot testify.
+        held = slice(released[: self._trial.fit_count].sum(), None)
+        lines = unexplained(side[held], secrets[held]) - unexplained(linear[held], secrets[held])
+        leaks = share(total - unexplained(side, secrets) + np.maximum(lines, 0), total)
+        if (leaks - self.screen_bar).max() > _HOPELESS:
+            return np.minimum(leaks / self._known + _HOPELESS, 1.0)
+        curved = bends(white, side, features, self._trial.seed)
+        curves = unexplained(linear, secrets) - unexplained(np.hstack([linear, curved]), secrets)
+        chance = math.sqrt(2 * curved.shape[1]) / len(curved)
+        leaks += _BEYOND_THE_SCREEN * np.maximum(share(curves, total) - chance, 0)
+        return np.minimum(leaks / self._known, 1.0)
+
+    def confirm(self, batches: tuple[Batch, Batch, Batch], labels: Rows) -> Floats:
+        """What the last attackers are likely to reach, judged by smaller ones."""
+        leaks = self.attack(batches, labels, CONFIRMING)
+        curves = np.max(list(leaks.values()), axis=0) - leaks[LINEAR]
+        return leaks[LINEAR] + _BEYOND_CONFIRMING * curves
+
+    def attack(
+        self, batches: tuple[Batch, Batch, Batch], labels: Rows, effort: Effort
+    ) -> dict[str, Floats]:
+        """Each attacker's R² on the last batch."""
+        records = self._records
+        train, tune, test = (
+            batch.sample(lambda rows: self._side(labels[rows]), records.secrets.__getitem__)
+            for batch in batches
+        )
+        tune = test if batches[1] is batches[2] else tune
+        known = records.features[batches[0].released]
+        attack = Attack(train, tune, test, known, effort, self._trial.seed)
+        hidden = share(attack.tuning_errors(), squared_errors(tune.secrets, 0.0))
+        attack.grow_trees(np.argsort(np.where(hidden > 0, hidden, np.inf))[: effort.trees])
+        # Against the mean of all the rows: who passes a gate may itself tell something.
+        total = squared_errors(test.secrets, _means(records.secrets[batches[2].rows]))
+        return {name: share(total - error, total) for name, error in attack.errors().items()}
+
+    def _side(self, labels: Rows) -> Floats:
+        return np.equal.outer(labels, np.arange(len(self._records.classes))).astype(float)
+
+
+def target_leak(records: Records, rows: Rows) -> Floats:
+    """The R² of guessing each secret's mean within the row's class."""
+    leaks = np.zeros(records.secrets.shape[1])
+    side = np.equal.outer(records.labels[rows], np.arange(len(records.classes))).astype(float)
+    for place, secret in enumerate(records.secrets[rows].T):
+        known = ~np.isnan(secret)
+        if known.sum() > 1 and (total := secret[known].var(ddof=1)) > 1e-12:
+            leaks[place] = 1 - unexplained(side[known], secret[known, None])[0] / total
+    return np.maximum(leaks, 0.0)
+
+
+def _means(secrets: Floats) -> Floats:
+    return np.nansum(secrets, axis=0) / np.maximum((~np.isnan(secrets)).sum(axis=0), 1)

@@ -1,0 +1,144 @@
+"""A table as the projection sees it: standardized features, secrets, labels and floors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from anonopt.errors import InputError
+from anonopt.operators.projection.encoding import Encoder, categories, fit_column
+from anonopt.operators.projection.floors import Floors, read_floors
+from anonopt.operators.projection.mechanism import Flags, Floats, Rows
+from anonopt.operators.projection.split import Split, agent_codes
+
+MOST_CLASSES = 50
+_ROWS_PER_COORDINATE = 4
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The table's own spelling of each column's name. Private columns need not be features."""
+
+    features: tuple[str, ...]
+    private: tuple[str, ...]
+    target: str | None = None
+    agent: str | None = None
+    floor_column: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """features: y, one row a record. secrets: the private columns, coded alike, NaN where missing.
+    labels: the target's class, or -1 where it is missing; `classes` holds their spellings.
+    """
+
+    roles: Roles
+    encoder: Encoder
+    features: Floats
+    secret_encoder: Encoder
+    secrets: Floats
+    labels: Rows
+    classes: tuple[str, ...]
+    floors: Floors
+    split: Split
+
+    @classmethod
+    def read(
+        cls,
+        frame: pd.DataFrame,
+        roles: Roles,
+        *,
+        floor: float,
+        seed: int,
+        date_format: str | None = None,
+    ) -> Records:
+        agents = agent_codes(frame, roles.agent)
+        split = Split.of(agents, seed)
+        encoder = Encoder.fit(frame, roles.features, split.fit, date_format)
+        if len(frame) < _ROWS_PER_COORDINATE * encoder.width:
+            raise InputError(
+                f"The table has {len(frame):,} rows, which is too few for {encoder.width} "
+                f"coordinates: it needs {_ROWS_PER_COORDINATE * encoder.width:,}, or fewer columns."
+            )
+        secret_encoder = Encoder(
+            [
+                fit_column(name, frame[name], split.fit, date_format, strict=False)
+                for name in roles.private
+            ]
+        )
+        labels, classes = _read_labels(frame, roles.target, split)
+        return cls(
+            roles,
+            encoder,
+            encoder.encode(frame),
+            secret_encoder,
+            secret_encoder.encode(frame, gaps=True),
+            labels,
+            classes,
+            Floors(read_floors(frame, roles.floor_column, floor, agents), agents),
+            split,
+        )
+
+    @cached_property
+    def is_private(self) -> Flags:
+        """Which coordinates of the features are private."""
+        return np.isin(self.encoder.names, self.roles.private)[self.encoder.owners]
+
+    def by_column(self, leaks: Floats) -> dict[str, float]:
+        """The worst of each private column's coordinates."""
+        owners = self.secret_encoder.owners
+        return {n: float(leaks[owners == i].max()) for i, n in enumerate(self.roles.private)}
+
+    def check_secrets_vary(self) -> None:
+        """A leak cannot be measured on rows where the private column never changes."""
+        for rows in (self.split.fit, self.split.validation, self.split.test):
+            varies = pd.DataFrame(self.secrets[rows]).nunique().to_numpy() > 1
+            for name, measurable in self.by_column(varies).items():
+                if not measurable:
+                    raise InputError(
+                        f"The private column {name!r} varies in too few rows or agents for its "
+                        "leak to be measured on held-out ones. Use more data, or leave it out."
+                    )
+
+
+def indicators(codes: Rows, most: int) -> Floats:
+    """A column for each of the commonest codes."""
+    values, counts = np.unique(codes, return_counts=True)
+    return np.equal.outer(codes, values[np.argsort(-counts, kind="stable")[:most]]).astype(float)
+
+
+def class_codes(values: pd.Series, classes: Sequence[str]) -> Rows:
+    """Each value's position among `classes`, whatever its letter case; -1 if it has none."""
+    codes, _ = categories(pd.Series([*classes, *values], dtype=str))
+    places = np.full(codes.max() + 1, -1)
+    places[codes[: len(classes)]] = np.arange(len(classes))
+    return places[codes[len(classes) :]]
+
+
+def _read_labels(
+    frame: pd.DataFrame, target: str | None, split: Split
+) -> tuple[Rows, tuple[str, ...]]:
+    if target is None:
+        return np.full(len(frame), -1), ()
+    codes, levels = categories(frame[target])
+    firsts = np.unique(codes, return_index=True)[1]
+    classes = tuple(frame[target].iloc[firsts[np.array(levels) != ""]])
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"The target {target!r} has {len(classes):,} different values, and a classifier's "
+            f"target may have {MOST_CLASSES}. Group them into classes first."
+        )
+    if len(classes) < 2:
+        raise InputError(f"The target {target!r} is constant, so there is nothing to predict.")
+    labels = class_codes(frame[target], classes)
+    for rows in (split.fit, split.validation, split.test):
+        if np.count_nonzero(np.bincount(labels[rows] + 1)[1:] >= 2) < 2:
+            raise InputError(
+                f"All but one class of the target {target!r} have too few rows (or agents) to "
+                "train a classifier on some and test it on others."
+            )
+    return labels, classes

@@ -1,0 +1,61 @@
+"""Which rows fit the matrix, which guide the search, and which are kept for the report."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from anonopt.errors import InputError
+from anonopt.operators.projection.encoding import categories
+from anonopt.operators.projection.mechanism import Rows
+
+LEAST_ROWS = 200
+_LEAST_PART = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Half, a quarter and a quarter of the rows, each shuffled so that its head is a fair sample.
+
+    `spare` marks half of the validation agents, on whom the last attackers may train as well.
+    """
+
+    fit: Rows
+    validation: Rows
+    test: Rows
+    spare: np.ndarray
+
+    @classmethod
+    def of(cls, agents: Rows, seed: int) -> Split:
+        """`agents` has a code for each row; all the rows of one agent land in one part."""
+        if len(agents) < LEAST_ROWS:
+            raise InputError(
+                f"The table has {len(agents):,} rows, which is too few: a projection needs "
+                f"{LEAST_ROWS}, so that attackers can be trained on some and tested on others."
+            )
+        rng, sizes = np.random.default_rng(seed), np.bincount(agents)
+        order = rng.permutation(len(sizes))
+        middles = np.empty(len(sizes))
+        middles[order] = (np.cumsum(sizes[order]) - sizes[order] / 2) / len(agents)
+        rows = rng.permutation(len(agents))
+        part = np.digitize(middles[agents[rows]], [0.5, 0.75])
+        fit, validation, test = (rows[part == number] for number in range(3))
+        if min(len(fit), len(validation), len(test)) < _LEAST_PART:
+            raise InputError(
+                f"There are too few agents ({len(sizes):,}, the largest with {sizes.max():,} of "
+                f"{len(agents):,} rows) to keep separate ones for fitting, tuning and testing."
+            )
+        return cls(fit, validation, test, middles[agents[validation]] < 0.625)
+
+
+def agent_codes(frame: pd.DataFrame, column: str | None) -> Rows:
+    """A row with no agent named is an agent of its own."""
+    if column is None:
+        return np.arange(len(frame))
+    codes, levels = categories(frame[column])
+    if "" in levels:
+        unnamed = codes == levels.index("")
+        codes[unnamed] = len(levels) + np.arange(unnamed.sum())
+    return np.unique(codes, return_inverse=True)[1]

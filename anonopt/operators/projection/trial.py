@@ -1,0 +1,91 @@
+"""Dry runs of a mechanism, with noise that is the same for every plan."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from anonopt.operators.projection.attackers import REPORTING, Effort, Sample
+from anonopt.operators.projection.floors import MOST_WITHHELD, Mode, Sent, send
+from anonopt.operators.projection.mechanism import Floats, Mechanism, Rows
+from anonopt.operators.projection.records import Records
+
+_FIT_ROWS, _VALIDATION_ROWS = 5000, 5000
+_MOST_COPIES = 3
+# With more validation rows than this, the last attackers train on half of them.
+_PLENTY = 4000
+LEAST_RELEASED = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Records as they were sent, with their rows in the table."""
+
+    rows: Rows
+    sent: Sent
+
+    @property
+    def released(self) -> Rows:
+        return self.rows[self.sent.released]
+
+    def sample(self, side: Callable[[Rows], Floats], secrets: Callable[[Rows], Floats]) -> Sample:
+        return Sample(self.sent.visible(), side(self.released), secrets(self.released))
+
+
+class Trial:
+    """`rows` are the fit rows and then the validation rows that guide the search."""
+
+    def __init__(self, records: Records, mode: Mode, seed: int) -> None:
+        self.records, self.mode, self.seed = records, mode, seed
+        fit, validation = records.split.fit[:_FIT_ROWS], records.split.validation[:_VALIDATION_ROWS]
+        self.rows, self.fit_count = np.concatenate([fit, validation]), len(fit)
+        self.features = records.features[self.rows]
+        draws = records.features.shape[1] + int(records.is_private.sum())
+        self._normals = np.random.default_rng([seed, 0]).standard_normal((len(self.rows), draws))
+
+    def quick(self, mechanism: Mechanism) -> Batch:
+        return self._send(mechanism, self.rows, self.features, self._normals)
+
+    def simulate(self, mechanism: Mechanism, rows: Rows, draw: int) -> Batch:
+        rng = np.random.default_rng([self.seed, draw])
+        normals = rng.standard_normal((len(rows), mechanism.draws))
+        return self._send(mechanism, rows, self.records.features[rows], normals)
+
+    def for_confirming(self, mechanism: Mechanism, effort: Effort) -> tuple[Batch, Batch, Batch]:
+        """Rows to train, tune and test on. The last two are the same, which favours attackers."""
+        split = self.records.split
+        held = self.simulate(mechanism, split.validation[: effort.scored_rows], 1)
+        return self._training(mechanism, split.fit, effort), held, held
+
+    def for_reporting(self, mechanism: Mechanism, sent: Sent) -> tuple[Batch, Batch, Batch]:
+        """The test rows are taken from `sent`, the very vectors that are to be published."""
+        split, most = self.records.split, REPORTING.scored_rows
+        halves = len(split.validation) > _PLENTY and 0.25 < split.spare.mean() < 0.75
+        spare = split.spare & halves
+        train = np.concatenate([split.fit, split.validation[spare]])
+        return (
+            self._training(mechanism, train, REPORTING),
+            self.simulate(mechanism, split.validation[~spare][:most], 3),
+            Batch(split.test[:most], sent[split.test[:most]]),
+        )
+
+    def utility_shortfall(self, batch: Batch) -> float:
+        """How far a plan is from its floors, with room for what unseen rows may bring."""
+        if self.mode == "mean":
+            return self.records.floors.expected_shortfall(batch.rows, batch.sent.cosine)
+        room = 1.5 / np.sqrt(len(self.records.split.test))
+        return max(1 - batch.sent.released.mean() - (MOST_WITHHELD - room), 0.0)
+
+    def _training(self, mechanism: Mechanism, rows: Rows, effort: Effort) -> Batch:
+        """An attacker who knows the mechanism can add noise to a record as often as it likes."""
+        copies = _MOST_COPIES if mechanism.draws else 1
+        return self.simulate(mechanism, np.tile(rows, copies)[: effort.rows], 2)
+
+    def _send(self, mechanism: Mechanism, rows: Rows, features: Floats, normals: Floats) -> Batch:
+        vectors = mechanism.clean(features)
+        if mechanism.draws:
+            vectors += mechanism.noise(normals)
+        floors = self.records.floors.values[rows]
+        return Batch(rows, send(mechanism, self.mode, features, floors, vectors))
