@@ -47,7 +47,11 @@ class DistinctDiversity(SensitiveModel):
 
 @dataclass(frozen=True)
 class EntropyDiversity(SensitiveModel):
-    """-Σ q ln q ≥ ln l."""
+    """-Σ q ln q ≥ ln l.
+
+    The search takes a tie only where the counts are equal. Others, such as (4, 1, 1, 1, 1) at
+    l = 4, pass or fail an outside check by its rounding, so they are not published.
+    """
 
     name = "entropy-l-diversity"
     l: float

@@ -21,7 +21,7 @@ from anonopt.utility.features import Floats
 
 # Work is counted in whole evaluations, one of which takes every row through every column. These
 # are the costs of other steps in rows times columns, measured in benchmarks/search_speed.py.
-SETUP_WORK, CELL_WORK, ATOM_WORK = 2.0, 14.0, 20.0
+SETUP_WORK, CELL_WORK, ATOM_WORK = 2.5, 28.0, 30.0
 MOVES_PER_GENE = 6
 # What the state of a run holds.
 WORK, BUDGET, HEAT, PENALTY, BEST_COST, BEST_VIOLATION, VIOLATION = range(7)

@@ -131,7 +131,7 @@ def column_passes(rules: Rules, column: int, tally: Tally, distinct: int) -> boo
         if kind == kinds.DISTINCT:
             passes = distinct >= a
         elif kind == kinds.ENTROPY:
-            passes = _entropy(counts, present, total) >= math.log(a) - LENIENT
+            passes = _has_entropy(counts, present, total, a)
         elif kind == kinds.RECURSIVE:
             passes = _is_recursively_diverse(counts, present, total, a, int(b))
         elif kind == kinds.ALPHA:
@@ -169,11 +169,13 @@ def _is_near(
 
 
 @inner
-def _entropy(counts: Floats, present: Slots, total: float) -> float:
-    entropy = 0.0
+def _has_entropy(counts: Floats, present: Slots, total: float, l: float) -> bool:
+    """Equal counts are decided exactly. Any other class must clear ln l by more than rounding."""
+    entropy, even = 0.0, True
     for slot in present:
         entropy -= counts[slot] / total * math.log(counts[slot] / total)
-    return entropy
+        even &= counts[slot] == counts[present[0]]
+    return len(present) >= l if even else entropy > math.log(l) + STRICT
 
 
 @inner

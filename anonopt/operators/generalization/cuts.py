@@ -14,12 +14,13 @@ from anonopt.operators.generalization.problem import Problem
 from anonopt.search.space import Genomes
 from anonopt.utility.features import Floats
 
-REFINE_EFFORT = 200
+REFINE_EFFORT = 80
 # The ledger keeps every sensitive value's count per class. Past these sizes it costs more than it
 # saves, and the search goes without refinement.
 MOST_FIGURES = 128
 MOST_LEDGER_NUMBERS = 20_000_000
-HEAT = (-4.0, -2.0)
+#: Each refinement draws its first temperature, as a share of the cost, between these powers of 10.
+HEAT = (-4.0, -2.3)
 # Near the plans that matter, a row's cosine is about 0.4 + 0.6 × the share of variance it keeps.
 COSINE_SLOPE = 0.6
 

@@ -70,7 +70,7 @@ class _Lattice:
         if (size := math.prod(self.shape)) > MOST_PLANS:
             raise InputError(
                 f"These hierarchies allow {size:,} plans, and the exact search takes at most "
-                f"{MOST_PLANS:,}. Use the hybrid search, or narrow them with min_level and max_level."
+                f"{MOST_PLANS:,}. Use the hybrid search, or set min_level and max_level."
             )
         losses = [self._label_losses(column) for column in range(len(floors))]
         self.label_loss = reduce(np.add.outer, [losses[c] for c in self.free], np.zeros(1)).ravel()

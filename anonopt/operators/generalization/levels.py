@@ -18,12 +18,13 @@ from anonopt.operators.generalization.rules import Rules
 from anonopt.search.space import Genomes
 from anonopt.utility.features import Floats
 
-# Roll-ups are kept for at most this many combinations of levels.
+# Each roll-up costs memory, and a call of its own in every batch, which a small table cannot repay.
 MOST_ROLL_UPS = 32
+ROWS_PER_ROLL_UP = 3_000
 
 
 class Levels(GlobalRecoding):
-    """A plan is scored on a roll-up: the rows merged further by its levels of the widest columns."""
+    """A plan is scored on a roll-up: the rows merged by its levels of the widest columns."""
 
     recoding = "levels"
     patience = 2_000
@@ -32,7 +33,8 @@ class Levels(GlobalRecoding):
         super().__init__(problem)
         floors, ceilings = self.coding.levels.T
         widest = np.argsort(-np.diff(self.coding.first_atom), kind="stable")
-        affordable = np.cumprod((ceilings - floors + 1.0)[widest]) <= MOST_ROLL_UPS
+        most = min(len(self.rows.weight) // ROWS_PER_ROLL_UP, MOST_ROLL_UPS)
+        affordable = np.cumprod((ceilings - floors + 1.0)[widest]) <= most
         # The cosine needs each row's own values.
         self._rolled = widest[affordable & ("cosine" not in problem.objective)]
         self._roll_ups = {tuple(floors[self._rolled].tolist()): self.rows}
