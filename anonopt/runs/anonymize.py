@@ -12,11 +12,13 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt
 
 from anonopt.operators.base import Operator
 from anonopt.operators.generalization.advice import refuse_the_impossible
+from anonopt.operators.generalization.base import Generalization
 from anonopt.operators.generalization.problem import Problem
 from anonopt.runs.job import AnyCase, Job, Names
 from anonopt.runs.posing import pose
 from anonopt.runs.result import Result
 from anonopt.runs.run import Table, run
+from anonopt.tables.frames import cell_text
 
 _RECODINGS = {"levels": "levels:Levels", "cuts": "cuts:Cuts", "local": "local:LocalRecoding"}
 
@@ -41,6 +43,17 @@ def _share(value: Any) -> Any:
     return value
 
 
+def _sources(value: Any) -> Any:
+    """Hierarchies in forms that job.toml can hold: paths that it anchors, and lines of text."""
+
+    def source(given: Any) -> Any:
+        if isinstance(given, pd.DataFrame):
+            return [[*map(cell_text, line)] for line in given.itertuples(index=False)]
+        return Path(given) if isinstance(given, str) else given
+
+    return {k: source(item) for k, item in value.items()} if isinstance(value, Mapping) else value
+
+
 ByColumn = BeforeValidator(_pairs)
 Name = Annotated[str | None, BeforeValidator(str)]
 
@@ -62,7 +75,7 @@ class AnonymizeJob(Job):
     alpha: Any = None
     max_average_risk: float | None = Field(None, gt=0, le=1)
 
-    hierarchies: Path | dict[Any, Path | Any] | None = None
+    hierarchies: Annotated[Path | dict[Any, Path | Any] | None, BeforeValidator(_sources)] = None
     builders: Annotated[dict[str, str], ByColumn] = Field(default_factory=dict)
     date_format: str | None = None
     recoding: Annotated[Literal["levels", "cuts", "local"], AnyCase] = "cuts"
@@ -73,22 +86,33 @@ class AnonymizeJob(Job):
     min_level: Annotated[dict[str, NonNegativeInt], ByColumn] = Field(default_factory=dict)
     max_level: Annotated[dict[str, NonNegativeInt], ByColumn] = Field(default_factory=dict)
 
+    means: Names = ()
+    medians: Names = ()
+    pseudonyms: Names = ()
+    key_file: Path | None = None
+
     project: Names = ()
     max_leak: float | None = Field(None, ge=0, le=1)
     min_cosine: float | None = Field(None, ge=0, le=1)
 
     def named_columns(self) -> tuple[str, ...]:
         single = tuple(name for name in (self.target, self.person) if name is not None)
-        return self.qi + self.sensitive + single + self.keep + self.project
+        return self.qi + self.sensitive + single + self.keep + self.pseudonyms + self.project
 
     def problem(self, frame: pd.DataFrame) -> Problem:
         return pose(self, frame)
 
     def operator(self, frame: pd.DataFrame) -> Operator:
+        return self.joined(self.generalization(frame), frame)
+
+    def generalization(self, frame: pd.DataFrame) -> Generalization:
         problem = self.problem(frame)
         refuse_the_impossible(problem)
         kind = pkgutil.resolve_name(f"anonopt.operators.generalization.{_RECODINGS[self.recoding]}")
-        generalization: Operator = kind(problem)
+        return kind(problem)
+
+    def joined(self, generalization: Generalization, frame: pd.DataFrame) -> Operator:
+        """The generalization, and in the same search the projection if one is asked for."""
         if not self.project:
             return generalization
         from anonopt.operators.joint import joint_operator
@@ -112,13 +136,15 @@ def anonymize(table: Table, qi: Sequence[str] | str, k: int = 5, **options: Any)
     sensitive, target, keep:  columns to publish unchanged; any other is left out
     max_suppression:          the share of rows that may be left out, 0.05 by default
     l_diversity, t_closeness: further requirements, such as "distinct:3" and 0.2
-    hierarchies:              a folder, or a mapping from column to a path, DataFrame or list of lines
+    hierarchies:              a folder, or by column a path, a DataFrame or a list of lines
     recoding:                 "levels", "cuts" (the default) or "local"
     objective:                "loss", "accuracy", "accuracy:2,cosine:1" and so on
     classifier:               a name, or any scikit-learn classifier
+    means, medians:           quasi-identifiers to publish as their class's mean or median
+    pseudonyms, key_file:     identifiers to publish as keyed pseudonyms; a new key file is made
     time, evaluations, seed:  the search's budget; without one it runs until it has converged
 
-    The result has been verified. Nothing is written until `result.save()`.
+    The result has been verified. Nothing but a new key file is written until `result.save()`.
     Raises InputError for bad input, and RequirementError if no release meets the requirement.
     """
     return run(AnonymizeJob.parse({"qi": qi, "k": k, **options}), table)

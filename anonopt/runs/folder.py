@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from anonopt.errors import InputError
+from anonopt.operators.generalization.pseudonyms import refuse_key_inside
 from anonopt.runs.datasheet import datasheet
 from anonopt.runs.job import Job
 from anonopt.runs.jobfile import job_text
@@ -92,6 +93,7 @@ class RunFolder:
             "warnings": release.warnings,
         }
         self.write("result.json", to_json(evidence))
+        self.write("report.html", result._report())
         if result._job.keep_order and release.table is not None:
             in_order = release.table.astype(object).reindex(result._original.index, fill_value="*")
             write_table(in_order, self._private("in-order.csv"))
@@ -109,6 +111,7 @@ class RunFolder:
             f"{self.path} is already in use, and a run never overwrites another. "
             "Name a new or empty folder."
         )
+        refuse_key_inside(getattr(job, "key_file", None), self.path)
         text = job_text(job)
         try:
             self.path.mkdir(parents=True, exist_ok=True)

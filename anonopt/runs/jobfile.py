@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import pkgutil
+import shlex
 import tomllib
 import typing
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from anonopt.runs.job import Job, option_name
 from anonopt.runs.stored import FORMAT_VERSION, check_version
 
 MAX_BYTES = 1_000_000
+_OBJECTS = "python_objects"
 _JOBS = {
     "anonymize": "anonopt.runs.anonymize:AnonymizeJob",
     "front": "anonopt.runs.front:FrontJob",
@@ -43,28 +45,53 @@ def read_job(
     # A front is an anonymize job with a range for k, so one file serves both.
     if command not in (None, stated) and (command, stated) != ("front", "anonymize"):
         raise InputError(f"{path} is a job for `anonopt {stated}`, not for `anonopt {command}`.")
-    kind = job_class(command or stated)
+    kind, overrides = job_class(command or stated), dict(overrides or {})
+    _refuse_lost_objects(options.pop(_OBJECTS, []), overrides.keys() | options.keys(), path)
     for name in _path_options(kind) & options.keys():
         options[name] = _anchored(options[name], path.parent)
     try:
-        return kind.parse(options | dict(overrides or {}))
+        return kind.parse(options | overrides)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
 def job_text(job: Job) -> str:
-    """The job as a file. What was given as a Python object is named in a comment."""
-    options: dict[str, Any] = {"format_version": FORMAT_VERSION, "command": job.command}
-    in_memory = []
+    """The job as a file. Python objects are only named, and the file will not run without them."""
+    options, objects = _split(job)
+    head = {"format_version": FORMAT_VERSION, "command": job.command}
+    return tomli_w.dumps(head | ({_OBJECTS: objects} if objects else {}) | options)
+
+
+def repeating_command(job: Job) -> str | None:
+    """What to type in the job's run folder to run it again, if a command can."""
+    if job.table is None or _split(job)[1]:
+        return None
+    words = getattr(job, "arguments", ["job.toml"])
+    return f"anonopt {job.command} {shlex.join(words)}"
+
+
+def _split(job: Job) -> tuple[dict[str, Any], list[str]]:
+    """The options that a file can hold, and the names of those that it cannot."""
+    options, objects = {}, []
     for name, value in job:
-        if value is None or (isinstance(value, tuple | dict) and not value):
+        is_empty = value is None or (isinstance(value, tuple | dict) and not value)
+        if is_empty or name in getattr(job, "unused", ()):
             continue
         try:
             options[name] = _storable(value)
         except TypeError:
-            in_memory.append(name)
-    comments = (f"# {name} was a Python object, which a file cannot hold.\n" for name in in_memory)
-    return "".join(comments) + tomli_w.dumps(options)
+            # Where plans are scored does not change the result.
+            objects += [name] * (name != "scheduler")
+    return options, objects
+
+
+def _refuse_lost_objects(names: Any, given: Collection[str], path: Path) -> None:
+    listed = names if isinstance(names, list) else [names]
+    if lost := [name for name in map(str, listed) if name not in given]:
+        raise InputError(
+            f"{path} records a job whose {' and '.join(lost)} came from Python, and a file cannot "
+            "hold that. Run it from Python again, or give that option in the file or as a flag."
+        )
 
 
 def _read_options(path: Path) -> dict[str, Any]:
@@ -78,7 +105,9 @@ def _read_options(path: Path) -> dict[str, Any]:
         content = tomllib.loads(decode(data))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     options = {option_name(key): value for key, value in content.items()}
     if len(options) < len(content):
@@ -96,7 +125,12 @@ def _path_options(kind: type[Job]) -> set[str]:
 def _anchored(value: Any, folder: Path) -> Any:
     if isinstance(value, dict):
         return {key: _anchored(item, folder) for key, item in value.items()}
-    return folder / Path(value).expanduser() if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    if "\0" in value:
+        raise InputError(f"{value!r} is not a path.")
+    # Unlike Path's, this leaves a name such as `~$table.xlsx` alone.
+    return folder / os.path.expanduser(value)  # noqa: PTH111
 
 
 def _storable(value: Any) -> Any:

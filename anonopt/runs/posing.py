@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import TYPE_CHECKING, TypeVar
 
@@ -11,12 +11,13 @@ import pandas as pd
 
 from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy, hierarchies_for
+from anonopt.operators.generalization.averages import positions
 from anonopt.operators.generalization.columns import Column, make_column
 from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.pseudonyms import check_key_file
 from anonopt.privacy.models import Requirement
 from anonopt.privacy.options import parse_models
 from anonopt.tables import find_columns
-from anonopt.utility.accuracy import Prediction
 from anonopt.utility.features import Feature
 from anonopt.utility.objective import NEED_TARGET, parse_objective
 
@@ -24,10 +25,6 @@ if TYPE_CHECKING:
     from anonopt.runs.anonymize import AnonymizeJob
 
 Value = TypeVar("Value")
-
-# A column that is carried along and is this nearly unique is probably an identifier.
-NEARLY_UNIQUE = 0.5
-LEAST_ROWS_TO_TELL = 20
 
 
 @dataclass(frozen=True)
@@ -38,6 +35,7 @@ class Roles:
     sensitive: tuple[str, ...]
     target: str | None
     person: str | None
+    pseudonyms: tuple[str, ...]
     published: tuple[str, ...]
 
 
@@ -53,27 +51,25 @@ def pose(job: AnonymizeJob, frame: pd.DataFrame) -> Problem:
     features |= {name: Feature.of(frame[name]) for name in roles.published if name not in features}
 
     warnings = [warning for hierarchy in hierarchies.values() for warning in hierarchy.warnings]
-    warnings += _identifier_warnings(roles, features, len(frame))
-    prediction = _prediction(job, frame, roles, features)
-    if obstacle := prediction and prediction.obstacle():
-        warnings.append(f"Accuracy was not measured: {obstacle}.")
-        prediction = None
-    return Problem(
+    problem = Problem(
         frame=frame,
         columns=columns,
         published=roles.published,
         features=features,
         requirement=requirement,
-        objective=_objective(job, roles, obstacle),
+        objective={},
         sensitive=roles.sensitive,
         target=roles.target,
         person=roles.person,
-        prediction=prediction,
         hierarchies=hierarchies,
         date_format=job.date_format,
         seed=job.seed,
-        warnings=tuple(warnings),
-    )
+        averages=_averages(job, frame, roles, features),
+        pseudonyms=roles.pseudonyms,
+        key_file=job.key_file,
+        warnings=(*warnings, *_key_warnings(job)),
+    ).predicting(job.classifier)
+    return replace(problem, objective=_objective(job, roles, problem.obstacle))
 
 
 def _roles(job: AnonymizeJob, frame: pd.DataFrame) -> Roles:
@@ -90,12 +86,13 @@ def _roles(job: AnonymizeJob, frame: pd.DataFrame) -> Roles:
         "person": () if job.person is None else (job.person,),
         "keep": job.keep,
         "project": job.project,
+        "pseudonyms": job.pseudonyms,
     }
     found = {role: tuple(dict.fromkeys(find_columns(n, frame))) for role, n in named.items()}
     unchanged = {"sensitive", "target", "keep"}
     for one, other in combinations(found, 2):
         shared = [name for name in found[one] if name in found[other]]
-        if shared and not {one, other} <= unchanged:
+        if shared and not {one, other} <= unchanged and {one, other} != {"person", "pseudonyms"}:
             raise InputError(f"The column {shared[0]!r} is named in both {one} and {other}.")
     shown = {name for role in (*unchanged, "qi") for name in found[role]}
     if job.keep_rest:
@@ -105,7 +102,8 @@ def _roles(job: AnonymizeJob, frame: pd.DataFrame) -> Roles:
         found["sensitive"],
         next(iter(found["target"]), None),
         next(iter(found["person"]), None),
-        tuple(name for name in frame.columns if name in shown),
+        found["pseudonyms"],
+        tuple(name for name in frame.columns if name in shown or name in found["pseudonyms"]),
     )
 
 
@@ -168,18 +166,25 @@ def _by_column(
     return found
 
 
-def _prediction(
+def _averages(
     job: AnonymizeJob, frame: pd.DataFrame, roles: Roles, features: Mapping[str, Feature]
-) -> Prediction | None:
-    if roles.target is None:
-        return None
-    return Prediction(
-        {name: feature for name, feature in features.items() if name != roles.target},
-        features[roles.target],
-        classifier=job.classifier,
-        seed=job.seed,
-        people=Feature.of(frame[roles.person]).codes if roles.person else None,
-    )
+) -> dict[str, str]:
+    means = _by_column("means", dict.fromkeys(job.means, "mean"), frame, roles.qi)
+    medians = _by_column("medians", dict.fromkeys(job.medians, "median"), frame, roles.qi)
+    for name in means.keys() & medians.keys():
+        raise InputError(f"The column {name!r} is named in both means and medians.")
+    for name in means | medians:
+        positions(name, features[name].values, job.date_format)
+    return means | medians
+
+
+def _key_warnings(job: AnonymizeJob) -> list[str]:
+    if bool(job.pseudonyms) != (job.key_file is not None):
+        raise InputError(
+            "pseudonyms and key_file go together: name the identifiers, and a file outside the "
+            "run folder for their secret key. A new file gets a random key."
+        )
+    return [] if job.key_file is None else check_key_file(job.key_file)
 
 
 def _objective(job: AnonymizeJob, roles: Roles, obstacle: str | None) -> dict[str, float]:
@@ -192,13 +197,3 @@ def _objective(job: AnonymizeJob, roles: Roles, obstacle: str | None) -> dict[st
     if "accuracy" in objective and obstacle:
         raise InputError(f"Accuracy cannot be the objective here: {obstacle}.")
     return objective
-
-
-def _identifier_warnings(roles: Roles, features: Mapping[str, Feature], rows: int) -> list[str]:
-    carried = [name for name in roles.published if name not in (*roles.qi, *roles.sensitive)]
-    return [
-        f"{name} is published unchanged and has {len(features[name].values):,} different values in "
-        f"{rows:,} rows. Anyone who knows it can single a row out, whatever k is."
-        for name in carried
-        if rows >= LEAST_ROWS_TO_TELL and len(features[name].values) > NEARLY_UNIQUE * rows
-    ]

@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -14,8 +14,12 @@ from anonopt.errors import AnonoptWarning
 from anonopt.operators.release import Release
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.runs.job import Job
+from anonopt.runs.jobfile import job_text, repeating_command
 from anonopt.runs.stored import plain
 from anonopt.tables import as_text, sort_rows
+
+if TYPE_CHECKING:
+    from anonopt.report import Context
 
 
 class Result:
@@ -59,6 +63,12 @@ class Result:
             folder.publish(self)
         return folder.path
 
+    def _report(self) -> str:
+        from anonopt.report import release_page
+
+        context = report_context(self._job, self.search, self._original, self.left_out)
+        return release_page(self._release, context)
+
     def warn(self) -> None:
         for message in self.warnings:
             warnings.warn(message, AnonoptWarning, stacklevel=4)
@@ -67,3 +77,17 @@ class Result:
         from anonopt.runs.summary import summary
 
         return summary(self)
+
+
+def report_context(
+    job: Job,
+    search: Mapping[str, Any],
+    original: pd.DataFrame | None = None,
+    left_out: tuple[str, ...] = (),
+) -> Context:
+    from anonopt.report import Context
+
+    # A streamed run keeps only the table's header.
+    rows = original if original is not None and len(original) else None
+    source = job.table.name if job.table else None
+    return Context(search, rows, left_out, source, repeating_command(job), job_text(job))

@@ -13,10 +13,13 @@ import numpy as np
 from anonopt.errors import InputError
 
 FORMAT_VERSION = 1
+_ENCODE = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def plain(value: Any) -> Any:
     """The same value in JSON's own types. JSON has no NaN or infinity, so those become None."""
+    if type(value) is str:
+        return value
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
@@ -27,8 +30,18 @@ def plain(value: Any) -> Any:
 
 
 def to_json(content: Mapping[str, Any]) -> str:
-    stamped = {"format_version": FORMAT_VERSION, **plain(content)}
-    return json.dumps(stamped, indent=2, ensure_ascii=False) + "\n"
+    return _indented({"format_version": FORMAT_VERSION, **plain(content)}, "\n") + "\n"
+
+
+def _indented(value: Any, newline: str) -> str:
+    """Like `indent=2`, but a list of plain values, such as a hierarchy's line, is one line."""
+    inner = newline + "  "
+    if isinstance(value, dict) and value:
+        items = (f"{_ENCODE(key)}: {_indented(item, inner)}" for key, item in value.items())
+        return "{" + inner + f",{inner}".join(items) + newline + "}"
+    if isinstance(value, list) and value and isinstance(value[0], dict | list):
+        return "[" + inner + f",{inner}".join(_indented(i, inner) for i in value) + newline + "]"
+    return _ENCODE(value)
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from anonopt.runs.result import Result
+
+Point = Mapping[str, Any]
+_POINT_STYLES = {"k": "", "cost": ".4f", "loss": ".4f", "suppressed": ",", "average_risk": ".2%"}
 
 
 def printable(text: str) -> str:
@@ -25,12 +29,33 @@ def summary(result: Result) -> str:
     if release.figures:
         figures = [(figure.label, figure.before, figure.after) for figure in release.figures]
         lines += ["", *_aligned([("", "Before", "After"), *figures])]
-    if search := result.search:
-        ending = ", proven optimal" if search["proven_optimal"] else ""
-        ending = ", ended by Ctrl-C" if search["interrupted"] else ending
-        effort = f"{search['evaluations']:,} evaluations in {search['seconds']:.1f} s"
-        lines += ["", f"Search: {search['method']}, {effort}{ending}."]
-    return "\n".join(map(printable, lines))
+    return "\n".join(map(printable, lines + _search_lines(result.search)))
+
+
+def front_summary(points: Sequence[Point], objective: str, search: Mapping[str, Any]) -> str:
+    rows = [("k", f"Cost ({objective})", "Loss", "Suppressed", "Average risk")]
+    rows += [
+        tuple(format(point[key], style) for key, style in _POINT_STYLES.items())
+        for point in some_points(points, 15)
+    ]
+    span = f"from k = {points[0]['k']} to k = {points[-1]['k']}"
+    lines = [f"The front has {len(points)} point{'s' * (len(points) > 1)}, {span}.", ""]
+    return "\n".join(map(printable, lines + _aligned(rows) + _search_lines(search)))
+
+
+def some_points(points: Sequence[Point], most: int, chosen: int | None = None) -> list[Point]:
+    """Points spread evenly over a front, with both its ends and the one whose k is `chosen`."""
+    places = {round(step * (len(points) - 1) / (most - 1)) for step in range(most)}
+    return [point for place, point in enumerate(points) if place in places or point["k"] == chosen]
+
+
+def _search_lines(search: Mapping[str, Any]) -> list[str]:
+    if not search.get("evaluations"):
+        return []
+    ending = ", proven optimal" if search["proven_optimal"] else ""
+    ending = ", ended by Ctrl-C" if search["interrupted"] else ending
+    effort = f"{search['evaluations']:,} evaluations in {search['seconds']:.1f} s"
+    return ["", f"Search: {search['method']}, {effort}{ending}."]
 
 
 def _aligned(rows: list[tuple[str, ...]]) -> list[str]:

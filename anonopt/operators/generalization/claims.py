@@ -25,6 +25,12 @@ def guarantee(problem: Problem, measures: Mapping[str, Any]) -> Guarantee:
         statement += (
             f" The average re-identification risk is at most {requirement.max_average_risk:g}."
         )
+    linking = [name for name, rows in measures["linked_rows"].items() if rows]
+    if linking:
+        statement += (
+            f" That holds for each row alone: the pseudonyms of {', '.join(linking)} link rows, "
+            "and linked rows taken together may be unique."
+        )
     covers = tuple(dict.fromkeys([*problem.qi, *(model.column for model in requirement.models)]))
     return Guarantee(
         kind="syntactic" if k > 1 or further or requirement.max_average_risk else "none",
@@ -33,7 +39,7 @@ def guarantee(problem: Problem, measures: Mapping[str, Any]) -> Guarantee:
         covers=covers,
         not_covered=tuple(name for name in problem.published if name not in covers),
         assumptions=_assumptions(problem),
-        limits=_limits(problem, measures),
+        limits=(*_limits(problem, measures), *_substitute_limits(problem)),
     )
 
 
@@ -42,29 +48,58 @@ def _assumptions(problem: Problem) -> tuple[str, ...]:
         f"Rows with the same {problem.person} are one person, and rows with different ones are not."
         if problem.person
         else "One row is one person.",
-        "An attacker knows nothing of a person's row but the quasi-identifiers. Any other published "
-        "column that an outsider could know can single a row out.",
+        "An attacker knows nothing of a person's row but the quasi-identifiers. Any other "
+        "published column that an outsider could know can single a row out.",
         "No other release about the same people is combined with this one.",
     ]
+    if problem.pseudonyms:
+        assumptions.append("The key of the pseudonyms stays secret.")
     if problem.requirement.models:
         assumptions.append(
-            "The models of sensitive values count rows with a known value; a missing one adds nothing."
+            "The models of sensitive values count rows with a known value; a missing one adds "
+            "nothing."
         )
     return tuple(assumptions)
 
 
 def _limits(problem: Problem, measures: Mapping[str, Any]) -> tuple[str, ...]:
     limits = [
-        f"k-anonymity does not hide a value that a whole class shares: {share:.1%} of the published "
-        f"rows are in classes with a single value of {name}."
+        f"k-anonymity does not hide a value that a whole class shares: {share:.1%} of the "
+        f"published rows are in classes with a single value of {name}."
         for name, share in measures["homogeneous"].items()
     ] or ["k-anonymity does not hide a value that a whole class shares."]
     limits.append(
         "This is not differential privacy. The labels were chosen by looking at the data, and it "
         "may be possible to tell that someone is in the table."
     )
-    if any(column.kind != "tree" for column in problem.columns):
+    if any(c.kind != "tree" and c.name not in problem.averages for c in problem.columns):
         limits.append("The ends of an interval, and the members of a set, are values that occur.")
     if problem.person and problem.requirement.models:
         limits.append("Several rows of one person each count towards a class's sensitive values.")
     return tuple(limits)
+
+
+def _substitute_limits(problem: Problem) -> list[str]:
+    limits = [
+        f"{name} is the {statistic} of the known values in the row's class, rounded, and blank if "
+        "there are none. It is not the row's own value, and it understates the column's spread."
+        for name, statistic in problem.averages.items()
+    ]
+    if "mean" in problem.averages.values():
+        limits.append(
+            "Who knows all values of a class but one can work that one out from the mean."
+        )
+    if "median" in problem.averages.values():
+        limits.append("A median is often one person's exact value.")
+    if problem.pseudonyms:
+        limits.append(
+            f"Pseudonyms ({', '.join(problem.pseudonyms)}) are not anonymous. Whoever holds the key "
+            "can tell whose row each is, whatever k is. A value gets the same pseudonym in every "
+            "column and release made with that key, so those can be joined."
+        )
+    if problem.person in problem.pseudonyms:
+        limits.append(
+            f"The pseudonym of {problem.person} links all rows of one person. Someone who knows "
+            "several of them, or only how many there are, may single that person out."
+        )
+    return limits

@@ -7,37 +7,51 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anonopt.operators.generalization.averages import class_averages
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.rows import first_rows, number_rows
 from anonopt.operators.release import Figure
-from anonopt.privacy.risk import homogeneous_share, risk
+from anonopt.privacy.counts import people_per_class
+from anonopt.privacy.risk import class_risk, homogeneous_share
+from anonopt.tables import is_missing
 from anonopt.utility.cosine import mean_cosine
-from anonopt.utility.features import Codes
+from anonopt.utility.features import Codes, Feature, Mask
 
 MOST_CLASSES_SHOWN = 4
+SIZE_BANDS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 
 
 def drawn_values(problem: Problem, recoded: Recoded) -> dict[str, Codes]:
-    """Per quasi-identifier, each published cell replaced by a random value that it covers."""
+    """Per quasi-identifier, each published cell replaced by a random value that it covers.
+
+    A mean or median is replaced by the value nearest to it.
+    """
     rng, drawn = np.random.default_rng(problem.seed), {}
+    averages = class_averages(problem, recoded)
     for name, labels in recoded.labels.items():
+        own = averages.get(name)
         drawn[name] = np.zeros(len(recoded.kept), dtype=np.int32)
-        drawn[name][recoded.kept] = labels.draw(rng)
+        drawn[name][recoded.kept] = own.nearest[own.codes] if own else labels.draw(rng)
     return drawn
 
 
-def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
-    rows, kept, labels = len(recoded.kept), recoded.kept, list(recoded.labels.values())
-    classes = number_rows((column.codes for column in labels), int(kept.sum()))
-    raw_classes = number_rows((column.feature.codes for column in problem.columns), rows)
-    suppressed, sizes = rows - len(classes), np.bincount(classes)
-    losses = {
-        column.name: float((own.covered[own.codes] - 1).sum() + suppressed * (column.domain - 1))
-        / (rows * max(column.domain - 1, 1))
-        for column, own in zip(problem.columns, labels, strict=True)
+def outline(problem: Problem, recoded: Recoded) -> dict[str, Any]:
+    """The figures that are cheap enough for every point of a front."""
+    classes = number_rows(_shown_codes(problem, recoded), int(recoded.kept.sum()))
+    return {
+        **class_risk(*_class_sizes(problem, classes, recoded.kept)),
+        "suppressed": len(recoded.kept) - len(classes),
+        "loss": float(np.mean(list(_losses(problem, recoded).values()))),
     }
-    features = [column.feature for column in problem.columns]
+
+
+def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
+    rows, kept, shown = len(recoded.kept), recoded.kept, _shown_codes(problem, recoded)
+    features, everyone = [column.feature for column in problem.columns], np.ones(rows, dtype=bool)
+    classes = number_rows(shown, int(kept.sum()))
+    raw_classes = number_rows((feature.codes for feature in features), rows)
+    suppressed, sizes, losses = rows - len(classes), np.bincount(classes), _losses(problem, recoded)
     measures = {
         "rows": rows,
         "suppressed": suppressed,
@@ -45,8 +59,14 @@ def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
         "loss": float(np.mean(list(losses.values()))),
         "column_loss": losses,
         "discernibility": int(sizes @ sizes) + suppressed * rows,
-        "cosine": mean_cosine(features, [column.codes for column in labels], kept),
-        "before": _exposure(problem, raw_classes, np.ones(rows, dtype=bool)),
+        "cosine": mean_cosine(features, shown, kept),
+        "before": _exposure(problem, raw_classes, everyone),
+        "class_sizes": {
+            "from": SIZE_BANDS,
+            "before": _rows_by_band(problem, raw_classes, everyone),
+            "after": _rows_by_band(problem, classes, kept),
+        },
+        "linked_rows": {name: _linked(problem.features[name], kept) for name in problem.pseudonyms},
     }
     if problem.target:
         pairs = number_rows([classes, problem.features[problem.target].codes[kept]], len(classes))
@@ -82,14 +102,51 @@ def figures(measures: dict[str, Any]) -> tuple[Figure, ...]:
     return tuple(lines)
 
 
-def _exposure(problem: Problem, classes: np.ndarray, kept: np.ndarray) -> dict[str, Any]:
-    def beside_classes(name: str | None) -> pd.DataFrame:
-        cells = {} if name is None else {"cell": problem.frame[name].array[kept]}
-        return pd.DataFrame({"class": classes, **cells}, copy=False)
+def _shown_codes(problem: Problem, recoded: Recoded) -> list[Codes]:
+    """Two classes whose averages come out the same are one class in the file."""
+    averages = class_averages(problem, recoded)
+    return [(averages.get(name) or recoded.labels[name]).codes for name in problem.qi]
+
+
+def _losses(problem: Problem, recoded: Recoded) -> dict[str, float]:
+    """A mean or median loses what the label would that it stands in for."""
+    rows, losses = len(recoded.kept), {}
+    for column in problem.columns:
+        own = recoded.labels[column.name]
+        lost = (own.covered[own.codes] - 1).sum() + (rows - len(own.codes)) * (column.domain - 1)
+        losses[column.name] = float(lost) / (rows * max(column.domain - 1, 1))
+    return losses
+
+
+def _class_sizes(
+    problem: Problem, classes: np.ndarray, kept: Mask
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's size, in rows or in people, and its rows."""
+    rows = np.bincount(classes)
+    if problem.person is None:
+        return rows, rows
+    return people_per_class(classes, problem.frame[problem.person][kept]), rows
+
+
+def _rows_by_band(problem: Problem, classes: np.ndarray, kept: Mask) -> list[int]:
+    sizes, rows = _class_sizes(problem, classes, kept)
+    bands = np.searchsorted(SIZE_BANDS, sizes, side="right") - 1
+    return np.bincount(bands, rows, minlength=len(SIZE_BANDS)).astype(int).tolist()
+
+
+def _linked(feature: Feature, kept: Mask) -> int:
+    counts = np.bincount(feature.codes[kept], minlength=len(feature.values))
+    return int(counts[(counts > 1) & ~is_missing(feature.values)].sum())
+
+
+def _exposure(problem: Problem, classes: np.ndarray, kept: Mask) -> dict[str, Any]:
+    def homogeneous(name: str) -> float:
+        cells = pd.DataFrame({"class": classes, "cell": problem.frame[name].array[kept]})
+        return homogeneous_share(cells, ["class"], "cell")
 
     told = dict.fromkeys([*problem.sensitive, *filter(None, [problem.target])])
-    return risk(beside_classes(problem.person), ["class"], person=problem.person and "cell") | {
-        "homogeneous": {n: homogeneous_share(beside_classes(n), ["class"], "cell") for n in told}
+    return class_risk(*_class_sizes(problem, classes, kept)) | {
+        "homogeneous": {name: homogeneous(name) for name in told}
     }
 
 

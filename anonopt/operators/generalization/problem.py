@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +29,8 @@ class Problem:
     objective:    weights by measure, which sum to 1
     hierarchies:  those of the quasi-identifiers, and of sensitive columns whose model needs one
     greatest_k:   for a front, k is a gene from the requirement's k up to this
+    averages:     the quasi-identifiers published as their class's `mean` or `median`
+    pseudonyms:   the published columns whose values are replaced, under the key in `key_file`
     """
 
     frame: pd.DataFrame
@@ -43,7 +47,12 @@ class Problem:
     date_format: str | None = None
     greatest_k: int | None = None
     seed: int = 0
+    averages: Mapping[str, str] = field(default_factory=dict)
+    pseudonyms: tuple[str, ...] = ()
+    key_file: Path | None = None
     warnings: tuple[str, ...] = ()
+    #: Why accuracy is not measured, where there is a target and no `prediction`.
+    obstacle: str | None = None
 
     @property
     def qi(self) -> list[str]:
@@ -58,6 +67,21 @@ class Problem:
     def column_weights(self) -> Floats:
         weights = np.array([column.weight for column in self.columns])
         return weights / weights.sum()
+
+    def predicting(self, classifier: Any) -> Problem:
+        """This problem with its target's prediction, or with the obstacle to that."""
+        if self.target is None:
+            return self
+        unused = (self.target, *self.pseudonyms)
+        prediction = Prediction(
+            {name: feature for name, feature in self.features.items() if name not in unused},
+            self.features[self.target],
+            classifier=classifier,
+            seed=self.seed,
+            people=Feature.of(self.frame[self.person]).codes if self.person else None,
+        )
+        obstacle = prediction.obstacle()
+        return replace(self, prediction=None if obstacle else prediction, obstacle=obstacle)
 
     def coded(self) -> tuple[Rows, Rules]:
         """One row per row of the table, with each quasi-identifier's value codes, and the rules."""

@@ -5,80 +5,102 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
 
 from anonopt.hierarchy import write_hierarchy
+from anonopt.hierarchy.files import file_stem
+from anonopt.operators.generalization.averages import class_averages
 from anonopt.operators.generalization.claims import guarantee
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.labelling import Labels, Recoded
 from anonopt.operators.generalization.measures import figures, measure
+from anonopt.operators.generalization.plan import written_plan
 from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.pseudonyms import key_check, pseudonymize, read_key
 from anonopt.operators.release import Release
+from anonopt.privacy.substitutes import verify_averages, verify_pseudonyms
 from anonopt.privacy.verifier import verify_generalized
 
 # Above this loss, or below this many classes, the owner is told that little is left.
 NEARLY_ALL_LOST = 0.8
-_LABEL_WORDS = {"tree": "hierarchy", "ordered": "intervals", "set": "sets"}
+# A column that is carried along and is this nearly unique is probably an identifier.
+NEARLY_UNIQUE = 0.5
+LEAST_ROWS_TO_TELL = 20
 
 
 def make_release(
     problem: Problem, recoded: Recoded, recoding: str, notes: Mapping[str, Mapping[str, Any]]
 ) -> Release:
     """`notes` is what the operator adds to each column's entry in the plan."""
-    table, measures = _table(problem, recoded), measure(problem, recoded)
-    columns = {column.name: column for column in problem.columns}
-    verify = partial(
-        verify_generalized,
-        original=problem.frame,
-        aligned=table,
-        qi=problem.qi,
-        requirement=problem.requirement,
-        hierarchies=problem.hierarchies,
-        person=problem.person,
-        date_format=problem.date_format,
-    )
-    plan = {
-        "operator": "generalization",
-        "recoding": recoding,
-        "requirement": problem.requirement.to_json(),
-        "published": problem.published,
-        "sensitive": problem.sensitive,
-        "target": problem.target,
-        "person": problem.person,
-        "columns": {
-            name: {"labels": _LABEL_WORDS[column.kind], **notes.get(name, {})}
-            for name, column in columns.items()
-        },
+    measures = measure(problem, recoded)
+    key = read_key(problem.key_file) if problem.key_file and problem.pseudonyms else b""
+    table = _table(problem, recoded, key)
+    treatments = {
+        column.name: f"quasi-identifier, the {problem.averages[column.name]} of the row's class, "
+        "not the row's own value"
+        if column.name in problem.averages
+        else _treatment(column, recoded.labels[column.name], recoding, notes.get(column.name, {}))
+        for column in problem.columns
     }
     return Release(
         guarantee(problem, measures),
-        verify,
+        partial(_verify, problem, table, key),
         table,
-        columns={
-            name: _treatment(columns[name], recoded.labels[name], recoding, notes.get(name, {}))
-            if name in columns
-            else _role(problem, name)
-            for name in problem.published
-        },
-        plan=plan,
+        columns={name: treatments.get(name) or _role(problem, name) for name in problem.published},
+        plan=written_plan(problem, recoding, notes, key_check(key) if key else None),
         measures=measures,
         figures=figures(measures),
-        warnings=(*problem.warnings, *_warnings(problem, measures)),
+        warnings=(*input_warnings(problem), *_warnings(problem, measures)),
         attachments={
-            f"hierarchies/{quote(name, safe=' ')}.csv": partial(write_hierarchy, hierarchy)
+            f"hierarchies/{file_stem(name)}.csv": partial(write_hierarchy, hierarchy)
             for name, hierarchy in problem.hierarchies.items()
         },
     )
 
 
-def _table(problem: Problem, recoded: Recoded) -> pd.DataFrame:
-    cells = {}
+def input_warnings(problem: Problem) -> list[str]:
+    """What the owner should know whichever plan is chosen."""
+    warnings, rows = list(problem.warnings), len(problem.frame)
+    if problem.obstacle:
+        warnings.append(f"Accuracy was not measured: {problem.obstacle}.")
+    protected = {*problem.qi, *problem.sensitive, *problem.pseudonyms}
     for name in problem.published:
-        if labels := recoded.labels.get(name):
-            cells[name] = pd.array(labels.texts, dtype="str").take(labels.codes)
+        values = len(problem.features[name].values)
+        if name not in protected and rows >= LEAST_ROWS_TO_TELL and values > NEARLY_UNIQUE * rows:
+            warnings.append(
+                f"{name} is published unchanged and has {values:,} different values in {rows:,} "
+                "rows. Anyone who knows it can single a row out, whatever k is."
+            )
+    return warnings
+
+
+def _verify(problem: Problem, aligned: pd.DataFrame, key: bytes, published: pd.DataFrame) -> None:
+    verify_generalized(
+        published,
+        original=problem.frame,
+        aligned=aligned,
+        qi=problem.qi,
+        requirement=problem.requirement,
+        hierarchies=problem.hierarchies,
+        person=problem.person,
+        exempt=(*problem.averages, *problem.pseudonyms),
+        date_format=problem.date_format,
+    )
+    for name, statistic in problem.averages.items():
+        verify_averages(problem.frame, aligned, problem.qi, name, statistic, problem.date_format)
+    for name in problem.pseudonyms:
+        verify_pseudonyms(problem.frame, aligned, name, key)
+
+
+def _table(problem: Problem, recoded: Recoded, key: bytes) -> pd.DataFrame:
+    cells, averages = {}, class_averages(problem, recoded)
+    for name in problem.published:
+        if shown := averages.get(name) or recoded.labels.get(name):
+            cells[name] = pd.array(shown.texts, dtype="str").take(shown.codes)
+        elif name in problem.pseudonyms:
+            cells[name] = pseudonymize(problem.frame[name][recoded.kept], key).array
         else:
             cells[name] = problem.frame[name].array[recoded.kept]
     return pd.DataFrame(cells, index=np.flatnonzero(recoded.kept), copy=False)
@@ -93,12 +115,14 @@ def _treatment(column: Column, labels: Labels, recoding: str, note: Mapping[str,
     exact = (labels.covered[labels.codes] == 1).mean()
     how = {"tree": "hierarchy labels", "ordered": "intervals", "set": "sets"}[column.kind]
     if "level" in note:
-        return f"quasi-identifier, level {note['level']} of its hierarchy: {len(labels.texts):,} labels"
+        how = f"level {note['level']} of its hierarchy"
     how += ", chosen for each class" if recoding == "local" else ""
     return f"quasi-identifier, {how}: {len(labels.texts):,} labels, {exact:.0%} of cells exact"
 
 
 def _role(problem: Problem, name: str) -> str:
+    if name in problem.pseudonyms:
+        return "pseudonym, keyed (HMAC-SHA-256)"
     roles = ["sensitive"] * (name in problem.sensitive) + ["target"] * (name == problem.target)
     return f"{' and '.join(roles) or 'kept'}, unchanged"
 
@@ -113,6 +137,12 @@ def _warnings(problem: Problem, measures: Mapping[str, Any]) -> list[str]:
             f"Almost nothing is left of the quasi-identifiers (loss {measures['loss']:.2f}). "
             "Name fewer of them, lower k, or try the recoding 'local'."
         )
+    for name, rows in measures["linked_rows"].items():
+        if rows:
+            warnings.append(
+                f"{rows:,} published rows share their pseudonym of {name} with another. Taken "
+                "together, such rows can single someone out, whatever k is."
+            )
     modelled = {model.column for model in problem.requirement.models}
     for name in problem.sensitive:
         if name not in modelled and (share := measures["homogeneous"][name]) > 0:

@@ -1,0 +1,190 @@
+"""A generalization's `plan.json`. It holds all that is needed to use it again, but for the key."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from anonopt.errors import InputError
+from anonopt.hierarchy import Hierarchy
+from anonopt.hierarchy.tree import MAX_LEVELS, from_lines
+from anonopt.operators.generalization.columns import Column
+from anonopt.operators.generalization.problem import Problem
+from anonopt.privacy.models import Requirement, SensitiveModel
+
+KINDS: dict[str, Literal["tree", "ordered", "set"]] = {
+    "hierarchy": "tree",
+    "intervals": "ordered",
+    "sets": "set",
+}
+
+
+def _encodable(text: str) -> str:
+    text.encode()  # JSON can spell half a surrogate pair, which no table can hold.
+    return text
+
+
+Text = Annotated[str, AfterValidator(_encodable)]
+Level = Annotated[int, Field(ge=0, lt=MAX_LEVELS)]
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def read(cls, content: Any, source: str = "The plan") -> Self:
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            place = ".".join(map(str, fault["loc"]))
+            reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
+            raise InputError(f"{source} is damaged{place and f' at {place}'}: {reason}.") from None
+
+
+class StoredRequirement(Stored):
+    k: int = Field(ge=1, le=2**53)
+    max_suppression: float = Field(ge=0, le=1)
+    models: tuple[Any, ...] = ()
+    max_average_risk: float | None = Field(None, gt=0, le=1)
+
+    @field_validator("models")
+    @classmethod
+    def _as_models(cls, stored: tuple[Any, ...]) -> tuple[SensitiveModel, ...]:
+        return tuple(map(_model, stored))
+
+
+def _model(stored: Any) -> SensitiveModel:
+    kinds = {kind.name: kind for kind in SensitiveModel.__subclasses__()}
+    if not isinstance(stored, Mapping) or str(stored.get("model")) not in kinds:
+        raise ValueError(f"each needs a 'model', one of {', '.join(kinds)}")
+    model = TypeAdapter(kinds[stored["model"]]).validate_python(stored)
+    for name, value in vars(model).items():
+        if type(value) in (int, float) and not (name == "l") <= value < 2**53:
+            raise ValueError(f"{name} of {model.name} is out of range")
+    return model
+
+
+class ColumnPlan(Stored):
+    """`groups` gives each label with the values that it stands for; `level` is for `levels`."""
+
+    labels: Literal["hierarchy", "intervals", "sets"]
+    dates: bool = False
+    min_level: Level = 0
+    level: Level | None = None
+    publish: Literal["mean", "median"] | None = None
+    groups: dict[Text, list[Text]] | None = None
+
+    @model_validator(mode="after")
+    def _one_label_each(self) -> Self:
+        counts = Counter(value for values in (self.groups or {}).values() for value in values)
+        if counts and (commonest := counts.most_common(1)[0])[1] > 1:
+            raise ValueError(f"the value {commonest[0]!r} is listed twice")
+        return self
+
+
+class StoredPlan(Stored):
+    operator: Literal["generalization"]
+    recoding: Literal["levels", "cuts", "local"]
+    requirement: StoredRequirement
+    published: tuple[Text, ...]
+    sensitive: tuple[Text, ...] = ()
+    target: Text | None = None
+    person: Text | None = None
+    pseudonyms: tuple[Text, ...] = ()
+    key_file: Annotated[Text, Field(pattern=r"^[^\x00]+$")] | None = None
+    key_check: Text | None = None
+    date_format: Text | None = None
+    classifier: Text | None = None
+    seed: int = Field(0, ge=0)
+    columns: dict[Text, ColumnPlan] = Field(min_length=1)
+    hierarchies: dict[Text, list[list[Text]]] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        models = self.requirement.models
+        unchanged = {*self.sensitive, *filter(None, [self.target]), *(m.column for m in models)}
+        roles = Counter([*self.columns, *unchanged, *self.pseudonyms])
+        published = Counter(self.published)
+        for name in (*roles, *published):
+            if roles[name] > 1 or published[name] != 1:
+                raise ValueError(f"the column {name!r} must have one role, and be published once")
+        if self.person in published and self.person not in self.pseudonyms:
+            raise ValueError(f"the person column {self.person!r} must not be published as it is")
+        if self.pseudonyms and not self.key_file:
+            raise ValueError("pseudonyms need a key_file")
+        trees = [name for name, column in self.columns.items() if column.labels == "hierarchy"]
+        trees += [m.column for m in models if vars(m).get("distance") == "hierarchical"]
+        for name in (*trees, *self.hierarchies):
+            if name not in self.hierarchies or name not in published:
+                raise ValueError(f"{name!r} lacks its hierarchy, or has one and is not published")
+        return self
+
+    @property
+    def needed_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.published, *filter(None, [self.person])]))
+
+    def trees(self) -> dict[str, Hierarchy]:
+        return {
+            name: from_lines(name, enumerate(lines, 1), f"the plan's hierarchy of {name!r}")
+            for name, lines in self.hierarchies.items()
+        }
+
+    def required(self) -> Requirement:
+        return Requirement(**dict(self.requirement))
+
+
+def written_plan(
+    problem: Problem,
+    recoding: str,
+    notes: Mapping[str, Mapping[str, Any]],
+    key_check: str | None = None,
+) -> dict[str, Any]:
+    """`notes` is what the operator adds to each column's entry."""
+    classifier = problem.prediction and problem.prediction.classifier
+    optional = {
+        "sensitive": problem.sensitive,
+        "target": problem.target,
+        "person": problem.person,
+        "pseudonyms": problem.pseudonyms,
+        "key_file": problem.key_file and str(Path(problem.key_file).absolute()),
+        "key_check": key_check,
+        "date_format": problem.date_format,
+        "classifier": classifier if isinstance(classifier, str) else None,
+        "seed": problem.seed,
+    }
+    return {
+        "operator": "generalization",
+        "recoding": recoding,
+        "requirement": problem.requirement.to_json(),
+        "published": problem.published,
+        **{key: value for key, value in optional.items() if value},
+        "columns": {
+            column.name: _entry(problem, column) | dict(notes.get(column.name, {}))
+            for column in problem.columns
+        },
+        "hierarchies": {name: tree.chains for name, tree in problem.hierarchies.items()},
+    }
+
+
+def _entry(problem: Problem, column: Column) -> dict[str, Any]:
+    entry = {
+        "labels": next(word for word, kind in KINDS.items() if kind == column.kind),
+        "dates": column.is_date,
+        "min_level": column.floor,
+        "publish": problem.averages.get(column.name),
+    }
+    return {key: value for key, value in entry.items() if value}

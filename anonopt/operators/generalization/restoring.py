@@ -1,0 +1,91 @@
+"""Pose a stored plan's problem again, on the same rows or on new ones."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from anonopt.errors import InputError
+from anonopt.hierarchy import Hierarchy
+from anonopt.operators.generalization.averages import positions
+from anonopt.operators.generalization.columns import Column, make_column
+from anonopt.operators.generalization.plan import KINDS, StoredPlan
+from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.pseudonyms import check_key_file, key_check, read_key
+from anonopt.tables import find_columns, is_missing
+from anonopt.utility.features import Feature
+
+
+def planned_columns(plan: StoredPlan, frame: pd.DataFrame) -> pd.DataFrame:
+    """The columns that the plan needs, under the plan's spelling."""
+    if len(frame) == 0:
+        raise InputError(f"The table has {frame.shape[1]} columns and 0 rows: nothing to publish.")
+    names = plan.needed_columns
+    found = find_columns(names, frame)
+    if len(set(found)) < len(found):
+        raise InputError("Two of the plan's columns match one of the table's. Spell them exactly.")
+    return frame[list(found)].set_axis(names, axis=1)
+
+
+def restore(plan: StoredPlan, frame: pd.DataFrame, trees: Mapping[str, Hierarchy]) -> Problem:
+    """`frame` is from `planned_columns`, and `trees` cover its values."""
+    columns = tuple(_column(plan, name, frame[name], trees.get(name)) for name in plan.columns)
+    features = {column.name: column.feature for column in columns}
+    features |= {name: Feature.of(frame[name]) for name in plan.published if name not in features}
+    problem = Problem(
+        frame=frame,
+        columns=columns,
+        published=plan.published,
+        features=features,
+        requirement=plan.required(),
+        objective={"loss": 1.0},
+        sensitive=plan.sensitive,
+        target=plan.target,
+        person=plan.person,
+        hierarchies=trees,
+        date_format=plan.date_format,
+        seed=plan.seed,
+        averages={name: own.publish for name, own in plan.columns.items() if own.publish},
+        pseudonyms=plan.pseudonyms,
+        key_file=Path(plan.key_file) if plan.key_file else None,
+        warnings=tuple(_key_warnings(plan)),
+    )
+    return problem.predicting(plan.classifier or "boosting")
+
+
+def _column(plan: StoredPlan, name: str, cells: pd.Series, tree: Hierarchy | None) -> Column:
+    entry = plan.columns[name]
+    is_tree = entry.labels == "hierarchy"
+    column = make_column(
+        name,
+        cells,
+        tree,
+        labels="hierarchy" if is_tree else "free",
+        needs_tree=is_tree,
+        floor=entry.min_level if is_tree else None,
+        date_format=plan.date_format,
+    )
+    if is_tree and (entry.level or 0) > column.ceiling:
+        raise InputError(f"The plan's level for {name!r} is above the top of its hierarchy.")
+    feature = column.feature
+    is_ordered = entry.dates or entry.labels == "intervals"
+    if is_ordered and feature.numbers is None and not is_missing(feature.values).all():
+        numbers, are_days = positions(name, feature.values, plan.date_format)
+        column = replace(column, feature=replace(feature, numbers=numbers), is_date=are_days)
+    return replace(column, kind=KINDS[entry.labels])
+
+
+def _key_warnings(plan: StoredPlan) -> list[str]:
+    if not (plan.pseudonyms and plan.key_file):
+        return []
+    path = Path(plan.key_file)
+    if plan.key_check and not os.path.lexists(path):
+        raise InputError(f"The plan's key file {path} is gone. Name it with --key-file.")
+    warnings = check_key_file(path)
+    if plan.key_check and key_check(read_key(path)) != plan.key_check:
+        warnings.append("The key is not the plan's, so the pseudonyms differ from its release's.")
+    return warnings

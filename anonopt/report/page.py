@@ -1,0 +1,139 @@
+"""Fill the page's templates. Every part but the verdict is left out where there is nothing for it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import jinja2
+import pandas as pd
+from markupsafe import Markup
+
+from anonopt.operators.release import Release
+from anonopt.privacy.guarantee import Guarantee
+from anonopt.report import charts, documents
+from anonopt.report.distributions import distributions
+from anonopt.runs.summary import printable, some_points
+
+MOST_LISTED = 200
+MOST_STEPS = 400
+MOST_JOB_CHARACTERS = 4000
+_HEADLINES = {
+    "syntactic": "Verified: the table meets the stated requirement",
+    "differential": "Verified: noise limits what this release tells about anyone",
+    "empirical": "Tested against attacks, but not proven private",
+    "composite": "Verified in parts: each has a guarantee of its own",
+    "none": "This release carries no privacy guarantee",
+}
+_KEY_FIGURES = ("Highest risk", "Unique rows", "Information loss", "Held-out accuracy")
+
+
+@dataclass(frozen=True)
+class Context:
+    """What is known of the run besides its release.
+
+    original:  the input as text; None where its rows are not in memory
+    command:   what to type to repeat the run, if anything can
+    """
+
+    search: Mapping[str, Any] = field(default_factory=dict)
+    original: pd.DataFrame | None = None
+    left_out: Sequence[str] = ()
+    source: str | None = None
+    command: str | None = None
+    job_text: str = ""
+
+
+def release_page(release: Release, context: Context | None = None) -> str:
+    context = context or Context()
+    columns, sampled = distributions(release, context.original)
+    sizes, front = (_find(release.measures, key) for key in ("class_sizes", "front"))
+    return _render(
+        "release.html",
+        context,
+        headline=_headline(release.guarantee),
+        release=release,
+        warnings=release.warnings,
+        key_figures=[
+            figure for key in _KEY_FIGURES for figure in release.figures if key in figure.label
+        ][: len(_KEY_FIGURES)],
+        treatments=list(release.columns.items())[:MOST_LISTED],
+        columns=columns,
+        sampled=sampled,
+        documents=[documents.describe(*named) for named in release.documents.items()],
+        class_sizes=charts.class_sizes(sizes) if _has(sizes, "from", "before", "after") else None,
+        front=_front(front) if _has(front, "points", "objective") else None,
+    )
+
+
+def front_page(front: Mapping[str, Any], warnings: Sequence[str], context: Context) -> str:
+    """`front` has the `points` and the name of their `objective`."""
+    headline = "Nothing is released yet: choose a point on the front"
+    return _render("front.html", context, headline=headline, warnings=warnings, front=_front(front))
+
+
+def _headline(guarantee: Guarantee) -> str:
+    k = guarantee.parameters.get("k")
+    if guarantee.kind == "syntactic" and isinstance(k, int) and k > 1:
+        return f"Verified: each row hides in a group of at least {k:,}"
+    return _HEADLINES[guarantee.kind]
+
+
+def _find(measures: Mapping[str, Any], key: str) -> Any:
+    """A composed operator keeps each part's measures under the part's name."""
+    parts = [measures, *(part for part in measures.values() if isinstance(part, Mapping))]
+    return next((part[key] for part in parts if key in part), None)
+
+
+def _has(value: Any, *keys: str) -> bool:
+    return isinstance(value, Mapping) and all(key in value for key in keys)
+
+
+def _front(front: Mapping[str, Any]) -> dict[str, Any]:
+    points, chosen = front["points"], front.get("chosen")
+    chart = charts.front(points, front["objective"], chosen)
+    return {"chosen": None, **front, "shown": some_points(points, 20, chosen), "chart": chart}
+
+
+def _convergence(search: Mapping[str, Any]) -> Markup | None:
+    history = search.get("history", ())
+    steps = [s for s in history if s["best"] is not None and math.isfinite(s["best"])]
+    if not steps:
+        return None
+    steps = [*steps[:: len(steps) // MOST_STEPS + 1], steps[-1]]
+    evaluations = [*(step["evaluations"] for step in steps), search["evaluations"]]
+    best = [*(step["best"] for step in steps), steps[-1]["best"]]
+    return charts.convergence(evaluations, best, search.get("objective", "objective"))
+
+
+def _render(template: str, context: Context, **parts: Any) -> str:
+    job = context.job_text
+    if len(job) > MOST_JOB_CHARACTERS:
+        job = job[:MOST_JOB_CHARACTERS] + "\n# The rest is in job.toml."
+    return (_templates().get_template(template)).render(
+        context=context,
+        job_lines=job.rstrip().split("\n") if job else [],
+        convergence=_convergence(context.search),
+        version=version("anonopt"),
+        **parts,
+    )
+
+
+def _visible(value: Any) -> Any:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("anonopt.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
