@@ -27,11 +27,9 @@ def covering(
     chains = _respelt(hierarchy, others, set(values), date_format) if others else hierarchy.chains
     leaves = {chain[0] for chain in chains}
     if uncovered := [value for value in others if value not in leaves]:
-        tops = {label for chain in chains for label in chain[-2:]}
-        fix = "Put the value first on each line" if tops >= {*values} else "Add a line for each"
         raise InputError(
             f"The hierarchy of {hierarchy.column!r} ({source}) lacks {len(uncovered):,} of the "
-            f"column's {len(values):,} values: {a_few(uncovered)}. {fix}."
+            f"column's {len(values):,} values: {a_few(uncovered)}. Add a line for each."
         )
     return replace(hierarchy, chains=(*chains, *(_under_root(gap, chains) for gap in gaps)))
 

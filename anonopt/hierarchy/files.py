@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from anonopt.errors import InputError
+from anonopt.hierarchy.labels import ROOT
 from anonopt.hierarchy.tree import Hierarchy, check_depth, from_lines
 from anonopt.tables import delimited
 from anonopt.tables.cleaning import clean_values, tidy, tidy_rows
@@ -39,7 +40,7 @@ def read_hierarchy(path: str | Path, column: str, values: Collection[str] = ()) 
 def _merit(rows: list[Row]) -> tuple[bool, bool, int]:
     """Lines may be ragged, so their widths say little. The right separator splits nearly all."""
     split = [row for row in rows if filled(row) > 1 or (len(row) > 1 and not row[0])]
-    rooted = bool(split) and all([*filter(None, row)][-1] == "*" for row in split[1:] or split)
+    rooted = bool(split) and all([*filter(None, row)][-1] == ROOT for row in split[1:] or split)
     most = 2 * len(split) >= len(rows)
     return most and rooted, most, len(split) if most else -len(split)
 
@@ -52,7 +53,7 @@ def from_typed_lines(
     lines = [(line[0], row) for line, row in zip(lines, rows, strict=True) if any(row)]
     for number, row in lines[:1]:
         check_depth(filled(row), f"{source}, line {number},")
-    lines = _without_headings(lines, column, values)
+    lines = _leaf_to_root(_without_headings(_without_notes(lines, values), column, values))
     leaves = [row[0] for _, row in lines]
     cleaned = clean_values(leaves).to_pylist()
     if cleaned != leaves and _known(cleaned, values) >= _known(leaves, values):
@@ -63,6 +64,25 @@ def from_typed_lines(
 
 def _known(leaves: list[str], values: Collection[str]) -> int:
     return sum(leaf in values for leaf in leaves)
+
+
+def _without_notes(lines: Sequence[Line], values: Collection[str]) -> Sequence[Line]:
+    """Among lines with labels, a lone cell that is no value is a title or a footnote."""
+    labelled = [line for line in lines if any(line[1][1:])]
+    if not labelled or len(labelled) == len(lines):
+        return lines
+    return [(number, row) for number, row in lines if any(row[1:]) or row[0] in values]
+
+
+def _leaf_to_root(lines: list[Line]) -> list[Line]:
+    """Turn round lines that all start at `*`, and cut off remarks that follow it."""
+    if not all(ROOT in row for _, row in lines):
+        return lines
+    if len(lines) > 1 and all(row[0] == ROOT for _, row in lines):
+        return [(number, [*filter(None, row)][::-1]) for number, row in lines]
+    if len({row[-1] for _, row in lines}) == 1:
+        return lines
+    return [(number, row[: len(row) - row[::-1].index(ROOT)]) for number, row in lines]
 
 
 def _without_headings(lines: Sequence[Line], column: str, values: Collection[str]) -> list[Line]:
@@ -76,11 +96,9 @@ def _without_headings(lines: Sequence[Line], column: str, values: Collection[str
 
 
 def _is_heading(row: Row, below: list[Row], column: str) -> bool:
-    """A title, or the names of the levels."""
+    """Whether the row names the levels."""
     top, *tops = ([*filter(None, cells)][-1] for cells in (row, *below))
-    if filled(row) == 1 and row[0]:
-        return any(filled(cells) > 1 for cells in below) or folded(row[0]) == folded(column)
-    if top == "*" or top in tops:
+    if ROOT in row or top in tops:
         return False
     if folded(row[0]) == folded(column) or any(map(_HEADING.fullmatch, row)):
         return True

@@ -25,7 +25,7 @@ k = {k}  # GUESS: a common minimum; your own rules may ask for more
 # The share of the rows that may be left out, to keep the others detailed.
 max_suppression = 0.05
 # k does not hide a sensitive value that a whole class shares. This does:
-# l_diversity = "distinct:2"
+{diversity}
 
 # "cuts" gives a value the same label in every row; "local" keeps more detail, with labels that
 # overlap; "levels" keeps a whole column on one level of its hierarchy.
@@ -33,6 +33,7 @@ recoding = "cuts"
 # To keep the table good for predicting one column, name it:
 # target = "COLUMN"
 """
+_DIVERSITY = 'l_diversity = "distinct:2"'
 _BUILDERS = """\
 
 # How to coarsen a column. One that is not named here gets whichever ranges or sets lose least.
@@ -51,6 +52,7 @@ def job_draft(
     builders: Mapping[str, str],
     k: int,
     made_up_names: bool,
+    diverse: bool,
 ) -> str:
     """`reading` holds the options that say where the inputs are and how to read them."""
     lines = [_OPENING]
@@ -67,7 +69,9 @@ def job_draft(
         lines += ["", "# k counts distinct people, not rows. This column is not published."]
         lines.append(f"person = {_value(name)}  # GUESS: some people have several rows")
     lines += ["", "# Published unchanged and NOT protected. Add only what no outsider could know."]
-    lines += ["keep = []", "", *_left_out(findings), _REQUIREMENT.format(k=k).rstrip(), _BUILDERS]
+    lines += ["keep = []", "", *_left_out(findings)]
+    diversity = f"{_DIVERSITY}  # GUESS: cheap for this table" if diverse else f"# {_DIVERSITY}"
+    lines += [_REQUIREMENT.format(k=k, diversity=diversity).rstrip(), _BUILDERS]
     for name, spec in builders.items():
         lines.append(f"{_value(name)} = {_value(spec)}  # GUESS: suits this type of column")
     return "\n".join([*lines, _WEIGHTS]) + f"# {_value(findings.named('qi')[0])} = 2\n"

@@ -13,7 +13,7 @@ import pandas as pd
 from pydantic import Field
 
 from anonopt.errors import AnonoptWarning, InputError
-from anonopt.hierarchy import build_hierarchy, check_builder, write_hierarchy
+from anonopt.hierarchy import build_hierarchy, write_hierarchy
 from anonopt.hierarchy.files import file_stem
 from anonopt.inspection.draft import job_draft
 from anonopt.inspection.findings import Column, Findings, account
@@ -22,11 +22,11 @@ from anonopt.inspection.roles import guess_roles
 from anonopt.inspection.singling import revealing_combinations
 from anonopt.privacy.risk import risk
 from anonopt.runs.job import Job
+from anonopt.runs.run import Table
 from anonopt.runs.summary import printable
-from anonopt.tables import as_text, find_columns
+from anonopt.tables import as_text, find_columns, is_missing
 from anonopt.tables.reading import LoadedTable, load_table, unclear_commas
 
-Table = pd.DataFrame | str | os.PathLike[str]
 _BUILDER_OF_KIND = {"date": "dates", "code": "prefix"}
 
 
@@ -66,7 +66,8 @@ class Inspection(Findings):
             self.export_hierarchies(hierarchies)
         reading = self._reading(path.parent, hierarchies)
         made_up = not self._loaded.has_header and not self._options.columns
-        text = job_draft(self, reading, self._builders, self._options.k, made_up)
+        diverse = _can_be_diverse(self._loaded.frame[self.named("sensitive")])
+        text = job_draft(self, reading, self._builders, self._options.k, made_up, diverse)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")
@@ -75,7 +76,7 @@ class Inspection(Findings):
 
     def export_hierarchies(self, folder: str | Path) -> None:
         """Save a built hierarchy for each quasi-identifier, as a file to edit or to give to ARX."""
-        names = dict.fromkeys([*self.named("qi"), *self._builders])
+        names = self.named("qi")
         paths = {name: Path(folder, f"{file_stem(name)}.csv") for name in names}
         _refuse_existing(list(paths.values()))
         frame, date_format = self._loaded.frame, self._options.date_format
@@ -102,6 +103,15 @@ class Inspection(Findings):
             "hierarchies": hierarchies and _seen_from(home, Path(hierarchies)),
         }
         return {option: value for option, value in reading.items() if value}
+
+
+def _can_be_diverse(sensitive: pd.DataFrame) -> bool:
+    """Two values in every class cost little, unless one value or the gaps fill most rows."""
+    for _, column in sensitive.items():
+        known = column[~is_missing(column)].value_counts()
+        if known.sum() - known.head(1).sum() < 0.4 * len(column):
+            return False
+    return not sensitive.empty
 
 
 def _seen_from(home: Path, path: Path) -> str:
@@ -153,8 +163,6 @@ def examine(table: Table, given: Mapping[str, Any]) -> Inspection:
     )
     qi = [p for p in profiles if guesses[p.name].role == "qi"]
     person = next((name for name in guesses if guesses[name].role == "person"), None)
-    builders = {p.name: _BUILDER_OF_KIND[p.kind] for p in qi if p.kind in _BUILDER_OF_KIND}
-    named = zip(find_columns(options.builders, frame), options.builders.values(), strict=True)
     return Inspection(
         rows=len(frame),
         columns=columns,
@@ -163,8 +171,23 @@ def examine(table: Table, given: Mapping[str, Any]) -> Inspection:
         warnings=tuple(_warnings(loaded, options, profiles)),
         _options=options,
         _loaded=loaded,
-        _builders=builders | {name: check_builder(spec) for name, spec in named},
+        _builders=_builders(frame, qi, options),
     )
+
+
+def _builders(frame: pd.DataFrame, qi: list[Profile], options: _Options) -> dict[str, str]:
+    """Builders by type, and then those that were named, each tried so that the job will run."""
+    builders = {p.name: _BUILDER_OF_KIND[p.kind] for p in qi if p.kind in _BUILDER_OF_KIND}
+    names = find_columns(options.builders, frame)
+    for name, spec in zip(names, options.builders.values(), strict=True):
+        if name not in (p.name for p in qi):
+            raise InputError(
+                f"builders names {name!r}, which was not guessed to be a quasi-identifier. "
+                "Write the job without it, and add both there."
+            )
+        build_hierarchy(name, frame[name], spec, date_format=options.date_format)
+        builders[name] = spec
+    return builders
 
 
 def _load(table: Table, options: _Options) -> LoadedTable:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from anonopt.tables.values import NUMBER, is_missing, matches, strings
 
 _ODD_SPACES = "[\u00a0\u2007\u2009\u202f]"
-_PADDING = " \t\r\n\x0b\x0c\x00\ufeff\u200b\u3000"
+_PADDING = " \t\r\n\x0b\x0c\x00\x1a\ufeff\u200b\u3000"
 _NUMERAL = r"[-+−－(]?[0-9０-９.,．][0-9０-９.,．'’ ]*[-)]?"
 _SIGNED = re.compile(r"\((?P<bracketed>.*)\)|(?P<trailed>.*)-|(?P<sign>[-+]?)(?P<body>.*)")
 _WHOLE = r"(?:0|[1-9][0-9]*|[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{3}})+)"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -50,12 +51,13 @@ class Layout:
 
 def find_encoding(data: bytes, source: str) -> str:
     usual = ["utf_8", "utf_16", "cp1252"]
-    found = charset_normalizer.from_bytes(
-        data, cp_isolation=usual, threshold=1.0, preemptive_behaviour=False
-    ).best()
-    if found is None:
+    fitting = charset_normalizer.from_bytes(
+        data, cp_isolation=usual, threshold=math.inf, preemptive_behaviour=False
+    )
+    if not fitting:
         raise InputError(f"{source} is not UTF-8, UTF-16 or Windows-1252 text. Give --encoding.")
-    return codecs.lookup(found.encoding).name
+    # Not `.best()`: it takes some valid UTF-8 with a euro sign for Windows-1252.
+    return codecs.lookup(min((match.encoding for match in fitting), key=usual.index)).name
 
 
 def decode(data: bytes, encoding: str | None = None, source: str = "The file") -> str:
@@ -171,6 +173,10 @@ def find_layout(
         start = start[: end + end % 2 if end > 0 else START_BYTES]
     encoding = encoding or find_encoding(start, source)
     text = decode(start, encoding, source)
+    if 3 * text.count("\0", 0, 1000) > len(text[:1000]):
+        raise InputError(
+            f"{source} is not {encoding} text. Give its --encoding, such as utf-16-le."
+        )
     separator = (
         _checked_separator(separator)
         if separator
@@ -256,7 +262,7 @@ def _checked_rows(text: str, layout: Layout, source: str) -> Iterator[Row]:
     """Rows are never padded or cut: a missing or extra separator shifts cells to other columns."""
     width, used = len(layout.names), len(layout.names) - layout.spare
     # With one column, an empty line among the rows is how a spreadsheet saves an empty cell.
-    for line, row in records(text.rstrip("\r\n \x1a"), layout.separator, source, layout.skip_lines):
+    for line, row in records(text.rstrip("\r\n "), layout.separator, source, layout.skip_lines):
         if len(row) == width and not "".join(row[used:]).strip():
             yield row
         elif "".join(row).strip():

@@ -56,8 +56,10 @@ def find_header(
     typical = median_low(filled(rows[index]) for index in used[len(used) // 2 :])
     wide = [i for i in used[:HEADER_ROWS] if 2 * filled(rows[i]) > typical] or used[:1]
     row = max(wide, key=lambda index: holds(rows[index], wanted))
-    if not holds(rows[row], wanted):
-        row = _first_full_row(rows, wide, typical)
+    first_full = _first_full_row(rows, wide, typical)
+    # A name that is not a column's may well be one of the values.
+    if not holds(rows[row], wanted) or (row > first_full and _is_data(rows[row], rows[row + 1 :])):
+        row = first_full
         if _is_data(rows[row], rows[row + 1 :]):
             return _no_header(rows, _first_data_row(rows, used), source, wanted)
     has_units = _is_units(rows[row + 1 : row + 2], rows[row + 2 :])

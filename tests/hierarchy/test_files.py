@@ -1,7 +1,7 @@
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from anonopt.bundled import bundled
@@ -32,6 +32,10 @@ FORMS = {
     "no root": CLEAN.replace(";*", ""),
     "header and no root": "city;country;continent\n" + CLEAN.replace(";*", ""),
     "a root forgotten": CLEAN.replace(";*", "", 1),
+    "a footnote": CLEAN + "\nSource: our own\n",
+    "remarks after the root": CLEAN.replace("*", "*;checked", 2),
+    "root first": "".join(";".join(chain[::-1]) + "\n" for chain in CHAINS),
+    "DOS end mark": CLEAN + "\x1a",
     "a line repeated": CLEAN + "Bern;CH;Europe;*\n",
 }
 
@@ -91,7 +95,7 @@ def test_a_blank_cell_sits_under_the_root_or_where_the_file_puts_it(load):
         ("a;G;X;*\nb;G;Y;*", "a", r"'G' has two parents.*line 1 \('a;G;X;\*'\).*line 2 \('b;G;Y"),
         ("a;G;*\n\na;H;*", "a", "'a' has two parents.*line 1.*line 3"),
         ("a;G;X;*\nb;G;*", "a", "'G' has two parents"),
-        ("*;G;a\n*;G;b", "a b", "two parents"),
+        ("all;a\nall;b", "a b", "'all' has two parents"),
         ("\n\n", "a", "is empty"),
         ('a;G;*\n"b;G;*\nc;G;*\n', "a", "line 2: a quote"),
         ("a;" * 70 + "*", "a", "71 levels, and the limit is 64"),
@@ -178,7 +182,6 @@ PIECES = [*"ab1;;;,\t|\n\n\r\"' *?-.\x00é\ufeff", "sep=", "level1", "1,5", "0-9
     st.lists(st.sampled_from(PIECES), max_size=25).map(lambda p: "".join(p).encode()) | st.binary(),
     st.lists(st.sampled_from(["a", "A", "b", "1", "", "?", "*", "NA"]), min_size=1, max_size=3),
 )
-@example(b"a", ["a"])
 def test_any_bytes_give_a_tree_or_a_message(tmp_path_factory, content, values):
     path = tmp_path_factory.getbasetemp() / "fuzz.csv"
     path.write_bytes(content)

@@ -51,6 +51,7 @@ FORMS = {
     "BOM": CLEAN.encode("utf-8-sig"),
     "UTF-16": saved(delimiter="\t").encode("utf-16"),
     "Windows-1252": CLEAN.encode("cp1252"),
+    "DOS end mark": CLEAN.rstrip() + "\x1a",
     "gzip": gzip.compress(CLEAN.encode()),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
     "no-break space": CLEAN.replace("Bo Li", "Bo\u00a0Li"),
@@ -96,6 +97,7 @@ def test_each_way_of_saving_gives_the_clean_table(read, form, wanted):
         ("who,age,sex\nAl,3,F\nBo,4,M\nTotal,,\n", "labelled 'Total'"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged or cut short"),
         (b"PK\x03\x04 not a workbook", "cannot be read as a workbook"),
+        ("age,sex\n30,F\n".encode("utf-16-le"), "--encoding"),
         (b"PAR1 nothing more", "cannot be read as Parquet"),
     ],
 )
@@ -129,6 +131,14 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path):
 def test_options_override_the_guesses(read):
     frame = read("имя возраст\nЯн 30\n".encode("cp1251"), encoding="cp1251", separator="space")
     assert cells(frame) == [["имя", "возраст"], ["Ян", "30"]]
+
+
+def test_utf8_is_never_taken_for_windows_text(read):
+    assert read("name,x\n€,94\nab,72\n")["name"].tolist() == ["€", "ab"]
+
+
+def test_a_value_given_as_a_columns_name_does_not_make_its_row_the_header(read):
+    assert cells(read(CLEAN, wanted=["US"])) == [NAMES, *ROWS]
 
 
 def test_a_row_of_totals_is_not_a_person(read):
