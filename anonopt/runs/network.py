@@ -103,9 +103,12 @@ class HistogramJob(_ColumnJob):
         if edges is not None and not edges[0].is_integer():
             raise InputError(f"bins is {self.bins[0]}, but a number of bins is a whole number.")
         count = None if edges is None else int(edges[0])
-        if self.bounds:
+        if self.bounds is None:
+            return _public_binning(column, sample, count)
+        if count is not None:
             return Intervals.equal(*self.bounds, count)
-        return _public_binning(column, sample, count)
+        whole = sample is not None and not (numbers(sample, " to tune on") % 1 > 0).any()
+        return Intervals.tunable(*self.bounds, least_width=int(whole))
 
 
 def _public_binning(column: str, sample: pd.Series | None, count: int | None) -> Binning:
@@ -119,8 +122,7 @@ def _public_binning(column: str, sample: pd.Series | None, count: int | None) ->
     distinct = encode(present)[1]
     if count is None and (len(distinct) <= _FEW_NUMBERS or parse_numbers(present) is None):
         return Categories(distinct)
-    seen = numbers(present, " to tune on")
-    return Intervals.equal(*parse_bounds((float(seen.min()), float(seen.max()))), count)
+    return Intervals.around(numbers(present, " to tune on"), count)
 
 
 def _feature_bounds(value: Any) -> Any:

@@ -92,12 +92,12 @@ def small(users, topology, trust="network", colluders=1):
     return study(users, trust, topology, epsilon=EPSILON, delta=DELTA, colluders=colluders)
 
 
-def summing(*arguments, **options):
-    return SumProtocol.calibrated(small(*arguments, **options), 0, 1, visits=3, hops=40, closing=10)
+def summing(*arguments, visits=3, **options):
+    return SumProtocol.calibrated(small(*arguments, **options), 0, 1, visits, hops=40, closing=10)
 
 
-def training(topology):
-    shape = {"hops": 40, "visits": 3, "closing": 10}
+def training(topology, visits):
+    shape = {"hops": 13 * visits, "visits": visits, "closing": 10}
     return SgdProtocol.calibrated(
         small(8, topology), **shape, clip=0.1, step_size=0.1, radius=100.0
     )
@@ -107,9 +107,9 @@ MECHANISMS = {
     "ring sum": (audit_sum, lambda: summing(5, "ring")),
     "complete sum": (audit_sum, lambda: summing(8, "complete")),
     "complete sum, colluders": (audit_sum, lambda: summing(12, "complete", colluders=3)),
-    "graph sum": (audit_sum, lambda: summing(8, "graph")),
-    "complete sgd": (audit_sgd, lambda: training("complete")),
-    "graph sgd": (audit_sgd, lambda: training("graph")),
+    "graph sum": (audit_sum, lambda: summing(8, "graph", visits=10)),
+    "complete sgd": (audit_sgd, lambda: training("complete", 3)),
+    "graph sgd": (audit_sgd, lambda: training("graph", 10)),
     "ring histogram": (
         audit_histogram,
         lambda: HistogramProtocol.calibrated(small(100, "ring"), 2, 1),

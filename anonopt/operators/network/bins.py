@@ -5,6 +5,7 @@ Values fall into small fixed cells, and genes say how the cells are grouped into
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy
@@ -23,8 +25,8 @@ from anonopt.tables import encode
 from anonopt.tables.columns import a_few, folded
 
 MOST_CELLS = 10_000
-# It has many divisors, and each is a number of equal bins that the search may choose.
-_FINE_CELLS = 120
+_ROUND_WIDTHS = (1, 2, 5, 10, 20, 50, 100)
+Mask = NDArray[np.bool_]
 
 
 class Binning(ABC):
@@ -58,26 +60,44 @@ class Binning(ABC):
 class Intervals(Binning):
     """Each holds its lower edge, and the last one its upper edge too."""
 
-    def __init__(self, edges: Sequence[float], widths: Sequence[int] = (1,)) -> None:
-        """`widths` are the numbers of cells that a bin may span."""
+    def __init__(self, edges: Sequence[float], choices: Sequence[Mask] = ()) -> None:
+        """Each of `choices` marks the inner edges that one way of binning keeps."""
         self._count(len(edges) - 1)
-        self.edges, self.widths = np.array(edges, dtype=float), widths
+        self.edges = np.array(edges, dtype=float)
         if not np.isfinite(self.edges).all() or (np.diff(self.edges) <= 0).any():
             raise InputError(
                 "Numbers in --bins are edges, so they must be finite and rise, as in 0,18,65,120. "
                 "To count numbers as they are, use --categories."
             )
-        self.genes = [Integer("width", 0, len(widths) - 1)]
+        self.choices = choices or [np.ones(self.cells - 1, bool)]
+        self.genes = [Integer("width", 0, len(self.choices) - 1)]
 
     @classmethod
-    def equal(cls, low: float, high: float, count: int | None) -> Intervals:
-        """`count` bins of one width; with None, as many as the search finds best."""
-        if count is not None and not 1 <= count <= MOST_CELLS:
+    def equal(cls, low: float, high: float, count: int) -> Intervals:
+        if not 1 <= count <= MOST_CELLS:
             raise InputError(f"bins is {count:,}, but it must lie from 1 to {MOST_CELLS:,}.")
-        inner = np.linspace(low, high, (count or _FINE_CELLS) + 1)[1:-1]
-        edges = [low, *(float(f"{edge:.12g}") for edge in inner), high]
-        widths = [w for w in range(1, _FINE_CELLS) if _FINE_CELLS % w == 0]
-        return cls(edges, [1] if count else widths)
+        return cls([low, *map(_tidy, np.linspace(low, high, count + 1)[1:-1]), high])
+
+    @classmethod
+    def tunable(cls, low: float, high: float, least_width: float = 0) -> Intervals:
+        """Edges at round numbers, as far apart as the search finds best."""
+        unit = max(_round_unit(low, high), least_width)
+        multiples = np.arange(math.floor(_tidy(low / unit)) + 1, math.ceil(_tidy(high / unit)))
+        choices = [multiples % width == 0 for width in _ROUND_WIDTHS]
+        inner = map(_tidy, multiples * unit)
+        return cls([low, *inner, high], [choice for choice in choices if choice.any()])
+
+    @classmethod
+    def around(cls, sample: Floats, count: int | None) -> Intervals:
+        """Over a public sample's range, widened to round numbers."""
+        low, high = float(sample.min()), float(sample.max())
+        if not 1e-100 < high - low < 1e100:
+            raise InputError("The table to tune on shows no range to bin. Give --bounds LO,HI.")
+        unit = 10 * _round_unit(low, high)
+        low, high = _tidy(math.floor(low / unit) * unit), _tidy((high // unit + 1) * unit)
+        if count is not None:
+            return cls.equal(low, high, count)
+        return cls.tunable(low, high, 0 if (sample % 1).any() else 1)
 
     def locate(self, values: pd.Series) -> Integers:
         parsed = numbers(values)
@@ -85,10 +105,10 @@ class Intervals(Binning):
         return np.where(parsed <= self.edges[-1], cells, -1)
 
     def groups(self, values: Values) -> Integers:
-        return np.arange(self.cells) // self.widths[values["width"]]
+        return np.append(0, np.cumsum(self.choices[values["width"]]))
 
     def labels(self, values: Values) -> list[str]:
-        edges = self.edges[:: self.widths[values["width"]]]
+        edges = self.edges[[True, *self.choices[values["width"]], True]]
         texts = [np.format_float_positional(edge, trim="-") for edge in edges]
         labels = [f"[{low}, {high})" for low, high in pairwise(texts)]
         return [*labels[:-1], labels[-1][:-1] + "]"]
@@ -97,6 +117,16 @@ class Intervals(Binning):
         middles = (np.arange(self.cells) + 0.5) / self.cells
         bump = middles * (1 - middles) ** 3
         return bump / bump.sum()
+
+
+def _round_unit(low: float, high: float) -> float:
+    """The power of ten that cuts the range into between 20 and 200 cells."""
+    return 10.0 ** math.ceil(math.log10((high - low) / 200))
+
+
+def _tidy(number: float) -> float:
+    """0.3 for 0.30000000000000004, so that an edge is what its label says."""
+    return float(f"{number:.14g}")
 
 
 class Categories(Binning):

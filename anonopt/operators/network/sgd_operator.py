@@ -217,6 +217,11 @@ class SgdOperator(NetworkOperator):
                 "The model is no better than guessing the commoner class. More users, a greater "
                 "epsilon, fewer features or --public rows would help."
             )
+        if accuracies.get("accuracy_of_public_rows", 0) > accuracies["accuracy"] + 0.01:
+            warnings.append(
+                "A model of the public rows alone is more accurate than this one, and spends no ε."
+                + ("" if self.training.warm_start else " --warm-start begins from it.")
+            )
         if self.is_synthetic and (raw := [f for f in self.features if f == Feature(f.column)]):
             warnings.append(
                 f"{len(raw):,} features were not scaled, since that must not use the private rows. "

@@ -15,7 +15,7 @@ from anonopt.operators.network.routes import MOST_HOPS, Floats
 from anonopt.operators.network.sums import SumProtocol
 from anonopt.operators.network.users import Users
 from anonopt.operators.release import Figure, Release
-from anonopt.privacy.network.study import Study
+from anonopt.privacy.network.study import Study, walk_account
 from anonopt.privacy.noise import SystemRandomness
 from anonopt.search.space import Genomes, Integer
 
@@ -118,7 +118,10 @@ class SumOperator(NetworkOperator):
                 "standard_error": error,
                 "baseline_standard_errors": others,
             },
-            figures=[Figure("Sum (before: private)", f"{run.value:.7g}", f"{exact:.7g}"), *figures],
+            figures=[
+                Figure("Sum (before: private)", f"{run.value:,.10g}", f"{exact:,.10g}"),
+                *figures,
+            ],
             warnings=base.cap_warnings(self.private.users, cap) + warnings,
             limits=[
                 f"The sum is of clipped values, and a user with more than {cap:,} rows counts as "
@@ -137,7 +140,8 @@ class SumOperator(NetworkOperator):
             rounds = self.setting.visits or min(cap, MOST_HOPS // study.users)
             return SumProtocol.calibrated(study, low, high, rounds)
         shape = base.walk_shape(self.setting, values)
-        if study.topology == "graph":
+        amplified = not walk_account(study, shape["visits"], shape["closing"]).fallback
+        if study.topology == "graph" and amplified:
             shape["hops"] = self.covering_hops(shape["visits"])
         return SumProtocol.calibrated(study, low, high, **shape)
 
