@@ -17,6 +17,7 @@ from anonopt.errors import (
 
 if TYPE_CHECKING:
     from anonopt.runs.anonymize import anonymize
+    from anonopt.runs.apply import apply
     from anonopt.runs.audit import audit
     from anonopt.runs.front import front
     from anonopt.runs.inspect import inspect
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Result": "result",
     "anonymize": "anonymize",
+    "apply": "apply",
     "audit": "audit",
     "front": "front",
     "inspect": "inspect",
@@ -45,6 +47,7 @@ __all__ = [
     "Result",
     "VerificationError",
     "anonymize",
+    "apply",
     "audit",
     "front",
     "inspect",

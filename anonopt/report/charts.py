@@ -6,6 +6,7 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -73,11 +74,9 @@ def histogram(
 
 
 def class_sizes(sizes: Mapping[str, Any]) -> Markup:
-    """`sizes` has `from`, the least size of each band, and each band's rows `before` and `after`."""
+    """`sizes` has each band's least size, `from`, and its rows `before` and `after`."""
     starts = sizes["from"]
-    ends = [
-        f"–{end - 1}" * (end - 1 > start) for start, end in zip(starts, starts[1:], strict=False)
-    ]
+    ends = [f"–{end - 1}" * (end - 1 > start) for start, end in pairwise(starts)]
     names = [f"{start}{end}" for start, end in zip(starts, [*ends, "+"], strict=True)]
 
     def draw(axes: Axes) -> None:

@@ -126,6 +126,8 @@ def _bars(column: _Coded, behind: _Coded | None = None) -> list[Bar]:
     order = np.argsort(-counts, kind="stable")
     if len(order) > MOST_BARS + 1:
         order = order[:MOST_BARS][counts[order[:MOST_BARS]] > 1]
+    if all(column.values[code].startswith("[") for code in order):
+        order = np.sort(order)  # Intervals read best in their own order.
     bars = []
     for code in order:
         text, share = column.values[code], counts[code] / len(column.codes)
@@ -144,7 +146,7 @@ def _members(label: str, behind: _Coded, rows: np.ndarray) -> str:
     if values == [label] or label[:1] in ("[", "{"):
         return ""
     if len(values) > MOST_MEMBERS:
-        return f"{len(values):,} values, {values[0]} to {values[-1]}"
+        return f"{len(values):,} values, such as {', '.join(values[:3])}"
     return ", ".join(value or "(blank)" for value in values)
 
 

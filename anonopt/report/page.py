@@ -1,4 +1,4 @@
-"""Fill the page's templates. Every part but the verdict is left out where there is nothing for it."""
+"""Fill the page's templates. A part is left out where there is nothing for it."""
 
 from __future__ import annotations
 

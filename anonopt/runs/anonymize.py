@@ -20,6 +20,7 @@ from anonopt.runs.result import Result
 from anonopt.runs.run import Table, run
 from anonopt.tables.frames import cell_text
 
+MAX_LEAK = 0.1
 _RECODINGS = {"levels": "levels:Levels", "cuts": "cuts:Cuts", "local": "local:LocalRecoding"}
 
 
@@ -54,6 +55,7 @@ def _sources(value: Any) -> Any:
     return {k: source(item) for k, item in value.items()} if isinstance(value, Mapping) else value
 
 
+Share = Annotated[float, BeforeValidator(_share)]
 ByColumn = BeforeValidator(_pairs)
 Name = Annotated[str | None, BeforeValidator(str)]
 
@@ -67,7 +69,7 @@ class AnonymizeJob(Job):
     person: Name = None
 
     k: int = Field(5, ge=1)
-    max_suppression: Annotated[float, BeforeValidator(_share)] = Field(0.05, ge=0, le=1)
+    max_suppression: Share = Field(0.05, ge=0, le=1)
     l_diversity: Any = None
     t_closeness: Any = None
     beta_likeness: Any = None
@@ -121,7 +123,7 @@ class AnonymizeJob(Job):
             generalization,
             frame,
             columns=self.project,
-            max_leak=0.1 if self.max_leak is None else self.max_leak,
+            max_leak=MAX_LEAK if self.max_leak is None else self.max_leak,
             min_cosine=self.min_cosine,
             seed=self.seed,
         )

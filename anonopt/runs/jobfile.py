@@ -64,9 +64,9 @@ def job_text(job: Job) -> str:
 
 def repeating_command(job: Job) -> str | None:
     """What to type in the job's run folder to run it again, if a command can."""
-    if job.table is None or _split(job)[1]:
-        return None
     words = getattr(job, "arguments", ["job.toml"])
+    if words is None or job.table is None or _split(job)[1]:
+        return None
     return f"anonopt {job.command} {shlex.join(words)}"
 
 

@@ -1,4 +1,4 @@
-"""`anonopt anonymize`, `front`, `pick` and `demo`."""
+"""`anonopt anonymize` and `demo`."""
 
 from __future__ import annotations
 

@@ -86,9 +86,7 @@ def _substitute_limits(problem: Problem) -> list[str]:
         for name, statistic in problem.averages.items()
     ]
     if "mean" in problem.averages.values():
-        limits.append(
-            "Who knows all values of a class but one can work that one out from the mean."
-        )
+        limits.append("Someone who knows all but one of a class's values gets it from the mean.")
     if "median" in problem.averages.values():
         limits.append("A median is often one person's exact value.")
     if problem.pseudonyms:

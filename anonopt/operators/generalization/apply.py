@@ -1,0 +1,138 @@
+"""A saved generalization on new rows: the same labels, and the requirement checked again."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anonopt.errors import InputError, RequirementError
+from anonopt.operators.generalization.advice import refuse_the_impossible
+from anonopt.operators.generalization.columns import Column
+from anonopt.operators.generalization.labelling import Labels, Recoded
+from anonopt.operators.generalization.plan import StoredPlan
+from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.publishing import make_release
+from anonopt.operators.generalization.restoring import planned_columns, restore
+from anonopt.operators.generalization.rows import number_rows
+from anonopt.operators.generalization.unseen import extended, labels_of
+from anonopt.operators.release import Release
+from anonopt.privacy.counts import ValueCounts, people_per_class
+from anonopt.privacy.disclosure import meets
+from anonopt.privacy.models import TOLERANCE
+from anonopt.tables import encode
+from anonopt.tables.columns import a_few
+from anonopt.utility.features import Codes, Mask
+
+EARLIER_LABELS = (
+    "The labels come from a plan that was made for an earlier table, and may name values of it. "
+    "Where both tables hold the same people, the two releases can be combined, and k does not "
+    "hold for the pair."
+)
+
+
+def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
+    """`frame` is all text. Raises RequirementError if too many rows would be suppressed."""
+    saved = StoredPlan.read(plan)
+    if saved.recoding == "local":
+        raise InputError(
+            "A local recoding cannot carry over: it labels each class of the old rows on its own, "
+            "so a value has no one label. Run anonymize on the new table, or make the plan with "
+            "the recoding 'cuts'."
+        )
+    for name in (name for name, column in saved.columns.items() if not column.groups):
+        raise InputError(f"The plan is damaged at columns.{name}: it has no groups.")
+    frame = planned_columns(saved, frame)
+    trees = {
+        name: extended(tree, encode(frame[name])[1], saved.date_format)
+        for name, tree in saved.trees().items()
+    }
+    problem = restore(saved, frame, trees)
+    refuse_the_impossible(problem)
+    texts = {c.name: labels_of(c, saved.columns[c.name]) for c in problem.columns}
+    codes = {name: pd.factorize(np.array(own, dtype=object))[0] for name, own in texts.items()}
+    classes = number_rows((codes[c.name][c.feature.codes] for c in problem.columns), len(frame))
+    kept, unseen = _passing(problem, classes), _unseen_warnings(problem, saved, texts)
+    _check_suppression(problem, kept, unseen)
+
+    labels = {c.name: _labels(c, texts[c.name], codes[c.name], kept) for c in problem.columns}
+    notes = {name: own.model_dump(exclude_defaults=True) for name, own in saved.columns.items()}
+    release = make_release(problem, Recoded(kept, labels), saved.recoding, notes)
+    guarantee = replace(release.guarantee, limits=(*release.guarantee.limits, EARLIER_LABELS))
+    return replace(release, guarantee=guarantee, warnings=(*unseen, *release.warnings))
+
+
+def _passing(problem: Problem, classes: np.ndarray) -> Mask:
+    """The rows of the classes that meet the requirement."""
+    frame, requirement, rows = problem.frame, problem.requirement, np.bincount(classes)
+    sizes = people_per_class(classes, frame[problem.person]) if problem.person else rows
+    checks = [(m, ValueCounts.of(classes, frame[m.column])) for m in requirement.models]
+    passes = sizes >= requirement.k
+    for model, counts in checks:
+        passes &= meets(model, counts, counts.totals(), problem.hierarchies)
+    # Suppression moves the published table's shares and its average risk, so it may need more.
+    while passes.any():
+        before = passes.sum()
+        for model, _ in checks:
+            kept = passes[classes]
+            renumbered = (np.cumsum(passes) - 1)[classes[kept]]
+            counts = ValueCounts.of(renumbered, frame[model.column][kept])
+            passes[passes] = meets(model, counts, counts.totals(), problem.hierarchies)
+        passes[_too_risky(passes, sizes, rows, requirement.max_average_risk)] = False
+        if passes.sum() == before:
+            break
+    return passes[classes]
+
+
+def _too_risky(
+    passes: Mask, sizes: np.ndarray, rows: np.ndarray, limit: float | None
+) -> np.ndarray:
+    """The smallest classes, as few as leave the average risk within its limit."""
+    largest_first = np.flatnonzero(passes)[np.argsort(-sizes[passes], kind="stable")]
+    risks = np.cumsum((rows / sizes)[largest_first]) / np.cumsum(rows[largest_first])
+    return largest_first[risks > (limit or 1.0) + TOLERANCE / 2]
+
+
+def _check_suppression(problem: Problem, kept: Mask, unseen: list[str]) -> None:
+    rows, failing = len(kept), int((~kept).sum())
+    if failing <= (allowed := problem.requirement.suppressible(rows)):
+        return
+    share = math.ceil(1000 * failing / rows) / 1000
+    raising = f", or raise --max-suppression to {share}" if failing < rows else ""
+    fault = (
+        f"Under this plan {failing:,} of {rows:,} rows fail the requirement, and only {allowed:,} "
+        f"may be suppressed. Run anonymize on this table for a plan that suits it{raising}."
+    )
+    raise RequirementError(" ".join([fault, *unseen]))
+
+
+def _labels(column: Column, texts: list[str], label_of: np.ndarray, kept: Mask) -> Labels:
+    """`texts` and `label_of` have an entry per value."""
+    used, codes = np.unique(label_of[column.feature.codes[kept]], return_inverse=True)
+    under = pd.Series(label_of).groupby(label_of).indices
+    members: list[Codes] = [under[label] for label in used]
+    names, leaves = [texts[own[0]] for own in members], {"*": column.domain}
+    if column.kind == "tree" and column.tree:
+        # Where a text stands on several levels, the lowest counts.
+        leaves = dict(zip(column.tree.labels[::-1], column.tree.leaves[::-1], strict=True))
+    covered = [max(leaves.get(name, 0), len(own)) for name, own in zip(names, members, strict=True)]
+    return Labels(codes.astype(np.int32), names, np.array(covered), [m.tolist() for m in members])
+
+
+def _unseen_warnings(problem: Problem, plan: StoredPlan, texts: dict[str, list[str]]) -> list[str]:
+    warnings = []
+    for column in problem.columns:
+        groups, feature = plan.columns[column.name].groups or {}, column.feature
+        outside = [code for code, text in enumerate(texts[column.name]) if text not in groups]
+        if outside:
+            given = dict.fromkeys(texts[column.name][code] for code in outside)
+            warnings.append(
+                f"No label of the plan covers {a_few(feature.values[c] for c in outside)} in "
+                f"{column.name} ({int(feature.counts[outside].sum()):,} rows). Where those rows "
+                f"are not suppressed, they have {a_few(given)}."
+            )
+    return warnings

@@ -1,0 +1,80 @@
+"""`front.json`: a front's points, and all that `pick` needs to release one of them."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow.compute as pc
+from pydantic import Field
+
+from anonopt.operators.generalization.plan import Stored, StoredPlan, Text
+from anonopt.tables.values import strings
+
+
+class Point(Stored):
+    """`cost` is the search's objective. `projection` holds a joint point's settings by name."""
+
+    k: int = Field(ge=1, le=2**53)
+    cost: float
+    loss: float
+    suppressed: int
+    classes: int
+    average_risk: float
+    validation_accuracy: float | None = None
+    projection: dict[str, bool | int | float | str] | None = None
+
+    @property
+    def file(self) -> str:
+        return f"points/k{self.k}.npz"
+
+    def figures(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"projection"}, exclude_none=True)
+
+
+class Input(Stored):
+    """`reading` holds the job's options for reading the table. A path is relative to the folder."""
+
+    table: Path | None = None
+    reading: dict[str, Any] = Field(default_factory=dict)
+    rows: int
+    sha256: str
+
+
+class Projected(Stored):
+    columns: tuple[Text, ...] = Field(min_length=1)
+    max_leak: float = Field(ge=0, le=1)
+    min_cosine: float | None = Field(None, ge=0, le=1)
+    objective: dict[str, float]
+
+
+class FrontFile(Stored):
+    """`plan` is what the points share: a generalization's plan without its groups."""
+
+    objective: Text
+    points: tuple[Point, ...] = Field(min_length=1)
+    input: Input
+    project: Projected | None = None
+    plan: StoredPlan
+
+    @property
+    def needed_columns(self) -> tuple[str, ...]:
+        return self.plan.needed_columns + (self.project.columns if self.project else ())
+
+    def outline(self, chosen: int | None = None) -> dict[str, Any]:
+        """The front as result.json and the report show it."""
+        points = [point.figures() for point in self.points]
+        return {"objective": self.objective, "chosen": chosen, "points": points}
+
+
+def checksum(frame: pd.DataFrame, names: Sequence[str]) -> str:
+    """Of these columns' cells in order, so that saving the file in another form changes nothing."""
+    digest = hashlib.sha256()
+    for name in names:
+        cells = strings(frame[name])
+        digest.update(pc.binary_length(cells).to_numpy().astype("<i8").tobytes())
+        digest.update("".join(cells.to_pylist()).encode())
+    return digest.hexdigest()
