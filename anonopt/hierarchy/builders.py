@@ -32,13 +32,17 @@ def build_hierarchy(
     builder: str | None = None,
     *,
     date_format: str | None = None,
+    weight: np.ndarray | None = None,
 ) -> Hierarchy:
-    """A tree over a column's cells, one for each row. Missing markers sit under the root."""
+    """A tree over a column's cells, each of one row or of `weight` rows.
+
+    Missing markers sit under the root.
+    """
     spec = parse_spec(builder or "auto")
     codes, distinct = encode(values)
     gaps = is_missing(distinct) | matches(distinct, r"\*")
     present = [value for value, gap in zip(distinct, gaps, strict=True) if not gap]
-    counts = np.bincount(codes, minlength=len(distinct))[~gaps]
+    counts = np.bincount(codes, weight, minlength=len(distinct)).astype(np.int64)[~gaps]
     levels = _levels(column, present, counts, spec, date_format) if present else []
     chains = list(zip(present, *levels, [ROOT] * len(present), strict=True))
     chains += [(distinct[gap],) * (len(levels) + 1) + (ROOT,) for gap in np.flatnonzero(gaps)]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from anonopt.errors import InputError
@@ -26,6 +27,7 @@ def hierarchies_for(
     *,
     builders: Mapping[str, str] | None = None,
     date_format: str | None = None,
+    weight: np.ndarray | None = None,
 ) -> dict[str, Hierarchy]:
     """The hierarchies that were supplied or named for these columns, each covering its column.
 
@@ -45,7 +47,9 @@ def hierarchies_for(
             found[column] = _fitted(supplied[column], column, encode(frame[column])[1], date_format)
         elif column in named:
             values, spec = frame[column], named[column]
-            found[column] = build_hierarchy(column, values, spec, date_format=date_format)
+            found[column] = build_hierarchy(
+                column, values, spec, date_format=date_format, weight=weight
+            )
     return found
 
 

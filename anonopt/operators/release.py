@@ -22,6 +22,19 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class TableFile:
+    """A table too large for memory: written, read back and verified, but not yet published.
+
+    checksum:  the SHA-256 of the bytes that were verified
+    guarded:   how many cells have the guard against formulas
+    """
+
+    path: Path
+    checksum: str
+    guarded: int
+
+
+@dataclass(frozen=True)
 class Release:
     """A table or a JSON document, with its guarantee and its evidence.
 
@@ -30,6 +43,7 @@ class Release:
 
     table:      the rows to publish, in the input's order and indexed by their position in it;
                 suppressed rows are absent. They are sorted, and the index dropped, on the way out
+    file:       in place of `table`, for a streamed one; `verify` is given the path of its copy
     documents:  JSON files to publish, by name, such as `estimate.json`
     verify:     raises VerificationError unless what it is given meets the guarantee. It is given
                 what was read back from the written files: the table as text, or the documents
@@ -48,3 +62,4 @@ class Release:
     figures: tuple[Figure, ...] = ()
     warnings: tuple[str, ...] = ()
     attachments: Mapping[str, Callable[[Path], None]] = field(default_factory=dict)
+    file: TableFile | None = None

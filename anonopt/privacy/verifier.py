@@ -44,7 +44,7 @@ def verify_generalized(
     """
     needed = [*qi, *(model.column for model in requirement.models), *filter(None, [weight])]
     _check_columns(published, aligned, needed)
-    _check_rows(published, aligned)
+    _check_rows(published, aligned, weight)
     kept = _positions(aligned, len(original))
     _check_suppression(_weights(original, weight), kept, requirement)
     for name in aligned.columns:
@@ -75,13 +75,13 @@ def check_sizes(
 ) -> None:
     """Check k and average risk, given each class's size (in rows or people) and its rows."""
     if (small := sizes < requirement.k).any():
-        raise _rejected(
+        raise rejected(
             f"k is {sizes.min()}, not {requirement.k}: {small.sum():,} of {len(sizes):,} classes "
             f"hold too few {unit}"
         )
     risk, limit = average_risk(sizes, rows), requirement.max_average_risk
     if limit is not None and not risk <= limit + TOLERANCE:
-        raise _rejected(f"the average risk is {risk:.6g}, above the limit of {limit:g}")
+        raise rejected(f"the average risk is {risk:.6g}, above the limit of {limit:g}")
 
 
 def check_models(
@@ -94,7 +94,7 @@ def check_models(
     """Check one column's models on its (class, value, count) entries, against `whole` counts."""
     for model in models:
         if failing := int((~meets(model, counts, whole, hierarchies)).sum()):
-            raise _rejected(
+            raise rejected(
                 f"{failing:,} of {counts.classes:,} classes fail the requirement of "
                 f"{model.describe()}, measured against {against}"
             )
@@ -102,26 +102,28 @@ def check_models(
 
 def _check_columns(published: pd.DataFrame, aligned: pd.DataFrame, needed: Sequence[str]) -> None:
     if list(published.columns) != list(aligned.columns) or not published.columns.is_unique:
-        raise _rejected(
+        raise rejected(
             f"the file has the columns {list(published.columns)}, "
             f"but should have each of {list(aligned.columns)} once"
         )
     if absent := [name for name in needed if name not in published.columns]:
-        raise _rejected(f"the column {absent[0]!r} is not in the file, so it cannot be checked")
+        raise rejected(f"the column {absent[0]!r} is not in the file, so it cannot be checked")
 
 
-def _check_rows(published: pd.DataFrame, aligned: pd.DataFrame) -> None:
-    if len(published) != len(aligned):
-        raise _rejected(f"the file has {len(published):,} rows, not {len(aligned):,}")
+def _check_rows(published: pd.DataFrame, aligned: pd.DataFrame, weight: str | None) -> None:
+    """Merged rows need not be merged alike in the two tables."""
+    found, wanted = _weights(published, weight), _weights(aligned, weight)
+    if found.sum() != wanted.sum():
+        raise rejected(f"the file has {found.sum():,} rows, not {wanted.sum():,}")
     if len(published) == 0:
-        raise _rejected("the file has no rows")
-    ids = class_ids(pd.concat([published, aligned], ignore_index=True), list(published.columns))
-    in_file, in_release = (tally(half, length=len(ids)) for half in np.split(ids, 2))
-    if (in_file != in_release).any():
-        raise _rejected("the file's rows are not those of the release")
+        raise rejected("the file has no rows")
+    names = [name for name in published.columns if name != weight]
+    ids = class_ids(pd.concat([published, aligned], ignore_index=True), names)
+    if tally(ids, np.concatenate([found, -wanted])).any():
+        raise rejected("the file's rows are not those of the release")
     in_order = sort_rows(published)
     if any(_changed(published[name], in_order[name]).any() for name in published.columns):
-        raise _rejected("the file's rows are not sorted by their values")
+        raise rejected("the file's rows are not sorted by their values")
 
 
 def _positions(aligned: pd.DataFrame, rows: int) -> np.ndarray:
@@ -131,7 +133,7 @@ def _positions(aligned: pd.DataFrame, rows: int) -> np.ndarray:
         or not aligned.index.is_unique
         or not ((kept >= 0) & (kept < rows)).all()
     ):
-        raise _rejected("its rows do not each come from a different row of the input")
+        raise rejected("its rows do not each come from a different row of the input")
     return kept
 
 
@@ -140,7 +142,7 @@ def _weights(frame: pd.DataFrame, weight: str | None) -> np.ndarray:
         return np.ones(len(frame), dtype=np.int64)
     numbers = pd.to_numeric(frame[weight], errors="coerce").to_numpy(dtype=float)
     if not (np.isfinite(numbers) & (numbers >= 1) & (numbers == np.floor(numbers))).all():
-        raise _rejected(f"the weights in {weight!r} are not all whole numbers of 1 or more")
+        raise rejected(f"the weights in {weight!r} are not all whole numbers of 1 or more")
     return numbers.astype(np.int64)
 
 
@@ -148,7 +150,7 @@ def _check_suppression(weights: np.ndarray, kept: np.ndarray, requirement: Requi
     rows = int(weights.sum())
     suppressed, limit = rows - int(weights[kept].sum()), requirement.suppressible(rows)
     if suppressed > limit:
-        raise _rejected(f"{suppressed:,} of {rows:,} rows are suppressed; the limit is {limit:,}")
+        raise rejected(f"{suppressed:,} of {rows:,} rows are suppressed; the limit is {limit:,}")
 
 
 def _check_cells(
@@ -160,7 +162,7 @@ def _check_cells(
     date_format: str | None,
 ) -> None:
     if name not in original.columns:
-        raise _rejected(f"the column {name!r} is not in the input")
+        raise rejected(f"the column {name!r} is not in the input")
     kept = aligned.index.to_numpy()
     if generalized:
         wrong = untrue_cells(original[name], kept, aligned[name], hierarchy, date_format)
@@ -168,7 +170,7 @@ def _check_cells(
         wrong = _changed(original[name].iloc[kept], aligned[name])
     if wrong.any():
         fault = "do not cover their value" if generalized else "were changed"
-        raise _rejected(
+        raise rejected(
             f"{wrong.sum():,} cells of {name!r} {fault}, "
             f"the first in row {kept[wrong].min() + 1:,} of the input"
         )
@@ -179,5 +181,5 @@ def _changed(before: pd.Series, after: pd.Series) -> np.ndarray:
     return codes[: len(before)] != codes[len(before) :]
 
 
-def _rejected(fault: str) -> VerificationError:
+def rejected(fault: str) -> VerificationError:
     return VerificationError(f"The verifier rejected the release: {fault}.")

@@ -18,7 +18,7 @@ def datasheet(release: Release, checksums: Mapping[str, str], guarded: int) -> s
         lines.append("")
     lines += ["## Files", ""]
     lines += [f"- `{name}`: SHA-256 `{checksum}`" for name, checksum in checksums.items()]
-    if release.table is not None:
+    if release.table is not None or release.file:
         lines += ["", "Rows are sorted by their published values, so their order tells nothing."]
     if guarded:
         lines += [

@@ -13,12 +13,12 @@ from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy, hierarchies_for
 from anonopt.operators.generalization.averages import positions
 from anonopt.operators.generalization.columns import Column, make_column
-from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.problem import Merging, Problem
 from anonopt.operators.generalization.pseudonyms import check_key_file
 from anonopt.privacy.models import Requirement
 from anonopt.privacy.options import parse_models
 from anonopt.tables import find_columns
-from anonopt.utility.features import Feature
+from anonopt.utility.features import Feature, Floats
 from anonopt.utility.objective import NEED_TARGET, parse_objective
 
 if TYPE_CHECKING:
@@ -39,16 +39,21 @@ class Roles:
     published: tuple[str, ...]
 
 
-def pose(job: AnonymizeJob, frame: pd.DataFrame) -> Problem:
+def pose(job: AnonymizeJob, frame: pd.DataFrame, merging: Merging | None = None) -> Problem:
     if len(frame) == 0:
         raise InputError(f"The table has {frame.shape[1]} columns and 0 rows: nothing to publish.")
-    roles = _roles(job, frame)
+    roles = find_roles(job, frame)
     requirement = _requirement(job, roles)
-    hierarchies = _hierarchies(job, frame, roles, requirement)
-    columns = _columns(job, frame, roles, hierarchies)
+    weight, carried = (merging.weight, merging.carried) if merging else (None, {})
+    hierarchies = _hierarchies(job, frame, roles, requirement, weight)
+    columns = _columns(job, frame, roles, hierarchies, weight)
     hierarchies |= {column.name: column.hierarchy for column in columns if column.hierarchy}
     features = {column.name: column.feature for column in columns}
-    features |= {name: Feature.of(frame[name]) for name in roles.published if name not in features}
+    features |= {
+        name: carried.get(name) or Feature.of(frame[name], weight)
+        for name in roles.published
+        if name not in features
+    }
 
     warnings = [warning for hierarchy in hierarchies.values() for warning in hierarchy.warnings]
     problem = Problem(
@@ -68,11 +73,12 @@ def pose(job: AnonymizeJob, frame: pd.DataFrame) -> Problem:
         pseudonyms=roles.pseudonyms,
         key_file=job.key_file,
         warnings=(*warnings, *_key_warnings(job)),
+        merging=merging,
     ).predicting(job.classifier)
     return replace(problem, objective=_objective(job, roles, problem.obstacle))
 
 
-def _roles(job: AnonymizeJob, frame: pd.DataFrame) -> Roles:
+def find_roles(job: AnonymizeJob, frame: pd.DataFrame) -> Roles:
     if not job.qi:
         raise InputError("Name at least one quasi-identifier, with qi.")
     if not job.project and (job.max_leak, job.min_cosine) != (None, None):
@@ -120,13 +126,17 @@ def _requirement(job: AnonymizeJob, roles: Roles) -> Requirement:
 
 
 def _hierarchies(
-    job: AnonymizeJob, frame: pd.DataFrame, roles: Roles, requirement: Requirement
+    job: AnonymizeJob,
+    frame: pd.DataFrame,
+    roles: Roles,
+    requirement: Requirement,
+    weight: Floats | None,
 ) -> dict[str, Hierarchy]:
     by_tree = [m.column for m in requirement.models if vars(m).get("distance") == "hierarchical"]
     names = tuple(dict.fromkeys([*roles.qi, *by_tree]))
     builders = _by_column("builders", job.builders, frame, names)
     hierarchies = hierarchies_for(
-        frame, names, job.hierarchies, builders=builders, date_format=job.date_format
+        frame, names, job.hierarchies, builders=builders, date_format=job.date_format, weight=weight
     )
     for name in set(by_tree) - set(hierarchies):
         raise InputError(f"Hierarchical t-closeness needs a hierarchy for {name!r}.")
@@ -134,7 +144,11 @@ def _hierarchies(
 
 
 def _columns(
-    job: AnonymizeJob, frame: pd.DataFrame, roles: Roles, hierarchies: Mapping[str, Hierarchy]
+    job: AnonymizeJob,
+    frame: pd.DataFrame,
+    roles: Roles,
+    hierarchies: Mapping[str, Hierarchy],
+    row_weight: Floats | None,
 ) -> tuple[Column, ...]:
     weights = _by_column("weights", job.weights, frame, roles.qi)
     floors = _by_column("min_level", job.min_level, frame, roles.qi)
@@ -151,6 +165,7 @@ def _columns(
             floor=floors.get(name),
             ceiling=ceilings.get(name),
             weight=weights.get(name, 1.0),
+            row_weight=row_weight,
             date_format=job.date_format,
         )
         for name in roles.qi

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from anonopt.utility.features import Codes, Feature, Floats, Mask
 
@@ -15,22 +16,23 @@ def mean_cosine(features: Sequence[Feature], labels: Sequence[Codes], kept: Mask
     A published cell stands for the mean code of the published rows that share its label, and a
     suppressed row for zero. `labels` holds, per column, the label of each kept row.
     """
-    terms = np.zeros((3, int(kept.sum())))
+    weight = np.ones(len(kept)) if features[0].weight is None else features[0].weight
+    terms, kept_weight = np.zeros((3, int(kept.sum()))), weight[kept]
     for feature, label in zip(features, labels, strict=True):
-        terms += _terms(feature, feature.codes[kept], label)
+        terms += _terms(feature, feature.codes[kept], label, kept_weight)
     dot, own, published = terms
     lengths = np.sqrt(np.maximum(own * published, 0))
     # A row that sits at the centre has no direction to lose.
     cosines = np.divide(dot, lengths, out=(own < 1e-12).astype(float), where=lengths > 1e-12)
-    return float(cosines.sum() / len(kept))
+    return float((cosines * kept_weight).sum() / weight.sum())
 
 
-def _terms(feature: Feature, codes: Codes, label: Codes) -> Floats:
+def _terms(feature: Feature, codes: Codes, label: Codes, weight: Floats) -> Floats:
     """Per row, this column's part of x·y, x·x and y·y."""
-    sizes = np.bincount(label)[label]
+    sizes = np.bincount(label, weight)[label]
 
     def label_mean(per_row: Floats) -> Floats:
-        return np.bincount(label, weights=per_row)[label] / sizes
+        return np.bincount(label, weights=per_row * weight)[label] / sizes
 
     if feature.standardized is not None:
         own = feature.standardized[codes]
@@ -38,7 +40,7 @@ def _terms(feature: Feature, codes: Codes, label: Codes) -> Floats:
         return np.array([own * mean, own**2, mean**2])
     shares = feature.counts / feature.counts.sum()
     pairs = label.astype(np.int64) * len(shares) + codes
-    _, pair, pair_rows = np.unique(pairs, return_inverse=True, return_counts=True)
+    pair = pd.factorize(pairs)[0]
     overall, centre = shares[codes], shares @ shares
-    dot = pair_rows[pair] / sizes - overall - label_mean(overall) + centre
+    dot = np.bincount(pair, weight)[pair] / sizes - overall - label_mean(overall) + centre
     return np.array([dot, 1 - 2 * overall + centre, label_mean(dot)])

@@ -18,20 +18,24 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Feature:
-    """Each row's code, each code's text and, in an ordered column, its number (NaN if missing)."""
+    """Each row's code, each code's text and, in an ordered column, its number (NaN if missing).
+
+    Where equal rows have been merged, `weight` is how many each stands for.
+    """
 
     codes: Codes
     values: list[str]
     numbers: Floats | None
+    weight: Floats | None = None
 
     @classmethod
-    def of(cls, cells: pd.Series) -> Feature:
+    def of(cls, cells: pd.Series, weight: Floats | None = None) -> Feature:
         codes, values = encode(cells)
-        return cls(codes, values, parse_numbers(values))
+        return cls(codes, values, parse_numbers(values), weight)
 
     @cached_property
     def counts(self) -> Floats:
-        return np.bincount(self.codes, minlength=len(self.values)).astype(float)
+        return np.bincount(self.codes, self.weight, minlength=len(self.values)).astype(float)
 
     @cached_property
     def standardized(self) -> Floats | None:

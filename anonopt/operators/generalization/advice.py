@@ -16,7 +16,7 @@ from anonopt.utility.features import Feature
 def refuse_the_impossible(problem: Problem) -> None:
     """Stop before the search where even one class of the whole table would be too small."""
     requirement = problem.requirement
-    count, unit = len(problem.frame), "rows"
+    count, unit = problem.total, "rows"
     if problem.person:
         count, unit = _known_values(Feature.of(problem.frame[problem.person])), "people"
     if count < requirement.k:
@@ -41,7 +41,7 @@ def refuse_the_impossible(problem: Problem) -> None:
 
 def what_to_relax(problem: Problem, suppressed: int, risk: float) -> str:
     """Advice, given what the plan that came closest would suppress and risk."""
-    requirement, rows = problem.requirement, len(problem.frame)
+    requirement, rows = problem.requirement, problem.total
     allowed, remedies = requirement.suppressible(rows), []
     if suppressed > allowed:
         fault = f"suppresses {suppressed:,} of {rows:,} rows, where {allowed:,} are allowed"

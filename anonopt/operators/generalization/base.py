@@ -40,7 +40,7 @@ class Generalization(Operator):
             self.objective_name += " cost"
         self.finalists = FINALISTS if "accuracy" in problem.objective else 0
         self.weights = problem.measure_weights
-        self.suppressible = problem.requirement.suppressible(len(problem.frame))
+        self.suppressible = problem.requirement.suppressible(problem.total)
 
     @abstractmethod
     def costs(self, genomes: Genomes) -> Floats:
@@ -64,7 +64,7 @@ class Generalization(Operator):
 
     def scores(self, costs: Floats, ks: Floats) -> Scores:
         suppressed, risk = costs[:, len(MEASURES) :].T
-        violations = np.maximum(suppressed - self.suppressible, 0) / len(self.problem.frame)
+        violations = np.maximum(suppressed - self.suppressible, 0) / self.problem.total
         limit = self.problem.requirement.max_average_risk or math.inf
         violations += np.maximum(risk - limit - TOLERANCE / 2, 0)
         # Not a matrix product, whose rounding would depend on the size of the batch.

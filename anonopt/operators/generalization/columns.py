@@ -71,9 +71,10 @@ def make_column(
     ceiling: int | None = None,
     weight: float = 1.0,
     date_format: str | None = None,
+    row_weight: Floats | None = None,
 ) -> Column:
     """`labels` is `hierarchy`, `free` or None. Limits on the level imply hierarchy labels."""
-    feature = Feature.of(cells)
+    feature = Feature.of(cells, row_weight)
     needs_tree = needs_tree or labels == "hierarchy" or floor is not None or ceiling is not None
     needs_tree = needs_tree or (labels is None and hierarchy is not None)
     is_date = False
@@ -84,7 +85,7 @@ def make_column(
     if feature.numbers is None and labels is None and len(feature.values) > MOST_SET_VALUES:
         needs_tree = True
     if needs_tree and hierarchy is None:
-        hierarchy = build_hierarchy(name, cells, date_format=date_format)
+        hierarchy = build_hierarchy(name, cells, date_format=date_format, weight=row_weight)
     tree = Tree.of(hierarchy, feature.values) if hierarchy else None
 
     column = Column(name, "set", feature, hierarchy, tree, is_date, weight)
@@ -115,5 +116,5 @@ def _recoded(column: Column, order: NDArray[np.intp]) -> Column:
     old = column.feature
     codes = np.argsort(order).astype(np.int32)[old.codes]
     numbers = None if old.numbers is None else old.numbers[order]
-    feature = Feature(codes, [old.values[code] for code in order], numbers)
+    feature = Feature(codes, [old.values[code] for code in order], numbers, old.weight)
     return replace(column, feature=feature, tree=column.tree and column.tree.reordered(order))

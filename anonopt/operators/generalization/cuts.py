@@ -57,13 +57,13 @@ class Cuts(GlobalRecoding):
         heat = 10 ** np.random.default_rng(seed).uniform(*HEAT)
         desk = annealing.new_desk(genome, atoms, effort, heat, seed)
         risk = self.problem.requirement.max_average_risk or math.inf
-        limits = annealing.Limits(float(len(self.problem.frame)), float(self.suppressible), risk)
+        limits = annealing.Limits(float(self.problem.total), float(self.suppressible), risk)
         annealing.anneal(self.coding, self.rows, self.rules, prices, limits, space, ledger, desk)
         return self.repair(desk.best[None])[0]
 
     def _make_prices(self) -> Prices:
         loss, discernibility, classification, accuracy, cosine = self.weights.tolist()
-        rows, coding, total = self.rows, self.coding, len(self.problem.frame)
+        rows, coding, total = self.rows, self.coding, self.problem.total
         everything = float(coding.loss[:, 1].sum())
         labelled = 1.0
         if self.rules.target >= 0:

@@ -107,7 +107,7 @@ class _Lattice:
         self.scored[plans] = True
         weights, suppressed = self.levels.weights, costs[:, SUPPRESSED]
         surcharges = weights[LOSS] * (costs[:, LOSS] - self.label_loss[plans])
-        surcharges += weights[DISCERNIBILITY] * suppressed / len(self.levels.problem.frame)
+        surcharges += weights[DISCERNIBILITY] * suppressed / self.levels.problem.total
         surcharges[suppressed > self.levels.suppressible] = math.inf
         corners = np.column_stack(np.unravel_index(plans, self.shape)) + 1
         for corner, surcharge in zip(corners.tolist(), surcharges, strict=True):

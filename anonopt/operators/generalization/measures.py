@@ -5,18 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from anonopt.operators.generalization.averages import class_averages
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.rows import first_rows, number_rows
 from anonopt.operators.release import Figure
-from anonopt.privacy.counts import people_per_class
-from anonopt.privacy.risk import class_risk, homogeneous_share
+from anonopt.privacy.counts import ValueCounts, people_per_class, tally
+from anonopt.privacy.risk import class_risk, homogeneous_rows
 from anonopt.tables import is_missing
 from anonopt.utility.cosine import mean_cosine
-from anonopt.utility.features import Codes, Feature, Mask
+from anonopt.utility.features import Codes, Mask
 
 MOST_CLASSES_SHOWN = 4
 SIZE_BANDS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
@@ -41,17 +40,18 @@ def outline(problem: Problem, recoded: Recoded) -> dict[str, Any]:
     classes = number_rows(_shown_codes(problem, recoded), int(recoded.kept.sum()))
     return {
         **class_risk(*_class_sizes(problem, classes, recoded.kept)),
-        "suppressed": len(recoded.kept) - len(classes),
+        "suppressed": int(problem.weight[~recoded.kept].sum()),
         "loss": float(np.mean(list(_losses(problem, recoded).values()))),
     }
 
 
 def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
-    rows, kept, shown = len(recoded.kept), recoded.kept, _shown_codes(problem, recoded)
-    features, everyone = [column.feature for column in problem.columns], np.ones(rows, dtype=bool)
+    rows, kept, shown = problem.total, recoded.kept, _shown_codes(problem, recoded)
+    features, everyone = [column.feature for column in problem.columns], np.ones_like(kept)
     classes = number_rows(shown, int(kept.sum()))
-    raw_classes = number_rows((feature.codes for feature in features), rows)
-    suppressed, sizes, losses = rows - len(classes), np.bincount(classes), _losses(problem, recoded)
+    raw_classes = number_rows((feature.codes for feature in features), len(kept))
+    sizes, losses = tally(classes, problem.weight[kept]), _losses(problem, recoded)
+    suppressed = rows - int(sizes.sum())
     measures = {
         "rows": rows,
         "suppressed": suppressed,
@@ -66,12 +66,12 @@ def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
             "before": _rows_by_band(problem, raw_classes, everyone),
             "after": _rows_by_band(problem, classes, kept),
         },
-        "linked_rows": {name: _linked(problem.features[name], kept) for name in problem.pseudonyms},
+        "linked_rows": {name: _linked(problem, name, kept) for name in problem.pseudonyms},
     }
     if problem.target:
         pairs = number_rows([classes, problem.features[problem.target].codes[kept]], len(classes))
         majority = np.zeros(len(sizes), dtype=np.int64)
-        np.maximum.at(majority, classes[first_rows(pairs)], np.bincount(pairs))
+        np.maximum.at(majority, classes[first_rows(pairs)], tally(pairs, problem.weight[kept]))
         measures["classification"] = 1 - int(majority.sum()) / rows
     if problem.prediction:
         measures["prediction"] = problem.prediction.report(drawn_values(problem, recoded), kept)
@@ -110,10 +110,10 @@ def _shown_codes(problem: Problem, recoded: Recoded) -> list[Codes]:
 
 def _losses(problem: Problem, recoded: Recoded) -> dict[str, float]:
     """A mean or median loses what the label would that it stands in for."""
-    rows, losses = len(recoded.kept), {}
+    rows, weight, losses = problem.total, problem.weight[recoded.kept], {}
     for column in problem.columns:
         own = recoded.labels[column.name]
-        lost = (own.covered[own.codes] - 1).sum() + (rows - len(own.codes)) * (column.domain - 1)
+        lost = (own.covered[own.codes] - 1) @ weight + (rows - weight.sum()) * (column.domain - 1)
         losses[column.name] = float(lost) / (rows * max(column.domain - 1, 1))
     return losses
 
@@ -122,7 +122,7 @@ def _class_sizes(
     problem: Problem, classes: np.ndarray, kept: Mask
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each class's size, in rows or in people, and its rows."""
-    rows = np.bincount(classes)
+    rows = tally(classes, problem.weight[kept])
     if problem.person is None:
         return rows, rows
     return people_per_class(classes, problem.frame[problem.person][kept]), rows
@@ -134,20 +134,21 @@ def _rows_by_band(problem: Problem, classes: np.ndarray, kept: Mask) -> list[int
     return np.bincount(bands, rows, minlength=len(SIZE_BANDS)).astype(int).tolist()
 
 
-def _linked(feature: Feature, kept: Mask) -> int:
-    counts = np.bincount(feature.codes[kept], minlength=len(feature.values))
+def _linked(problem: Problem, name: str, kept: Mask) -> int:
+    feature = problem.features[name]
+    counts = tally(feature.codes[kept], problem.weight[kept], len(feature.values))
     return int(counts[(counts > 1) & ~is_missing(feature.values)].sum())
 
 
 def _exposure(problem: Problem, classes: np.ndarray, kept: Mask) -> dict[str, Any]:
+    sizes, rows = _class_sizes(problem, classes, kept)
+
     def homogeneous(name: str) -> float:
-        cells = pd.DataFrame({"class": classes, "cell": problem.frame[name].array[kept]})
-        return homogeneous_share(cells, ["class"], "cell")
+        counts = ValueCounts.of(classes, problem.frame[name][kept])
+        return homogeneous_rows(counts, rows) / max(int(rows.sum()), 1)
 
     told = dict.fromkeys([*problem.sensitive, *filter(None, [problem.target])])
-    return class_risk(*_class_sizes(problem, classes, kept)) | {
-        "homogeneous": {name: homogeneous(name) for name in told}
-    }
+    return class_risk(sizes, rows) | {"homogeneous": {name: homogeneous(name) for name in told}}
 
 
 def _accuracy_figures(report: dict[str, Any]) -> list[Figure]:

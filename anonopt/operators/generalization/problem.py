@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,23 @@ from anonopt.privacy.models import Requirement
 from anonopt.utility.accuracy import Prediction
 from anonopt.utility.features import Feature, Floats
 from anonopt.utility.objective import MEASURES
+
+
+@dataclass(frozen=True)
+class Merging:
+    """How the frame of a streamed table stands for it.
+
+    weight:   how many of the table's rows each row of the frame stands for
+    sampled:  this many rows come first and are not merged; accuracy is measured on them
+    carried:  the columns that are published unchanged and whose cells the frame lacks, coded for
+              the sampled rows alone
+    values:   how many different values such a column has, unless that is at most half the rows
+    """
+
+    weight: Floats
+    sampled: int
+    carried: Mapping[str, Feature]
+    values: Mapping[str, int]
 
 
 @dataclass(frozen=True)
@@ -53,6 +71,17 @@ class Problem:
     warnings: tuple[str, ...] = ()
     #: Why accuracy is not measured, where there is a target and no `prediction`.
     obstacle: str | None = None
+    merging: Merging | None = None
+
+    @property
+    def weight(self) -> Floats:
+        """How many of the table's rows each row of the frame stands for."""
+        return self.merging.weight if self.merging else np.ones(len(self.frame))
+
+    @cached_property
+    def total(self) -> int:
+        """The table's rows."""
+        return int(self.weight.sum())
 
     @property
     def qi(self) -> list[str]:
@@ -72,10 +101,11 @@ class Problem:
         """This problem with its target's prediction, or with the obstacle to that."""
         if self.target is None:
             return self
-        unused = (self.target, *self.pseudonyms)
+        unused, target = (self.target, *self.pseudonyms), self.features[self.target]
+        sample = slice(self.merging.sampled if self.merging else None)
         prediction = Prediction(
             {name: feature for name, feature in self.features.items() if name not in unused},
-            self.features[self.target],
+            replace(target, codes=target.codes[sample], weight=None),
             classifier=classifier,
             seed=self.seed,
             people=Feature.of(self.frame[self.person]).codes if self.person else None,
@@ -84,25 +114,27 @@ class Problem:
         return replace(self, prediction=None if obstacle else prediction, obstacle=obstacle)
 
     def coded(self) -> tuple[Rows, Rules]:
-        """One row per row of the table, with each quasi-identifier's value codes, and the rules."""
+        """One row per row of the frame, with each quasi-identifier's value codes, and the rules."""
         count, target = len(self.frame), None
         if self.target and "classification" in self.objective:
             target = self.features[self.target].codes
             if self.prediction:
-                target = np.where(self.prediction.hidden, -1, target).astype(np.int32)
+                target = target.copy()
+                target[np.flatnonzero(self.prediction.hidden)] = -1
         person = Feature.of(self.frame[self.person]) if self.person else None
         required = self.requirement.models
         rules, tallied = make_rules(
             required, self.features, self.hierarchies, person, target, count
         )
         codes = np.array([column.feature.codes for column in self.columns], dtype=np.uint32)
-        return Rows(codes, tallied, np.ones(count), self._signal(codes)), rules
+        return Rows(codes, tallied, self.weight, self._signal(codes)), rules
 
     def _signal(self, codes: np.ndarray) -> Floats:
         if self.prediction is None or "accuracy" not in self.objective:
             return np.zeros((len(self.frame), 0))
         kinds = number_rows(codes, len(self.frame))
         signal = self.prediction.signal(self.qi, first_rows(kinds))[kinds]
-        signal -= signal.mean(axis=0)
-        spread = np.sqrt((signal**2).sum())
-        return signal / spread if spread > 1e-9 else np.zeros_like(signal)
+        weight = self.weight[:, None]
+        signal -= (signal * weight).sum(axis=0) / self.total
+        spread = np.sqrt((signal**2 * weight).sum())
+        return signal * weight / spread if spread > 1e-9 else np.zeros_like(signal)

@@ -14,7 +14,7 @@ from anonopt.hierarchy.files import file_stem
 from anonopt.operators.generalization.averages import class_averages
 from anonopt.operators.generalization.claims import guarantee
 from anonopt.operators.generalization.columns import Column
-from anonopt.operators.generalization.labelling import Labels, Recoded
+from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.measures import figures, measure
 from anonopt.operators.generalization.plan import written_plan
 from anonopt.operators.generalization.problem import Problem
@@ -41,7 +41,7 @@ def make_release(
         column.name: f"quasi-identifier, the {problem.averages[column.name]} of the row's class, "
         "not the row's own value"
         if column.name in problem.averages
-        else _treatment(column, recoded.labels[column.name], recoding, notes.get(column.name, {}))
+        else _treatment(column, recoded, recoding, notes.get(column.name, {}))
         for column in problem.columns
     }
     return Release(
@@ -62,12 +62,14 @@ def make_release(
 
 def input_warnings(problem: Problem) -> list[str]:
     """What the owner should know whichever plan is chosen."""
-    warnings, rows = list(problem.warnings), len(problem.frame)
+    warnings, rows = list(problem.warnings), problem.total
     if problem.obstacle:
         warnings.append(f"Accuracy was not measured: {problem.obstacle}.")
     protected = {*problem.qi, *problem.sensitive, *problem.pseudonyms}
     for name in problem.published:
         values = len(problem.features[name].values)
+        if problem.merging and name in problem.merging.carried:
+            values = problem.merging.values.get(name, 0)
         if name not in protected and rows >= LEAST_ROWS_TO_TELL and values > NEARLY_UNIQUE * rows:
             warnings.append(
                 f"{name} is published unchanged and has {values:,} different values in {rows:,} "
@@ -98,7 +100,8 @@ def _table(problem: Problem, recoded: Recoded, key: bytes) -> pd.DataFrame:
     cells, averages = {}, class_averages(problem, recoded)
     for name in problem.published:
         if shown := averages.get(name) or recoded.labels.get(name):
-            cells[name] = pd.array(shown.texts, dtype="str").take(shown.codes)
+            texts = pd.array(shown.texts, dtype="category" if problem.merging else "str")
+            cells[name] = texts.take(shown.codes)
         elif name in problem.pseudonyms:
             cells[name] = pseudonymize(problem.frame[name][recoded.kept], key).array
         else:
@@ -106,13 +109,15 @@ def _table(problem: Problem, recoded: Recoded, key: bytes) -> pd.DataFrame:
     return pd.DataFrame(cells, index=np.flatnonzero(recoded.kept), copy=False)
 
 
-def _treatment(column: Column, labels: Labels, recoding: str, note: Mapping[str, Any]) -> str:
+def _treatment(column: Column, recoded: Recoded, recoding: str, note: Mapping[str, Any]) -> str:
     """This goes in the datasheet, so it describes only what the published column shows."""
+    labels, weight = recoded.labels[column.name], column.feature.weight
     if (labels.covered == 1).all() and set(labels.texts) <= set(column.feature.values):
         return "quasi-identifier, unchanged"
     if len(labels.texts) == 1:
         return "quasi-identifier, one label for all rows"
-    exact = (labels.covered[labels.codes] == 1).mean()
+    weight = None if weight is None else weight[recoded.kept]
+    exact = np.average(labels.covered[labels.codes] == 1, weights=weight)
     how = {"tree": "hierarchy labels", "ordered": "intervals", "set": "sets"}[column.kind]
     if "level" in note:
         how = f"level {note['level']} of its hierarchy"
