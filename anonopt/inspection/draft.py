@@ -9,6 +9,8 @@ import tomli_w
 
 from anonopt.inspection.findings import Findings
 
+#: With more quasi-identifiers, one label for each value leaves only two or three in a column.
+_MOST_FOR_CUTS = 5
 _OPENING = """\
 # A job for `anonopt anonymize`, drafted by `anonopt inspect`. It runs as it stands.
 # Every line marked GUESS comes from the columns' names and values alone: check each one.
@@ -29,7 +31,7 @@ max_suppression = 0.05
 
 # "cuts" gives a value the same label in every row; "local" keeps more detail, with labels that
 # overlap; "levels" keeps a whole column on one level of its hierarchy.
-recoding = "cuts"
+recoding = "{recoding}"  # GUESS: suits this many quasi-identifiers
 # To keep the table good for predicting one column, name it:
 # target = "COLUMN"
 """
@@ -71,7 +73,8 @@ def job_draft(
     lines += ["", "# Published unchanged and NOT protected. Add only what no outsider could know."]
     lines += ["keep = []", "", *_left_out(findings)]
     diversity = f"{_DIVERSITY}  # GUESS: cheap for this table" if diverse else f"# {_DIVERSITY}"
-    lines += [_REQUIREMENT.format(k=k, diversity=diversity).rstrip(), _BUILDERS]
+    recoding = "cuts" if len(findings.named("qi")) <= _MOST_FOR_CUTS else "local"
+    lines += [_REQUIREMENT.format(k=k, diversity=diversity, recoding=recoding).rstrip(), _BUILDERS]
     for name, spec in builders.items():
         lines.append(f"{_value(name)} = {_value(spec)}  # GUESS: suits this type of column")
     return "\n".join([*lines, _WEIGHTS]) + f"# {_value(findings.named('qi')[0])} = 2\n"

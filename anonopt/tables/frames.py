@@ -74,19 +74,28 @@ def numbered(names: Sequence[str]) -> list[str]:
 
 
 def clean_frame(
-    names: Sequence[str], columns: Sequence[pa.Array], source: str, decimal: str | None = None
+    names: Sequence[str],
+    columns: Sequence[pa.Array],
+    source: str,
+    decimal: str | None = None,
+    one_locale: bool = False,
 ) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The cleaned frame, and an example from each column whose commas could mean two things."""
+    """The cleaned frame, and an example from each column whose commas could mean two things.
+
+    `one_locale` says that one program spelt all the numbers, so that one column's decimal commas
+    speak for the others. Without it `1.234` may be a real float, and always stays.
+    """
     typed = [pc.unique(column) for column in columns]
     for values in typed:
         limits.check_cell(pc.max(pc.utf8_length(values)).as_py() or 0, source)
     tidied = [cleaning.tidy(values) for values in typed]
     options = [cleaning.readings(values) for values in tidied]
-    if decimal is None and any(map(cleaning.uses_decimal_comma, options)):
+    if one_locale and decimal is None and any(map(cleaning.uses_decimal_comma, options)):
         decimal = ","
     cleaned, unclear = [], {}
     for name, column, old, tidy, option in zip(names, columns, typed, tidied, options, strict=True):
-        new = cleaning.respelt(tidy, option, decimal)
+        mark = decimal if one_locale or (option and matches(tidy, ".*,.*").any()) else None
+        new = cleaning.respelt(tidy, option, mark)
         if len(option) > 1 and (commas := new.filter(matches(new, ".*,.*"))):
             unclear[name] = commas[0].as_py()
         same = new.equals(strings(old))

@@ -128,17 +128,18 @@ def _finish(
     decimal: str | None,
     by_hand: bool,
 ) -> None:
-    frame, loaded.unclear = clean_frame(numbered(names), cells, source, decimal)
-    unnamed = [made for made, name in zip(frame, names, strict=True) if not name]
-    if loaded.has_header or any(names):
-        frame = frame.drop(columns=[name for name in unnamed if (frame[name] == "").all()])
+    one_locale = loaded.separator is not None and (loaded.separator != "," or bool(decimal))
+    frame, loaded.unclear = clean_frame(numbered(names), cells, source, decimal, one_locale)
     if by_hand:
-        rows = len(frame)
-        frame, notes = without_stray_rows(frame, source)
+        people, notes = without_stray_rows(frame, names, source)
         loaded.notes += notes
-        if len(frame) < rows:
+        if len(people) < len(frame):
             # A repeated header or the word Total may have hidden that a column holds numbers.
-            frame, loaded.unclear = clean_frame(*typed_columns(frame, source), source, decimal)
+            cells = [column.take(people.index.to_numpy()) for column in cells]
+            frame, loaded.unclear = clean_frame(list(frame), cells, source, decimal, one_locale)
+    if loaded.has_header or any(names):
+        unnamed = [made for made, name in zip(frame, names, strict=True) if not name]
+        frame = frame.drop(columns=[name for name in unnamed if (frame[name] == "").all()])
     if frame.empty:
         raise InputError(f"{source} has {frame.shape[1]} columns and 0 rows of data.")
     loaded.frame = frame

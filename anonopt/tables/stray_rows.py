@@ -23,13 +23,15 @@ def without_footnotes(rows: list[Row]) -> list[Row]:
     return rows[: next(gaps, len(rows))] if end else rows
 
 
-def without_stray_rows(frame: pd.DataFrame, source: str) -> tuple[pd.DataFrame, list[str]]:
-    """The frame without empty rows, repeats of the header and a last row of totals; and notes."""
+def without_stray_rows(
+    frame: pd.DataFrame, header: list[str], source: str
+) -> tuple[pd.DataFrame, list[str]]:
+    """The frame, with its index, less empty rows, repeats of the header and totals; and notes."""
     if frame.shape[1] < 2:
         return frame, []
-    stray = _rows_equal(frame, [""] * frame.shape[1]) | _rows_equal(frame, list(frame.columns))
+    stray = _rows_equal(frame, [""] * len(header)) | _rows_equal(frame, header)
     if stray.any():
-        frame = frame[~stray].reset_index(drop=True)
+        frame = frame[~stray]
     if len(frame) > 1 and _ends_in_totals(frame, source):
         return frame.iloc[:-1], [f"The last row of {source} holds totals, and was left out."]
     return frame, []

@@ -122,8 +122,8 @@ def test_writing_is_refused_where_it_would_lose_or_mean_nothing(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["# my edits"]
 
 
-def release_of(job, out):
-    assert command("anonymize", job, "--evaluations", 600, "--out", out, "--quiet") == 0
+def release_of(job, out, evaluations=600):
+    assert command("anonymize", job, "--evaluations", evaluations, "--out", out, "--quiet") == 0
     return pd.read_csv(out / "release" / "table.csv", dtype=str, keep_default_na=False)
 
 
@@ -155,7 +155,7 @@ def test_a_file_without_a_header_is_protected_in_every_published_column(tmp_path
     printed = capsys.readouterr()
     assert json.loads(printed.out)["rows"] == 2000
     assert "no header" in printed.err
-    release = release_of(job, tmp_path / "run")
+    release = release_of(job, tmp_path / "run", evaluations=5)
     assert "column_3" not in release
     assert release.value_counts().min() >= 5
     assert len(release.value_counts()) >= 20

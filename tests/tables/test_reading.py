@@ -190,6 +190,10 @@ def test_a_comma_that_could_mean_two_things(read):
     assert cells(settled)[1] == ["1.234", "52000", "70.5"]
 
 
+def test_a_dropped_row_does_not_respell_an_amount_twice(read):
+    assert read("dose;sex\n1,234;F\n;\n2,500;M\n", decimal=",")["dose"][0] == "1.234"
+
+
 def test_column_names_in_another_case():
     frame = pd.DataFrame(columns=["Age", "zip", "ZIP"])
     assert find_columns(["age", "ZIP"], frame) == ("Age", "ZIP")

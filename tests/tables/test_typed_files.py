@@ -104,6 +104,11 @@ def test_a_dataframe_becomes_text_once_and_for_all():
     assert as_text(mixed)["0"].tolist() == ["1", "a", "", "2", "", "[1]"]
 
 
+def test_a_real_float_is_safe_from_another_columns_decimal_commas():
+    frame = as_text(pd.DataFrame({"dose": [1.234, 2.125], "kg": ["70,5", "81"]}))
+    assert frame.to_dict("list") == {"dose": ["1.234", "2.125"], "kg": ["70.5", "81"]}
+
+
 def test_a_dataframe_with_two_columns_of_one_name_is_refused():
     with pytest.raises(InputError, match="more than one column named 'age'"):
         as_text(pd.DataFrame([[1, 2]], columns=["age", "age "]))
