@@ -65,7 +65,7 @@ class SumJob(_ColumnJob):
 
 
 def _bins(value: Any) -> Any:
-    return (str(value),) if isinstance(value, int | np.integer) else value
+    return (str(value),) if isinstance(value, int | float | np.number) else value
 
 
 class HistogramJob(_ColumnJob):

@@ -16,16 +16,15 @@ from anonopt.errors import InputError
 from anonopt.operators.network.base import Setting
 from anonopt.operators.network.edges import read_graph
 from anonopt.operators.network.routes import MOST_HOPS
-from anonopt.operators.network.users import Users
+from anonopt.operators.network.users import GREATEST_NUMBER, Users
 from anonopt.privacy.gaussian import check_budget
 from anonopt.privacy.network.claims import Provenance
 from anonopt.privacy.network.study import MOST_USERS, Study, Topology
 from anonopt.runs.job import AnyCase, Job
-from anonopt.tables import as_text, find_columns, read_table
+from anonopt.tables import as_text, find_columns, read_table, sort_rows
 from anonopt.tables.columns import a_few, folded
 
 MOST_ROWS_PER_USER = 10_000
-_WIDEST_BOUND = 1e100
 
 
 def parse_bounds(value: Any) -> tuple[float, float]:
@@ -34,7 +33,7 @@ def parse_bounds(value: Any) -> tuple[float, float]:
         low, high = map(float, parts)
     except (TypeError, ValueError):
         raise InputError(f"bounds is {value!r}, but it must be two numbers, as in 0,100.") from None
-    if not -_WIDEST_BOUND <= low < high <= _WIDEST_BOUND or high - low < 1 / _WIDEST_BOUND:
+    if not -GREATEST_NUMBER <= low < high <= GREATEST_NUMBER or high - low < 1 / GREATEST_NUMBER:
         raise InputError(f"bounds is {value!r}, but it needs two finite numbers, the lower first.")
     return low, high
 
@@ -143,7 +142,9 @@ class NetworkJob(Job):
             )
         except InputError as error:
             raise InputError(f"The public table cannot be used. {error}") from None
-        if np.array_equal(public[list(columns)], frame[list(columns)]):
+        if len(public) == len(frame) and np.array_equal(
+            *(sort_rows(table[list(columns)]) for table in (public, frame))
+        ):
             raise InputError(
                 "The public table holds the same rows as the private one. To tune on the private "
                 "rows, give --tune-on-private; ε then excludes the tuning."

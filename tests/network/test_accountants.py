@@ -267,3 +267,10 @@ def test_gossip_hides_nothing_from_the_worst_observer():
     assert [exposures[user] for user in (1, 3, 7, 15)] == [1, Fraction(2, 3), 1, 1]
     path = exact_weights(6, np.array(list(itertools.pairwise(range(6)))))
     assert gossip_exposures(path, 0, 5)[5] == 1
+
+
+@quick
+@given(st.floats(0.05, 0.9), st.integers(50, 400), st.integers(2, 12), st.integers(1, 3))
+def test_merging_a_blankets_counts_never_lowers_epsilon(gamma, users, options, rounds):
+    coarse, exact = (blanket_epsilon(gamma, 1e-4, users, options, rounds, n) for n in (2e4, 1e9))
+    assert coarse >= exact * (1 - 1e-4)

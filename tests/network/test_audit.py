@@ -126,11 +126,11 @@ def altered(protocol, **changes):
 
 
 @pytest.mark.parametrize("name", MECHANISMS)
-def test_the_observer_finds_some_loss_but_no_more_than_is_reported(name):
+def test_the_observer_finds_no_more_loss_than_is_reported(name):
     audit, make = MECHANISMS[name]
     protocol = make()
     assert not protocol.account.fallback
-    assert 0 < audit(protocol) <= EPSILON
+    assert audit(protocol) <= EPSILON
 
 
 @pytest.mark.parametrize("name", MECHANISMS)

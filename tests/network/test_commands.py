@@ -7,6 +7,7 @@ import copy
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ import pytest
 import anonopt
 from anonopt.cli import main
 from anonopt.privacy import noise
+from anonopt.runs.jobfile import read_job
 from tests.network.studies import people
 
 pytestmark = pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
@@ -88,6 +90,16 @@ def test_public_rows_tighten_wide_bounds():
     )
     assert tuned["standard_error"] < alone["standard_error"] / 100
     assert abs(tuned["value"] - PRIVATE["pay"].sum()) < 7 * tuned["standard_error"]
+
+
+def test_a_handful_of_public_rows_does_not_overrule_bounds():
+    assert document(anonopt.network_sum(PRIVATE, **SUM, public=PUBLIC[:6]))["bounds"] == [0, 100]
+
+
+def test_a_stray_word_does_not_turn_a_numeric_feature_into_a_category():
+    public = PUBLIC.assign(pay=["unknown", *PUBLIC["pay"][1:]])
+    with pytest.raises(anonopt.InputError, match="'pay' holds text"):
+        anonopt.network_sgd(PRIVATE, **MODEL | {"public": public})
 
 
 def test_the_seed_does_not_reach_the_noise():
@@ -257,6 +269,24 @@ def test_the_command_writes_a_release_and_a_job_that_runs_again(tmp_path):
     assert (one["privacy"]["colluders"], one["bounds"]) == (4, [-5, 100])
 
 
+@pytest.mark.parametrize(
+    ("name", "function", "options"),
+    [
+        ("sum", anonopt.network_sum, SUM),
+        ("histogram", anonopt.network_histogram, JOBS | {"trust": "local"}),
+        ("sgd", anonopt.network_sgd, MODEL),
+    ],
+)
+def test_stored_formats_keep_their_keys(name, function, options):
+    samples = Path(__file__).parents[1] / "samples"
+    stored = json.loads((samples / f"network-{name}-1.json").read_text(encoding="utf-8"))
+    result = function(PRIVATE, **options)
+    assert stored.keys() <= {"format_version", *document(result)}
+    assert stored["privacy"].keys() <= document(result)["privacy"].keys()
+    result._release.verify(dict.fromkeys(result.documents, stored))
+    assert read_job(samples / f"network-{name}-1.toml").epsilon == 2
+
+
 SUMMED = "sum --column age --bounds 0,100"
 
 
@@ -288,6 +318,7 @@ SUMMED = "sum --column age --bounds 0,100"
         ("histogram --column job --bins a,a", "twice"),
         ("sgd --target job --keep age", "not binary"),
         ("sgd --target word --keep age", "--positive"),
+        ("histogram --column age --bins 2.5 --bounds 0,9", "whole number"),
         ("sgd --target ill", "needs features"),
         ("sgd --target ill --keep job", "must hold numbers"),
         ("sgd --target ill --keep age --warm-start", "needs --public"),

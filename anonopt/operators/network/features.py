@@ -65,12 +65,17 @@ def _learnt(values: pd.Series) -> list[Feature]:
     column, present = str(values.name), values[~is_missing(values)]
     if present.empty:
         raise InputError(f"The column {column!r} is empty in the table to tune on.")
-    if (parsed := parse_numbers(present)) is not None:
-        parsed = np.clip(parsed, -1e100, 1e100)
+    if parse_numbers(present) is not None:
+        parsed = numbers(present)
         spread = float(parsed.std()) if np.ptp(parsed) else 1.0
         return [Feature(column, float(parsed.mean()), spread)]
     shares = present.value_counts().sort_index() / len(values)
     commonest = shares.nlargest(MOST_LEVELS).sort_index()
+    if commonest.sum() < shares.sum() / 2:
+        raise InputError(
+            f"The feature {column!r} holds text that is not a number, and too many different "
+            f"values ({len(shares):,}) for a category. Correct it, or leave it out with --keep."
+        )
     return [Feature(column, share, 0.5, str(level)) for level, share in commonest.items()]
 
 

@@ -24,6 +24,8 @@ Bounds = tuple[float, float]
 # Release noise takes about 20 µs a draw.
 _MOST_TUNED_HOPS = 1_000_000
 _TAIL_RANK = 5
+# Fewer public values than this say too little about the tail to overrule given bounds.
+_LEAST_TO_TIGHTEN = 50
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class SumOperator(NetworkOperator):
         self.column, self.private = column, Amounts.of(values, setting.users)
         self.sample, self.most_rows = sample and _with_unseen_tail(sample, bounds), caps[1]
         seen = self.sample.values if self.sample else np.empty(0)
+        if bounds and len(seen) < _LEAST_TO_TIGHTEN:
+            seen = seen[:0]
         self.lows = [0.0 - limit for limit in _limits(-seen, bounds and -bounds[0])]
         self.highs = _limits(seen, bounds and bounds[1])
         if self.lows[-1] == self.highs[-1] == 0:
@@ -105,6 +109,8 @@ class SumOperator(NetworkOperator):
         interval = f"[{bounds[0]:g}, {bounds[1]:g}]"
         if clipped:
             warnings.append(f"{clipped:,} values lay outside {interval} and were clipped to it.")
+        if gaps := len(self.setting.users.owners) - len(self.private.values):
+            warnings.append(f"{gaps:,} rows hold no value, and add nothing to the sum.")
         return self.publish(
             protocol.account,
             {"value": run.value, "standard_error": error, **settings},
@@ -119,7 +125,7 @@ class SumOperator(NetworkOperator):
                 "baseline_standard_errors": others,
             },
             figures=[
-                Figure("Sum (before: private)", f"{run.value:,.10g}", f"{exact:,.10g}"),
+                Figure("Sum (before: private)", f"{run.value:,.8g}", f"{exact:,.8g}"),
                 *figures,
             ],
             warnings=base.cap_warnings(self.private.users, cap) + warnings,

@@ -14,6 +14,9 @@ from anonopt.privacy.noise import Randomness
 from anonopt.tables import encode, is_missing, parse_numbers
 from anonopt.tables.columns import a_few
 
+#: Larger numbers are read as this, so that sums and squares stay finite.
+GREATEST_NUMBER = 1e100
+
 
 @dataclass(frozen=True)
 class Users:
@@ -74,4 +77,4 @@ def numbers(values: pd.Series, where: str = "") -> Floats:
         raise InputError(
             f"The column {values.name!r}{where} must hold numbers, but it has other text{such}."
         )
-    return parsed
+    return np.clip(parsed, -GREATEST_NUMBER, GREATEST_NUMBER)
