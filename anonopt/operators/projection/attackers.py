@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import KFold
 from sklearn.neighbors import NearestNeighbors
 from sklearn.neural_network import MLPRegressor
 
 from anonopt.operators.projection.accuracy import whitener
-from anonopt.operators.projection.mechanism import Floats, Rows
+from anonopt.operators.projection.mechanism import Flags, Floats, Rows
 
 NAMES = ("linear regression", "a neural net", "nearest neighbours", "boosted trees", "their blend")
 LINEAR, NET, NEIGHBOURS, TREES, BLEND = NAMES
 _FRESH_LINEAR = "linear regression on the tuning rows"
-_MOST_AXES = 128
+_MOST_AXES, _NEIGHBOURS = 96, 40
+
+#: A published code for each row of the table, and the secrets to look up among rows that share it.
+Cohort = tuple[Rows, Flags]
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class Effort:
 
 CONFIRMING = Effort(rows=16_000, scored_rows=8_000, layers=(64,), epochs=10, trees=2, rounds=50)
 REPORTING = Effort(
-    rows=90_000, scored_rows=25_000, layers=(128, 64), epochs=16, trees=6, rounds=250
+    rows=75_000, scored_rows=25_000, layers=(128, 64), epochs=12, trees=4, rounds=160
 )
 
 
@@ -43,6 +48,7 @@ class Sample:
     secrets: what the attacker wants, NaN where it is not known.
     """
 
+    rows: Rows
     vectors: Floats
     side: Floats
     secrets: Floats
@@ -57,16 +63,22 @@ def squared_errors(secrets: Floats, guesses: Floats | float) -> Floats:
 
 
 class Attack:
-    """Trains on `train`, stops and blends on `tune`, and is scored on `test`.
+    """Trains on the first sample, stops and blends on the second, and is scored on the third.
 
-    `records` are the training rows before sanitizing. Trees split along axes, so they are given
+    `records` are the table's before sanitizing. Trees split along axes, so they are given
     the best linear estimate of the record, whose axes are the table's own columns.
     """
 
     def __init__(
-        self, train: Sample, tune: Sample, test: Sample, records: Floats, effort: Effort, seed: int
+        self,
+        samples: Sequence[Sample],
+        records: Floats,
+        cohorts: Sequence[Cohort],
+        effort: Effort,
+        seed: int,
     ) -> None:
-        self._samples, self._effort, self._seed = (train, tune, test), effort, seed % 2**32
+        self._samples, self._effort, self._seed = samples, effort, seed % 2**32
+        train, records = samples[0], records[samples[0].rows]
         centre, white = train.vectors.mean(axis=0), whitener(train.vectors)
         self._white = [(sample.vectors - centre) @ white for sample in self._samples]
         side_centre = train.side.mean(axis=0)
@@ -83,8 +95,8 @@ class Attack:
             LINEAR: [_with_ones(inputs) @ self._slopes for inputs in self._inputs[1:]],
             _FRESH_LINEAR: self._fresh_linear(),
             NET: self._net(),
-            NEIGHBOURS: self._neighbours(),
         }
+        self._guesses[NEIGHBOURS] = self._neighbours(cohorts)
 
     def tuning_errors(self) -> Floats:
         """Each secret's least squared error so far, which shows where trees are worth growing."""
@@ -156,25 +168,31 @@ class Attack:
                 break
         return best
 
-    def _neighbours(self) -> list[Floats]:
-        """Where records repeat and the noise is slight, a look-up beats any smooth model."""
-        known = self._effort.rows // 3
-        train, wanted = self._inputs[0][:known], self._wanted[:known]
-        index = NearestNeighbors(n_neighbors=min(20, len(train)), algorithm="brute").fit(train)
+    def _neighbours(self, cohorts: Sequence[Cohort]) -> list[Floats]:
+        """Where records repeat and the noise is slight, a look-up beats any smooth model.
 
-        def guess(inputs: Floats) -> Floats:
-            distances, nearest = index.kneighbors(inputs)
-            weights = 1 / (distances**2 + 1e-6)
-            return np.einsum("ij,ijk->ik", weights / weights.sum(axis=1)[:, None], wanted[nearest])
-
-        tune = guess(self._inputs[1])
-        return [tune, tune if self._samples[1] is self._samples[2] else guess(self._inputs[2])]
+        It corrects the linear guess by that guess's errors on the nearest rows of the same cohort.
+        """
+        guesses = [guess.copy() for guess in self._guesses[LINEAR]]
+        missed = self._wanted - _with_ones(self._inputs[0]) @ self._slopes
+        asked = (2,) if self._samples[1] is self._samples[2] else (1, 2)
+        for codes, secrets in cohorts if self._white[0].size else ():
+            own = [codes[sample.rows] for sample in self._samples]
+            for code in np.unique(own[0]):
+                known = np.flatnonzero(own[0] == code)[: self._effort.rows // 5]
+                if not self._wanted[known][:, secrets].any():
+                    continue
+                guess = _look_up(self._white[0][known], missed[known][:, secrets])
+                for part in asked:
+                    if (rows := own[part] == code).any():
+                        guesses[part - 1][np.ix_(rows, secrets)] += guess(self._white[part][rows])
+        return guesses if len(asked) == 2 else [guesses[1]] * 2
 
     def _boost(
         self, train: Floats, wanted: Floats, tune: Floats, secret: int
     ) -> HistGradientBoostingRegressor:
         model = HistGradientBoostingRegressor(
-            learning_rate=max(0.08, 8 / self._effort.rounds),
+            learning_rate=max(0.1, 8 / self._effort.rounds),
             max_iter=self._effort.rounds,
             min_samples_leaf=int(np.clip(len(train) // 200, 10, 100)),
             max_features=0.3,
@@ -194,6 +212,65 @@ class Attack:
             weights = _least_squares(tune[known, secret], wanted[known])
             blend[:, secret] = _with_ones(test[:, secret]) @ weights
         return blend
+
+
+def _look_up(points: Floats, values: Floats) -> Callable[[Floats], Floats]:
+    method = "kd_tree" if points.shape[1] <= 6 else "brute"
+    index = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(points)), algorithm=method).fit(
+        points
+    )
+
+    def guess(asked: Floats) -> Floats:
+        distances, nearest = index.kneighbors(asked)
+        weights = 1 / (distances + 1e-3 * distances[:, -1:] + 1e-9)
+        weights /= weights.sum(axis=1, keepdims=True)
+        starts = np.arange(0, weights.size + 1, weights.shape[1])
+        shape = len(asked), len(points)
+        return csr_array((weights.ravel(), nearest.ravel(), starts), shape=shape) @ values
+
+    return guesses if len(asked) == 2 else [guesses[1]] * 2
+
+    def _boost(
+        self, train: Floats, wanted: Floats, tune: Floats, secret: int
+    ) -> HistGradientBoostingRegressor:
+        model = HistGradientBoostingRegressor(
+            learning_rate=max(0.1, 8 / self._effort.rounds),
+            max_iter=self._effort.rounds,
+            min_samples_leaf=int(np.clip(len(train) // 200, 10, 100)),
+            max_features=0.3,
+            max_bins=63,
+            early_stopping=True,
+            n_iter_no_change=8,
+            random_state=self._seed,
+        )
+        held = np.nan_to_num(self._samples[1].secrets[:, secret])
+        return model.fit(train, wanted, X_val=tune, y_val=held)
+
+    def _blend(self) -> Floats:
+        tune, test = (np.stack(part, axis=2) for part in zip(*self._guesses.values(), strict=True))
+        blend = np.zeros(test.shape[:2])
+        for secret, wanted in enumerate(self._samples[1].secrets.T):
+            known = ~np.isnan(wanted)
+            weights = _least_squares(tune[known, secret], wanted[known])
+            blend[:, secret] = _with_ones(test[:, secret]) @ weights
+        return blend
+
+
+def _look_up(points: Floats, values: Floats) -> Callable[[Floats], Floats]:
+    method = "kd_tree" if points.shape[1] <= 6 else "brute"
+    index = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(points)), algorithm=method).fit(
+        points
+    )
+
+    def guess(asked: Floats) -> Floats:
+        distances, nearest = index.kneighbors(asked)
+        weights = 1 / (distances + 1e-3 * distances[:, -1:] + 1e-9)
+        weights /= weights.sum(axis=1, keepdims=True)
+        return sum(
+            weights[:, [rank]] * values[nearest[:, rank]] for rank in range(nearest.shape[1])
+        )
+
+    return guess
 
 
 def _with_ones(inputs: Floats) -> Floats:

@@ -59,11 +59,11 @@ def describe_columns(plan: ProjectionPlan, *, with_target: bool = True) -> dict[
     return columns
 
 
-def attack_summary(evidence: Evidence) -> str:
+def attack_summary(evidence: Evidence, unused: str = "that the search never used") -> str:
     return (
         f"The attackers were {', '.join(evidence.attackers[:-1])} and {evidence.attackers[-1]}. "
         f"They knew the mechanism, learnt from {evidence.training_rows:,} records, and were scored "
-        f"on {evidence.test_rows:,} that the search never used."
+        f"on {evidence.test_rows:,} {unused}."
     )
 
 

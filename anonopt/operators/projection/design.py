@@ -211,7 +211,8 @@ class Designer:
         shaping = {"penalty": genes["penalty"], "reward": genes["reward"], "scores": scores}
         matrix = matrices.shaped(self.moments, kept, m, **shaping)
         # A fixed m is the table's width: past what the mask leaves, coordinates are only noise.
-        return np.pad(matrix, ((0, 0), (0, self.fixed.get("m", m) - m))), scores.shape[1]
+        width = genes["m"] if "m" in self.fixed else m
+        return np.pad(matrix, ((0, 0), (0, width - m))), scores.shape[1]
 
     def _kept(self, genes: Genes) -> Flags:
         if not genes["mask"]:

@@ -31,7 +31,7 @@ class Sent:
     released: Flags
     lengths: Rows | None = None
 
-    def __getitem__(self, rows: Rows | slice) -> Sent:
+    def __getitem__(self, rows: Rows | Flags) -> Sent:
         lengths = None if self.lengths is None else self.lengths[rows]
         return Sent(self.vectors[rows], self.cosine[rows], self.released[rows], lengths)
 

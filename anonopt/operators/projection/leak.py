@@ -16,15 +16,16 @@ from anonopt.operators.projection.attackers import (
     squared_errors,
 )
 from anonopt.operators.projection.mechanism import Floats, Rows
-from anonopt.operators.projection.records import Records
-from anonopt.operators.projection.screen import bends, unexplained, whitened
-from anonopt.operators.projection.trial import Batch, Trial
+from anonopt.operators.projection.records import Records, indicators
+from anonopt.operators.projection.screen import bends, cells, unexplained, whitened
+from anonopt.operators.projection.trial import Batch, Trial, samples
 
 # The last attackers have more rows and more capacity than the search's. They find about this many
 # times the nonlinear part of a leak that those found, and a little more of any leak.
 _BEYOND_THE_SCREEN, _BEYOND_CONFIRMING, _STRONGER = 1.8, 1.2, 0.05
 # A plan whose linear leak is this far over the bar is not worth the nonlinear screen.
 _HOPELESS = 0.2
+_FEW_COORDINATES, _CELLS = 8, 48
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,9 @@ class Leak:
         if (leaks - self.screen_bar).max() > _HOPELESS:
             return np.minimum(leaks / self._known + _HOPELESS, 1.0)
         curved = bends(white, side, features, self._trial.seed)
+        if white.shape[1] <= _FEW_COORDINATES:
+            places = cells(white, _CELLS)
+            curved = np.hstack([curved, indicators(places, _CELLS)], dtype=np.float32)
         curves = unexplained(linear, secrets) - unexplained(np.hstack([linear, curved]), secrets)
         chance = math.sqrt(2 * curved.shape[1]) / len(curved)
         leaks += _BEYOND_THE_SCREEN * np.maximum(share(curves, total) - chance, 0)
@@ -119,13 +123,9 @@ class Leak:
     ) -> dict[str, Floats]:
         """Each attacker's R² on the last batch."""
         records = self._records
-        train, tune, test = (
-            batch.sample(lambda rows: self._side(labels[rows]), records.secrets.__getitem__)
-            for batch in batches
-        )
-        tune = test if batches[1] is batches[2] else tune
-        known = records.features[batches[0].released]
-        attack = Attack(train, tune, test, known, effort, self._trial.seed)
+        seen = samples(batches, lambda rows: self._side(labels[rows]), records.secrets)
+        cohort, (_, tune, test) = (labels, np.ones(len(self.of_target), dtype=bool)), seen
+        attack = Attack(seen, records.features, [cohort], effort, self._trial.seed)
         hidden = share(attack.tuning_errors(), squared_errors(tune.secrets, 0.0))
         attack.grow_trees(np.argsort(np.where(hidden > 0, hidden, np.inf))[: effort.trees])
         # Against the mean of all the rows: who passes a gate may itself tell something.

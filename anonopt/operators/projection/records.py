@@ -55,9 +55,10 @@ class Records:
         floor: float,
         seed: int,
         date_format: str | None = None,
+        test: Rows | None = None,
     ) -> Records:
         agents = agent_codes(frame, roles.agent)
-        split = Split.of(agents, seed)
+        split = Split.of(agents, seed, test)
         encoder = Encoder.fit(frame, roles.features, split.fit, date_format)
         if len(frame) < _ROWS_PER_COORDINATE * encoder.width:
             raise InputError(

@@ -11,9 +11,8 @@ from __future__ import annotations
 import numpy as np
 
 from anonopt.operators.projection.accuracy import whitener
-from anonopt.operators.projection.mechanism import Floats
+from anonopt.operators.projection.mechanism import Floats, Rows
 
-_MOST_AXES, _MOST_RANDOM = 48, 48
 _ROWS_PER_BEND = 40
 
 
@@ -33,17 +32,23 @@ def whitened(vectors: Floats) -> Floats:
     return np.asarray((vectors - vectors.mean(axis=0)) @ whitener(vectors), dtype=np.float32)
 
 
-def bends(white: Floats, side: Floats, records: Floats, seed: int) -> Floats:
+def bends(white: Floats, side: Floats, records: Floats, seed: int, most: int = 144) -> Floats:
     """Nonlinear functions of whitened vectors and of what is published beside them."""
-    room = len(white) // _ROWS_PER_BEND
+    each = min(len(white) // _ROWS_PER_BEND, most) // 3
     linear = np.hstack([white, side], dtype=np.float32)
     decoder = white.T @ records.astype(np.float32, copy=False) / len(records)
     strength = np.sqrt((decoder**2).sum(axis=0))
-    axes = np.argsort(-strength, kind="stable")[: min(_MOST_AXES, room // 3)]
+    axes = np.argsort(-strength, kind="stable")[:each]
     along = white @ (decoder[:, axes] / np.maximum(strength[axes], 1e-12))
     rng = np.random.default_rng(seed)
-    mixed = rng.standard_normal((linear.shape[1], min(_MOST_RANDOM, room // 3)), dtype=np.float32)
+    mixed = rng.standard_normal((linear.shape[1], each), dtype=np.float32)
     mixed[: white.shape[1]] /= np.sqrt(max(white.shape[1], 1))
     mixed[white.shape[1] :] *= 2
     curved = np.hstack([along - 0.7, -0.3 - along, linear @ mixed], dtype=np.float32)
     return np.maximum(curved, 0, out=curved)
+
+
+def cells(white: Floats, most: int) -> Rows:
+    """Each row's nearest among the first rows. In few dimensions this reads any curve."""
+    centres = white[: max(min(most, len(white) // _ROWS_PER_BEND), 1)]
+    return (white @ centres.T - np.einsum("ij,ij->i", centres, centres) / 2).argmax(axis=1)

@@ -28,8 +28,11 @@ class Split:
     spare: np.ndarray
 
     @classmethod
-    def of(cls, agents: Rows, seed: int) -> Split:
-        """`agents` has a code for each row; all the rows of one agent land in one part."""
+    def of(cls, agents: Rows, seed: int, test: Rows | None = None) -> Split:
+        """`agents` has a code for each row; all the rows of one agent land in one part.
+
+        `test` gives the test rows, where another operator has already set some aside.
+        """
         if len(agents) < LEAST_ROWS:
             raise InputError(
                 f"The table has {len(agents):,} rows, which is too few: a projection needs "
@@ -37,17 +40,23 @@ class Split:
             )
         rng, sizes = np.random.default_rng(seed), np.bincount(agents)
         order = rng.permutation(len(sizes))
-        middles = np.empty(len(sizes))
+        held = np.isin(order, () if test is None else agents[test])
+        order, middles = np.concatenate([order[~held], order[held]]), np.empty(len(sizes))
+        seen = (
+            0.75
+            if test is None
+            else 1 - sizes[order[len(order) - held.sum() :]].sum() / len(agents)
+        )
         middles[order] = (np.cumsum(sizes[order]) - sizes[order] / 2) / len(agents)
         rows = rng.permutation(len(agents))
-        part = np.digitize(middles[agents[rows]], [0.5, 0.75])
+        part = np.digitize(middles[agents[rows]], [seen * 2 / 3, seen])
         fit, validation, test = (rows[part == number] for number in range(3))
         if min(len(fit), len(validation), len(test)) < _LEAST_PART:
             raise InputError(
                 f"There are too few agents ({len(sizes):,}, the largest with {sizes.max():,} of "
                 f"{len(agents):,} rows) to keep separate ones for fitting, tuning and testing."
             )
-        return cls(fit, validation, test, middles[agents[validation]] < 0.625)
+        return cls(fit, validation, test, middles[agents[validation]] < seen * 5 / 6)
 
 
 def agent_codes(frame: pd.DataFrame, column: str | None) -> Rows:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,8 +30,18 @@ class Batch:
     def released(self) -> Rows:
         return self.rows[self.sent.released]
 
-    def sample(self, side: Callable[[Rows], Floats], secrets: Callable[[Rows], Floats]) -> Sample:
-        return Sample(self.sent.visible(), side(self.released), secrets(self.released))
+
+def samples(
+    batches: Sequence[Batch], side: Callable[[Rows], Floats], secrets: Floats
+) -> list[Sample]:
+    """What attackers get of each batch. A batch that is given twice gives one sample twice."""
+    made = {
+        batch: Sample(
+            batch.released, batch.sent.visible(), side(batch.released), secrets[batch.released]
+        )
+        for batch in dict.fromkeys(batches)
+    }
+    return [made[batch] for batch in batches]
 
 
 class Trial:

@@ -1,0 +1,216 @@
+"""One genome for two operators: generalize the quasi-identifiers, and project other columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from anonopt.errors import InputError
+from anonopt.operators.base import Operator, Plan
+from anonopt.operators.compose import Composed
+from anonopt.operators.generalization.global_recoding import GlobalRecoding
+from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.joint_leak import AddedLeak, only_kept
+from anonopt.operators.joint_release import apply_plan, publish
+from anonopt.operators.projection.accuracy import quick_accuracy
+from anonopt.operators.projection.attackers import CONFIRMING
+from anonopt.operators.projection.design import Designer
+from anonopt.operators.projection.leak import aim
+from anonopt.operators.projection.mechanism import Flags, Floats, Rows
+from anonopt.operators.projection.records import Records, Roles
+from anonopt.operators.projection.requirement import FAMILIES, MIN_COSINE, Requirement
+from anonopt.operators.projection.trial import Batch, Trial
+from anonopt.operators.release import Release
+from anonopt.search.scores import Scores
+from anonopt.search.space import Genomes
+from anonopt.tables import find_columns
+from anonopt.utility.objective import NEED_TARGET
+
+__all__ = ["Joint", "apply_plan", "joint_operator"]
+
+# One dear evaluation goes to the projection for this many cheap steps of the generalization.
+_STEPS_PER_NUDGE = 25
+
+
+class Vectors(Operator):
+    """The projection's own part: its floor, and its cost, from 0 (raw columns) to 1 (nothing)."""
+
+    def __init__(self, records: Records, requirement: Requirement, problem: Problem) -> None:
+        self.records, self.requirement = records, requirement
+        self.trial = Trial(records, "mean", problem.seed)
+        self.designer = Designer(records, requirement, problem.seed)
+        self.space = self.designer.space
+        self._for_accuracy = sum(problem.objective.get(name, 0.0) for name in NEED_TARGET)
+        self._raw_lift = self._lift(self.trial.features) if records.classes else 0.0
+
+    def starts(self) -> Genomes:
+        return self.designer.starts()
+
+    def batch(self, genome: Genomes) -> Batch:
+        return self.trial.quick(self.designer.mechanism(genome))
+
+    def cost(self, batch: Batch) -> float:
+        cost = 1 - float(batch.sent.cosine.mean())
+        # Columns that hardly predict the target have no accuracy to lose.
+        if not self._for_accuracy or self._raw_lift < 0.02:
+            return cost
+        lost = np.clip(1 - self._lift(batch.sent.vectors) / self._raw_lift, 0, 1)
+        return self._for_accuracy * lost + (1 - self._for_accuracy) * cost
+
+    def evaluate(self, genomes: Genomes) -> Scores:
+        batches = [self.batch(genome) for genome in genomes]
+        return Scores(
+            list(map(self.cost, batches)), list(map(self.trial.utility_shortfall, batches))
+        )
+
+    def release(self, plan: Plan) -> Release:
+        raise NotImplementedError("projected columns are released with the generalized ones")
+
+    def _lift(self, vectors: Floats) -> float:
+        labels, fitted = self.records.labels[self.trial.rows], self.trial.fit_count
+        train, test = (vectors[:fitted], labels[:fitted]), (vectors[fitted:], labels[fitted:])
+        return quick_accuracy(train, test) - 1 / len(self.records.classes)
+
+
+class Joint(Composed):
+    """The two costs are weighted by their numbers of columns, and the added leak binds them."""
+
+    def __init__(self, generalization: GlobalRecoding, vectors: Vectors) -> None:
+        super().__init__({"generalization": generalization, "projection": vectors})
+        self.generalization, self.vectors, self.problem = (
+            generalization,
+            vectors,
+            generalization.problem,
+        )
+        records, self.max_leak = vectors.records, vectors.requirement.max_leak
+        self.leak = AddedLeak(vectors.trial, self.problem)
+        self.objective_name = f"{generalization.objective_name}, with the projection"
+        self.finalists = 3
+        self.patience = min(self.patience, 6000)
+        self._aim = aim(self.max_leak, len(records.split.test))
+        self._weight = len(records.roles.features) / (
+            len(records.roles.features) + len(self.problem.qi)
+        )
+
+    def evaluate(self, genomes: Genomes) -> Scores:
+        return Scores.join([self._score(genome) for genome in genomes])
+
+    def confirm(self, genomes: Genomes) -> Scores:
+        return Scores.join([self._score(genome, dearly=True) for genome in genomes])
+
+    def starts(self) -> Genomes:
+        """Each of the projection's starts beside the coarsest table, which meets k if any does."""
+        tables, vectors = self.generalization.starts(), self.vectors.starts()
+        beside_coarsest = np.hstack([np.tile(tables[0], (len(vectors), 1)), vectors])
+        return np.vstack([beside_coarsest, super().starts()[1 : len(tables)]])
+
+    def refine(self, genome: Genomes, effort: int, seed: int) -> Genomes:
+        """Refine the table, and then nudge the projection until it suits the new labels."""
+        nudges, rng = effort // _STEPS_PER_NUDGE, np.random.default_rng(seed)
+        table, vectors = self.split(genome).values()
+        table = self.generalization.refine(table, effort - nudges, seed)
+        best, space = np.hstack([table, vectors]), self.vectors.space
+        if nudges < 2:
+            return best
+        mark = self._score(best)
+        for _ in range(nudges - 1):
+            moved = rng.random(len(space)) < 2.5 / len(space)
+            step = np.where(space.is_real, 0.1 * (space.high - space.low), 1.0)
+            nudged = best[len(table) :] + moved * step * rng.standard_normal(len(space))
+            candidate = np.hstack([table, space.snap(nudged)])
+            if (score := self._score(candidate)).beats(mark)[0]:
+                best, mark = candidate, score
+        return best
+
+    def release(self, plan: Plan) -> Release:
+        return publish(self, plan.genome)
+
+    def groups(self, table: Genomes) -> tuple[dict[str, Rows], Flags]:
+        """Each row's label in each quasi-identifier, -1 if it is suppressed, and the kept rows."""
+        recoded, groups = self.generalization.recode(Plan(table)), {}
+        for name, labels in recoded.labels.items():
+            groups[name] = np.full(len(recoded.kept), -1)
+            groups[name][recoded.kept] = labels.codes
+        return groups, recoded.kept
+
+    def why_infeasible(self, closest: Genomes) -> str:
+        table, vectors = self.split(closest).values()
+        if not self.generalization.evaluate(table[None]).feasible[0]:
+            return self.generalization.why_infeasible(table)
+        batch = self.vectors.batch(vectors)
+        leaks = self._screen(table, batch)
+        floor, column = self.vectors.requirement.min_cosine, self.problem.qi[leaks.argmax()]
+        return (
+            f"No projection was found that keeps a mean cosine of {floor:g} and adds a leak of at "
+            f"most {self.max_leak:g}, with room for chance. The closest has a mean cosine of "
+            f"{batch.sent.cosine.mean():.2f}, and adds about {leaks.max():.2f} to {column!r}. "
+            "Lower --min-cosine, raise --max-leak, or project fewer columns."
+        )
+
+    def _score(self, genome: Genomes, *, dearly: bool = False) -> Scores:
+        table, vectors = self.split(genome).values()
+        batch = self.vectors.batch(vectors)
+        own = (self.generalization.confirm if dearly else self.generalization.evaluate)(table[None])
+        objectives = own.objectives.copy()
+        objectives[:, 0] += self._weight * (self.vectors.cost(batch) - objectives[:, 0])
+        violations = own.violations + self.vectors.trial.utility_shortfall(batch)
+        if not own.feasible[0]:
+            # No leak is above 1, so a table that fails k ranks below all that meet it.
+            return Scores(objectives, violations + 1)
+        leak = float(self._screen(table, batch).max())
+        if dearly and not violations[0] and leak < 1.5 * self.max_leak:
+            leak = self.confirmed_leak(table, vectors)
+        return Scores(objectives, violations + max(leak - self._aim, 0.0))
+
+    def _screen(self, table: Genomes, batch: Batch) -> Floats:
+        """It reads labels straight from the kernel's workspace, for a tenth of `recode`'s time."""
+        own = self.generalization
+        labels = own.score_on(own.rows, own.rules, table[None])[1].mapping.label
+        firsts = own.coding.first_atom
+        return self.leak.screen(
+            batch, [labels[at:][atoms] for at, atoms in zip(firsts, own.atom_of, strict=False)]
+        )
+
+    def confirmed_leak(self, table: Genomes, vectors: Genomes) -> float:
+        (groups, kept), mechanism = self.groups(table), self.vectors.designer.mechanism(vectors)
+        batches = only_kept(self.vectors.trial.for_confirming(mechanism, CONFIRMING), kept)
+        return self.leak.attack(batches, groups, kept, CONFIRMING).worst[0]
+
+
+def joint_operator(
+    generalization: Operator,
+    frame: pd.DataFrame,
+    *,
+    columns: Sequence[str],
+    max_leak: float,
+    min_cosine: float | None,
+    seed: int,
+) -> Joint:
+    """`generalization` beside a projection of `columns`, which may add at most `max_leak`."""
+    if not isinstance(generalization, GlobalRecoding):
+        raise InputError(
+            "Projected columns go with the recodings levels and cuts. Local recoding changes its "
+            "labels after the search, when the leak has been judged."
+        )
+    problem, names = generalization.problem, tuple(dict.fromkeys(find_columns(columns, frame)))
+    if twice := [name for name in names if name in (*problem.published, problem.person)]:
+        raise InputError(f"The column {twice[0]!r} cannot be projected and have another role too.")
+    if taken := [name for name in problem.published if name[:1] in "zZ" and name[1:].isdigit()]:
+        raise InputError(f"The vectors are published as z1, z2, …; rename the column {taken[0]!r}.")
+    floor, prediction = MIN_COSINE if min_cosine is None else min_cosine, problem.prediction
+    roles = Roles(names, tuple(problem.qi), problem.target if prediction else None, problem.person)
+    records = Records.read(
+        frame,
+        roles,
+        floor=floor,
+        seed=seed,
+        date_format=problem.date_format,
+        test=prediction.test if prediction else None,
+    )
+    # ASUP-style noise follows the private columns, and none of these is one.
+    families = tuple(family for family in FAMILIES if family != "asup")
+    requirement = Requirement(max_leak=max_leak, min_cosine=floor, families=families)
+    return Joint(generalization, Vectors(records, requirement, replace(problem, seed=seed)))

@@ -1,0 +1,78 @@
+"""The joint Adult job, beside tuning its two operators one after the other on the same budget.
+
+Both are scored by the joint objective (lower is better), and both winners face the attackers.
+"""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anonopt.bundled import bundled
+from anonopt.operators.base import Operator, Plan
+from anonopt.operators.joint import Joint
+from anonopt.operators.release import Release
+from anonopt.runs.jobfile import read_job
+from anonopt.runs.optimize import optimize
+from anonopt.runs.run import load
+from anonopt.search.scores import Scores
+from anonopt.search.space import Genomes
+
+
+class ProjectionAfterwards(Operator):
+    """The joint problem with the generalization already settled."""
+
+    def __init__(self, joint: Joint, table: Genomes) -> None:
+        self.joint, self.table, self.space = joint, table, joint.vectors.space
+
+    def whole(self, genomes: Genomes) -> Genomes:
+        return np.hstack([np.tile(self.table, (len(genomes), 1)), genomes])
+
+    def starts(self) -> Genomes:
+        return self.joint.vectors.starts()
+
+    def evaluate(self, genomes: Genomes) -> Scores:
+        return self.joint.evaluate(self.whole(genomes))
+
+    def release(self, plan: Plan) -> Release:
+        return self.joint.release(Plan(self.whole(plan.genome[None])[0]))
+
+
+def in_turn(joint: Joint, half: dict[str, Any], seed: int) -> Genomes:
+    table = optimize(joint.generalization, seed=seed, jobs=1, **half).plan.genome
+    second = ProjectionAfterwards(joint, table)
+    return second.whole(optimize(second, seed=seed, jobs=1, **half).plan.genome[None])[0]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--time", type=float, default=30)
+    parser.add_argument("--evaluations", type=int, help="a budget in place of --time")
+    arguments = parser.parse_args()
+    whole, half = {"time": arguments.time}, {"time": arguments.time / 2}
+    if count := arguments.evaluations:
+        whole, half = {"evaluations": count}, {"evaluations": count // 2}
+    runs = []
+    for seed in range(arguments.seeds):
+        job, frame = load(read_job(bundled("datasets/adult-joint.toml"), None, {"seed": seed}))
+        joint = job.operator(frame)
+        assert isinstance(joint, Joint)
+        joint.finalists = joint.generalization.finalists = 0
+        together = optimize(joint, seed=seed, jobs=1, **whole).plan.genome
+        for method, genome in (("joint", together), ("in turn", in_turn(joint, half, seed))):
+            objective = float(joint.evaluate(genome[None]).objectives[0, 0])
+            leak = joint.confirmed_leak(*joint.split(genome).values())
+            runs.append({"seed": seed, "method": method, "objective": objective, "leak": leak})
+            print(runs[-1], flush=True)
+    table = pd.DataFrame(runs).pivot(index="seed", columns="method")
+    print(table.agg(["mean", "median", "max"]).round(4).to_string())
+    wins = table["objective"]["joint"] <= table["objective"]["in turn"]
+    print(f"The joint search is at least as good for {wins.sum()} of {len(wins)} seeds.")
+
+
+if __name__ == "__main__":
+    main()

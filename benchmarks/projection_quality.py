@@ -1,0 +1,57 @@
+"""Tuned projections of the synthetic benchmark, beside random search and the paper's NRP."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+import pandas as pd
+
+import anonopt
+from anonopt.reproduce.synthetic import COLUMNS, PRIVATE, benchmark_table
+
+MEASURES = ("leak", "cosine", "balanced_accuracy", "raw_balanced_accuracy")
+
+
+def one_run(table: pd.DataFrame, **options: Any) -> dict[str, Any]:
+    try:
+        result = anonopt.project(
+            table, COLUMNS[:PRIVATE], "label", agent="agent", keep_rest=True, **options
+        )
+    except anonopt.RequirementError as error:
+        return {"released": False, "why": str(error)}
+    figures = {name: result.measures[name] for name in MEASURES}
+    return {"released": True, "evaluations": result.search["evaluations"], **figures}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--time", type=float, default=60)
+    parser.add_argument("--jobs", type=int, default=1)
+    arguments = parser.parse_args()
+    methods: dict[str, dict[str, Any]] = {
+        "hybrid": {"time": arguments.time},
+        "random": {"time": arguments.time, "search": "random"},
+        # NRP cannot keep a floor under this leak limit, so it is given none.
+        "tuned NRP": {
+            "family": "nrp",
+            "min_cosine": 0,
+            "objective": "accuracy",
+            "evaluations": 300,
+        },
+    }
+    runs = []
+    for draw in range(arguments.draws):
+        table = benchmark_table(draw)
+        for method, options in methods.items():
+            found = one_run(table, seed=draw, jobs=arguments.jobs, **options)
+            runs.append({"draw": draw, "method": method, **found})
+            print(runs[-1], flush=True)
+    by_method = pd.DataFrame(runs).groupby("method", sort=False)
+    print(by_method[["released", "evaluations", *MEASURES]].mean().round(3).to_string())
+    print(by_method.agg(worst_leak=("leak", "max"), worst_cosine=("cosine", "min")).round(3))
+
+
+if __name__ == "__main__":
+    main()
