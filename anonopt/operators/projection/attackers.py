@@ -228,48 +228,6 @@ def _look_up(points: Floats, values: Floats) -> Callable[[Floats], Floats]:
         shape = len(asked), len(points)
         return csr_array((weights.ravel(), nearest.ravel(), starts), shape=shape) @ values
 
-    return guesses if len(asked) == 2 else [guesses[1]] * 2
-
-    def _boost(
-        self, train: Floats, wanted: Floats, tune: Floats, secret: int
-    ) -> HistGradientBoostingRegressor:
-        model = HistGradientBoostingRegressor(
-            learning_rate=max(0.1, 8 / self._effort.rounds),
-            max_iter=self._effort.rounds,
-            min_samples_leaf=int(np.clip(len(train) // 200, 10, 100)),
-            max_features=0.3,
-            max_bins=63,
-            early_stopping=True,
-            n_iter_no_change=8,
-            random_state=self._seed,
-        )
-        held = np.nan_to_num(self._samples[1].secrets[:, secret])
-        return model.fit(train, wanted, X_val=tune, y_val=held)
-
-    def _blend(self) -> Floats:
-        tune, test = (np.stack(part, axis=2) for part in zip(*self._guesses.values(), strict=True))
-        blend = np.zeros(test.shape[:2])
-        for secret, wanted in enumerate(self._samples[1].secrets.T):
-            known = ~np.isnan(wanted)
-            weights = _least_squares(tune[known, secret], wanted[known])
-            blend[:, secret] = _with_ones(test[:, secret]) @ weights
-        return blend
-
-
-def _look_up(points: Floats, values: Floats) -> Callable[[Floats], Floats]:
-    method = "kd_tree" if points.shape[1] <= 6 else "brute"
-    index = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(points)), algorithm=method).fit(
-        points
-    )
-
-    def guess(asked: Floats) -> Floats:
-        distances, nearest = index.kneighbors(asked)
-        weights = 1 / (distances + 1e-3 * distances[:, -1:] + 1e-9)
-        weights /= weights.sum(axis=1, keepdims=True)
-        return sum(
-            weights[:, [rank]] * values[nearest[:, rank]] for rank in range(nearest.shape[1])
-        )
-
     return guess
 
 
