@@ -14,7 +14,7 @@ from anonopt.tables.values import NUMBER, is_missing, matches, strings
 
 _ODD_SPACES = "[\u00a0\u2007\u2009\u202f]"
 _PADDING = " \t\r\n\x0b\x0c\x00\x1a\ufeff\u200b\u3000"
-_NUMERAL = r"[-+−－(]?[0-9０-９.,．][0-9０-９.,．'’ ]*[-)]?"
+NUMERAL = r"[-+−－(]?[0-9０-９.,．][0-9０-９.,．'’ ]*[-)]?"
 _SIGNED = re.compile(r"\((?P<bracketed>.*)\)|(?P<trailed>.*)-|(?P<sign>[-+]?)(?P<body>.*)")
 _WHOLE = r"(?:0|[1-9][0-9]*|[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{3}})+)"
 _STYLES = {
@@ -57,7 +57,7 @@ def readings(distinct: pa.Array) -> dict[str, list[str]]:
     """
     gaps = is_missing(distinct)
     present = distinct.filter(~gaps)
-    if not matches(present[:20], _NUMERAL).all() or not _may_need_respelling(present):
+    if not matches(present[:20], NUMERAL).all() or not _may_need_respelling(present):
         return {}
     signs, bodies = zip(*map(_sign_and_body, present.to_pylist()), strict=True)
     if _are_codes(present, bodies):
@@ -78,7 +78,7 @@ def _may_need_respelling(present: pa.Array) -> bool:
     if matches(present, NUMBER).all():
         dotted = pc.any(pc.match_substring(present, ".")).as_py()
         return bool(dotted and matches(present, _TRIPLES).all())
-    return bool(matches(present, _NUMERAL).all())
+    return bool(matches(present, NUMERAL).all())
 
 
 def _sign_and_body(text: str) -> tuple[str, str]:

@@ -47,6 +47,8 @@ class Layout:
     header_line: int | None
     #: The number of lines above the first row of data.
     skip_lines: int
+    #: Where the data is a later stretch of the file, the lines before it; messages count them.
+    lines_above: int = 0
 
 
 def find_encoding(data: bytes, source: str) -> str:
@@ -72,7 +74,7 @@ def decode(data: bytes, encoding: str | None = None, source: str = "The file") -
 
 
 @contextmanager
-def _long_cells() -> Iterator[None]:
+def long_cells() -> Iterator[None]:
     """The csv module's limit is process-wide, so it is put back."""
     before = csv.field_size_limit(limits.MAX_CELL_CHARACTERS)
     try:
@@ -81,28 +83,31 @@ def _long_cells() -> Iterator[None]:
         csv.field_size_limit(before)
 
 
-def records(text: str, separator: str, source: str, skip: int = 0) -> Iterator[tuple[int, Row]]:
-    """Each row as typed, with the line on which it starts."""
+def records(
+    text: str, separator: str, source: str, skip: int = 0, above: int = 0
+) -> Iterator[tuple[int, Row]]:
+    """Each row as typed, with the line on which it starts; `above` lines precede the text."""
     lines = io.StringIO(text, newline="").readlines()
     reader = csv.reader(islice(lines, skip, None), delimiter=separator, skipinitialspace=True)
     done = skip
     while done < len(lines):
         batch = []
         try:
-            with _long_cells():
+            with long_cells():
                 for row in islice(reader, SAMPLE_ROWS):
                     end = skip + reader.line_num
                     if end > done + 1:
                         # A stray quote would silently swallow the rows up to the next one.
                         list(csv.reader(lines[done:end], reader.dialect, strict=True))
-                    batch.append((done + 1, row))
+                    batch.append((above + done + 1, row))
                     done = end
         except csv.Error as error:
             yield from batch
+            line = above + done + 1
             if "limit" in str(error):
-                limits.check_cell(limits.MAX_CELL_CHARACTERS + 1, f"{source}, line {done + 1},")
+                limits.check_cell(limits.MAX_CELL_CHARACTERS + 1, f"{source}, line {line},")
             raise InputError(
-                f"{source}, line {done + 1}: a quote is opened and not properly closed. "
+                f"{source}, line {line}: a quote is opened and not properly closed. "
                 "Close it, or remove it."
             ) from None
         yield from batch
@@ -214,7 +219,7 @@ def read_columns(data: bytes, layout: Layout, source: str) -> list[pa.Array]:
     if codecs.lookup(layout.encoding).name not in ("utf-8", "ascii"):
         data = decode(data, layout.encoding, source).encode()
     with suppress(pa.ArrowInvalid):
-        if columns := _read_regular(data.removeprefix(codecs.BOM_UTF8), layout):
+        if columns := read_regular(data.removeprefix(codecs.BOM_UTF8), layout):
             return columns
     return _read_line_by_line(decode(data, "utf-8", source), layout, source)
 
@@ -229,7 +234,7 @@ def arrow_columns(data: pa.Buffer, width: int, **parsing: object) -> list[pa.Chu
     ).columns
 
 
-def _read_regular(data: bytes, layout: Layout) -> list[pa.Array] | None:
+def read_regular(data: bytes, layout: Layout) -> list[pa.Array] | None:
     """Arrow's fast reading, or None where only a reader that counts lines can be trusted."""
     width, used = len(layout.names), len(layout.names) - layout.spare
     ends = [end.end() for end in islice(re.finditer(rb"\r\n?|\n|\Z", data), layout.skip_lines)]
@@ -262,7 +267,8 @@ def _checked_rows(text: str, layout: Layout, source: str) -> Iterator[Row]:
     """Rows are never padded or cut: a missing or extra separator shifts cells to other columns."""
     width, used = len(layout.names), len(layout.names) - layout.spare
     # With one column, an empty line among the rows is how a spreadsheet saves an empty cell.
-    for line, row in records(text.rstrip("\r\n "), layout.separator, source, layout.skip_lines):
+    text, skip = text.rstrip("\r\n "), layout.skip_lines
+    for line, row in records(text, layout.separator, source, skip, layout.lines_above):
         if len(row) == width and not "".join(row[used:]).strip():
             yield row
         elif "".join(row).strip():

@@ -167,7 +167,7 @@ def _sheet_columns(
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def read_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
@@ -179,7 +179,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 def file_kind(path: Path) -> str:
     """One of text, workbook, parquet and statistics. The content counts for more than the name."""
-    with _reading(path):
+    with read_errors(path):
         if path.is_dir() and any(path.rglob("*.parquet")):
             return "parquet"
         if path.is_fifo():
@@ -193,7 +193,7 @@ def file_kind(path: Path) -> str:
 
 def read_bytes(path: Path) -> bytes:
     """A file's content, unpacked if it is gzip."""
-    with _reading(path):
+    with read_errors(path):
         data = path.read_bytes()
         if not data.startswith(b"\x1f\x8b"):
             return data

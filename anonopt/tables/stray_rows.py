@@ -11,7 +11,7 @@ from anonopt.errors import InputError
 from anonopt.tables.header import Row, filled
 from anonopt.tables.values import is_missing, parse_numbers
 
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal|suma):?", re.IGNORECASE)
+TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal|suma):?", re.IGNORECASE)
 
 
 def without_footnotes(rows: list[Row]) -> list[Row]:
@@ -47,7 +47,7 @@ def _rows_equal(frame: pd.DataFrame, cells: list[str]) -> np.ndarray:
 
 def _ends_in_totals(frame: pd.DataFrame, source: str) -> bool:
     last, body = frame.iloc[-1], frame.iloc[:-1]
-    labels = [name for name, cell in last.items() if _TOTAL.fullmatch(cell)]
+    labels = [name for name, cell in last.items() if TOTAL.fullmatch(cell)]
     if not labels or (body[labels[0]] == last[labels[0]]).any():
         return False
     for name in frame:

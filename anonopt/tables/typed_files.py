@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -14,21 +16,36 @@ from anonopt.tables import limits
 STATISTICS_READERS = {".dta": "read_dta", ".sav": "read_sav", ".zsav": "read_sav"}
 
 
-def read_parquet(path: Path) -> pd.DataFrame:
-    """A file, or a folder of them. pandas' own metadata is ignored, and its row numbers too."""
+@contextmanager
+def parquet_errors(source: str) -> Iterator[None]:
     try:
-        data = pyarrow.dataset.dataset(path.resolve(), format="parquet", partitioning="hive")
-        names = [name for name in data.schema.names if not name.startswith("__index_level_")]
-        limits.check_columns(len(names), path.name)
+        yield
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{source} cannot be read as Parquet: {error}") from None
+
+
+def open_parquet(path: Path) -> tuple[pyarrow.dataset.Dataset, list[str]]:
+    """A file, or a folder of them, and its columns without pandas' row numbers."""
+    data = pyarrow.dataset.dataset(path.resolve(), format="parquet", partitioning="hive")
+    names = [name for name in data.schema.names if not name.startswith("__index_level_")]
+    limits.check_columns(len(names), path.name)
+    return data, names
+
+
+def typed_frame(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
+    """pandas' own metadata is ignored."""
+    return table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    with parquet_errors(path.name):
+        data, names = open_parquet(path)
         if data.count_rows() * len(names) > limits.MAX_PARQUET_CELLS:
             raise InputError(
                 f"{path.name} has more than {limits.MAX_PARQUET_CELLS:,} cells, the limit for "
                 "a table in memory. Save only the columns that you need."
             )
-        table = data.to_table(columns=names)
-        return table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path.name} cannot be read as Parquet: {error}") from None
+        return typed_frame(data.to_table(columns=names))
 
 
 def read_statistics(path: Path) -> pd.DataFrame:

@@ -54,11 +54,19 @@ def parse_numbers(values: Iterable[str]) -> np.ndarray | None:
     return None if np.isinf(numbers).any() else numbers
 
 
+def sort_keys(distinct: pa.Array, numbers: np.ndarray | None) -> pa.Table:
+    """The columns by which values sort; `numbers` are theirs, in a column of numbers."""
+    if numbers is None:
+        keys = strings(map(_natural_key, distinct.to_pylist()))
+    else:
+        keys = np.nan_to_num(numbers)
+    return pa.table({"gap": is_missing(distinct), "key": keys, "text": distinct})
+
+
 def natural_order(distinct: list[str]) -> np.ndarray:
     """Positions that put numbers by size, `a2` before `a10`, and missing markers last."""
-    numbers = parse_numbers(distinct)
-    keys = strings(map(_natural_key, distinct)) if numbers is None else np.nan_to_num(numbers)
-    table = pa.table({"gap": is_missing(distinct), "key": keys, "text": strings(distinct)})
+    texts = strings(distinct)
+    table = sort_keys(texts, parse_numbers(texts))
     order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names])
     return order.to_numpy().astype(np.intp)
 

@@ -77,14 +77,18 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
 
 def csv_lines(columns: list[pa.Array], separator: str = ",") -> bytes:
     """Rows of CSV with as few quotes as are safe. Arrow's own writer quotes every text."""
-    pattern = f"{separator}|{_NEEDS_QUOTES}" + "|^$" * (len(columns) == 1)
-    cells = []
-    for column in columns:
-        needy = pc.match_substring_regex(column, pattern)
-        if pc.any(needy).as_py():
-            quoted = _joined('"', pc.replace_substring(column, '"', '""'), '"')
-            column = pc.if_else(needy, quoted, column)
-        cells.append(column)
+    return joined_lines([csv_cells(c, len(columns), separator) for c in columns], separator)
+
+
+def csv_cells(column: pa.Array, width: int, separator: str = ",") -> pa.Array:
+    """One of `width` columns, quoted where it must be."""
+    needy = pc.match_substring_regex(column, f"{separator}|{_NEEDS_QUOTES}" + "|^$" * (width == 1))
+    if not pc.any(needy).as_py():
+        return column
+    return pc.if_else(needy, _joined('"', pc.replace_substring(column, '"', '""'), '"'), column)
+
+
+def joined_lines(cells: list[pa.Array], separator: str = ",") -> bytes:
     lines = _joined(_joined(*cells, between=separator), "\n")
     return b"".join(lines.cast(pa.large_binary()).to_pylist())
 

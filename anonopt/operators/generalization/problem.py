@@ -21,6 +21,10 @@ from anonopt.utility.features import Feature, Floats
 from anonopt.utility.objective import MEASURES
 
 
+#: The name under which the verifier is given merged rows' weights. No column can have it.
+WEIGHT = "\0rows"
+
+
 @dataclass(frozen=True)
 class Merging:
     """How the frame of a streamed table stands for it.
@@ -122,6 +126,9 @@ class Problem:
                 target = target.copy()
                 target[np.flatnonzero(self.prediction.hidden)] = -1
         person = Feature.of(self.frame[self.person]) if self.person else None
+        if target is not None and person and self.prediction:
+            # Merged rows lie outside the prediction's sample, but may be of its test people.
+            target[np.isin(person.codes, person.codes[self.prediction.test])] = -1
         required = self.requirement.models
         rules, tallied = make_rules(
             required, self.features, self.hierarchies, person, target, count

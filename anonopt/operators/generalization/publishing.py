@@ -17,7 +17,7 @@ from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.measures import figures, measure
 from anonopt.operators.generalization.plan import written_plan
-from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.problem import WEIGHT, Problem
 from anonopt.operators.generalization.pseudonyms import key_check, pseudonymize, read_key
 from anonopt.operators.release import Release
 from anonopt.privacy.substitutes import verify_averages, verify_pseudonyms
@@ -79,9 +79,13 @@ def input_warnings(problem: Problem) -> list[str]:
 
 
 def _verify(problem: Problem, aligned: pd.DataFrame, key: bytes, published: pd.DataFrame) -> None:
+    original = problem.frame
+    if problem.merging:
+        original = original.assign(**{WEIGHT: problem.weight})
+        aligned = aligned.assign(**{WEIGHT: problem.weight[aligned.index]})
     verify_generalized(
         published,
-        original=problem.frame,
+        original=original,
         aligned=aligned,
         qi=problem.qi,
         requirement=problem.requirement,
@@ -89,6 +93,7 @@ def _verify(problem: Problem, aligned: pd.DataFrame, key: bytes, published: pd.D
         person=problem.person,
         exempt=(*problem.averages, *problem.pseudonyms),
         date_format=problem.date_format,
+        weight=WEIGHT if problem.merging else None,
     )
     for name, statistic in problem.averages.items():
         verify_averages(problem.frame, aligned, problem.qi, name, statistic, problem.date_format)
@@ -104,7 +109,7 @@ def _table(problem: Problem, recoded: Recoded, key: bytes) -> pd.DataFrame:
             cells[name] = texts.take(shown.codes)
         elif name in problem.pseudonyms:
             cells[name] = pseudonymize(problem.frame[name][recoded.kept], key).array
-        else:
+        elif not (problem.merging and name in problem.merging.carried):
             cells[name] = problem.frame[name].array[recoded.kept]
     return pd.DataFrame(cells, index=np.flatnonzero(recoded.kept), copy=False)
 
