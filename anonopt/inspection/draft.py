@@ -32,6 +32,8 @@ max_suppression = 0.05
 # "cuts" gives a value the same label in every row; "local" keeps more detail, with labels that
 # overlap; "levels" keeps a whole column on one level of its hierarchy.
 recoding = "{recoding}"  # GUESS: suits this many quasi-identifiers
+# Seconds for the search. Without a limit it goes on until it stops improving.
+{time}
 # To keep the table good for predicting one column, name it:
 # target = "COLUMN"
 """
@@ -72,9 +74,13 @@ def job_draft(
         lines.append(f"person = {_value(name)}  # GUESS: some people have several rows")
     lines += ["", "# Published unchanged and NOT protected. Add only what no outsider could know."]
     lines += ["keep = []", "", *_left_out(findings)]
-    diversity = f"{_DIVERSITY}  # GUESS: cheap for this table" if diverse else f"# {_DIVERSITY}"
+    diversity = (
+        f"{_DIVERSITY}  # GUESS: the values are varied enough" if diverse else f"# {_DIVERSITY}"
+    )
     recoding = "cuts" if len(findings.named("qi")) <= _MOST_FOR_CUTS else "local"
-    lines += [_REQUIREMENT.format(k=k, diversity=diversity, recoding=recoding).rstrip(), _BUILDERS]
+    time = "time = 20" if recoding == "local" and findings.rows > 2000 else "# time = 20"
+    choices = _REQUIREMENT.format(k=k, diversity=diversity, recoding=recoding, time=time)
+    lines += [choices.rstrip(), _BUILDERS]
     for name, spec in builders.items():
         lines.append(f"{_value(name)} = {_value(spec)}  # GUESS: suits this type of column")
     return "\n".join([*lines, _WEIGHTS]) + f"# {_value(findings.named('qi')[0])} = 2\n"

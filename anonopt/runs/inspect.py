@@ -106,10 +106,10 @@ class Inspection(Findings):
 
 
 def _can_be_diverse(sensitive: pd.DataFrame) -> bool:
-    """Two values in every class cost little, unless one value or the gaps fill most rows."""
+    """Two values in every class are affordable, unless one value or the gaps fill the column."""
     for _, column in sensitive.items():
         known = column[~is_missing(column)].value_counts()
-        if known.sum() - known.head(1).sum() < 0.4 * len(column):
+        if known.sum() - known.head(1).sum() < 0.2 * len(column):
             return False
     return not sensitive.empty
 
