@@ -57,8 +57,7 @@ class HybridSearch(Search):
             self._ways, self._new_velocities = np.empty(0, dtype=int), np.zeros_like(founders)
             return founders
         self.genetics.reseed(self.rng)
-        shares = LEAST_SHARE + (1 - 3 * LEAST_SHARE) * self.credit / self.credit.sum()
-        counts = self.rng.multinomial(OFFSPRING, shares)
+        counts = self.rng.multinomial(OFFSPRING, self.shares())
         self._ways = np.repeat([FLY, BREED, STEP], counts)
         flown, velocities = self._fly(counts[FLY])
         stepped = self.stepper.step(self.members[self._elite(counts[STEP])])
@@ -69,6 +68,10 @@ class HybridSearch(Search):
         self._new_velocities = np.zeros_like(genomes)
         self._new_velocities[: len(flown)] = velocities
         return genomes
+
+    def shares(self) -> NDArray[np.float64]:
+        """How much of the next generation is made by flying, breeding and stepping."""
+        return LEAST_SHARE + (1 - 3 * LEAST_SHARE) * self.credit / self.credit.sum()
 
     def learn(self, genomes: Genomes, scores: Scores) -> None:
         self.stalled += 1
