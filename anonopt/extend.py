@@ -1,0 +1,38 @@
+"""Everything that an operator of your own needs. See docs/operators.md."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import pandas as pd
+from pydantic import PrivateAttr
+
+from anonopt.operators.base import Operator
+from anonopt.runs.job import Job
+from anonopt.runs.result import Result
+from anonopt.runs.run import Table, run
+
+__all__ = [
+    *("Bit", "Choice", "Integer", "Real", "Scores", "Space"),
+    *("Composed", "Figure", "Guarantee", "Operator", "Plan", "Release", "tune"),
+]
+
+
+class _OwnJob(Job):
+    command: ClassVar[str] = "own operator"
+    _make: Callable[[pd.DataFrame], Operator] = PrivateAttr()
+
+    def operator(self, frame: pd.DataFrame) -> Operator:
+        return self._make(frame)
+
+
+def tune(make: Callable[[pd.DataFrame], Operator], table: Table, **options: Any) -> Result:
+    """Search the space of `make(frame)`, release the best plan and verify it.
+
+    `frame` is `table` with every cell as text. The options are those of any search: `search`,
+    `time`, `evaluations`, `seed`, `jobs`, `scheduler`, `keep_order`, `format` and the table's.
+    """
+    job = _OwnJob.parse(options)
+    job._make = make
+    return run(job, table)
