@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from anonopt.runs.network import network_histogram, network_sgd, network_sum
     from anonopt.runs.project import project
     from anonopt.runs.result import Result
+    from anonopt.runs.resume import resume
 
 # Loaded on first use, so that `anonopt --help` does not wait for pandas.
 _HOMES = {
@@ -37,6 +38,7 @@ _HOMES = {
     "network_sgd": "network",
     "network_sum": "network",
     "project": "project",
+    "resume": "resume",
 }
 
 __all__ = [
@@ -55,6 +57,7 @@ __all__ = [
     "network_sgd",
     "network_sum",
     "project",
+    "resume",
 ]
 
 

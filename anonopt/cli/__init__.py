@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import importlib
+import os
 import pkgutil
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from anonopt.cli import commands
+from anonopt.cli.streams import forgiving_streams
 from anonopt.errors import AnonoptError
 from anonopt.runs.summary import printable
+
+_DEBUG = "ANONOPT_TRACEBACK"
 
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
+        cls=_Commands,
         help="Find the most useful release of a table that meets a privacy requirement.",
         no_args_is_help=True,
         add_completion=False,
@@ -29,8 +36,33 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    try:
+    with forgiving_streams():
         build_app()(arguments, prog_name="anonopt")
-    except AnonoptError as error:
-        print("Error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
-        sys.exit(error.exit_status)
+
+
+class _Commands(TyperGroup):
+    """Ends each failure with a sentence and an exit status, before typer can drop its notes."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (Exception, KeyboardInterrupt) as error:
+            if type(error).__module__.startswith(("typer", "click")) or os.environ.get(_DEBUG):
+                raise
+            message, status = _explained(error)
+            lines = [*message.split("\n"), *getattr(error, "__notes__", ())]
+            print("\n".join(map(printable, lines)), file=sys.stderr)
+            sys.exit(status)
+
+
+def _explained(error: BaseException) -> tuple[str, int]:
+    if isinstance(error, AnonoptError):
+        return f"Error: {error}", error.exit_status
+    if isinstance(error, KeyboardInterrupt):
+        return "Interrupted.", 130
+    if isinstance(error, MemoryError):
+        return "Error: Out of memory. Free some, lower --jobs, or use a larger machine.", 2
+    if isinstance(error, OSError) and error.strerror:
+        return f"Error: {error.strerror}{f': {error.filename}' * bool(error.filename)}.", 2
+    hint = f"To see where it came from, run again with {_DEBUG}=1."
+    return f"Error: Unexpected {type(error).__name__}: {error}\n{hint}", 3

@@ -2,33 +2,30 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from anonopt.runs.summary import printable
 
 if TYPE_CHECKING:
+    from anonopt.runs.front import Front
     from anonopt.runs.job import Job
-    from anonopt.runs.optimize import Progress
+    from anonopt.runs.outcome import Progress
     from anonopt.runs.result import Result
 
 
 def execute(command: str, source: Path, options: Mapping[str, Any]) -> None:
     """Run `command` on a table or a job file, with the flags that were typed."""
-    from anonopt.runs.folder import RunFolder
-    from anonopt.runs.run import load, solve
+    from anonopt.runs.conduct import start
 
-    job, frame = load(job_from(command, source, options))
-    operator = job.operator(frame)
-    quiet = bool(options.get("quiet"))
-    with RunFolder.create(options.get("out"), job) as folder:
-        with progress_bar(operator.objective_name, quiet) as watch:
-            result = solve(job, frame, operator, watch)
-        folder.publish(result)
-    announce(result, folder.path, quiet)
+    job, quiet = job_from(command, source, options), bool(options.get("quiet"))
+    job = job.model_copy(update={"out": options.get("out") or job.out})
+    announce(*start(job, display=partial(progress_bar, quiet=quiet)), quiet)
 
 
 def job_from(command: str, source: Path, options: Mapping[str, Any]) -> Job:
@@ -40,11 +37,21 @@ def job_from(command: str, source: Path, options: Mapping[str, Any]) -> Job:
     return job_class(command).parse(given | {"table": source})
 
 
-def announce(result: Result, folder: Path, quiet: bool) -> None:
+def announce(found: Result | Front, folder: Path, quiet: bool) -> None:
+    from anonopt.runs.result import Result
+
+    shown = found if isinstance(found, Result) else found.result or found
     if not quiet:
-        print(repr(result))
-        print(printable(f"Share only {folder / 'release'}; the rest of {folder} is private."))
-    for warning in result.warnings:
+        print(repr(shown))
+        pick = f"anonopt pick {shlex.quote(str(folder))} -k K --out DIR"
+        print(
+            printable(
+                f"Share only {folder / 'release'}; the rest of {folder} is private."
+                if isinstance(shown, Result)
+                else f"Nothing is released yet. To release one point: {pick}"
+            )
+        )
+    for warning in shown.warnings:
         print("Warning:", printable(warning), file=sys.stderr)
 
 

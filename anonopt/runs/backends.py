@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, Protocol
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from anonopt.operators.base import Operator, Spread
+from anonopt.operators.base import Operator
+from anonopt.runs.ambience import scoring_ambience
+
+Work = Callable[[Any, Any], Any]
 
 
-@dataclass(frozen=True)
-class Backend:
-    """`spread` runs tasks on the operator, `width` of them at a time."""
-
-    spread: Spread
+class Backend(Protocol):
+    #: How many tasks run at once. A cluster's changes as workers come and go.
     width: int
+    #: The seconds that `spread` takes when there is nothing to compute.
+    latency: float
+
+    def spread(self, function: Work, tasks: Sequence[Any]) -> list[Any]:
+        """`[function(operator, task) for task in tasks]`."""
 
 
 def default_jobs() -> int:
@@ -31,13 +35,44 @@ def default_jobs() -> int:
 
 @contextmanager
 def threads(operator: Operator, jobs: int | None) -> Iterator[Backend]:
-    width = jobs or default_jobs()
-    # OpenMP's limit is kept per thread, so each of the pool's threads sets its own.
-    one_each = partial(threadpool_limits, limits=1, user_api="openmp")
-    with threadpool_limits(limits=1), ThreadPoolExecutor(width, initializer=one_each) as pool:
+    width, libraries = jobs or default_jobs(), ThreadpoolController()
 
-        def spread(function: Callable[[Any, Any], Any], tasks: Sequence[Any]) -> list[Any]:
-            mapper = pool.map if width > 1 and len(tasks) > 1 else map
-            return list(mapper(partial(function, operator), tasks))
+    def one_thread_each() -> None:  # OpenMP's limit is kept per thread.
+        libraries.select(user_api="openmp").limit(limits=1)
 
-        yield Backend(spread, width)
+    pool = ThreadPoolExecutor(max(width - 1, 1), "anonopt", one_thread_each)
+    with scoring_ambience(libraries), pool:
+        yield _Threads(operator, pool, width)
+
+
+class _Threads:
+    """The calling thread takes tasks too, which spares waking one thread and being woken by it."""
+
+    latency = 0.0
+
+    def __init__(self, operator: Operator, pool: ThreadPoolExecutor, width: int) -> None:
+        self._operator, self._pool, self.width = operator, pool, width
+
+    def spread(self, function: Work, tasks: Sequence[Any]) -> list[Any]:
+        results: list[Any] = [None] * len(tasks)
+        waiting = deque(enumerate(tasks))
+
+        def work() -> None:
+            try:
+                for place, task in _drained(waiting):
+                    results[place] = function(self._operator, task)
+            finally:
+                waiting.clear()  # After an error, no thread begins another task.
+
+        helpers = [self._pool.submit(work) for _ in range(min(self.width, len(tasks)) - 1)]
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        return results
+
+
+def _drained(queue: deque[Any]) -> Iterator[Any]:
+    with suppress(IndexError):
+        while True:
+            yield queue.popleft()

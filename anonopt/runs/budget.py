@@ -18,6 +18,10 @@ class Budget:
         self.interrupted = False
         self.started = perf_counter()
 
+    def go_on_from(self, spent: int, seconds: float) -> None:
+        """Count what an earlier process has used. The time since it ended is free."""
+        self.spent, self.started = spent, perf_counter() - seconds
+
     @property
     def seconds(self) -> float:
         return perf_counter() - self.started

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from time import monotonic, sleep
 from typing import TYPE_CHECKING, Any
 
-from anonopt.errors import InputError
+from anonopt.errors import AnonoptError, InputError
 from anonopt.runs.faults import FaultError
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def connect(scheduler: Any, workers: int | None = None) -> Iterator[Client]:
             client = stack.enter_context(_client_for(scheduler.strip(), workers))
         else:
             client = _checked_client(scheduler)
-        stack.enter_context(_losses_explained())
+        stack.enter_context(_losses_explained(client))
         yield client
 
 
@@ -54,21 +54,22 @@ def gather(client: Client, futures: Sequence[Future]) -> list[Any]:
     """The futures' results. The tasks of a lost worker are run again on those that are left."""
     for future in futures:
         while not _finishes_soon(future):
-            worker_threads(client)
+            worker_slots(client)
     return client.gather(list(futures))
 
 
-def worker_threads(client: Client) -> int:
-    """How many tasks the cluster runs at once, as soon as it has a worker."""
+def worker_slots(client: Client) -> list[str]:
+    """A worker's address for each of its threads, taking workers in turn. It waits for one."""
     deadline = monotonic() + WORKERLESS_SECONDS
-    while not (threads := sum(client.nthreads().values())):
+    while not (threads := client.nthreads()):
         if monotonic() > deadline:
             raise FaultError(
                 f"The scheduler has had no worker for {WORKERLESS_SECONDS} seconds. "
                 "Start one with `dask worker`."
             )
         sleep(0.1)
-    return threads
+    turns = sorted((turn, address) for address, count in threads.items() for turn in range(count))
+    return [address for _, address in turns]
 
 
 def _finishes_soon(future: Future) -> bool:
@@ -121,7 +122,7 @@ def _checked_client(scheduler: Any) -> Client:
 
 
 @contextmanager
-def _losses_explained() -> Iterator[None]:
+def _losses_explained(client: Client) -> Iterator[None]:
     from distributed import KilledWorker
     from distributed.client import ClosedClientError
     from distributed.comm import CommClosedError
@@ -132,7 +133,11 @@ def _losses_explained() -> Iterator[None]:
         raise FaultError(
             "Worker after worker died on the same task. They may be short of memory."
         ) from error
-    except (CancelledError, ClosedClientError, CommClosedError) as error:
+    except Exception as error:
+        # A client without its scheduler fails in many ways, AttributeError among them.
+        is_lost = isinstance(error, CancelledError | ClosedClientError | CommClosedError)
+        if isinstance(error, AnonoptError) or not (is_lost or client.status != "running"):
+            raise
         raise FaultError("The connection to the scheduler was lost.") from error
 
 

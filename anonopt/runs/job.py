@@ -7,7 +7,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    model_validator,
+)
 
 from anonopt.errors import InputError
 
@@ -15,6 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from anonopt.operators.base import Operator
+    from anonopt.runs.checkpoint import Checkpoint
 
 
 def option_name(spelling: str) -> str:
@@ -29,6 +38,10 @@ def _names(value: Any) -> Any:
 
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _none_by_name(value: Any) -> Any:
+    return None if isinstance(value, str) and _lower(value) in ("", "none") else value
 
 
 #: Column names: a list, or one string with commas.
@@ -64,7 +77,31 @@ class Job(BaseModel):
     evaluations: int | None = Field(None, ge=1)
     seed: int = Field(0, ge=0)
     jobs: int | None = Field(None, ge=1, le=1024)
-    scheduler: Any = None
+    scheduler: Annotated[Any, BeforeValidator(_none_by_name)] = None
+
+    #: The run folder. With one, a run from Python keeps checkpoints and publishes there.
+    out: Path | None = None
+    _checkpoint: Checkpoint | None = PrivateAttr(None)
+
+    @model_validator(mode="after")
+    def _out_needs_a_search(self) -> Self:
+        if self.out is not None and "search" in getattr(self, "unused", ()):
+            raise ValueError(f"{self.command} has no option 'out'. Use result.save(out).")
+        return self
+
+    @property
+    def checkpoint(self) -> Checkpoint | None:
+        return self._checkpoint
+
+    def saving_to(self, checkpoint: Checkpoint) -> Self:
+        job = self.model_copy()
+        job._checkpoint = checkpoint
+        return job
+
+    @property
+    def draws_dp_noise(self) -> bool:
+        """Whether making the release spends a privacy budget, and so must happen only once."""
+        return getattr(self, "epsilon", None) is not None
 
     def named_columns(self) -> tuple[str, ...]:
         """The columns that the job names. The header is the first row that holds them."""

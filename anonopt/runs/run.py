@@ -3,63 +3,85 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, TypeVar, cast
 
 import pandas as pd
 
 from anonopt.errors import InputError
 from anonopt.operators.base import Operator
+from anonopt.runs.ambience import quiet_classifiers
+from anonopt.runs.cluster import connect
 from anonopt.runs.job import Job
-from anonopt.runs.optimize import Outcome, Progress, optimize
+from anonopt.runs.optimize import optimize
+from anonopt.runs.outcome import Outcome, Watch
 from anonopt.runs.result import Result
+from anonopt.streaming.frame import discarded_on_failure
 from anonopt.tables import as_text
 
-Table = pd.DataFrame | str | os.PathLike[str]
+Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+SomeJob = TypeVar("SomeJob", bound=Job)
 
 
 def run(job: Job, table: Table | None = None) -> Result:
-    """Run a job on `table`, or on the file that it names. Nothing is written."""
-    job, frame = load(job, table)
-    result = solve(job, frame, job.operator(frame))
+    """Run a job on `table`, or on the file that it names. Without `job.out` nothing is written."""
+    if job.out is None:
+        job, frame = load(job, table)
+        with discarded_on_failure(frame):
+            result = solve(job, frame, job.operator(frame))
+    else:
+        from anonopt.runs.conduct import start
+
+        result = cast(Result, start(*with_table(job, table))[0])
     result.warn()
     return result
 
 
+def with_table(job: Job, table: Table | None) -> tuple[Job, pd.DataFrame | None]:
+    """A DataFrame as it is, or else the job with the table's path filled in."""
+    if table is None or isinstance(table, pd.DataFrame):
+        return job, table
+    if not isinstance(table, str | os.PathLike):
+        raise InputError(f"The table must be a DataFrame or a path, not {type(table).__name__}.")
+    return job.model_copy(update={"table": Path(table)}), None
+
+
 def load(job: Job, table: Table | None = None) -> tuple[Job, pd.DataFrame]:
     """The table as text, and the job with the table's path filled in."""
-    if isinstance(table, pd.DataFrame):
-        return job, as_text(table)
-    if table is not None:
-        if not isinstance(table, str | os.PathLike):
-            raise InputError(
-                f"The table must be a DataFrame or a path, not {type(table).__name__}."
-            )
-        job = job.model_copy(update={"table": Path(table)})
+    job, frame = with_table(job, table)
+    if frame is not None:
+        return job, as_text(frame)
     if job.table is None:
         raise InputError("The job names no table.")
     return job, job.read(job.table)
 
 
-def solve(
-    job: Job,
-    frame: pd.DataFrame,
-    operator: Operator,
-    watch: Callable[[Progress], None] | None = None,
-) -> Result:
-    outcome = optimize(
-        operator,
-        search=job.search,
-        preset=job.preset,
-        time=job.time,
-        evaluations=job.evaluations,
-        seed=job.seed,
-        jobs=job.jobs,
-        watch=watch,
-    )
+def solve(job: Job, frame: pd.DataFrame, operator: Operator, watch: Watch | None = None) -> Result:
+    outcome = optimize(operator, **search_options(job), watch=watch)
     search = search_record(job, outcome) | {"objective": operator.objective_name}
-    return Result(job, frame, operator.release(outcome.plan), search)
+    if job.checkpoint and job.draws_dp_noise:
+        job.checkpoint.note_noise()
+    with quiet_classifiers():
+        release = operator.release(outcome.plan)
+    return Result(job, frame, release, search)
+
+
+def search_options(job: Job) -> dict[str, Any]:
+    """The job's keywords for `optimize`."""
+    names = ("search", "preset", "time", "evaluations", "seed", "jobs", "scheduler", "checkpoint")
+    return {name: getattr(job, name) for name in names}
+
+
+@contextmanager
+def connected(job: SomeJob) -> Iterator[SomeJob]:
+    """The job with a live client for its scheduler, so that several steps share one cluster."""
+    if job.scheduler is None:
+        yield job
+        return
+    with connect(job.scheduler, job.jobs) as client:
+        yield job.model_copy(update={"scheduler": client})
 
 
 def search_record(job: Job, outcome: Outcome) -> dict[str, Any]:

@@ -1,0 +1,49 @@
+"""Pick the winner among a search's best plans, by the operator's dearer score."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from anonopt.errors import RequirementError
+from anonopt.operators.base import Operator, Plan
+from anonopt.runs.scoring import Scorer
+from anonopt.search.base import Search
+from anonopt.search.scores import Scores
+from anonopt.search.space import Genomes
+
+
+def confirmed_winner(
+    operator: Operator, scorer: Scorer, search: Search, milestones: Sequence[Genomes]
+) -> tuple[Plan, Scores]:
+    if scorer.budget.interrupted and _confirming_only_ranks(operator):
+        return Plan(search.archive[0]), search.archive_scores[:1]
+    count = operator.finalists
+    # The rest of the archive, and the starts, are the reserve if no finalist passes.
+    reserves = (search.archive[count : 2 * count], _distinct(search.legal(search.starts)))
+    for genomes in filter(len, (_finalists(search, milestones, count), *reserves)):
+        scores = scorer.confirm(genomes)
+        winner = scores.order()[0]
+        if scores.feasible[winner]:
+            return Plan(genomes[winner]), scores[[winner]]
+    raise RequirementError(operator.why_infeasible(genomes[winner]))
+
+
+def _finalists(search: Search, milestones: Sequence[Genomes], count: int) -> Genomes:
+    """The best few, and earlier bests in case the cheap score has been overfitted."""
+    feasible, leading = search.archive[search.archive_scores.feasible], (count + 1) // 2
+    turns = np.linspace(len(milestones) // 2, len(milestones) - 1, count // 2 + 1)
+    earlier = [milestones[int(turn)] for turn in turns]
+    return _distinct(np.vstack([feasible[:leading], *earlier, feasible[leading:count]]))[:count]
+
+
+def _distinct(genomes: Genomes) -> Genomes:
+    return genomes[np.sort(np.unique(genomes, axis=0, return_index=True)[1])]
+
+
+def _confirming_only_ranks(operator: Operator) -> bool:
+    """Any other `confirm` may refuse a plan, as a projection's does for leaking."""
+    from anonopt.operators.generalization.base import Generalization
+
+    return type(operator).confirm is Generalization.confirm

@@ -1,0 +1,86 @@
+"""Checksums of all that a job reads, by which a resumed run knows that nothing has changed."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from anonopt.hierarchy.files import SUFFIXES, file_stem
+from anonopt.runs.job import Job
+from anonopt.tables import as_text
+from anonopt.tables.columns import folded
+
+# A key is secret and may be made by the run; a classifier that raised may have to be replaced.
+_NOT_INPUT = ("key_file", "classifier", "scheduler", "out")
+
+
+def input_checksums(job: Job, frame: pd.DataFrame | None = None) -> dict[str, str | None]:
+    """By option, and then by file or column. None is for what cannot be read twice, as a pipe."""
+    options = {name: value for name, value in job if name not in _NOT_INPUT}
+    if frame is not None:
+        options["table"] = frame
+    return {
+        name: checksum
+        for option, value in options.items()
+        for name, checksum in _checksums(option, value, job)
+    }
+
+
+def file_checksum(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def text_checksum(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _checksums(name: str, value: Any, job: Job) -> Iterator[tuple[str, str | None]]:
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _checksums(f"{name}/{key}", item, job)
+    elif isinstance(value, pd.DataFrame):
+        text = as_text(value)
+        rows = pd.util.hash_pandas_object(text, index=False).to_numpy()
+        yield name, hashlib.sha256(repr([*text]).encode() + rows.tobytes()).hexdigest()
+    elif isinstance(value, Path):
+        yield from _path_checksums(name, value, job)
+    elif hasattr(value, "chains"):
+        yield name, text_checksum(repr(value.chains))
+
+
+def _path_checksums(name: str, path: Path, job: Job) -> list[tuple[str, str | None]]:
+    try:
+        if not path.is_dir():
+            return [(name, file_checksum(path) if path.is_file() else None)]
+        files = _hierarchy_files(path, job) if name == "hierarchies" else _data_set_files(path)
+        return [
+            (f"{name}/{file.relative_to(path).as_posix()}", file_checksum(file))
+            for file in sorted(files)
+            if file.is_file()
+        ]
+    except (OSError, ValueError):  # The reader will say what is wrong with it.
+        return [(name, None)]
+
+
+def _hierarchy_files(folder: Path, job: Job) -> list[Path]:
+    """The folder may hold anything else too, such as a log that grows."""
+    endings = tuple(
+        folded(file_stem(folded(column))) + suffix
+        for column in job.named_columns()
+        for suffix in SUFFIXES
+    )
+    return [file for file in folder.iterdir() if folded(file.name).endswith(endings)]
+
+
+def _data_set_files(folder: Path) -> list[Path]:
+    """As Parquet's readers do, this passes over names that begin with a dot or an underscore."""
+    return [
+        file
+        for file in folder.rglob("*")
+        if not any(part[0] in "._" for part in file.relative_to(folder).parts)
+    ]
