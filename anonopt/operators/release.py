@@ -25,13 +25,14 @@ class Figure:
 class TableFile:
     """A table too large for memory: written, read back and verified, but not yet published.
 
-    checksum:  the SHA-256 of the bytes that were verified
-    guarded:   how many cells have the guard against formulas
+    guarded:  how many cells have the guard against formulas
+    before:   a sample of the input, indexed by position; `after` is what those rows publish
     """
 
     path: Path
-    checksum: str
     guarded: int
+    before: pd.DataFrame
+    after: pd.DataFrame
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import pandas as pd
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt
 
+from anonopt.errors import InputError
 from anonopt.operators.base import Operator
 from anonopt.operators.generalization.advice import refuse_the_impossible
 from anonopt.operators.generalization.base import Generalization
@@ -18,6 +19,7 @@ from anonopt.runs.job import AnyCase, Job, Names
 from anonopt.runs.posing import pose
 from anonopt.runs.result import Result
 from anonopt.runs.run import Table, run
+from anonopt.streaming.frame import stream_of
 from anonopt.tables.frames import cell_text
 
 MAX_LEAK = 0.1
@@ -97,11 +99,24 @@ class AnonymizeJob(Job):
     max_leak: float | None = Field(None, ge=0, le=1)
     min_cosine: float | None = Field(None, ge=0, le=1)
 
+    #: None streams a table if it is large, and the job allows.
+    stream: bool | None = None
+
     def named_columns(self) -> tuple[str, ...]:
         single = tuple(name for name in (self.target, self.person) if name is not None)
         return self.qi + self.sensitive + single + self.keep + self.pseudonyms + self.project
 
+    def read(self, path: Path) -> pd.DataFrame:
+        from anonopt.streaming.reading import read_merged
+
+        merged = read_merged(self, path)
+        return super().read(path) if merged is None else merged
+
     def problem(self, frame: pd.DataFrame) -> Problem:
+        if stream := stream_of(frame):
+            return pose(self, pd.DataFrame(frame), stream.merging)
+        if self.stream:
+            raise InputError("Only a file or a folder can be streamed. Leave out stream.")
         return pose(self, frame)
 
     def operator(self, frame: pd.DataFrame) -> Operator:
@@ -144,6 +159,7 @@ def anonymize(table: Table, qi: Sequence[str] | str, k: int = 5, **options: Any)
     classifier:               a name, or any scikit-learn classifier
     means, medians:           quasi-identifiers to publish as their class's mean or median
     pseudonyms, key_file:     identifiers to publish as keyed pseudonyms; a new key file is made
+    stream:                   keep a file's rows on disk, as is done by itself for a large one
     time, evaluations, seed:  the search's budget; without one it runs until it has converged
 
     The result has been verified. Nothing but a new key file is written until `result.save()`.

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +18,8 @@ from anonopt.privacy.guarantee import Guarantee
 from anonopt.runs.job import Job
 from anonopt.runs.jobfile import job_text, repeating_command
 from anonopt.runs.stored import plain
-from anonopt.tables import as_text, sort_rows
+from anonopt.streaming.frame import stream_of
+from anonopt.tables import as_text, read_written, sort_rows
 
 if TYPE_CHECKING:
     from anonopt.report import Context
@@ -37,15 +40,24 @@ class Result:
     def __init__(
         self, job: Job, original: pd.DataFrame, release: Release, search: Mapping[str, Any]
     ) -> None:
+        if stream := stream_of(original):
+            release, original = stream.write(release), original[:0]
         self._job, self._original, self._release = job, original, release
-        self.table = None if release.table is None else sort_rows(release.table)
         self.documents: dict[str, Any] = plain(release.documents)
-        release.verify(self.documents if self.table is None else as_text(self.table))
+        if release.file is None:
+            release.verify(self.documents if self.table is None else as_text(self.table))
         self.guarantee: Guarantee = release.guarantee
         self.plan: dict[str, Any] = plain(release.plan)
         self.measures: dict[str, Any] = plain(release.measures)
         self.search = dict(search)
         self.warnings = release.warnings
+
+    @cached_property
+    def table(self) -> pd.DataFrame | None:
+        """A streamed release is brought into memory only if this is asked for."""
+        if self._release.file:
+            return read_written(self._release.file.path)
+        return None if self._release.table is None else sort_rows(self._release.table)
 
     @property
     def left_out(self) -> tuple[str, ...]:
@@ -66,8 +78,12 @@ class Result:
     def _report(self) -> str:
         from anonopt.report import release_page
 
-        context = report_context(self._job, self.search, self._original, self.left_out)
-        return release_page(self._release, context)
+        release, original = self._release, self._original
+        if release.file:
+            release, original = replace(release, table=release.file.after), release.file.before
+        return release_page(
+            release, report_context(self._job, self.search, original, self.left_out)
+        )
 
     def warn(self) -> None:
         for message in self.warnings:
@@ -87,7 +103,5 @@ def report_context(
 ) -> Context:
     from anonopt.report import Context
 
-    # A streamed run keeps only the table's header.
-    rows = original if original is not None and len(original) else None
     source = job.table.name if job.table else None
-    return Context(search, rows, left_out, source, repeating_command(job), job_text(job))
+    return Context(search, original, left_out, source, repeating_command(job), job_text(job))

@@ -9,7 +9,7 @@ import typer
 
 from anonopt.bundled import bundled
 from anonopt.cli.execute import execute
-from anonopt.cli.options import SEARCH, TABLE, Flags, Source, flag, with_flags
+from anonopt.cli.options import SEARCH, TABLE, Flags, Source, flag, switch, with_flags
 
 ROLES: Flags = {
     "qi": flag(str, "a,b,c", "Quasi-identifiers: what an outsider may know about a person."),
@@ -18,6 +18,9 @@ ROLES: Flags = {
     "person": flag(str, "COL", "Count distinct values of this column, not rows."),
 }
 K: Flags = {"k": flag(int, "K", "The least size of a class. Default: 5.", "-k", "--k")}
+STREAM: Flags = {
+    "stream": switch("--stream/--no-stream", "Keep the rows on disk. Default: if there are many.")
+}
 GENERALIZATION: Flags = {
     "max_suppression": flag(float, "SHARE", "Rows that may be left out. Default: 0.05."),
     "l_diversity": flag(list[str], "SPEC", "distinct:3, entropy:4 or recursive:3,4."),
@@ -52,7 +55,7 @@ GENERALIZATION: Flags = {
 
 def register(app: typer.Typer) -> None:
     @app.command()
-    @with_flags(ROLES, K, GENERALIZATION, TABLE, SEARCH)
+    @with_flags(ROLES, K, GENERALIZATION, TABLE, STREAM, SEARCH)
     def anonymize(source: Source, **options: Any) -> None:
         """Generalize a table until it meets k-anonymity and its relatives."""
         execute("anonymize", source, options)

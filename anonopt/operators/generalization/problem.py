@@ -20,7 +20,6 @@ from anonopt.utility.accuracy import Prediction
 from anonopt.utility.features import Feature, Floats
 from anonopt.utility.objective import MEASURES
 
-
 #: The name under which the verifier is given merged rows' weights. No column can have it.
 WEIGHT = "\0rows"
 

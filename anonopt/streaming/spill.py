@@ -1,0 +1,108 @@
+"""The private folder that holds a streamed table's rows, and the engine that is confined to it."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from anonopt.errors import InputError
+from anonopt.runs.claiming import HAS_LOCKS, locked
+from anonopt.runs.faults import FaultError
+
+if TYPE_CHECKING:
+    import duckdb
+
+PREFIX = "anonopt-spill-"
+ENGINE_MEMORY = "400MB"
+# Each thread of the engine needs its own share of that memory.
+ENGINE_THREADS = 2
+
+
+class Spill:
+    """It is removed by `close`, or with its last user, or on exit.
+
+    The folder of a process that was killed is removed by the next one that streams.
+    """
+
+    def __init__(self) -> None:
+        with spill_errors():
+            _remove_abandoned()
+            self.path = Path(tempfile.mkdtemp(prefix=PREFIX))
+            held = ExitStack()
+            self.close = weakref.finalize(self, held.close)
+            held.callback(shutil.rmtree, self.path, ignore_errors=True)
+            held.enter_context(locked(self.path, InputError(f"{self.path} is in use.")))
+
+    @contextmanager
+    def closed_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.close()
+            raise
+
+    def keep_only(self, *files: Path) -> None:
+        for file in set(self.path.iterdir()) - set(files):
+            with suppress(OSError):
+                file.unlink()
+
+
+def create(path: Path) -> BinaryIO:
+    """A file that only its owner can read. A task that is run again starts it anew."""
+    return open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+@contextmanager
+def spill_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise _no_room(error.strerror or error) from error
+
+
+@contextmanager
+def engine(folder: Path, threads: int | None) -> Iterator[duckdb.DuckDBPyConnection]:
+    """DuckDB in bounded memory. It loads no extension, and touches no file outside `folder`."""
+    import duckdb
+
+    with tempfile.TemporaryDirectory(dir=folder) as own:
+        settings = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "allow_persistent_secrets": False,
+            "python_enable_replacements": False,
+            "temp_directory": own,
+            "memory_limit": ENGINE_MEMORY,
+            "threads": min(threads or ENGINE_THREADS, ENGINE_THREADS),
+        }
+        try:
+            with duckdb.connect(config=settings) as connection:
+                connection.execute("SET allowed_directories = ?", [[str(folder)]])
+                connection.execute("SET enable_progress_bar = false")
+                connection.execute("SET enable_external_access = false")
+                connection.execute("SET lock_configuration = true")
+                yield connection
+        except duckdb.OperationalError as error:
+            raise _no_room(str(error).splitlines()[0]) from error
+
+
+def _no_room(reason: object) -> FaultError:
+    return FaultError(
+        f"Cannot work in the temporary folder {tempfile.tempdir or ''}: {reason}. A streamed table "
+        "needs free space of several times its size there; set TMPDIR to a folder that has it."
+    )
+
+
+def _remove_abandoned() -> None:
+    for path in Path(tempfile.gettempdir()).glob(f"{PREFIX}*") if HAS_LOCKS else ():
+        with suppress(OSError, InputError):
+            # An empty one may be too new to have been locked.
+            if path.lstat().st_uid == os.getuid() and any(path.iterdir()):
+                with locked(path, InputError()):
+                    shutil.rmtree(path)
