@@ -78,6 +78,8 @@ class Flight:
         """
         if len(bests) < 2:
             return bests[learners]
-        others = self.rng.integers(len(bests) - 1, size=(2, len(learners), units.max() + 1))
+        others = self.rng.integers(
+            len(bests) - 1, size=(2, len(learners), units.max(initial=0) + 1)
+        )
         others += others >= learners[:, None]
         return bests[others.min(axis=0)[:, units], np.arange(len(units))]

@@ -14,11 +14,14 @@ from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes, Space
 from anonopt.search.steps import Stepper
 
-POPULATION = 16
-FRONT_POPULATION = 64
-OFFSPRING = 16
+FOUNDERS, POPULATION, FRONT_POPULATION = 8, 12, 64
+# Small generations learn fastest per evaluation; large ones cost less per plan and fill threads.
+FEWEST_OFFSPRING, MOST_OFFSPRING = 4, 48
 REFINED_PER_GENERATION = 4
+SCOUTS, SCOUTS_SHARE = 3, 0.3
 LEAST_SHARE = 0.1
+# Copies are told apart on a sample of this many genes.
+MOST_GENES_COMPARED = 256
 FLY, BREED, STEP = range(3)
 
 
@@ -27,12 +30,13 @@ class HybridSearch(Search):
 
     Flying is PSO: a member keeps its velocity, learns each block from an exemplar, and is drawn to
     the leader. Breeding is the GA: tournament, crossover by blocks, mutation. Stepping tries close
-    neighbours of the elite. Parents and offspring compete to survive, and near copies give way.
-    A population that stalls first meets the champions of earlier ones, and then starts afresh.
+    neighbours of the elite, and of a few scouts: plans that would lead if they were not just
+    infeasible. Parents and offspring compete to survive, and near copies give way. A population
+    that stalls first meets the champions of earlier ones, and then starts afresh.
     """
 
     kept = (
-        *("members", "velocities", "scores", "credit", "stalled"),
+        *("members", "velocities", "scores", "scouts", "scout_scores", "credit", "told", "stalled"),
         *("champions", "champion_scores", "met_champions"),
     )
 
@@ -40,12 +44,13 @@ class HybridSearch(Search):
         super().__init__(space, seed, **options)
         self.genetics, self.flight = Genetics(space), Flight(space, self.rng)
         self.stepper = Stepper(space, self.rng)
-        self.members = self.velocities = self.champions = self.nobody
-        self.scores = self.champion_scores = Scores([])
+        self.members = self.velocities = self.champions = self.scouts = self.nobody
+        self.scores = self.champion_scores = self.scout_scores = Scores([])
         self.credit = np.ones(3)
-        self.stalled, self.met_champions = 0, False
-        self._stall_limit = 12 + 2 * min(space.block_count, 30)
-        self._block_share = 1 / (np.bincount(space.blocks)[space.blocks] * space.block_count)
+        self.told, self.stalled, self.met_champions = 0, 0, False
+        self._stall_limit = 600 + 10 * min(len(space), 140)
+        self._block_share = (1 / np.bincount(space.blocks)[space.blocks]).astype(np.float32)
+        self._grain = np.where(space.is_real, 1e-3 * self.stepper.span, 1.0)
         self._ways = np.empty(0, dtype=int)
         self._new_velocities = self._offspring = self.nobody
 
@@ -53,20 +58,24 @@ class HybridSearch(Search):
         if self.stalled >= self._stall_limit:
             self._shake()
         if len(self.members) == 0:
-            founders = self.founders(POPULATION)
+            founders = np.vstack([self.starts, self.space.sample(self.rng, FOUNDERS)])
+            founders = founders[: max(FOUNDERS, len(self.starts) + 2)]
             self._ways, self._new_velocities = np.empty(0, dtype=int), np.zeros_like(founders)
             return founders
         self.genetics.reseed(self.rng)
-        counts = self.rng.multinomial(OFFSPRING, self.shares())
+        size = min(max(self.told // 48, FEWEST_OFFSPRING), MOST_OFFSPRING)
+        counts = self.rng.multinomial(size, self.shares())
         self._ways = np.repeat([FLY, BREED, STEP], counts)
         flown, velocities = self._fly(counts[FLY])
-        stepped = self.stepper.step(self.members[self._elite(counts[STEP])])
-        genomes = self.legal(np.vstack([flown, self._breed(counts[BREED]), stepped]))
+        walkers = self._walkers(counts[STEP])
+        bred = self._breed(counts[BREED])
+        genomes = self.legal(np.vstack([flown, bred, self.stepper.step(walkers)]))
         for _ in range(2):
             if (stale := ~self.is_new(genomes)).any():
                 genomes[stale] = self.legal(self.stepper.step(genomes[stale]))
-        self._new_velocities = np.zeros_like(genomes)
-        self._new_velocities[: len(flown)] = velocities
+        # A step becomes a velocity, so that a later flight carries on in a direction that paid.
+        steps = genomes[size - len(walkers) :] - walkers
+        self._new_velocities = np.vstack([velocities, 0 * bred, steps]) * ~self.space.is_choice
         return genomes
 
     def shares(self) -> NDArray[np.float64]:
@@ -74,13 +83,14 @@ class HybridSearch(Search):
         return LEAST_SHARE + (1 - 3 * LEAST_SHARE) * self.credit / self.credit.sum()
 
     def learn(self, genomes: Genomes, scores: Scores) -> None:
-        self.stalled += 1
+        self.told, self.stalled = self.told + len(genomes), self.stalled + len(genomes)
         self._offspring = genomes[scores.order()]
         ranks = self._admit(genomes, scores, self._new_velocities)
+        self._scout(genomes, scores)
         if len(self._ways):
-            rewards = np.bincount(self._ways, weights=1 / (1 + ranks), minlength=3)
+            rewards = np.bincount(self._ways, weights=(1 + ranks) ** -2, minlength=3)
             tries = np.bincount(self._ways, minlength=3)
-            self.credit = 0.8 * self.credit + 1e-4 + rewards / np.maximum(tries, 1)
+            self.credit = 0.9 * self.credit + 1e-4 + rewards / np.maximum(tries, 1)
 
     def worth_refining(self) -> Genomes:
         """The best child, two others, and a member thrown far enough to land somewhere new."""
@@ -90,12 +100,31 @@ class HybridSearch(Search):
 
     def adopt(self, genomes: Genomes, scores: Scores) -> None:
         super().adopt(genomes, scores)
+        self.stalled += 8 * len(
+            genomes
+        )  # A refinement that fails says more than a child that does.
         self._admit(genomes, scores, np.zeros_like(genomes))
 
     def _elite(self, count: int) -> NDArray[np.intp]:
         """Members drawn with a strong lean to the best; on a front, every point is the best."""
-        lean = 3 if self.scores.objectives.shape[1] == 1 else 1
+        lean = 4 if self.scores.objectives.shape[1] == 1 else 1
         return (len(self.members) * self.rng.random(count) ** lean).astype(np.intp)
+
+    def _walkers(self, count: int) -> Genomes:
+        walkers = self.members[self._elite(count)]
+        if len(self.scouts):
+            scouts = self.scouts[self.rng.integers(len(self.scouts), size=count)]
+            return np.where(self.rng.random((count, 1)) < SCOUTS_SHARE, scouts, walkers)
+        return walkers
+
+    def _scout(self, genomes: Genomes, scores: Scores) -> None:
+        if len(self.scouts):
+            genomes = np.vstack([self.scouts, genomes])
+            scores = Scores.join([self.scout_scores, scores])
+        ahead = (scores.objectives < self.scores.objectives[0]).all(axis=1)
+        tempting = np.flatnonzero(ahead & ~scores.feasible)
+        nearest = tempting[np.argsort(scores.violations[tempting], kind="stable")[:SCOUTS]]
+        self.scouts, self.scout_scores = genomes[nearest], scores[nearest]
 
     def _fly(self, count: int) -> tuple[Genomes, Genomes]:
         if count == 0:
@@ -109,7 +138,7 @@ class HybridSearch(Search):
         # Nothing lies between two choices, so one that moves at all goes all the way to a guide.
         followed = np.where(guides != here, guides, leaders)
         chosen = np.where(np.abs(there - here) > np.abs(followed - here) / 2, followed, here)
-        return np.where(self.space.is_choice, chosen, there), velocities * ~self.space.is_choice
+        return np.where(self.space.is_choice, chosen, there), velocities
 
     def _breed(self, count: int) -> Genomes:
         parents = self.members[self.genetics.tournament(len(self.members), 2 * count, 0.9)]
@@ -142,9 +171,11 @@ class HybridSearch(Search):
         """The same order, with each near copy of a better genome moved to the end."""
         ranked = genomes[order]
         varied = np.flatnonzero((ranked != ranked[0]).any(axis=0))
-        gaps = np.abs(ranked[:, None, varied] - ranked[None, :, varied])
-        differs = gaps > np.where(self.space.is_real, 1e-3 * self.stepper.span, 0)[varied]
-        near = differs @ self._block_share[varied] < 0.5 / self.space.block_count
+        stride = 1 + len(varied) // MOST_GENES_COMPARED
+        varied = varied[::stride]
+        grid = (ranked[:, varied] / self._grain[varied]).round().astype(np.float32)
+        blocks_apart = np.einsum("abg,g->ab", grid[:, None] != grid, self._block_share[varied])
+        near = stride * blocks_apart < 0.4
         is_copy = np.tril(near, -1).any(axis=1)
         return order[np.argsort(is_copy, kind="stable")]
 
@@ -159,5 +190,5 @@ class HybridSearch(Search):
             best = scores.order()[: POPULATION // 2]
             self.champions = np.vstack([self.champions, self.members[:1]])[best]
             self.champion_scores = scores[best]
-            self.members, self.met_champions = self.nobody, False
+            self.members, self.scouts, self.met_champions = self.nobody, self.nobody, False
         self.stalled = 0

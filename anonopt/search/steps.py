@@ -20,7 +20,7 @@ class Stepper:
     def step(self, genomes: Genomes) -> Genomes:
         """Change each genome in one place, often in two and sometimes in more."""
         moved = genomes.copy()
-        if len(self._genes) == 0:
+        if len(self._genes) == 0 or len(moved) == 0:
             return moved
         rows = np.repeat(np.arange(len(moved)), self.rng.geometric(0.5, len(moved)))
         block_draw, gene_draw, mate_draw, kind, side = self.rng.random((5, len(rows)))

@@ -65,9 +65,16 @@ def test_the_search_never_sees_the_test_rows_labels(patients, objective, recodin
 
 @pytest.mark.parametrize(
     "classifier",
-    ["logistic", "Boosting", "naive-bayes", "neural-net", "RandomForestClassifier", DecisionTreeClassifier(max_depth=2)],
+    [
+        "logistic",
+        "Boosting",
+        "naive-bayes",
+        "neural-net",
+        "RandomForestClassifier",
+        DecisionTreeClassifier(max_depth=2),
+    ],
     ids=str,
-)  # fmt: skip
+)
 def test_the_accuracy_objective_keeps_the_column_that_predicts(patients, classifier):
     options = {"objective": "accuracy", "classifier": classifier, "evaluations": 500}
     result = anonopt.anonymize(patients, "age,town", 100, target="ill", **options)
