@@ -111,7 +111,7 @@ class Population(Search):
 
     def breed(self, rows: NDArray[np.intp], parents: int) -> None:
         """Replace these individuals by offspring of the first `parents`."""
-        rate = self.settings.mutation or 1 / len(self.space)
+        rate = self.settings.mutation
         pool = self.space.snap(self.positions[:parents])
         couples = zip(rows, *(self._select(parents, len(rows)) for _ in range(2)), strict=True)
         for row, mother, father in couples:

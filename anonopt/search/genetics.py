@@ -56,8 +56,9 @@ class Genetics:
         from_father, _ = self._uniform([False] * count, [True] * count, 0.5)
         return np.where(np.array(from_father)[self.space.blocks], father, mother)
 
-    def mutate(self, genome: Genomes, rate: float) -> Genomes:
-        """Redraw each gene uniformly with probability `rate`."""
+    def mutate(self, genome: Genomes, rate: float | None = None) -> Genomes:
+        """Redraw each gene uniformly with probability `rate`; by default, one gene on average."""
+        rate = rate or 1 / max(len(genome), 1)
         # deap draws integers, so each gene gets a point on a fine grid across its range.
         grid = 2**30
         (draws,) = self._redraw([-1] * len(genome), 0, grid - 1, rate)

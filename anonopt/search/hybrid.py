@@ -146,7 +146,7 @@ class HybridSearch(Search):
         for row in range(count):
             children[row] = self.genetics.cross_by_blocks(parents[2 * row], parents[2 * row + 1])
             if self.rng.random() < 0.3:
-                children[row] = self.genetics.mutate(children[row], 1 / len(self.space))
+                children[row] = self.genetics.mutate(children[row])
         return children
 
     def _admit(self, genomes: Genomes, scores: Scores, velocities: Genomes) -> NDArray[np.float64]:
