@@ -8,14 +8,30 @@ from typing import Any, ClassVar
 import pandas as pd
 from pydantic import PrivateAttr
 
-from anonopt.operators.base import Operator
+from anonopt.operators.base import Operator, Plan
+from anonopt.operators.compose import Composed
+from anonopt.operators.release import Figure, Release
+from anonopt.privacy.guarantee import Guarantee
 from anonopt.runs.job import Job
 from anonopt.runs.result import Result
 from anonopt.runs.run import Table, run
+from anonopt.search.scores import Scores
+from anonopt.search.space import Bit, Choice, Integer, Real, Space
 
 __all__ = [
-    *("Bit", "Choice", "Integer", "Real", "Scores", "Space"),
-    *("Composed", "Figure", "Guarantee", "Operator", "Plan", "Release", "tune"),
+    "Bit",
+    "Choice",
+    "Composed",
+    "Figure",
+    "Guarantee",
+    "Integer",
+    "Operator",
+    "Plan",
+    "Real",
+    "Release",
+    "Scores",
+    "Space",
+    "tune",
 ]
 
 
