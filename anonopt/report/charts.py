@@ -64,7 +64,7 @@ def histogram(
             axes.stairs(after, edges, color=AFTER, linewidth=1.6, label="after")
         if len(borders):
             spanning = axes.get_xaxis_transform()
-            axes.vlines(borders, 0, 1, MARK, ":", "cut", transform=spanning, linewidth=0.9)
+            axes.vlines(borders, 0, 1, MARK, ":", label="cut", transform=spanning, lw=0.9)
         axes.set_ylabel("rows")
         axes.locator_params(nbins=6)
         axes.yaxis.set_major_formatter(_PLAIN)

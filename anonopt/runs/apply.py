@@ -13,6 +13,7 @@ from pydantic import Field
 
 from anonopt.errors import InputError
 from anonopt.operators.generalization.plan import StoredPlan
+from anonopt.runs.ambience import quiet_classifiers
 from anonopt.runs.anonymize import Share
 from anonopt.runs.follow_up import FollowUpJob
 from anonopt.runs.result import Result
@@ -66,7 +67,8 @@ def applied(job: ApplyJob, table: Table, plan: Mapping[str, Any] | None = None) 
     applier = _applier(plan.get("operator"))
     plan, needed = _adjusted(plan, job)
     loaded, frame = load(job.needing(needed), table)
-    release = pkgutil.resolve_name(applier)(plan, frame)
+    with quiet_classifiers():
+        release = pkgutil.resolve_name(applier)(plan, frame)
     return Result(loaded, frame, replace(release, warnings=(COMBINABLE, *release.warnings)), {})
 
 
@@ -101,12 +103,13 @@ def _adjusted(plan: Mapping[str, Any], job: ApplyJob) -> tuple[Mapping[str, Any]
         for name in ("max_suppression", "key_file", "date_format"):
             if getattr(job, name) is not None:
                 raise InputError(f"{name} is for a generalization, and this plan is a projection.")
-        features = plan.get("columns")
-        names = [f.get("name") for f in features if isinstance(f, dict)] if features else []
-        return plan, tuple(map(str, names))
+        from anonopt.operators.projection.plan import ProjectionPlan
+
+        return plan, tuple(column.name for column in ProjectionPlan.read(plan).columns)
     is_joint = plan["operator"] == "joint"
-    own = dict(plan.get("generalization") or {}) if is_joint else dict(plan)
-    saved = StoredPlan.read(own)
+    stored = plan.get("generalization") if is_joint else plan
+    saved = StoredPlan.read(stored)
+    own = dict(stored or {})
     if job.max_suppression is not None:
         own["requirement"] = {**own["requirement"], "max_suppression": job.max_suppression}
     own |= {"date_format": job.date_format or saved.date_format, **job.key_of(saved)}

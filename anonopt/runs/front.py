@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import pandas as pd
 from pydantic import Field, field_validator
@@ -21,16 +21,18 @@ from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.publishing import input_warnings
 from anonopt.operators.release import Figure
 from anonopt.runs import front_points
+from anonopt.runs.ambience import quiet_classifiers
 from anonopt.runs.anonymize import MAX_LEAK, AnonymizeJob, Share
-from anonopt.runs.backends import threads
-from anonopt.runs.budget import Budget
+from anonopt.runs.conduct import start
 from anonopt.runs.folder import RunFolder
 from anonopt.runs.front_file import FrontFile, checksum
-from anonopt.runs.optimize import Progress, optimize
+from anonopt.runs.front_search import search_front
+from anonopt.runs.job import Job
+from anonopt.runs.outcome import Watch
 from anonopt.runs.pick import PickJob, best_point, release_point, stored_operator, writing
 from anonopt.runs.posing import pose
 from anonopt.runs.result import Result, report_context
-from anonopt.runs.run import Table, load, search_record
+from anonopt.runs.run import Table, connected, load, search_record, with_table
 from anonopt.runs.stored import plain, to_json
 from anonopt.runs.summary import front_summary
 from anonopt.tables import find_columns
@@ -54,9 +56,15 @@ class FrontJob(AnonymizeJob):
             raise ValueError(f"k is {given!r}, but a front needs a rising range, as in -k 2..100.")
         return int(match[1]), int(match[2])
 
+    def read(self, path: Path) -> pd.DataFrame:
+        """Never streamed: a point is stored row by row."""
+        return Job.read(self, path)
+
     def problem(self, frame: pd.DataFrame) -> Problem:
         if self.search == "exact":
             raise InputError("The exact search takes a single k. Use another for a front.")
+        if self.stream:
+            raise InputError("A front needs its table in memory. Leave out stream.")
         least, greatest = self.k
         problem = pose(self.model_copy(update={"k": least}), frame)
         if self.min_accuracy is not None and problem.prediction is None:
@@ -88,7 +96,8 @@ class Front:
         self.warnings = tuple(input_warnings(problem))
         if (reached := stored.points[-1].k) < job.k[1]:
             self.warnings += (f"No release was found with k above {reached:,}.",)
-        self.result = None if job.min_accuracy is None else self._most_private(job.min_accuracy)
+        with quiet_classifiers():
+            self.result = self._most_private(job.min_accuracy) if job.min_accuracy else None
 
     @property
     def points(self) -> pd.DataFrame:
@@ -180,45 +189,28 @@ def front(
 
     min_accuracy:  also release, as `.result`, the greatest k whose validation accuracy is this
     """
-    parsed = FrontJob.parse({"qi": qi, "k": k, **options})
-    job, frame = load(parsed, table)
-    assert isinstance(job, FrontJob)
-    found = solve_front(job, job.operator(frame))
+    job = FrontJob.parse({"qi": qi, "k": k, **options})
+    if job.out is None:
+        loaded, frame = load(job, table)
+        operator = loaded.operator(frame)
+        with connected(loaded) as linked:
+            found = solve_front(cast(FrontJob, linked), operator)
+    else:
+        found = cast(Front, start(*with_table(job, table))[0])
     for message in (found.result or found).warnings:
         warnings.warn(message, AnonoptWarning, stacklevel=2)
     return found
 
 
-def solve_front(
-    job: FrontJob, operator: Operator, watch: Callable[[Progress], None] | None = None
-) -> Front:
+def solve_front(job: FrontJob, operator: Operator, watch: Watch | None = None) -> Front:
     generalization: Generalization = getattr(operator, "generalization", operator)
-    found, search = _search(job, operator, watch)
+    found, outcome = search_front(job, operator, len(generalization.space) - 1, watch)
+    search = search_record(job, outcome) | {"objective": operator.objective_name}
     points, problem = front_points.settled(operator, generalization, found), generalization.problem
     plan = plain(written_plan(problem, job.recoding, {}))
     content = {"objective": operator.objective_name, "plan": plan, **_setting(job, problem)}
     stored = FrontFile.read(content | {"points": [point for point, _ in points.values()]})
     return Front(job, problem, stored, {k: packed for k, (_, packed) in points.items()}, search)
-
-
-def _search(
-    job: FrontJob, operator: Operator, watch: Callable[[Progress], None] | None
-) -> tuple[list[front_points.Candidate], dict[str, Any]]:
-    settings = job.model_dump(include={"search", "preset", "time", "evaluations", "seed", "jobs"})
-    outcome = optimize(operator, **settings, watch=watch)
-    found = front_points.candidates(outcome)
-    if operator.improve_share and not outcome.interrupted:
-        budget = Budget(job.time, job.evaluations)
-        budget.spent, budget.started = outcome.evaluations, budget.started - outcome.seconds
-        with threads(operator, job.jobs) as backend, budget.ended_by_ctrl_c():
-            found = front_points.improved(operator, found, budget, job.seed, backend.spread)
-        outcome = replace(
-            outcome,
-            evaluations=budget.spent,
-            seconds=budget.seconds,
-            interrupted=budget.interrupted,
-        )
-    return found, search_record(job, outcome) | {"objective": operator.objective_name}
 
 
 def _setting(job: FrontJob, problem: Problem) -> dict[str, Any]:

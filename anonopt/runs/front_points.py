@@ -4,79 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
-from anonopt.operators.base import Operator, Plan, Spread
+from anonopt.operators.base import Operator, Plan
 from anonopt.operators.generalization.base import Generalization
 from anonopt.operators.generalization.grouping import pack
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.measures import drawn_values, outline
 from anonopt.operators.generalization.problem import Problem
-from anonopt.runs.budget import Budget
 from anonopt.runs.front_file import Point
-from anonopt.runs.optimize import Outcome
+from anonopt.runs.front_search import Candidate
 
-MOST_POINTS = 100
-#: With no budget, each point of a local front gets this many rounds of improvement.
-ROUNDS = 20
+Option = TypeVar("Option", Candidate, Point)
+
 #: Accuracy is taken not to rise with k by more than this many standard errors.
 STANDARD_ERRORS = 3
-_ROUND_KS = (1, 1.5, 2, 2.5, 3, 4, 5, 7.5)
-
-
-@dataclass(frozen=True)
-class Candidate:
-    plan: Plan
-    k: int
-    cost: float
-
-
-def candidates(outcome: Outcome) -> list[Candidate]:
-    """The search's front in order of k, thinned to those that serve round or evenly spread ks."""
-    costs, ks = outcome.front_scores.objectives[:, 0], _ks(outcome.front_scores.objectives)
-    distinct, places = np.unique(ks, return_index=True)
-    if len(distinct) > MOST_POINTS:
-        rounds = round_ks(distinct[0], distinct[-1])
-        spread = np.geomspace(distinct[0], distinct[-1], max(MOST_POINTS - len(rounds), 2))
-        places = places[np.unique(np.searchsorted(distinct, [*rounds, *spread.astype(int)]))]
-    return [Candidate(Plan(outcome.front[at]), int(ks[at]), float(costs[at])) for at in places]
-
-
-def round_ks(least: int, greatest: int) -> list[int]:
-    """The ends, and between them the ks that people ask for: 2, 3, 4, 5, 10, 15, 20, 25, 30, …"""
-    steps = (step * 10**power for power in range(len(str(greatest))) for step in _ROUND_KS)
-    return sorted(
-        {least, greatest, *(int(k) for k in steps if k % 1 == 0 and least < k < greatest)}
-    )
-
-
-def improved(
-    operator: Operator, found: Sequence[Candidate], budget: Budget, seed: int, spread: Spread
-) -> list[Candidate]:
-    """A local recoding's points at round ks, each refined in turn until the budget is used."""
-    best, start = [], budget.used()
-    for k in round_ks(found[0].k, found[-1].k):
-        above = next(candidate for candidate in found if candidate.k >= k)
-        genome = np.append(above.plan.genome[:-1], k)
-        scores = operator.evaluate(genome[None])
-        own = Candidate(Plan(genome), k, float(scores.objectives[0, 0]))
-        best.append(own if scores.feasible[0] else above)
-    plans, turn = [candidate.plan for candidate in best], 0
-    while budget.used() < 1 and (budget.is_set or turn < ROUNDS * len(best)):
-        place, done = turn % len(best), turn / (ROUNDS * len(best))
-        if budget.is_set:
-            done = (budget.used() - start) / (1 - start)
-        own_seed = int(np.random.SeedSequence([seed, turn]).generate_state(1)[0])
-        step = operator.improve(plans[place], done, own_seed, spread)
-        if budget.affordable(step.evaluations) < step.evaluations:
-            break
-        budget.spent += step.evaluations
-        plans[place], turn, cost = step.plan, turn + 1, float(step.scores.objectives[0, 0])
-        if step.scores.feasible[0] and cost < best[place].cost:
-            best[place] = Candidate(step.plan, best[place].k, cost)
-    return best
+#: A classifier is trained on values drawn from under the labels. On few rows one draw can be lucky
+#: even where the labels say nothing, so several are averaged: about this many rows in all.
+DRAWN_ROWS, MOST_DRAWS = 5_000, 4
 
 
 def settled(
@@ -85,7 +33,7 @@ def settled(
     """By k, the points that no other beats. A point's k is counted, and may exceed its gene's."""
     problem, genes = generalization.problem, len(generalization.space)
     points = []
-    for candidate in found:
+    for candidate in _unbeaten(found):
         plan = Plan(candidate.plan.genome[:genes], candidate.plan.detail)
         recoded = generalization.recode(plan)
         figures = outline(problem, recoded)
@@ -94,11 +42,17 @@ def settled(
             settings = list(operator.space.decode(candidate.plan.genome).items())[genes:]
             figures["projection"] = {name.partition(".")[2]: value for name, value in settings}
         points.append((Point(cost=candidate.cost, **figures), pack(generalization, plan, recoded)))
-    front, cheapest = {}, math.inf
-    for point, packed in sorted(points, key=lambda pair: (-pair[0].k, pair[0].cost)):
-        if point.cost < cheapest:
-            front[point.k], cheapest = (point, packed), point.cost
-    return dict(sorted(front.items()))
+    packed_as = {id(point): packed for point, packed in points}
+    return {point.k: (point, packed_as[id(point)]) for point in _unbeaten([p for p, _ in points])}
+
+
+def _unbeaten(options: Sequence[Option]) -> list[Option]:
+    """In order of k, those that cost less than every one with a k as great."""
+    front: list[Option] = []
+    for option in sorted(options, key=lambda option: (-option.k, option.cost)):
+        if not front or option.cost < front[-1].cost:
+            front.append(option)
+    return front[::-1]
 
 
 def validation_accuracy(problem: Problem, recoded: Recoded) -> float:
@@ -107,8 +61,10 @@ def validation_accuracy(problem: Problem, recoded: Recoded) -> float:
     assert prediction is not None
     labels = prediction.target.codes[prediction.tuning]
     majority_errors = max(len(labels) - np.bincount(labels).max(), 1)
-    cost = prediction.validation_cost(drawn_values(problem, recoded), recoded.kept)
-    return 1 - round(cost * majority_errors) / len(labels)
+    seeds = range(problem.seed, problem.seed + min(max(DRAWN_ROWS // len(labels), 1), MOST_DRAWS))
+    draws = (drawn_values(replace(problem, seed=seed), recoded) for seed in seeds)
+    costs = [prediction.validation_cost(drawn, recoded.kept) for drawn in draws]
+    return float(1 - np.mean(costs) * majority_errors / len(labels))
 
 
 def greatest_accurate(
@@ -125,7 +81,3 @@ def greatest_accurate(
         low, high = (low, middle) if accuracy(ks[middle]) < clearly_below else (middle, high)
         middle = (low + high) // 2
     return next((k for k in reversed(ks[: low + 1]) if accuracy(k) >= floor), None)
-
-
-def _ks(objectives: np.ndarray) -> np.ndarray:
-    return np.rint(np.exp(-objectives[:, 1])).astype(int)

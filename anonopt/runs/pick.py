@@ -18,6 +18,7 @@ from anonopt.operators.generalization.grouping import Unpacked
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.restoring import planned_columns, restore
 from anonopt.operators.release import Release
+from anonopt.runs.ambience import quiet_classifiers
 from anonopt.runs.follow_up import FollowUpJob
 from anonopt.runs.front_file import FrontFile, Point, Projected, checksum
 from anonopt.runs.result import Result
@@ -87,10 +88,11 @@ def release_point(
     front: FrontFile, point: Point, problem: Problem, frame: pd.DataFrame, packed: bytes
 ) -> Release:
     operator = stored_operator(front, point, problem, packed)
-    if front.project:
-        release = _with_projection(operator, frame, front.project, point.projection or {})
-    else:
-        release = operator.release(Plan(operator.space.low))
+    with quiet_classifiers():
+        if front.project:
+            release = _with_projection(operator, frame, front.project, point.projection or {})
+        else:
+            release = operator.release(Plan(operator.space.low))
     measures = {**release.measures, "front": front.outline(point.k)}
     return replace(release, measures=measures, warnings=(*release.warnings, ONE_POINT_ONLY))
 

@@ -86,7 +86,7 @@ def _substitute_limits(problem: Problem) -> list[str]:
         for name, statistic in problem.averages.items()
     ]
     if "mean" in problem.averages.values():
-        limits.append("Someone who knows all but one of a class's values gets it from the mean.")
+        limits.append("Given all of a class's values but one, its mean gives the last away.")
     if "median" in problem.averages.values():
         limits.append("A median is often one person's exact value.")
     if problem.pseudonyms:
