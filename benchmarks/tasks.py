@@ -1,0 +1,53 @@
+"""The benchmark tables, and operators set up on them."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from anonopt.bundled import bundled
+from anonopt.operators.base import Operator
+from anonopt.runs.anonymize import AnonymizeJob
+from anonopt.runs.run import load
+from anonopt.tables import read_table
+
+ADULT_QI = (
+    *("sex", "age", "race", "marital-status"),
+    *("education", "native-country", "workclass", "occupation"),
+)
+
+
+def data_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "data",
+        type=Path,
+        help="a folder with adult/{train.csv,test.csv,hierarchies} and "
+        "creditcard/{creditcard.csv,hierarchies}; see docs/benchmarks.md",
+    )
+    return parser
+
+
+def adult(data: Path) -> dict[str, Any]:
+    folder = data / "adult"
+    return {"table": folder / "train.csv", "hierarchies": folder / "hierarchies", "qi": ADULT_QI}
+
+
+def creditcard(data: Path) -> dict[str, Any]:
+    table, hierarchies = data / "creditcard/creditcard.csv", data / "creditcard/hierarchies"
+    qi = list(read_table(table).columns)
+    return {"table": table, "hierarchies": hierarchies, "qi": qi, "max_suppression": 1}
+
+
+def housing() -> dict[str, Any]:
+    qi = ["longitude", "latitude", "age", "rooms", "population", "income"]
+    return {"table": bundled("datasets/california_housing.csv.gz"), "qi": qi}
+
+
+def operator(options: dict[str, Any]) -> Operator:
+    """Read, coded and compiled, so that what is timed next is the search alone."""
+    job, frame = load(AnonymizeJob.parse(options))
+    ready = job.operator(frame)
+    ready.warm_up()
+    return ready
