@@ -36,6 +36,9 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None and not os.environ.get(_DEBUG):
+        # After a full disk, a library's half-written file fails once more as it is collected.
+        sys.unraisablehook = lambda _: None
     with forgiving_streams():
         build_app()(arguments, prog_name="anonopt")
 

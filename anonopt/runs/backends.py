@@ -20,8 +20,8 @@ Work = Callable[[Any, Any], Any]
 class Backend(Protocol):
     #: How many tasks run at once. A cluster's changes as workers come and go.
     width: int
-    #: The seconds that `spread` takes when there is nothing to compute.
-    latency: float
+    #: How long a task should take: its overhead is then small, and a time budget is still kept.
+    task_seconds: float
 
     def spread(self, function: Work, tasks: Sequence[Any]) -> list[Any]:
         """`[function(operator, task) for task in tasks]`."""
@@ -48,7 +48,7 @@ def threads(operator: Operator, jobs: int | None) -> Iterator[Backend]:
 class _Threads:
     """The calling thread takes tasks too, which spares waking one thread and being woken by it."""
 
-    latency = 0.0
+    task_seconds = 0.1
 
     def __init__(self, operator: Operator, pool: ThreadPoolExecutor, width: int) -> None:
         self._operator, self._pool, self.width = operator, pool, width

@@ -14,9 +14,6 @@ from anonopt.runs.budget import Budget
 from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes
 
-# A task longer than this would let a dear operator overrun its time.
-TASK_SECONDS = 0.1
-
 
 @dataclass
 class Scorer:
@@ -29,13 +26,13 @@ class Scorer:
         genomes = genomes[: self.budget.affordable(len(genomes))]
         parts: list[Scores] = []
         while len(genomes) and not (parts and self.budget.used() >= 1):
-            per_task, width = max(int(TASK_SECONDS / self._seconds_per_plan), 1), self.backend.width
+            per_task = max(int(self.backend.task_seconds / self._seconds_per_plan), 1)
+            width = self.backend.width
             batch, genomes = np.split(genomes, [per_task * width])
             tasks = np.array_split(batch, min(width, len(batch)))
-            before = perf_counter()
-            parts += self.backend.spread(_evaluate, tasks)
-            seconds = max(perf_counter() - before - self.backend.latency, 1e-6)
-            self._seconds_per_plan = seconds / len(tasks[0])
+            scores, seconds = zip(*self.backend.spread(_timed_evaluate, tasks), strict=True)
+            parts += scores
+            self._seconds_per_plan = max(sum(seconds), 1e-6) / len(batch)
             self.budget.spent += len(batch)
         return Scores.join(parts)
 
@@ -62,6 +59,12 @@ def _checked(scores: Scores, genomes: Genomes) -> Scores:
 
 def _evaluate(operator: Operator, genomes: Genomes) -> Scores:
     return _checked(operator.evaluate(genomes), genomes)
+
+
+def _timed_evaluate(operator: Operator, genomes: Genomes) -> tuple[Scores, float]:
+    """Timed where it runs: a slow network should not make the batches smaller."""
+    before = perf_counter()
+    return _evaluate(operator, genomes), perf_counter() - before
 
 
 def _confirm(operator: Operator, genomes: Genomes) -> Scores:

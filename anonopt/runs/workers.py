@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
-from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from threadpoolctl import ThreadpoolController
@@ -51,6 +50,8 @@ def _send(operator: Operator, client: Client) -> Future:
 
 
 class _Workers:
+    task_seconds = 0.5
+
     def __init__(self, client: Client, parcel: Future) -> None:
         self._client, self._parcel = client, parcel
         self.width = len(worker_slots(client))
@@ -64,9 +65,6 @@ class _Workers:
                 f"The cluster cannot load the job: {reason}. The scheduler and every worker need "
                 "anonopt, and the module of any classifier of your own."
             ) from error
-        before = perf_counter()
-        self.spread(_nothing, range(self.width))
-        self.latency = perf_counter() - before
 
     def spread(self, function: Work, tasks: Sequence[Any]) -> list[Any]:
         slots = worker_slots(self._client)
