@@ -1,0 +1,273 @@
+"""The two halves of every move: find a class for a row, and find rows for a class."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from anonopt.operators.generalization.checks import Slots
+from anonopt.operators.generalization.local.board import (
+    NONE,
+    OUT,
+    Board,
+    list_members,
+    marginal_cost,
+    move,
+    tighten,
+)
+from anonopt.operators.generalization.local.boxes import price_box, scan
+from anonopt.operators.generalization.local.chance import below, uniform
+from anonopt.operators.generalization.local.gate import Gate, admitted
+from anonopt.operators.generalization.local.prices import FORBIDDEN, Prices
+from anonopt.operators.generalization.local.references import helper, small_helper
+from anonopt.utility.features import Floats
+
+#: Choices are blurred by up to this share of a row's typical cost.
+JITTER = 0.5
+MOST_WIDENINGS = 12
+#: Of many candidate rows, about this many are compared.
+SAMPLE = 32
+
+
+class Needs(NamedTuple):
+    """`shares` and `held` are, per slot, the table's share and the count in the class being filled.
+
+    The rest is scratch: three lists of rows, and a style of splitting.
+    """
+
+    shares: Floats
+    held: Slots
+    members: Slots
+    covered: Slots
+    near: Slots
+    style: Floats
+
+
+class Order(NamedTuple):
+    """To fill class `number` at a price of at most `most_price`.
+
+    A row whose own class cannot spare it costs `fee` more.
+    """
+
+    number: int
+    most_price: float
+    fee: float
+    must_widen: bool
+
+
+@helper
+def is_valid(board: Board, gate: Gate, needs: Needs, number: int) -> bool:
+    """Whether a class is empty or may be published. This also notes its risk above the limit."""
+    state, own = board.state[0], board.classes[number]
+    if own.passed or number == OUT:
+        return True
+    people = own.rows if own.rows >= gate.k else 0
+    if people and len(gate.rules.values) > 0:
+        people = admitted(gate, list_members(board, number, needs.members))
+        state.work += 100 + 4 * own.rows * len(gate.rules.values)
+    own.risk = own.rows / max(people, 1) - state.risk_limit * own.rows
+    own.passed = people > 0 or own.rows == 0
+    return own.passed
+
+
+@helper
+def best_home(prices: Prices, board: Board, row: int, blur: float) -> int:
+    """The other class that would take this row most cheaply, or NONE."""
+    state, extra = board.state[0], board.extra[: board.state[0].classes]
+    loops = scan(prices, board.points[row], board.class_lanes, extra)
+    state.work += (loops + 16) * (len(extra) + 64) // 8
+    alone, home = price_box(prices, board.points[row]), board.rows[row].home
+    best, least = NONE, FORBIDDEN * state.label / 2
+    if home != OUT and not state.frozen and board.classes[OUT].rows < state.room:
+        best, least = OUT, state.suppression
+    for number in range(1, len(extra)):
+        own = board.classes[number]
+        cost = state.label * (own.rows + 1) * (alone + extra[number] - own.price)
+        if cost + state.label * own.price < least and own.rows > 0 and number != home:
+            cost = max(cost, 0.0) + marginal_cost(board, row, number) + blur * uniform(state)
+            if cost < least:
+                best, least = number, cost
+    return best
+
+
+@helper
+def rehome(prices: Prices, board: Board, rows: Slots, allowance: float) -> bool:
+    """Send each row to its best other class. Gives up once that has cost more than `allowance`."""
+    state = board.state[0]
+    blur = state.typical * JITTER * (1 if len(rows) > 1 else 4 * uniform(state))
+    for row in rows:
+        target = best_home(prices, board, row, blur)
+        if target == NONE:
+            return False
+        own = board.classes[target]
+        allowance += state.label * own.rows * own.price
+        move(prices, board, row, target)
+        allowance -= state.label * own.rows * own.price
+        if allowance < 0:
+            return False
+    return True
+
+
+@helper
+def fill(prices: Prices, board: Board, gate: Gate, needs: Needs, order: Order) -> bool:
+    """Take rows until the class is valid, and any that are cheaper in it."""
+    state, number, is_tallied = board.state[0], order.number, len(gate.rules.values) > 0
+    tighten(prices, board, number)
+    _hold_all(board, gate, needs, number, np.int64(1))
+    valid, must_widen = False, order.must_widen
+    for _ in range(MOST_WIDENINGS):
+        column = below(state, len(gate.rules.values)) if is_tallied else NONE
+        covered, near = _survey(prices, board, needs, order)
+        outsider, toll = _best_outsider(board, gate, needs, order, column, near)
+        if not must_widen:
+            if not is_tallied or uniform(state) < 0.2:
+                _attract(prices, board, gate, needs, number, covered)
+            valid = _recruit(prices, board, gate, needs, order, column, covered, toll)
+        if valid or outsider == NONE:
+            break
+        _take(prices, board, gate, needs, outsider, number)
+        valid, must_widen = is_valid(board, gate, needs, number), False
+        if valid and uniform(state) < 0.5:
+            break
+    _hold_all(board, gate, needs, number, np.int64(-1))
+    return valid
+
+
+@helper
+def _survey(prices: Prices, board: Board, needs: Needs, order: Order) -> tuple[int, int]:
+    """List the rows on offer that the class covers, and those that it could afford to cover."""
+    state, rows, classes, extra = board.state[0], board.rows, board.classes, board.extra
+    loops = scan(prices, board.boxes[order.number], board.row_lanes, extra[: len(rows)])
+    reach = np.float32(max(order.most_price - classes[order.number].price, 0.0))
+    near, covered, reached = needs.near, needs.covered, 0
+    for row in range(len(rows)):  # These loops have no branches, which would be mispredicted.
+        near[np.uint64(reached)] = row
+        reached += extra[row] <= reach
+    spare = state.k if order.fee == math.inf else 0
+    inside, outside, is_open = 0, 0, not state.frozen
+    for place in range(reached):
+        row = np.uint64(near[place])
+        home = np.uint64(rows[row].home)
+        on_offer = ((classes[home].rows > spare) & (home != OUT)) | (is_open & (home == OUT))
+        on_offer &= (rows[row].home != order.number) & (rows[row].origin == NONE)
+        covered[np.uint64(inside)] = near[np.uint64(outside)] = row
+        inside += on_offer & (extra[row] == 0)
+        outside += on_offer & (extra[row] > 0)
+    state.work += (loops + 8) * (len(rows) + 128) // 10 + 4 * reached
+    return inside, outside
+
+
+@helper
+def _best_outsider(
+    board: Board, gate: Gate, needs: Needs, order: Order, column: int, count: int
+) -> tuple[int, float]:
+    """The best row to widen the labels for, and what that costs for each row that it brings.
+
+    A random factor favours a widening that many rows share, up to as many as are needed.
+    """
+    state, own = board.state[0], board.classes[order.number]
+    needed = max(gate.k - own.rows, 1)
+    floor, rate = 0.7 / needed, state.label * max(own.rows + 1, gate.k)
+    most_gain, best, least = state.label * own.price + state.typical, NONE, math.inf
+    stride = 1 + min(count // SAMPLE, needed // 2 + count // (8 * SAMPLE))
+    for place in range(below(state, stride), count, stride):
+        row = needs.near[place]
+        cost = rate * board.extra[row] * (floor + (1 - floor) * uniform(state))
+        if cost - most_gain < least and _is_wanted(gate, needs, row, column, own.rows):
+            cost += max(_toll(board, row, order.number, order.fee), -most_gain)
+            if cost < least:
+                best, least = row, cost
+    state.work += 16 * count // stride
+    return best, least
+
+
+@helper
+def _attract(
+    prices: Prices, board: Board, gate: Gate, needs: Needs, number: int, count: int
+) -> None:
+    for row in needs.covered[:count]:
+        if _toll(board, row, number, math.inf) < -1e-12:
+            _take(prices, board, gate, needs, row, number)
+    board.state[0].work += 10 * count
+
+
+@helper
+def _recruit(
+    prices: Prices,
+    board: Board,
+    gate: Gate,
+    needs: Needs,
+    order: Order,
+    column: int,
+    count: int,
+    most: float,
+) -> bool:
+    """Take covered rows that cost less than `most`; return whether that made the class valid.
+
+    One donor is drained before the next, so that few classes are left to mend.
+    """
+    state, number, own = board.state[0], order.number, board.classes[order.number]
+    while not is_valid(board, gate, needs, number):
+        best, least, stride = NONE, most, 1 + count // (2 * SAMPLE)
+        for place in range(below(state, stride), count, stride):
+            row = needs.covered[place]
+            if board.rows[row].home != number and _is_wanted(gate, needs, row, column, own.rows):
+                cost = _toll(board, row, number, order.fee) + state.typical * JITTER * uniform(
+                    state
+                )
+                if cost < least:
+                    best, least = row, cost
+        state.work += 16 * count // stride
+        if best == NONE:
+            return False
+        donor = board.rows[best].home
+        fee = math.inf if donor == OUT or board.classes[donor].rows > gate.k else order.fee
+        _take(prices, board, gate, needs, best, number)
+        for row in needs.covered[: count if own.rows < gate.k else 0]:
+            if board.rows[row].home == donor and _is_wanted(gate, needs, row, column, own.rows):
+                if own.rows >= gate.k or _toll(board, row, number, fee) >= most:
+                    break
+                _take(prices, board, gate, needs, row, number)
+    return True
+
+
+@small_helper
+def _toll(board: Board, row: int, number: int, fee: float) -> float:
+    """About what it costs to bring a row into a class that covers it."""
+    home = np.int64(board.rows[row].home)
+    if home == OUT or board.classes[home].rows > board.state[0].k:
+        fee = 0.0
+    if fee == math.inf:
+        return fee
+    return fee + marginal_cost(board, row, number) - marginal_cost(board, row, home)
+
+
+@small_helper
+def _is_wanted(gate: Gate, needs: Needs, row: int, column: int, rows: int) -> bool:
+    """Whether the class is short of this row's sensitive value, or person."""
+    if column == NONE:
+        return True
+    slot = gate.rows.tallied[column, row]
+    return slot >= 0 and needs.held[slot] < needs.shares[slot] * (rows + 1)
+
+
+@helper
+def _take(prices: Prices, board: Board, gate: Gate, needs: Needs, row: int, number: int) -> None:
+    move(prices, board, row, number)
+    _hold(gate, needs, row, np.int64(1))
+
+
+@small_helper
+def _hold(gate: Gate, needs: Needs, row: int, change: int) -> None:
+    for slot in gate.rows.tallied[:, row]:
+        if slot >= 0:
+            needs.held[slot] += change
+
+
+@helper
+def _hold_all(board: Board, gate: Gate, needs: Needs, number: int, change: int) -> None:
+    if len(gate.rules.values) > 0:
+        for row in list_members(board, number, needs.members):
+            _hold(gate, needs, row, change)

@@ -1,0 +1,141 @@
+"""The objective as kernels see it: one price per label, and two rates per class."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anonopt.operators.generalization.columns import Column
+from anonopt.operators.generalization.local import tariffs
+from anonopt.operators.generalization.problem import Problem
+from anonopt.utility.features import Floats
+
+Records = NDArray[Any]
+
+#: The price of a label above a column's greatest level. No gain elsewhere can pay for it.
+FORBIDDEN = 1e9
+#: Positions in an ordered column are whole numbers up to about this.
+POSITIONS = 2**29
+WORD = 32
+#: Beyond this many words, values of a set share bits. That blurs the moves, but never the score.
+MOST_WORDS = 8
+#: The part of the accuracy cost that is paid for labels; the rest is for mixing unlike rows.
+ACCURACY_BY_LABELS = 0.75
+
+COLUMN = np.dtype(
+    [
+        ("start", "i8"),  # Of its values in `Prices.nodes` and `Prices.tariff`.
+        ("values", "i8"),
+        ("lane", "i8"),  # Of a set's first word in a box.
+        ("words", "i8"),
+        ("step", "f8"),  # The price of one position, or of one more member.
+    ]
+)
+NODE = np.dtype([("first", "i4"), ("last", "i4"), ("price", "f8")])
+
+
+class Prices(NamedTuple):
+    """Columns are in the order of `by_kind`: `trees` of them, then ordered ones up to `ranges`.
+
+    nodes:   [value, level above the floor] -> the codes that the node covers, and its price
+    tariff:  [value] -> as in `tariffs`, for ordered columns and sets
+    lanes:   the length of a box: the least codes, the greatest codes, then the sets' words
+    widest:  the price of a row with the widest label in every column
+    """
+
+    columns: Records
+    nodes: Records
+    tariff: Floats
+    trees: int
+    ranges: int
+    lanes: int
+    widest: float
+
+
+class Rates(NamedTuple):
+    """A class costs `label` x rows x price + `crowding` x rows² + `mixing` x its signal's scatter.
+
+    A suppressed row costs `suppression`.
+    """
+
+    label: float
+    crowding: float
+    mixing: float
+    suppression: float
+
+
+def by_kind(columns: Sequence[Column]) -> list[int]:
+    kinds = [("tree", "ordered", "set").index(column.kind) for column in columns]
+    return np.argsort(kinds, kind="stable").tolist()
+
+
+def make_prices(problem: Problem, signal: Floats) -> Prices:
+    order = by_kind(problem.columns)
+    mixed = _mixed_tariffs(problem, signal)
+    columns, own = [problem.columns[place] for place in order], [mixed[place] for place in order]
+    trees = sum(column.kind == "tree" for column in columns)
+    ranges = sum(column.kind != "set" for column in columns)
+    table = np.zeros(len(columns), COLUMN)
+    table["values"] = [len(column.feature.values) for column in columns]
+    table["start"] = np.cumsum(table["values"]) - table["values"]
+    table["words"][ranges:] = np.minimum(-(-table["values"][ranges:] // WORD), MOST_WORDS)
+    table["lane"] = 2 * ranges + np.cumsum(table["words"]) - table["words"]
+    widest = sum(float(tariff[-1].max()) for tariff in own[:trees])
+    for place, tariff in list(enumerate(own))[trees:]:
+        tariff -= tariff[0]
+        widest += tariff[-1]
+        table["step"][place] = tariff[-1] / POSITIONS if place < ranges else tariff[:2].max()
+    nodes = _nodes(columns[:trees], own[:trees])
+    tariff = np.concatenate([np.zeros(len(nodes)), *own[trees:]])
+    return Prices(
+        table, nodes, tariff, trees, ranges, 2 * ranges + int(table["words"].sum()), widest
+    )
+
+
+def label_shares(problem: Problem) -> dict[str, float]:
+    """How much of the objective is paid through labels, by measure."""
+    shares = {name: problem.objective.get(name, 0.0) for name in ("loss", "cosine", "accuracy")}
+    shares["accuracy"] *= ACCURACY_BY_LABELS
+    if problem.prediction is None:  # With nothing to predict from, close rows are the best guess.
+        shares["loss"] += problem.objective.get("classification", 0.0)
+    return shares
+
+
+def _mixed_tariffs(problem: Problem, signal: Floats) -> list[Floats]:
+    """Where no measure pays for labels, loss still says which rows are near each other."""
+    shares, columns, weights = label_shares(problem), problem.columns, problem.column_weights
+    total = sum(shares.values())
+    shares = {name: share / total for name, share in shares.items()} if total else {"loss": 1.0}
+    mixed = [
+        shares["loss"] * w * tariffs.loss_tariff(c) for c, w in zip(columns, weights, strict=True)
+    ]
+    if shares.get("cosine"):
+        # To first order, 1 - cosine is half of the squared error over the squared length.
+        length = max(float(weights @ [tariffs.squared_length(c) for c in columns]), 1e-9)
+        for tariff, column, weight in zip(mixed, columns, weights, strict=True):
+            tariff += shares["cosine"] * weight / (2 * length) * tariffs.cosine_tariff(column)
+    if shares.get("accuracy"):
+        effects = tariffs.additive_effects(columns, signal)
+        for tariff, column, effect in zip(mixed, columns, effects, strict=True):
+            tariff += shares["accuracy"] * tariffs.accuracy_tariff(column, effect)
+    return [np.maximum.accumulate(np.maximum(tariff, 0.0), axis=0) for tariff in mixed]
+
+
+def _nodes(columns: Sequence[Column], own: Sequence[Floats]) -> Records:
+    """A short tree repeats its root, so that all have one height."""
+    height = max((len(t) - c.floor for c, t in zip(columns, own, strict=True)), default=1)
+    parts = [np.zeros((0, height), NODE)]
+    for column, tariff in zip(columns, own, strict=True):
+        assert column.tree is not None
+        nodes = np.zeros((tariff.shape[1], height), NODE)
+        for step in range(height):
+            level = min(column.floor + step, column.tree.top)
+            edges = np.flatnonzero(np.diff(column.tree.node_of[level], prepend=-1, append=-1))
+            nodes["first"][:, step] = np.repeat(edges[:-1], np.diff(edges))
+            nodes["last"][:, step] = np.repeat(edges[1:] - 1, np.diff(edges))
+            nodes["price"][:, step] = tariff[level] if level <= column.ceiling else FORBIDDEN
+        parts.append(nodes)
+    return np.concatenate(parts)

@@ -1,0 +1,234 @@
+"""The operator `local`: genes steer a top-down construction, and annealing refines the winner."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from anonopt.operators.base import Improvement, Plan, Spread
+from anonopt.operators.generalization import checks
+from anonopt.operators.generalization.base import Generalization
+from anonopt.operators.generalization.checks import Slots
+from anonopt.operators.generalization.labelling import Recoded, label_groups
+from anonopt.operators.generalization.local import blocks
+from anonopt.operators.generalization.local.board import STATE
+from anonopt.operators.generalization.local.building import line_up, split_roots, trim_roots
+from anonopt.operators.generalization.local.census import Census, take_census
+from anonopt.operators.generalization.local.gate import Gate, make_gate
+from anonopt.operators.generalization.local.prices import (
+    ACCURACY_BY_LABELS,
+    Rates,
+    by_kind,
+    label_shares,
+    make_prices,
+)
+from anonopt.operators.generalization.local.splitting import BORROWING, THRIFT
+from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.rows import Rows
+from anonopt.operators.generalization.rules import Rules
+from anonopt.search.space import Gene, Genomes, Real
+from anonopt.utility.features import Codes, Floats
+
+#: The first temperature, as a share of a row's typical cost times √k, and how far it falls.
+HOT, COOLING = 0.12, 0.08
+#: Where no measure pays for labels, loss breaks ties in refining, with about this weight.
+TIE_BREAK = 0.1
+#: The work of one `evaluate` per cell, in the units of `blocks.EFFORT`.
+EVALUATION_WORK = 64
+
+
+class LocalRecoding(Generalization):
+    """`improve` keeps each row's class, or -1 if it is suppressed, in `Plan.detail["classes"]`."""
+
+    recoding = "local"
+    improve_share = 0.9
+    patience = 48
+
+    def __init__(self, problem: Problem) -> None:
+        order = by_kind(problem.columns)
+        genes: list[Gene] = [Real(f"{problem.qi[place]}#0", 0.2, 5, log=True) for place in order]
+        genes += [Real("thrift", 0, 2), Real("borrowing", 2, 200, log=True)]
+        self._style_genes = len(genes)
+        if problem.requirement.max_average_risk is not None:
+            genes.append(Real("caution", 0, 1))
+        super().__init__(problem, genes)
+        self.finalists = 0  # They would be ranked as built, and refining matters far more.
+        if problem.greatest_k is not None:
+            self.patience = 400
+        self.rows, self.rules = _coded(problem, order)
+        self.prices = make_prices(problem, self.rows.signal)
+        self.rates = self._rates()
+        self.whole = checks.new_tally(self.rules, self.rows).whole
+        self.order, self.root_sizes = trim_roots(
+            make_gate(problem.requirement.k, self.rules, self.rows, self.whole),
+            *line_up(problem.columns, self.rows, self.rules, problem.seed),
+        )
+        # Suppressing a row would move the shares with which every class is compared.
+        self.frozen = checks.compares_with_whole(self.rules)
+        self.shares = _shares(self.rows, self.rules)
+
+    def warm_up(self) -> None:
+        """Take one row through every kernel."""
+        row, home = np.zeros(1, np.int64), np.ones(1, np.int32)
+        gate = make_gate(1, self.rules, blocks.part_of(self.rows, row), self.whole.copy())
+        checks.describe_whole(self.rules, gate.rows, home > 0, gate.tally.whole[checks.PUBLISHED])
+        classes = split_roots(self.prices, gate, np.ones(self._style_genes), row, row + 1)
+        census = take_census(self.prices, gate, classes)._replace(risk=0.0)
+        state = self._states(census, [(row, home)], 1, 0.0, np.random.default_rng(0))
+        _refine(self, blocks.Block(row, home, state, self.whole))
+
+    def starts(self) -> Genomes:
+        """Plain styles. With all caution, each class alone is within the limit on average risk."""
+        starts = np.tile(self.space.high, (3, 1))
+        starts[:, : self._style_genes] = 0.0
+        starts[:, self._style_genes + THRIFT] = 1.0, 0.5, 1.5
+        starts[:, self._style_genes + BORROWING] = np.log([8, 4, 30])
+        if self.problem.greatest_k is not None:
+            starts[0, -1] = self.problem.requirement.k
+        return starts
+
+    def costs(self, genomes: Genomes) -> Floats:
+        return np.array([self._costs(self._build(genome)) for genome in genomes]).reshape(-1, 7)
+
+    def improve(self, plan: Plan, progress: float, seed: int, spread: Spread) -> Improvement:
+        rng, ks = np.random.default_rng(seed), self.ks(plan.genome[None])
+        classes = self._classes(plan)
+        gate = self._gate(int(ks[0]), classes)
+        figures = plan.detail.get("figures")
+        census = (
+            take_census(self.prices, gate, classes)
+            if figures is None
+            else Census(classes, *figures)
+        )
+        dealt = blocks.deal(self.prices, self.rows, census.classes, rng)
+        states = self._states(census, dealt, gate.k, progress, rng)
+        tasks = [
+            blocks.Block(members, homes, states[number : number + 1], gate.tally.whole)
+            for number, (members, homes) in enumerate(dealt)
+        ]
+        classes, first, work = np.empty_like(classes), -1, 0
+        for task, (homes, spent) in zip(tasks, spread(_refine, tasks), strict=True):
+            classes[task.members] = np.where(homes > 0, homes + first, -1)
+            first, work = first + int(homes.max()), work + spent
+        census = take_census(self.prices, gate, classes)
+        detail = {"classes": census.classes, "figures": np.array(census[1:])}
+        # Dealing, seating and the census together take about as long as one evaluation.
+        evaluations = 1 + math.ceil(
+            work / max(EVALUATION_WORK * self.rows.codes.size, blocks.LEAST_EFFORT)
+        )
+        scores = self.scores(self._costs(census)[None], ks)
+        return Improvement(Plan(plan.genome, detail), scores, evaluations)
+
+    def recode(self, plan: Plan) -> Recoded:
+        classes = self._classes(plan)
+        kept = classes >= 0
+        return Recoded(kept, {c.name: label_groups(c, classes, kept) for c in self.problem.columns})
+
+    def _classes(self, plan: Plan) -> Codes:
+        return plan.detail["classes"] if plan.detail else self._build(plan.genome).classes
+
+    def _gate(self, k: int, classes: Codes) -> Gate:
+        whole = self.whole
+        if self.frozen and classes.min() < 0:
+            whole = whole.copy()
+            checks.describe_whole(self.rules, self.rows, classes >= 0, whole[checks.PUBLISHED])
+        return make_gate(k, self.rules, self.rows, whole)
+
+    def _build(self, genome: Genomes) -> Census:
+        k, limit = int(self.ks(genome[None])[0]), self.problem.requirement.max_average_risk
+        gate = make_gate(k, self.rules, self.rows, self.whole.copy())
+        order, sizes = trim_roots(gate, self.order, self.root_sizes)
+        style = np.exp(genome[: self._style_genes])
+        style[THRIFT] = genome[self._style_genes + THRIFT]
+        least = k if limit is None else max(k, math.ceil(genome[self._style_genes] / limit))
+        classes = split_roots(self.prices, gate._replace(k=least), style, order, sizes)
+        return take_census(self.prices, gate, classes)
+
+    def _costs(self, census: Census) -> Floats:
+        """Loss, cosine and part of accuracy share one figure: their mixed price of labels."""
+        rows, suppressed = len(census.classes), census.suppressed
+        price = (census.price + suppressed * self._suppressed_price) / rows
+        mixing = 1 - census.explained if self.problem.prediction else price
+        accuracy = ACCURACY_BY_LABELS * price + (1 - ACCURACY_BY_LABELS) * mixing
+        crowding = (census.squares + suppressed * rows) / rows**2
+        # Blank rows are suppressed in all but name. They may pass the limit only as a last resort.
+        excess = max(census.blank + suppressed - max(self.suppressible, suppressed), 0) / rows
+        measures = np.array([price, crowding, mixing, accuracy, price]) + excess
+        return np.array([*measures, suppressed, census.risk / max(rows - suppressed, 1)])
+
+    @property
+    def _suppressed_price(self) -> float:
+        varies = [column.domain > 1 for column in self.problem.columns]
+        return max(self.prices.widest, float(self.problem.column_weights[varies].sum()))
+
+    def _rates(self) -> Rates:
+        """The objective times the number of rows, so that a row's cost is about its price."""
+        objective, rows = self.problem.objective, len(self.problem.frame)
+        crowding = objective.get("discernibility", 0.0)
+        mixing = (1 - ACCURACY_BY_LABELS) * objective.get("accuracy", 0.0)
+        mixing += objective.get("classification", 0.0) if self.problem.prediction else 0.0
+        label = sum(label_shares(self.problem).values())
+        label = label or TIE_BREAK * (crowding * self.problem.requirement.k / rows + mixing)
+        return Rates(
+            label,
+            crowding / rows,
+            mixing * rows,
+            label * self._suppressed_price + crowding + mixing,
+        )
+
+    def _states(
+        self,
+        census: Census,
+        dealt: list[tuple[Slots, Codes]],
+        k: int,
+        progress: float,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """Each block's settings, with its share of the room for suppression and risk."""
+        rates, kept = self.rates, len(census.classes) - census.suppressed
+        states = np.zeros(len(dealt), STATE)
+        for name, rate in rates._asdict().items():
+            states[name] = rate
+        cost = rates.label * census.price + rates.crowding * census.squares
+        mixing = rates.mixing * max(1 - census.explained, 0.0) / kept
+        typical = max(cost / kept + mixing, 1e-12)
+        states["k"], states["typical"], states["typical_mixing"] = k, typical, mixing
+        states["heat"] = typical * HOT * math.sqrt(k) * COOLING**progress
+        states["seed"] = rng.integers(2**63, size=len(dealt))
+        states["frozen"] = self.frozen
+        evenly = np.full(len(dealt), 1 / len(dealt))
+        room = max(self.suppressible - census.suppressed - census.blank, 0)
+        states["room"] = rng.multinomial(room, evenly) + [(homes == 0).sum() for _, homes in dealt]
+        limit = self.problem.requirement.max_average_risk
+        states["risk_limit"] = limit or 0.0
+        room = math.inf if limit is None else max(limit * kept - census.risk, 0.0)
+        states["risk_room"] = room / len(dealt)
+        return states
+
+
+def _refine(operator: LocalRecoding, block: blocks.Block) -> tuple[Codes, int]:
+    return blocks.refine(operator.prices, operator.rows, operator.rules, operator.shares, block)
+
+
+def _coded(problem: Problem, order: list[int]) -> tuple[Rows, Rules]:
+    """The target's labels are left out: classes follow the teacher's predictions alone."""
+    predicts = "accuracy" in problem.objective or "classification" in problem.objective
+    rows, rules = replace(problem, objective={"accuracy" if predicts else "loss": 1.0}).coded()
+    codes = rows.codes[order]
+    for own, place in zip(codes, order, strict=True):
+        if problem.columns[place].kind == "set":  # So that a cut can part common and rare values.
+            own[:] = np.argsort(np.argsort(-problem.columns[place].feature.counts, kind="stable"))[
+                own
+            ]
+    return rows._replace(codes=codes), rules
+
+
+def _shares(rows: Rows, rules: Rules) -> Floats:
+    """Each slot's share of its tallied column."""
+    shares = np.zeros(rules.first_slot[-1])
+    for slots in rows.tallied:
+        known = slots[slots >= 0]
+        shares += np.bincount(known, minlength=len(shares)) / max(len(known), 1)
+    return shares
