@@ -1,6 +1,6 @@
 """The joint Adult job, beside tuning its two operators one after the other on the same budget.
 
-Both are scored by the joint objective (lower is better), and both winners face the attackers.
+Both meet the same constraints, and are scored by the joint objective; lower is better.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from anonopt.bundled import bundled
+from anonopt.errors import RequirementError
 from anonopt.operators.base import Operator, Plan
 from anonopt.operators.joint import Joint
 from anonopt.operators.release import Release
@@ -41,10 +42,14 @@ class ProjectionAfterwards(Operator):
         return self.joint.release(Plan(self.whole(plan.genome[None])[0]))
 
 
-def in_turn(joint: Joint, half: dict[str, Any], seed: int) -> Genomes:
+def in_turn(joint: Joint, half: dict[str, Any], seed: int) -> float:
+    """Infinite if no projection suits the generalization that was chosen without it."""
     table = optimize(joint.generalization, seed=seed, jobs=1, **half).plan.genome
-    second = ProjectionAfterwards(joint, table)
-    return second.whole(optimize(second, seed=seed, jobs=1, **half).plan.genome[None])[0]
+    try:
+        outcome = optimize(ProjectionAfterwards(joint, table), seed=seed, jobs=1, **half)
+    except RequirementError:
+        return np.inf
+    return outcome.scores.objectives[0, 0]
 
 
 def main() -> None:
@@ -62,15 +67,12 @@ def main() -> None:
         joint = job.operator(frame)
         assert isinstance(joint, Joint)
         joint.finalists = joint.generalization.finalists = 0
-        together = optimize(joint, seed=seed, jobs=1, **whole).plan.genome
-        for method, genome in (("joint", together), ("in turn", in_turn(joint, half, seed))):
-            objective = float(joint.evaluate(genome[None]).objectives[0, 0])
-            leak = joint.confirmed_leak(*joint.split(genome).values())
-            runs.append({"seed": seed, "method": method, "objective": objective, "leak": leak})
-            print(runs[-1], flush=True)
-    table = pd.DataFrame(runs).pivot(index="seed", columns="method")
+        together = optimize(joint, seed=seed, jobs=1, **whole).scores.objectives[0, 0]
+        runs.append({"seed": seed, "joint": together, "in turn": in_turn(joint, half, seed)})
+        print({name: round(float(value), 4) for name, value in runs[-1].items()}, flush=True)
+    table = pd.DataFrame(runs).set_index("seed")
     print(table.agg(["mean", "median", "max"]).round(4).to_string())
-    wins = table["objective"]["joint"] <= table["objective"]["in turn"]
+    wins = table["joint"] <= table["in turn"]
     print(f"The joint search is at least as good for {wins.sum()} of {len(wins)} seeds.")
 
 

@@ -29,23 +29,24 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=10)
     parser.add_argument("--time", type=float, default=60)
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--methods", nargs="+", default=["hybrid", "random", "nrp"])
     arguments = parser.parse_args()
     methods: dict[str, dict[str, Any]] = {
         "hybrid": {"time": arguments.time},
         "random": {"time": arguments.time, "search": "random"},
         # NRP cannot keep a floor under this leak limit, so it is given none.
-        "tuned NRP": {
+        "nrp": {
             "family": "nrp",
             "min_cosine": 0,
             "objective": "accuracy",
-            "evaluations": 300,
+            "evaluations": 200,
         },
     }
     runs = []
     for draw in range(arguments.draws):
-        table = benchmark_table(draw)
-        for method, options in methods.items():
-            found = one_run(table, seed=draw, jobs=arguments.jobs, **options)
+        table = benchmark_table(draw).astype(str)
+        for method in arguments.methods:
+            found = one_run(table, seed=draw, jobs=arguments.jobs, **methods[method])
             runs.append({"draw": draw, "method": method, **found})
             print(runs[-1], flush=True)
     by_method = pd.DataFrame(runs).groupby("method", sort=False)

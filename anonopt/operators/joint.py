@@ -15,6 +15,7 @@ from anonopt.operators.generalization.global_recoding import GlobalRecoding
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.joint_leak import AddedLeak, only_kept
 from anonopt.operators.joint_release import apply_plan, publish
+from anonopt.operators.joint_screen import Codes
 from anonopt.operators.projection.accuracy import quick_accuracy
 from anonopt.operators.projection.attackers import CONFIRMING
 from anonopt.operators.projection.design import Designer
@@ -31,8 +32,8 @@ from anonopt.utility.objective import NEED_TARGET
 
 __all__ = ["Joint", "apply_plan", "joint_operator"]
 
-# One dear evaluation goes to the projection for this many cheap steps of the generalization.
-_STEPS_PER_NUDGE = 25
+# The share of a refinement's effort that goes to the projection, and of that, to fresh starts.
+_NUDGED_SHARE, _FRESH_SHARE = 0.35, 0.25
 
 
 class Vectors(Operator):
@@ -43,11 +44,18 @@ class Vectors(Operator):
         self.trial = Trial(records, "mean", problem.seed)
         self.designer = Designer(records, requirement, problem.seed)
         self.space = self.designer.space
+        self._bold = self.designer.unmasked()
         self._for_accuracy = sum(problem.objective.get(name, 0.0) for name in NEED_TARGET)
         self._raw_lift = self._lift(self.trial.features) if records.classes else 0.0
 
     def starts(self) -> Genomes:
         return self.designer.starts()
+
+    def another(self, genome: Genomes, rng: np.random.Generator) -> Genomes:
+        """Mostly a neighbour. Finer labels hide less, and so may allow quite another projection."""
+        if rng.random() < _FRESH_SHARE:
+            genome = self._bold[rng.integers(len(self._bold))]
+        return self.designer.neighbour(genome, rng)
 
     def batch(self, genome: Genomes) -> Batch:
         return self.trial.quick(self.designer.mechanism(genome))
@@ -89,6 +97,7 @@ class Joint(Composed):
         self.leak = AddedLeak(vectors.trial, self.problem)
         self.objective_name = f"{generalization.objective_name}, with the projection"
         self.finalists = 3
+        self.refine_effort = max(self.refine_effort, 20)
         self.patience = min(self.patience, 6000)
         self._aim = aim(self.max_leak, len(records.split.test))
         self._weight = len(records.roles.features) / (
@@ -109,21 +118,20 @@ class Joint(Composed):
 
     def refine(self, genome: Genomes, effort: int, seed: int) -> Genomes:
         """Refine the table, and then nudge the projection until it suits the new labels."""
-        nudges, rng = effort // _STEPS_PER_NUDGE, np.random.default_rng(seed)
+        nudges, rng = int(effort * _NUDGED_SHARE), np.random.default_rng(seed)
         table, vectors = self.split(genome).values()
-        table = self.generalization.refine(table, effort - nudges, seed)
-        best, space = np.hstack([table, vectors]), self.vectors.space
-        if nudges < 2:
-            return best
-        mark = self._score(best)
-        for _ in range(nudges - 1):
-            moved = rng.random(len(space)) < 2.5 / len(space)
-            step = np.where(space.is_real, 0.1 * (space.high - space.low), 1.0)
-            nudged = best[len(table) :] + moved * step * rng.standard_normal(len(space))
-            candidate = np.hstack([table, space.snap(nudged)])
-            if (score := self._score(candidate)).beats(mark)[0]:
-                best, mark = candidate, score
-        return best
+        if self.generalization.refine_effort:
+            table = self.generalization.refine(table, effort - nudges, seed)
+        else:
+            nudges = effort
+        if nudges > 1:
+            own, labels = self.generalization.evaluate(table[None]), self._labels(table)
+            mark = self._together(own, labels, vectors)
+            for _ in range(nudges - 1 if own.feasible[0] else 0):
+                nudged = self.vectors.another(vectors, rng)
+                if (score := self._together(own, labels, nudged, mark)).beats(mark)[0]:
+                    vectors, mark = nudged, score
+        return np.hstack([table, vectors])
 
     def release(self, plan: Plan) -> Release:
         return publish(self, plan.genome)
@@ -141,7 +149,7 @@ class Joint(Composed):
         if not self.generalization.evaluate(table[None]).feasible[0]:
             return self.generalization.why_infeasible(table)
         batch = self.vectors.batch(vectors)
-        leaks = self._screen(table, batch)
+        leaks = self.leak.screen(batch, self._labels(table))
         floor, column = self.vectors.requirement.min_cosine, self.problem.qi[leaks.argmax()]
         return (
             f"No projection was found that keeps a mean cosine of {floor:g} and adds a leak of at "
@@ -152,29 +160,34 @@ class Joint(Composed):
 
     def _score(self, genome: Genomes, *, dearly: bool = False) -> Scores:
         table, vectors = self.split(genome).values()
-        batch = self.vectors.batch(vectors)
         own = (self.generalization.confirm if dearly else self.generalization.evaluate)(table[None])
-        objectives = own.objectives.copy()
+        scores = self._together(own, self._labels(table) if own.feasible[0] else [], vectors)
+        if not dearly or not scores.feasible[0]:
+            return scores
+        return Scores(scores.objectives, [self._attack(table, vectors) - self._aim])
+
+    def _together(
+        self, own: Scores, labels: Sequence[Codes], vectors: Genomes, rival: Scores | None = None
+    ) -> Scores:
+        """The table's own scores with a projection's. No leak is sought if `rival` wins."""
+        batch, objectives = self.vectors.batch(vectors), own.objectives.copy()
         objectives[:, 0] += self._weight * (self.vectors.cost(batch) - objectives[:, 0])
         violations = own.violations + self.vectors.trial.utility_shortfall(batch)
         if not own.feasible[0]:
             # No leak is above 1, so a table that fails k ranks below all that meet it.
             return Scores(objectives, violations + 1)
-        leak = float(self._screen(table, batch).max())
-        if dearly and not violations[0] and leak < 1.5 * self.max_leak:
-            leak = self.confirmed_leak(table, vectors)
-        return Scores(objectives, violations + max(leak - self._aim, 0.0))
+        if rival is None or Scores(objectives, violations).beats(rival)[0]:
+            violations += max(self.leak.screen(batch, labels).max() - self._aim, 0.0)
+        return Scores(objectives, violations)
 
-    def _screen(self, table: Genomes, batch: Batch) -> Floats:
-        """It reads labels straight from the kernel's workspace, for a tenth of `recode`'s time."""
+    def _labels(self, table: Genomes) -> list[Codes]:
+        """Each value's label, read from the kernel's workspace in a tenth of `recode`'s time."""
         own = self.generalization
         labels = own.score_on(own.rows, own.rules, table[None])[1].mapping.label
         firsts = own.coding.first_atom
-        return self.leak.screen(
-            batch, [labels[at:][atoms] for at, atoms in zip(firsts, own.atom_of, strict=False)]
-        )
+        return [labels[at:][atoms] for at, atoms in zip(firsts, own.atom_of, strict=False)]
 
-    def confirmed_leak(self, table: Genomes, vectors: Genomes) -> float:
+    def _attack(self, table: Genomes, vectors: Genomes) -> float:
         (groups, kept), mechanism = self.groups(table), self.vectors.designer.mechanism(vectors)
         batches = only_kept(self.vectors.trial.for_confirming(mechanism, CONFIRMING), kept)
         return self.leak.attack(batches, groups, kept, CONFIRMING).worst[0]

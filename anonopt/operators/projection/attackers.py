@@ -19,6 +19,7 @@ NAMES = ("linear regression", "a neural net", "nearest neighbours", "boosted tre
 LINEAR, NET, NEIGHBOURS, TREES, BLEND = NAMES
 _FRESH_LINEAR = "linear regression on the tuning rows"
 _MOST_AXES, _NEIGHBOURS = 96, 40
+_BINS, _BINNED_ROWS = 96, 10_000
 
 #: A published code for each row of the table, and the secrets to look up among rows that share it.
 Cohort = tuple[Rows, Flags]
@@ -105,11 +106,15 @@ class Attack:
 
     def grow_trees(self, chosen: Rows) -> None:
         guesses = [np.zeros_like(sample.secrets) for sample in self._samples[1:]]
+        axes = _binned(
+            [
+                np.hstack([white @ self._decoder, sample.vectors[:, :8]])
+                for white, sample in zip(self._white, self._samples, strict=True)
+            ]
+        )
         axes = [
-            np.hstack([white @ self._decoder, sample.vectors[:, :8], sample.side])
-            if white.size
-            else sample.side
-            for white, sample in zip(self._white, self._samples, strict=True)
+            np.hstack([own, sample.side]) if self._white[0].size else sample.side
+            for own, sample in zip(axes, self._samples, strict=True)
         ]
         for secret in chosen:
             wanted = self._samples[0].secrets[:, secret]
@@ -196,7 +201,7 @@ class Attack:
             max_iter=self._effort.rounds,
             min_samples_leaf=int(np.clip(len(train) // 200, 10, 100)),
             max_features=0.3,
-            max_bins=63,
+            max_bins=_BINS,
             early_stopping=True,
             n_iter_no_change=8,
             random_state=self._seed,
@@ -212,6 +217,16 @@ class Attack:
             weights = _least_squares(tune[known, secret], wanted[known])
             blend[:, secret] = _with_ones(test[:, secret]) @ weights
         return blend
+
+
+def _binned(parts: list[Floats]) -> list[Floats]:
+    """Ranks among the first part's quantiles. Done once, it saves each tree model half its time."""
+    edges = np.quantile(parts[0][:_BINNED_ROWS], np.arange(1, _BINS) / _BINS, axis=0)
+    binned = [np.empty(part.shape) for part in parts]
+    for part, ranks in zip(parts, binned, strict=True):
+        for axis, own in enumerate(edges.T):
+            ranks[:, axis] = np.searchsorted(own, part[:, axis])
+    return binned
 
 
 def _look_up(points: Floats, values: Floats) -> Callable[[Floats], Floats]:

@@ -133,6 +133,34 @@ class Designer:
         exact = budget.sigma(mechanism.clip, genes["label_share"])
         return replace(mechanism, sigma=np.full(mechanism.m, exact))
 
+    def active(self, genome: Genomes) -> Flags:
+        """Which genes make a difference to this genome's mechanism."""
+        genes, idle = self.genes(genome), {"alpha"}
+        if not genes["mask"]:
+            idle |= {"mask_above", *(gene.name for gene in _HIDE)}
+        if not genes["score"]:
+            idle |= {"score_cap", "score_sigma", "score_penalty"}
+        if genes["family"] != "shaped":
+            idle = {gene.name for gene in (*_SHAPING, *_HIDE, _ALPHA)}
+            idle -= {"alpha"} if genes["family"] == "asup" else set()
+        return np.array([gene.name not in idle for gene in self.space.genes])
+
+    def neighbour(self, genome: Genomes, rng: np.random.Generator) -> Genomes:
+        """The genome with one to three active genes moved, by a step of any size."""
+        space, moved = self.space, genome.copy()
+        chances = self.active(genome) * np.where(space.is_real, 1.0, 0.4)
+        for place in rng.choice(len(space), rng.integers(1, 4), p=chances / chances.sum()):
+            low, high = space.low[place], space.high[place]
+            if space.is_real[place]:
+                moved[place] += (high - low) * 10 ** rng.uniform(-1.7, -0.3) * rng.normal()
+            elif space.is_choice[place] or high - low == 1:
+                moved[place] = (moved[place] + rng.integers(1, max(high, 1) + 1) - low) % (
+                    high - low + 1
+                ) + low
+            else:
+                moved[place] += rng.choice([-1, 1]) * rng.geometric(0.5)
+        return space.snap(moved)
+
     def starts(self) -> Genomes:
         """The corners where good plans lie, and for each family one that is nearly all noise."""
         free = max(self._n - self.moments.secrets.shape[1], 1)
@@ -148,6 +176,15 @@ class Designer:
             plans += [plan | blurred for plan in plans[3::3]]
             plans.append({"mask": True, "mask_above": 0.3})
         plans += [{"family": family, **more} for family in self.families for more in ({}, quiet)]
+        return self._genomes(plans)
+
+    def unmasked(self) -> Genomes:
+        """Shaped plans that use every column, and hold back by noise, clip or one direction."""
+        ladder = product((self._n, self._n - 1), (0.01, 0.15, 0.4), (0.3, 4.0), (0.01, 3.0))
+        names = ("m", "sigma", "clip", "penalty")
+        return self._genomes([dict(zip(names, values, strict=True)) for values in ladder])
+
+    def _genomes(self, plans: Sequence[dict[str, Any]]) -> Genomes:
         usual: dict[str, Any] = {gene.name: False for gene in self.space.genes} | _PLAIN
         usual |= {"family": self.families[0], "m": self._n}
         return self.space.snap(np.array([self.space.encode(usual | plan) for plan in plans]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import compress
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -86,7 +87,8 @@ class ProjectionPlan(_Stored):
             )
         return cls(
             family=genes["family"],
-            genes=designer.space.decode(genome) | designer.fixed,
+            genes=dict(compress(designer.space.decode(genome).items(), designer.active(genome)))
+            | designer.fixed,
             private=roles.private,
             target=roles.target,
             agent=roles.agent,

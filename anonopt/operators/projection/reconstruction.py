@@ -7,7 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from anonopt.operators.projection.mechanism import Floats, Mechanism, norms
+from anonopt.errors import InputError
+from anonopt.operators.projection.mechanism import Flags, Floats, Mechanism, Rows, norms
+
+_BLOCK = 256
 
 
 @dataclass(frozen=True)
@@ -35,23 +38,28 @@ def attack_metrics(
     Errors are in `unit`s, by default the root-mean-square length of the centred records.
     """
     records, rebuilt = np.asarray(records, dtype=float), np.asarray(rebuilt, dtype=float)
+    if records.ndim != 2 or records.shape != rebuilt.shape or min(len(records) - 1, neighbours) < 1:
+        raise InputError("The measures need two arrays of one shape, with at least 2 rows.")
     errors = norms(records - rebuilt) / (unit or np.sqrt(records.var(axis=0).sum()))
     count = min(neighbours, len(records) - 1)
-    shared = [
-        np.intersect1d(_nearest(records, row, count), _nearest(rebuilt, row, count)).size
-        for row in range(len(records))
-    ]
+    shared = 0
+    for start in range(0, len(records), _BLOCK):
+        rows = np.arange(start, min(start + _BLOCK, len(records)))
+        shared += int((_nearest(records, rows, count) & _nearest(rebuilt, rows, count)).sum())
     return AttackMetrics(
         breach=float(np.mean(errors <= radius)),
         displacement=float(errors.mean()),
-        resemblance=float(np.mean(shared) / count),
+        resemblance=shared / (count * len(records)),
     )
 
 
-def _nearest(points: Floats, row: int, count: int) -> np.ndarray:
-    distances = cdist(points[row : row + 1], points, "sqeuclidean")[0]
-    distances[row] = np.inf
-    return np.argsort(distances, kind="stable")[:count]
+def _nearest(points: Floats, rows: Rows, count: int) -> Flags:
+    """For each of the rows, which other points are its nearest. A tie goes to the earlier one."""
+    distances = cdist(points[rows], points, "sqeuclidean")
+    distances[np.arange(len(rows)), rows] = np.inf
+    edge = np.partition(distances, count - 1, axis=1)[:, [count - 1]]
+    inside, tied = distances < edge, distances == edge
+    return inside | (tied & (tied.cumsum(axis=1) <= count - inside.sum(axis=1, keepdims=True)))
 
 
 def random_inverse(vectors: Floats, other_matrix: Floats) -> Floats:

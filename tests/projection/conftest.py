@@ -1,0 +1,12 @@
+import pytest
+
+from anonopt.operators.projection.operator import ProjectionOperator
+from anonopt.privacy import noise
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(noise, "has_opendp", lambda: False)
+        patch.setattr(ProjectionOperator, "finalists", 1)
+        yield
