@@ -24,7 +24,7 @@ from anonopt.tables.reading import read_errors
 if TYPE_CHECKING:
     from anonopt.runs.job import Job
 
-STRETCH_BYTES = 16 << 20
+STRETCH_BYTES = 8 << 20
 LONGEST_LINE = 64 << 20
 _BATCH_CELLS = 500_000
 

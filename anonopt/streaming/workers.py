@@ -47,7 +47,7 @@ def workers_for(scheduler: Any, jobs: int | None, shared: Sequence[Path]) -> Ite
         yield Workers()
         return
     with cluster.connect(scheduler, jobs) as client:
-        count = cluster.worker_threads(client)
+        count = len(cluster.worker_slots(client))
         seen = client.run(_can_enter, [str(path.resolve()) for path in shared])
         yield Workers(client, count) if all(seen.values()) else Workers()
 
