@@ -22,7 +22,7 @@ from anonopt.operators.projection.design import Designer
 from anonopt.operators.projection.leak import aim
 from anonopt.operators.projection.mechanism import Flags, Floats, Rows
 from anonopt.operators.projection.records import Records, Roles
-from anonopt.operators.projection.requirement import FAMILIES, MIN_COSINE, Requirement
+from anonopt.operators.projection.requirement import MIN_COSINE, PLAIN_NOISE_FAMILIES, Requirement
 from anonopt.operators.projection.trial import Batch, Trial
 from anonopt.operators.release import Release
 from anonopt.search.scores import Scores
@@ -223,7 +223,5 @@ def joint_operator(
         date_format=problem.date_format,
         test=prediction.test if prediction else None,
     )
-    # ASUP-style noise follows the private columns, and none of these is one.
-    families = tuple(family for family in FAMILIES if family != "asup")
-    requirement = Requirement(max_leak=max_leak, min_cosine=floor, families=families)
+    requirement = Requirement(max_leak=max_leak, min_cosine=floor, families=PLAIN_NOISE_FAMILIES)
     return Joint(generalization, Vectors(records, requirement, replace(problem, seed=seed)))

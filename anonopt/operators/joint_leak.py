@@ -48,7 +48,10 @@ class AddedLeak:
             ColumnScreen(column.feature.codes[trial.rows].astype(np.intp), own[trial.rows], classes)
             for column, own in zip(problem.columns, self._secrets, strict=True)
         ]
-        fitted = [fit_column(name, frame[name], records.split.fit, strict=False) for name in others]
+        fitted = [
+            fit_column(name, frame[name], records.split.fit, problem.date_format, strict=False)
+            for name in others
+        ]
         #: The published columns that are neither generalized nor projected.
         self.others = Encoder(fitted).encode(frame) if fitted else np.empty((len(frame), 0))
 

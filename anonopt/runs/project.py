@@ -21,6 +21,7 @@ from anonopt.operators.projection.requirement import (
     FAMILIES,
     MAX_LEAK,
     MIN_COSINE,
+    PLAIN_NOISE_FAMILIES,
     PREFIX_FAMILIES,
     PrivacyBudget,
     Requirement,
@@ -85,6 +86,8 @@ class ProjectJob(Job):
             )
         check_budget(self.epsilon, self.delta)
         self._refuse_beside("epsilon", "sigma", "floor_column")
+        if self.family == "asup":
+            raise ValueError("The family asup has noise of its own, and does not go with epsilon.")
         if self.floor_mode != "mean":
             raise ValueError(
                 f"The floor mode {self.floor_mode} looks at each record to decide what is sent, "
@@ -150,7 +153,8 @@ class ProjectJob(Job):
             budget = PrivacyBudget(self.epsilon, self.delta)
         # With a budget the usual floor is out of reach, and the leak is bounded anyway.
         max_leak, min_cosine = (MAX_LEAK, MIN_COSINE) if budget is None else (1.0, 0.0)
-        every = PREFIX_FAMILIES if self.floor_mode == "prefix" else FAMILIES
+        every = FAMILIES if budget is None else PLAIN_NOISE_FAMILIES
+        every = PREFIX_FAMILIES if self.floor_mode == "prefix" else every
         fixed = {name: getattr(self, name) for name in ("m", "sigma", "norm_bound", "clip")}
         return Requirement(
             max_leak=max_leak if self.max_leak is None else self.max_leak,

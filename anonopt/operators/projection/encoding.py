@@ -58,7 +58,8 @@ class Column(BaseModel):
         else:
             raw = self._quantities(values)[:, None]
             raw = raw if gaps else np.where(np.isnan(raw), self.fill, raw)
-        return (raw - self.centre) / self.scale
+        with np.errstate(over="ignore"):
+            return np.clip((raw - self.centre) / self.scale, -_LARGEST, _LARGEST)
 
     def _quantities(self, values: pd.Series) -> Floats:
         if is_missing(values).all():

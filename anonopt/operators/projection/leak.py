@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from anonopt.errors import RequirementError
 from anonopt.operators.projection.attackers import (
     CONFIRMING,
     LINEAR,
@@ -145,6 +146,16 @@ def target_leak(records: Records, rows: Rows) -> Floats:
         if known.sum() > 1 and (total := secret[known].var(ddof=1)) > 1e-12:
             leaks[place] = 1 - unexplained(side[known], secret[known, None])[0] / total
     return np.maximum(leaks, 0.0)
+
+
+def check_target(records: Records, leaks: Floats, limit: float) -> None:
+    column, leak = max(records.by_column(leaks).items(), key=lambda entry: entry[1])
+    if leak > limit:
+        raise RequirementError(
+            f"The target {records.roles.target!r} alone gives away {column!r} with an R² of "
+            f"{leak:.3f}, past the leak limit of {limit:g}. The target is published, so no "
+            "projection can help. Raise --max-leak above that."
+        )
 
 
 def _means(secrets: Floats) -> Floats:

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from anonopt.errors import RequirementError
 from anonopt.operators.base import Operator, Plan
 from anonopt.operators.projection.accuracy import Labelled, balanced_accuracy, quick_accuracy
 from anonopt.operators.projection.attackers import CONFIRMING
 from anonopt.operators.projection.design import Designer
-from anonopt.operators.projection.leak import Leak, target_leak
+from anonopt.operators.projection.leak import Leak, check_target, target_leak
 from anonopt.operators.projection.mechanism import Floats, Rows
 from anonopt.operators.projection.publishing import publish
 from anonopt.operators.projection.records import Records
@@ -50,7 +49,8 @@ class ProjectionOperator(Operator):
         records.check_secrets_vary()
         self.trial = Trial(records, requirement.mode, seed)
         self.leak = Leak(self.trial, requirement.max_leak)
-        self._check_target()
+        if requirement.budget is None:
+            check_target(records, self.leak.of_target, requirement.max_leak)
         self.designer = Designer(records, requirement, seed)
         self.space = self.designer.space
 
@@ -100,15 +100,6 @@ class ProjectionOperator(Operator):
             f"No projection was found that meets {wanted}, with room for chance. The closest has "
             f"{reached}. {relax}, fix fewer settings, or search for longer."
         )
-
-    def _check_target(self) -> None:
-        column, leak = max(self.records.by_column(self.leak.of_target).items(), key=lambda c: c[1])
-        if leak > self.requirement.max_leak and self.requirement.budget is None:
-            raise RequirementError(
-                f"The target {self.records.roles.target!r} alone gives away {column!r} with an R² "
-                f"of {leak:.3f}, past the leak limit of {self.requirement.max_leak:g}. The target "
-                "is published, so no projection can help. Raise --max-leak above that."
-            )
 
     def _screen(self, genome: Genomes) -> Assessment:
         batch, labels = self.trial.quick(self.designer.mechanism(genome)), self.labels(genome)

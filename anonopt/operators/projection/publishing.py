@@ -12,7 +12,7 @@ from anonopt.operators.projection import claims, matrices, reconstruction
 from anonopt.operators.projection.accuracy import balanced_accuracy
 from anonopt.operators.projection.attackers import NAMES, REPORTING, squared_errors
 from anonopt.operators.projection.floors import MOST_WITHHELD, Floors, Sent
-from anonopt.operators.projection.leak import Findings, share, target_leak
+from anonopt.operators.projection.leak import Findings, check_target, share, target_leak
 from anonopt.operators.projection.mechanism import Floats, Rows
 from anonopt.operators.projection.plan import Evidence, ProjectionPlan
 from anonopt.operators.projection.records import class_codes
@@ -34,11 +34,12 @@ def publish(operator: ProjectionOperator, genome: Genomes) -> Release:
     decide whether they are published would itself spend privacy."""
     records, table = operator.records, operator.table
     plan = ProjectionPlan.of(records, operator.designer, genome)
-    target = table[plan.target]
+    target, told = table[plan.target], target_leak(records, records.split.test)
     if plan.differential:
         sanitized = sanitize(plan, records.encoder.encode(table), np.zeros(len(table)), target)
         measured = operator.trial.simulate(plan.mechanism, np.arange(len(records.labels)), 4).sent
     else:
+        check_target(records, told, plan.max_leak)
         sanitized = sanitize(plan, records.features, records.floors.values, target)
         measured = sanitized.sent
     check_floors(plan, records.floors, measured, records.split.test)
@@ -58,7 +59,7 @@ def publish(operator: ProjectionOperator, genome: Genomes) -> Release:
         **shape_measures(plan),
         **cosine_measures(batches[2].sent, records.floors),
         **findings.to_json(),
-        "target_leak": records.by_column(target_leak(records, batches[2].rows)),
+        "target_leak": records.by_column(told),
         **_accuracies(operator, batches, labels),
         "reconstruction": adversaries,
     }
