@@ -1,28 +1,35 @@
 """Kill runs at random moments, and check that each resumes to the release of an unbroken run.
 
-python benchmarks/kill_runs.py [--runs 100] [--rows 3000]
+python benchmarks/kill_runs.py [--runs 100] [--rows 1500]
 """
 
 from __future__ import annotations
 
 import argparse
+import multiprocessing
 import random
-import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from multiprocessing.process import BaseProcess
 from pathlib import Path
+from signal import SIGKILL
 
 from anonopt.bundled import bundled
+from anonopt.cli import main as command
 from anonopt.tables import read_table
 
-ANONOPT = [sys.executable, "-m", "anonopt"]
+# Each run starts with its imports done, so that the kills fall where there is something to break.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(
+    ["anonopt.cli", "anonopt.runs.anonymize", "anonopt.runs.resume", "anonopt.report.charts"]
+)
 QI = "sex,age,race,marital-status,education,workclass"
 JOBS = {
     "levels": ["--recoding", "levels", "--evaluations", "1500"],
-    "cuts": ["--recoding", "cuts", "--evaluations", "12000"],
-    "local": ["--recoding", "local", "--evaluations", "600"],
+    "cuts": ["--recoding", "cuts", "--evaluations", "8000"],
+    "local": ["--recoding", "local", "--evaluations", "400"],
 }
 SOUND = (
     "had no folder yet",
@@ -32,9 +39,14 @@ SOUND = (
 )
 
 
-def start(table: Path, job: str, out: Path) -> subprocess.Popen[bytes]:
-    words = ["anonymize", str(table), "--qi", QI, *JOBS[job], "--out", str(out), "--quiet"]
-    return subprocess.Popen([*ANONOPT, *words, "--jobs", "1"], stderr=subprocess.DEVNULL)
+def launch(*words: object) -> BaseProcess:
+    process = PROCESSES.Process(target=command, args=([*map(str, words), "--quiet"],))
+    process.start()
+    return process
+
+
+def start(table: Path, job: str, out: Path) -> BaseProcess:
+    return launch("anonymize", table, "--qi", QI, *JOBS[job], "--out", out, "--jobs", 1)
 
 
 def release(run: Path) -> dict[str, bytes] | None:
@@ -42,17 +54,11 @@ def release(run: Path) -> dict[str, bytes] | None:
     return {file.name: file.read_bytes() for file in folder.iterdir()} if folder.exists() else None
 
 
-def wait_for_folder(process: subprocess.Popen[bytes], run: Path) -> None:
-    while not run.exists() and process.poll() is None:
-        time.sleep(0.002)
-
-
 def unbroken(table: Path, job: str, run: Path) -> tuple[dict[str, bytes] | None, float]:
-    """The release, and the seconds from the folder's appearing to the end."""
-    with start(table, job, run) as process:
-        wait_for_folder(process, run)
-        began = time.perf_counter()
-    if process.returncode:
+    """The release, and the seconds that it took."""
+    process, began = start(table, job, run), time.perf_counter()
+    process.join()
+    if process.exitcode:
         sys.exit(f"The unbroken {job} run failed.")
     return release(run), time.perf_counter() - began
 
@@ -63,16 +69,17 @@ def ending(run: Path, expected: dict[str, bytes] | None) -> str:
     if release(run) not in (None, expected):
         return "LEFT A PARTIAL RELEASE"
     how = 1 if release(run) else 3 if any(run.glob("checkpoint/*.npz")) else 2
-    resumed = subprocess.run([*ANONOPT, "resume", str(run), "--quiet"], capture_output=True)
-    if resumed.returncode or release(run) != expected or (run / "checkpoint").exists():
-        return f"DID NOT RESUME TO THE SAME RELEASE {resumed.stderr.decode()}"
+    resumed = launch("resume", run)
+    resumed.join()
+    if resumed.exitcode or release(run) != expected or (run / "checkpoint").exists():
+        return "DID NOT RESUME TO THE SAME RELEASE"
     return SOUND[how]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
-    parser.add_argument("--rows", type=int, default=3000)
+    parser.add_argument("--rows", type=int, default=1500)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     rng, endings = random.Random(options.seed), Counter[str]()
@@ -83,22 +90,19 @@ def main() -> None:
         for job in JOBS:  # Compiling would stretch the span that the moments are drawn from.
             unbroken(table, job, home / f"warm-{job}")
         whole = {job: unbroken(table, job, home / job) for job in JOBS}
-        for number in range(options.runs):
-            job, run = list(JOBS)[number % len(JOBS)], home / f"killed-{number}"
+        while endings.total() < options.runs:
+            job, run = rng.choice(list(JOBS)), home / f"killed-{rng.getrandbits(64)}"
             expected, seconds = whole[job]
-            with start(table, job, run) as process:
-                # Most of the time before the folder appears goes on imports, so few die there.
-                if rng.random() < 0.95:
-                    wait_for_folder(process, run)
-                time.sleep(rng.uniform(0, seconds))
-                was_alive = process.poll() is None
-                process.kill()
-            result = ending(run, expected)
-            endings[result if was_alive or result not in SOUND else "had exited"] += 1
-            print(f"{number + 1}: {dict(endings)}", file=sys.stderr)
+            process = start(table, job, run)
+            process.join(rng.uniform(0, seconds))
+            process.kill()
+            process.join()
+            if process.exitcode != 0:  # One that was quicker than the kill does not count.
+                endings[ending(run, expected) if process.exitcode == -SIGKILL else "FAILED"] += 1
+                print(f"{endings.total()}: {dict(endings)}", file=sys.stderr)
     for result, count in endings.most_common():
         print(f"{count:4}  {result}")
-    sys.exit(any(result not in (*SOUND, "had exited") for result in endings))
+    sys.exit(any(result not in SOUND for result in endings))
 
 
 if __name__ == "__main__":

@@ -152,9 +152,11 @@ def test_the_data_is_sent_once_shared_out_and_dropped(real, monkeypatch):
         return submit(*arguments, key=key, **options)
 
     monkeypatch.setattr(real.client, "submit", noting)
-    optimize(Bowl(), evaluations=160, scheduler=real.client)
+    generations = []
+    optimize(Bowl(), evaluations=100, scheduler=real.client, watch=generations.append)
     assert keys.count(("operator",)) == 1
-    assert all(10 <= keys.count(("plans", worker)) <= 40 for worker in real.client.nthreads())
+    for worker in real.client.nthreads():
+        assert abs(keys.count(("plans", worker)) - len(generations)) <= 3
     deadline = time.monotonic() + 30
     while any(real.client.has_what().values()):
         assert time.monotonic() < deadline
