@@ -110,7 +110,7 @@ def front(points: Sequence[Mapping[str, Any]], objective: str, chosen: int | Non
     def draw(axes: Axes) -> None:
         # Any k between two points is served by the higher one.
         axes.step(ks, costs, "o-", where="pre", color=AFTER, markersize=3, linewidth=1)
-        if chosen in ks:
+        if chosen is not None and chosen in ks:
             cost = costs[ks.index(chosen)]
             axes.plot(chosen, cost, "o", color=MARK, markersize=8, label=f"released: k = {chosen}")
             axes.legend(loc="upper left")

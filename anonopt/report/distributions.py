@@ -26,7 +26,7 @@ MOST_BORDERS = 40
 
 @dataclass(frozen=True)
 class Bar:
-    """`length` is from 0 to 1; `note` says what a label stands for."""
+    """`length` is from -1 to 1; `note` says what a label stands for."""
 
     text: str
     amount: str

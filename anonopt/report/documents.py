@@ -45,7 +45,7 @@ def _names(content: Mapping[str, Any], count: int) -> list[str]:
 def _bars(numbers: Mapping[str, float]) -> list[Bar]:
     shown = list(numbers.items())[:MOST_ENTRIES]
     longest = max(abs(number) for _, number in shown) or 1
-    bars = [Bar(name, _text(number), abs(number) / longest) for name, number in shown]
+    bars = [Bar(name, _text(number), number / longest) for name, number in shown]
     if rest := len(numbers) - len(shown):
         bars.append(Bar(f"{rest:,} more, in the file", "", 0, is_rest=True))
     return bars

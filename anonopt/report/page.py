@@ -13,7 +13,7 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup
 
-from anonopt.operators.release import Release
+from anonopt.operators.release import Figure, Release
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.report import charts, documents
 from anonopt.report.distributions import distributions
@@ -24,12 +24,17 @@ MOST_STEPS = 400
 MOST_JOB_CHARACTERS = 4000
 _HEADLINES = {
     "syntactic": "Verified: the table meets the stated requirement",
-    "differential": "Verified: noise limits what this release tells about anyone",
+    "differential": "Verified: added noise limits what this release tells",
     "empirical": "Tested against attacks, but not proven private",
     "composite": "Verified in parts: each has a guarantee of its own",
     "none": "This release carries no privacy guarantee",
 }
-_KEY_FIGURES = ("Highest risk", "Unique rows", "Information loss", "Held-out accuracy")
+#: The figures that stand under the verdict: the first few that an operator has.
+_KEY_FIGURES = (
+    *("Highest risk", "Unique rows", "Information loss", "Held-out accuracy"),
+    *("Leak of", "Balanced accuracy", "Standard error"),
+)
+_TILES = 4
 
 
 @dataclass(frozen=True)
@@ -58,9 +63,7 @@ def release_page(release: Release, context: Context | None = None) -> str:
         headline=_headline(release.guarantee),
         release=release,
         warnings=release.warnings,
-        key_figures=[
-            figure for key in _KEY_FIGURES for figure in release.figures if key in figure.label
-        ][: len(_KEY_FIGURES)],
+        key_figures=_key_figures(release),
         treatments=list(release.columns.items())[:MOST_LISTED],
         columns=columns,
         sampled=sampled,
@@ -81,6 +84,14 @@ def _headline(guarantee: Guarantee) -> str:
     if guarantee.kind == "syntactic" and isinstance(k, int) and k > 1:
         return f"Verified: each row hides in a group of at least {k:,}"
     return _HEADLINES[guarantee.kind]
+
+
+def _key_figures(release: Release) -> list[Figure]:
+    firsts = (
+        next((figure for figure in release.figures if figure.label.strip().startswith(key)), None)
+        for key in _KEY_FIGURES
+    )
+    return [figure for figure in firsts if figure][:_TILES]
 
 
 def _find(measures: Mapping[str, Any], key: str) -> Any:

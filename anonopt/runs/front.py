@@ -203,7 +203,7 @@ def front(
 
 
 def solve_front(job: FrontJob, operator: Operator, watch: Watch | None = None) -> Front:
-    generalization: Generalization = getattr(operator, "generalization", operator)
+    generalization = cast(Generalization, getattr(operator, "generalization", operator))
     found, outcome = search_front(job, operator, len(generalization.space) - 1, watch)
     search = search_record(job, outcome) | {"objective": operator.objective_name}
     points, problem = front_points.settled(operator, generalization, found), generalization.problem

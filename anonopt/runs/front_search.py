@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -118,7 +119,7 @@ def _stage(
         if watch:
             watch(Progress(evaluations, elapsed, now.best, used))
 
-    limits = {
+    limits: dict[str, Any] = {
         "time": job.time and share * (job.time - seconds),
         "evaluations": job.evaluations and max(int(share * (job.evaluations - spent)), 1),
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import pkgutil
+import re
 import shlex
 import tomllib
 import typing
@@ -102,17 +103,37 @@ def _read_options(path: Path) -> dict[str, Any]:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise InputError(f"{path} is larger than the {MAX_BYTES:,} bytes allowed a job file.")
-        content = tomllib.loads(decode(data))
+        text = decode(data)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except InputError:
-        raise
+    lines = re.split(r"\r\n?|\n", text)
+    try:
+        content = tomllib.loads("\n".join(lines))
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+        raise InputError(f"{path} is not valid TOML: {error}.{_hint(error, lines)}") from None
+    if _holds_null(content):
+        raise InputError(f"{path} holds a null character, which no name or path can have.")
     options = {option_name(key): value for key, value in content.items()}
     if len(options) < len(content):
         raise InputError(f"{path} gives one option twice, in two spellings.")
     return options
+
+
+def _hint(error: Exception, lines: list[str]) -> str:
+    """The line at fault, with the characters spelt out that look like plain spaces and quotes."""
+    if not (place := re.search(r"at line (\d+)", str(error))):
+        return ""
+    line = lines[int(place[1]) - 1][:100]
+    shown = "".join(
+        char if char.isascii() or char.isalnum() else ascii(char)[1:-1] for char in line
+    )
+    path_hint = " Write a path with / or in 'single quotes'." * ("\\" in line)
+    return f" The line is `{shown}`.{path_hint}"
+
+
+def _holds_null(value: Any) -> bool:
+    items = value.values() if isinstance(value, dict) else ()
+    return "\0" in value if isinstance(value, str) else any(map(_holds_null, items))
 
 
 def _path_options(kind: type[Job]) -> set[str]:
@@ -127,8 +148,6 @@ def _anchored(value: Any, folder: Path) -> Any:
         return {key: _anchored(item, folder) for key, item in value.items()}
     if not isinstance(value, str):
         return value
-    if "\0" in value:
-        raise InputError(f"{value!r} is not a path.")
     # Unlike Path's, this leaves a name such as `~$table.xlsx` alone.
     return folder / os.path.expanduser(value)  # noqa: PTH111
 

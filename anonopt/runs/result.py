@@ -79,8 +79,8 @@ class Result:
         from anonopt.report import release_page
 
         release, original = self._release, self._original
-        if release.file:
-            release, original = replace(release, table=release.file.after), release.file.before
+        if file := release.file:
+            release, original = replace(release, table=file.after), file.before
         return release_page(
             release, report_context(self._job, self.search, original, self.left_out)
         )

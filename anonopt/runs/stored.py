@@ -58,7 +58,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def check_version(version: Any, path: Path) -> None:
-    if version != FORMAT_VERSION:
+    if version not in (FORMAT_VERSION, str(FORMAT_VERSION)):
         raise InputError(
             f"{path} has format_version {version!r}, and this anonopt reads {FORMAT_VERSION}. "
             "If a newer anonopt wrote it, upgrade."

@@ -33,7 +33,9 @@ def summary(result: Result) -> str:
 
 
 def front_summary(points: Sequence[Point], objective: str, search: Mapping[str, Any]) -> str:
-    rows = [("k", f"Cost ({objective})", "Loss", "Suppressed", "Average risk")]
+    rows: list[tuple[str, ...]] = [
+        ("k", f"Cost ({objective})", "Loss", "Suppressed", "Average risk")
+    ]
     rows += [
         tuple(format(point[key], style) for key, style in _POINT_STYLES.items())
         for point in some_points(points, 15)

@@ -138,7 +138,7 @@ def test_a_network_release_shows_its_estimate(tmp_path):
     options = {"column": "age", "bounds": (0, 100), "users": 20, "evaluations": 5}
     result = quietly(anonopt.network_sum, clinic(), epsilon=1, delta=1e-6, **options)
     page = Page((result.save(tmp_path) / "report.html").read_text(encoding="utf-8"))
-    assert "noise limits what this release tells" in page.text
+    assert "added noise limits what this release tells" in page.text
     assert "What is published: estimate.json" in page.text
 
 

@@ -46,8 +46,9 @@ def test_on_its_own_table_a_plan_gives_its_own_release(tmp_path, options):
 
 
 def test_new_rows_keep_the_labels_and_exactly_the_failing_classes_go():
-    first = anonymize(clinic(), sensitive="illness", l_diversity=3, hierarchies={"town": TOWNS})
-    new = clinic(40, seed=1)
+    options = {"recoding": "levels", "search": "exact", "hierarchies": {"town": TOWNS}}
+    first = anonymize(clinic(), sensitive="illness", l_diversity=3, **options)
+    new = clinic(80, seed=1)
     for name, column in first.plan["columns"].items():
         label = {value: text for text, values in column["groups"].items() for value in values}
         new = new[new[name].isin(label)].assign(**{f"{name}_label": new[name].map(label)})

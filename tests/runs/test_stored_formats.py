@@ -64,6 +64,14 @@ def test_a_version_1_job_file_runs(tmp_path):
     assert pd.to_numeric(table["age"]).between(20, 80).all()
 
 
+def test_a_job_file_as_people_save_it_is_the_same_job(tmp_path):
+    text = (SAMPLES / "anonymize-1.toml").read_text()
+    (tmp_path / "clean.toml").write_text(text)
+    typed = text.replace("= 1\n", '= "1"\n').replace("max_suppression", "Max-Suppression")
+    (tmp_path / "typed.toml").write_bytes(typed.replace("\n", "\r").encode("utf-16"))
+    assert read_job(tmp_path / "typed.toml") == read_job(tmp_path / "clean.toml")
+
+
 def test_a_version_1_run_gives_its_release_again(tmp_path):
     assert command("apply", SAMPLES / "run-1", TABLE, "--out", tmp_path) == 0
     assert read(tmp_path / "release/table.csv").equals(read(SAMPLES / "run-1/release/table.csv"))
@@ -89,6 +97,22 @@ def test_a_damaged_plan_is_refused_or_still_keeps_its_promise(data):
             smallest_class(result.table, list(plan["columns"])) >= result.guarantee.parameters["k"]
         )
         assert to_json(result.plan).encode()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"target": ""}, "at target"),
+        ({"person": ""}, "at person"),
+        ({"person": "illness"}, "must not be published"),
+        ({"pseudonyms": ["illness"]}, "one role"),
+        ({"hierarchies": {}}, "lacks its hierarchy"),
+        ({"requirement": {"k": 0, "max_suppression": 0}}, "at requirement.k"),
+    ],
+)
+def test_a_damaged_plan_is_told_where(change, message):
+    with pytest.raises(InputError, match=message):
+        applied(ApplyJob(), TABLE, stored(SAMPLES / "run-1/plan.json") | change)
 
 
 @SEEDED
@@ -121,7 +145,9 @@ def test_any_value_for_any_option_of_a_job_file_is_refused_or_posed(tmp_path_fac
     [
         (b"k = " + b"9" * 5000, "not valid TOML"),
         (b"k = " + b"[" * 5000, "not valid TOML"),
-        (b'table = "a\\u0000b"', "not a path"),
+        (b'table = "a\\u0000b"', "null character"),
+        (rb'table = "C:\Users\t.csv"', "single quotes"),
+        ("k =\xa05".encode(), "k =.xa05"),
         (b"K = 1\nk = 2", "twice"),
         (b"format_version = 2", "upgrade"),
         (b'qi = "a"\nmax_supression = 0', "Did you mean 'max_suppression'"),

@@ -91,9 +91,9 @@ def _substitute_limits(problem: Problem) -> list[str]:
         limits.append("A median is often one person's exact value.")
     if problem.pseudonyms:
         limits.append(
-            f"Pseudonyms ({', '.join(problem.pseudonyms)}) are not anonymous. Whoever holds the key "
-            "can tell whose row each is, whatever k is. A value gets the same pseudonym in every "
-            "column and release made with that key, so those can be joined."
+            f"Pseudonyms ({', '.join(problem.pseudonyms)}) are not anonymous. Whoever holds the "
+            "key can tell whose row each is, whatever k is. A value gets the same pseudonym in "
+            "every column and release made with that key, so those can be joined."
         )
     if problem.person in problem.pseudonyms:
         limits.append(

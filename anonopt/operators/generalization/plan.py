@@ -38,6 +38,7 @@ def _encodable(text: str) -> str:
 
 
 Text = Annotated[str, AfterValidator(_encodable)]
+Name = Annotated[Text, Field(min_length=1)]
 Level = Annotated[int, Field(ge=0, lt=MAX_LEVELS)]
 
 
@@ -102,8 +103,8 @@ class StoredPlan(Stored):
     requirement: StoredRequirement
     published: tuple[Text, ...]
     sensitive: tuple[Text, ...] = ()
-    target: Text | None = None
-    person: Text | None = None
+    target: Name | None = None
+    person: Name | None = None
     pseudonyms: tuple[Text, ...] = ()
     key_file: Annotated[Text, Field(pattern=r"^[^\x00]+$")] | None = None
     key_check: Text | None = None

@@ -126,7 +126,7 @@ def _by_hierarchy(column: Column, plan: ColumnPlan, planned: dict[str, str]) -> 
 
 def _by_interval(column: Column, labels: list[str]) -> dict[str, str]:
     """The values that lie in one of the plan's intervals, with its label."""
-    found = [(label, *ends.groups()) for label in labels if (ends := _INTERVAL.match(label))]
+    found = [(label, *match.groups()) for label in labels if (match := _INTERVAL.match(label))]
     numbers = column.feature.numbers
     if column.kind != "ordered" or numbers is None or not found:
         return {}
