@@ -58,8 +58,9 @@ if __name__ == "__main__":
     report("private rows, no privacy", [plain_accuracy(d.private, d.test) for d in splits])
     report("public rows alone", [plain_accuracy(d.public, d.test) for d in splits])
     for epsilon in options.epsilon:
-        runs = [
-            released_accuracy(data, ["--epsilon", epsilon, "--seed", str(seed), *options.flags])
-            for seed, data in enumerate(splits)
-        ]
+        runs = []
+        for seed, data in enumerate(splits):
+            flags = ["--epsilon", epsilon, "--seed", str(seed), *options.flags]
+            runs.append(released_accuracy(data, flags))
+            print(f"  run {seed}: {runs[-1]:.4f}", flush=True)
         report(f"ε = {epsilon}", runs)

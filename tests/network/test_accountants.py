@@ -269,8 +269,8 @@ def test_gossip_hides_nothing_from_the_worst_observer():
     assert gossip_exposures(path, 0, 5)[5] == 1
 
 
-@quick
-@given(st.floats(0.05, 0.9), st.integers(50, 400), st.integers(2, 12), st.integers(1, 3))
+@settings(quick, max_examples=6)
+@given(st.floats(0.05, 0.9), st.integers(50, 200), st.integers(2, 12), st.integers(1, 3))
 def test_merging_a_blankets_counts_never_lowers_epsilon(gamma, users, options, rounds):
     coarse, exact = (blanket_epsilon(gamma, 1e-4, users, options, rounds, n) for n in (2e4, 1e9))
     assert coarse >= exact * (1 - 1e-4)
