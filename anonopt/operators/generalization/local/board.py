@@ -18,13 +18,12 @@ from anonopt.operators.generalization.local.boxes import (
 )
 from anonopt.operators.generalization.local.chance import scramble
 from anonopt.operators.generalization.local.prices import Prices, Records
-from anonopt.operators.generalization.local.references import helper, small_helper
+from anonopt.operators.generalization.local.references import helper, small_helper, wide
 from anonopt.utility.features import Codes, Floats
 
 #: The class of the suppressed rows.
-OUT = np.int64(0)
-# These are not plain ints, for which numba would compile each callee once more.
-NONE = np.int64(-1)
+OUT = wide(0)
+NONE = wide(-1)
 #: What a row with the widest label everywhere pays on top, as it is suppressed in all but name.
 BLANK_SURCHARGE = 0.25
 
@@ -113,8 +112,8 @@ def set_up(prices: Prices, board: Board, codes: Any, homes: Codes) -> None:
         draw_row(prices, codes[:, row], board.points[row])
         _write_lanes(board.points[row], board.row_lanes, row)
         board.rows[row].origin = NONE
-        _touch(board, np.int64(homes[row]))
-        _link(board, row, np.int64(homes[row]))
+        _touch(board, wide(homes[row]))
+        _link(board, row, wide(homes[row]))
         board.classes[homes[row]].loose = True
 
 
@@ -124,7 +123,7 @@ def move(prices: Prices, board: Board, row: int, target: int) -> None:
     if link.origin == NONE:
         link.origin, board.moved[state.moved] = link.home, row
         state.moved += 1
-    _touch(board, np.int64(link.home))
+    _touch(board, wide(link.home))
     _touch(board, target)
     board.classes[link.home].loose = True
     _unlink(board, row)
@@ -144,7 +143,7 @@ def tighten(prices: Prices, board: Board, number: int) -> None:
     was_loose, own.loose = own.loose, False
     if not was_loose or own.rows == 0 or number == OUT:
         return
-    row, count, checkpoint = np.int64(own.head), 1, 6
+    row, count, checkpoint = wide(own.head), 1, 6
     copy_box(board.points[row], drawn)
     while board.rows[row].next != NONE:
         row, count = board.rows[row].next, count + 1
@@ -221,7 +220,7 @@ def keep(board: Board) -> None:
 
 
 @helper
-def undo(board: Board, was_priced: bool) -> None:
+def undo(board: Board, was_priced: np.bool_) -> None:
     state = board.state[0]
     for number in board.touched[: state.touched]:
         own = board.classes[number]
@@ -230,7 +229,7 @@ def undo(board: Board, was_priced: bool) -> None:
             board.crowds[own.old_key] += own.old_rows
     for row in board.moved[: state.moved]:
         _unlink(board, row)
-        _link(board, row, np.int64(board.rows[row].origin))
+        _link(board, row, wide(board.rows[row].origin))
     for number in board.touched[: state.touched]:
         own = board.classes[number]
         own.price, own.cost, own.risk, own.key = (

@@ -8,13 +8,15 @@ import numpy as np
 from numba.extending import intrinsic
 
 from anonopt.operators.generalization.local.prices import WORD, Prices, Records
-from anonopt.operators.generalization.local.references import helper, small_helper
+from anonopt.operators.generalization.local.references import helper, small_helper, wide
 from anonopt.utility.features import Codes
 
 
-@intrinsic
-def _count_bits(context: Any, word: Any) -> Any:
+def _population_count(context: Any, word: Any) -> Any:
     return word(word), lambda _, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+_count_bits: Any = intrinsic(_population_count)
 
 
 @small_helper
@@ -31,7 +33,7 @@ def draw_row(prices: Prices, codes: Any, box: Codes) -> None:
     """Write the box of a row with these codes."""
     box[:] = 0
     for place in range(len(codes)):
-        column, code = prices.columns[place], np.int64(codes[place])
+        column, code = prices.columns[place], wide(codes[place])
         if place >= prices.ranges:
             box[column.lane + code // WORD % column.words] = 1 << code % WORD
             continue
@@ -74,7 +76,7 @@ def price_box(prices: Prices, box: Codes) -> float:
     price, ranges = 0.0, prices.ranges
     for place in range(prices.trees):
         value = prices.columns[place].start + box[place]
-        node = prices.nodes[value, common_level(prices.nodes, value, np.int64(box[ranges + place]))]
+        node = prices.nodes[value, common_level(prices.nodes, value, wide(box[ranges + place]))]
         box[place], box[ranges + place] = node.first, node.last
         price += node.price
     for place in range(prices.trees, ranges):
@@ -99,7 +101,7 @@ def scan(prices: Prices, box: Codes, lanes: Codes, extra: Any) -> int:
         column, lows, highs = prices.columns[place], lanes[place], lanes[ranges + place]
         value = column.start + box[place]
         for level in range(
-            common_level(prices.nodes, value, np.int64(box[ranges + place])),
+            common_level(prices.nodes, value, wide(box[ranges + place])),
             prices.nodes.shape[1] - 1,
         ):
             node = prices.nodes[value, level]

@@ -16,7 +16,7 @@ from anonopt.operators.generalization.local.boxes import common_level
 from anonopt.operators.generalization.local.chance import scramble
 from anonopt.operators.generalization.local.gate import Gate, admitted
 from anonopt.operators.generalization.local.prices import Prices
-from anonopt.operators.generalization.local.references import refer
+from anonopt.operators.generalization.local.references import refer, wide
 from anonopt.utility.features import Codes, Floats
 
 
@@ -90,7 +90,7 @@ def _label(
         for number in range(len(price)):
             low, high, distinct, key = values, -1, 0, np.uint64(0)
             for row in members[starts[number] : starts[number + 1]]:
-                code = np.int64(codes[place, row])
+                code = wide(codes[place, row])
                 low, high = min(low, code), max(high, code)
                 if place >= prices.ranges and seen[start + code] != number:
                     seen[start + code] = number

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from anonopt.operators.generalization.local.references import small_helper
+from anonopt.operators.generalization.local.references import small_helper, wide
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
@@ -22,7 +22,7 @@ def scramble(word: np.uint64) -> np.uint64:
 def uniform(state: Any) -> float:
     """From 0 up to 1. `state` is a record with the field `seed`."""
     state.seed += _GAMMA
-    return np.int64(scramble(state.seed) >> np.uint64(11)) * 2.0**-53
+    return wide(scramble(state.seed) >> np.uint64(11)) * 2.0**-53
 
 
 @small_helper

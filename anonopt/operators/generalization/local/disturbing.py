@@ -12,6 +12,7 @@ rebuild   its class is merged with up to two near ones, and split again
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from anonopt.operators.generalization.local.chance import below, uniform
 from anonopt.operators.generalization.local.gate import Gate
 from anonopt.operators.generalization.local.mending import Needs, Order, best_home, fill, rehome
 from anonopt.operators.generalization.local.prices import FORBIDDEN, Prices
-from anonopt.operators.generalization.local.references import helper
+from anonopt.operators.generalization.local.references import helper, wide
 from anonopt.operators.generalization.local.splitting import BORROWING, THRIFT, Bench, split_fully
 
 EVICT, NARROW, FORK, DISSOLVE, OPEN, GROW, REBUILD = range(7)
@@ -38,7 +39,7 @@ def disturb(
     prices: Prices, board: Board, gate: Gate, needs: Needs, bench: Bench, row: int, kind: int
 ) -> bool:
     """Begin a move; return whether it is worth mending."""
-    home = np.int64(board.rows[row].home)
+    home = wide(board.rows[row].home)
     if home == OUT and kind != OPEN:
         kind = EVICT
     if kind == REBUILD:
@@ -57,7 +58,9 @@ def disturb(
         home = _found(prices, board, leaving)
     if kind == FORK or home == NONE:
         return home != NONE
-    return fill(prices, board, gate, needs, make_order(board, home, price, kind > 0, kind == GROW))
+    return fill(
+        prices, board, gate, needs, make_order(board, home, price, np.bool_(True), kind == GROW)
+    )
 
 
 @helper
@@ -70,7 +73,7 @@ def allowance(board: Board, number: int) -> float:
 
 
 @helper
-def make_order(board: Board, number: int, price: float, may_chain: bool, widen: bool) -> Order:
+def make_order(board: Board, number: int, price: float, may_chain: Any, widen: Any) -> Order:
     """A class that gets much dearer than `price`, which it replaces, is not worth finishing."""
     state = board.state[0]
     leeway = (0.5 if uniform(state) < 0.9 else 8.0) * uniform(state) * state.typical / state.label
@@ -99,13 +102,13 @@ def _outliers(prices: Prices, board: Board, gate: Gate, members: Slots, anchor: 
     for turn in range(columns):
         place = (first + turn) % columns
         codes = gate.rows.codes[place]
-        low = high = own = np.int64(codes[anchor])
+        low = high = own = wide(codes[anchor])
         for row in members:
-            low, high = min(low, np.int64(codes[row])), max(high, np.int64(codes[row]))
+            low, high = min(low, wide(codes[row])), max(high, wide(codes[row]))
         state.work += 2 * len(members)
         if low == high:
             continue
-        other = np.int64(codes[members[below(state, len(members))]])
+        other = wide(codes[members[below(state, len(members))]])
         if place < prices.trees:
             start = prices.columns[place].start
             level = max(common_level(prices.nodes, start + low, high) - 1, 0)
@@ -132,7 +135,7 @@ def _outliers(prices: Prices, board: Board, gate: Gate, members: Slots, anchor: 
 def _rebuild(
     prices: Prices, board: Board, gate: Gate, needs: Needs, bench: Bench, row: int
 ) -> bool:
-    state, home, style = board.state[0], np.int64(board.rows[row].home), needs.style
+    state, home, style = board.state[0], wide(board.rows[row].home), needs.style
     for _ in range(int(3 * uniform(state))):
         other = best_home(prices, board, row, 4 * state.k * state.typical * uniform(state))
         if other > OUT:

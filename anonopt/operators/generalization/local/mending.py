@@ -21,7 +21,7 @@ from anonopt.operators.generalization.local.boxes import price_box, scan
 from anonopt.operators.generalization.local.chance import below, uniform
 from anonopt.operators.generalization.local.gate import Gate, admitted
 from anonopt.operators.generalization.local.prices import FORBIDDEN, Prices
-from anonopt.operators.generalization.local.references import helper, small_helper
+from anonopt.operators.generalization.local.references import helper, small_helper, wide
 from anonopt.utility.features import Floats
 
 #: Choices are blurred by up to this share of a row's typical cost.
@@ -115,7 +115,7 @@ def fill(prices: Prices, board: Board, gate: Gate, needs: Needs, order: Order) -
     """Take rows until the class is valid, and any that are cheaper in it."""
     state, number, is_tallied = board.state[0], order.number, len(gate.rules.values) > 0
     tighten(prices, board, number)
-    _hold_all(board, gate, needs, number, np.int64(1))
+    _hold_all(board, gate, needs, number, wide(1))
     valid, must_widen = False, order.must_widen
     for _ in range(MOST_WIDENINGS):
         column = below(state, len(gate.rules.values)) if is_tallied else NONE
@@ -131,7 +131,7 @@ def fill(prices: Prices, board: Board, gate: Gate, needs: Needs, order: Order) -
         valid, must_widen = is_valid(board, gate, needs, number), False
         if valid and uniform(state) < 0.5:
             break
-    _hold_all(board, gate, needs, number, np.int64(-1))
+    _hold_all(board, gate, needs, number, wide(-1))
     return valid
 
 
@@ -148,13 +148,13 @@ def _survey(prices: Prices, board: Board, needs: Needs, order: Order) -> tuple[i
     spare = state.k if order.fee == math.inf else 0
     inside, outside, is_open = 0, 0, not state.frozen
     for place in range(reached):
-        row = np.uint64(near[place])
-        home = np.uint64(rows[row].home)
-        on_offer = ((classes[home].rows > spare) & (home != OUT)) | (is_open & (home == OUT))
-        on_offer &= (rows[row].home != order.number) & (rows[row].origin == NONE)
-        covered[np.uint64(inside)] = near[np.uint64(outside)] = row
-        inside += on_offer & (extra[row] == 0)
-        outside += on_offer & (extra[row] > 0)
+        link, growth = rows[np.uint64(near[place])], extra[np.uint64(near[place])]
+        has_spare = classes[np.uint64(link.home)].rows > spare
+        on_offer = (has_spare & (link.home != OUT)) | (is_open & (link.home == OUT))
+        on_offer &= (link.home != order.number) & (link.origin == NONE)
+        covered[np.uint64(inside)] = near[np.uint64(outside)] = near[place]
+        inside += on_offer & (growth == 0)
+        outside += on_offer & (growth > 0)
     state.work += (loops + 8) * (len(rows) + 128) // 10 + 4 * reached
     return inside, outside
 
@@ -236,7 +236,7 @@ def _recruit(
 @small_helper
 def _toll(board: Board, row: int, number: int, fee: float) -> float:
     """About what it costs to bring a row into a class that covers it."""
-    home = np.int64(board.rows[row].home)
+    home = wide(board.rows[row].home)
     if home == OUT or board.classes[home].rows > board.state[0].k:
         fee = 0.0
     if fee == math.inf:
@@ -256,7 +256,7 @@ def _is_wanted(gate: Gate, needs: Needs, row: int, column: int, rows: int) -> bo
 @helper
 def _take(prices: Prices, board: Board, gate: Gate, needs: Needs, row: int, number: int) -> None:
     move(prices, board, row, number)
-    _hold(gate, needs, row, np.int64(1))
+    _hold(gate, needs, row, wide(1))
 
 
 @small_helper

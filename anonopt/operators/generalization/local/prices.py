@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.local import tariffs
 from anonopt.operators.generalization.problem import Problem
 from anonopt.utility.features import Floats
 
-Records = NDArray[Any]
+#: A structured array, whose fields kernels read as attributes.
+Records = Any
 
 #: The price of a label above a column's greatest level. No gain elsewhere can pay for it.
 FORBIDDEN = 1e9

@@ -203,8 +203,8 @@ class LocalRecoding(Generalization):
         states["room"] = rng.multinomial(room, evenly) + [(homes == 0).sum() for _, homes in dealt]
         limit = self.problem.requirement.max_average_risk
         states["risk_limit"] = limit or 0.0
-        room = math.inf if limit is None else max(limit * kept - census.risk, 0.0)
-        states["risk_room"] = room / len(dealt)
+        risk_room = math.inf if limit is None else max(limit * kept - census.risk, 0.0)
+        states["risk_room"] = risk_room / len(dealt)
         return states
 
 

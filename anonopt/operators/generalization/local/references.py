@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any, cast
 
 import numba
+import numpy as np
 from numba.core import cgutils, types
 from numba.core.imputils import impl_ret_borrowed, lower_getattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
@@ -16,7 +17,11 @@ from numba.extending import intrinsic, models, register_model
 
 from anonopt.compiling import Function
 
-_OPTIONS = {
+#: Kernels widen integers with this, or numba would compile a callee again for each width, and for
+#: each literal.
+wide: Any = np.int64
+
+_OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
@@ -50,7 +55,7 @@ class _Model(models.PrimitiveModel):
 class _Fields(AttributeTemplate):
     key = Reference
 
-    def generic_resolve(self, kind: Reference, name: str) -> Any:
+    def generic_resolve(self, kind: Reference, name: str) -> Any:  # type: ignore[override]
         return dict(zip(kind.target.fields, kind.target, strict=True)).get(name)
 
 
@@ -61,9 +66,11 @@ def _load_field(context: Any, builder: Any, kind: Reference, address: Any, name:
     return impl_ret_borrowed(context, builder, kind.target[place], field)
 
 
-@intrinsic
-def refer(context: Any, target: Any) -> Any:
+def _refer(context: Any, target: Any) -> Any:
     """A stand-in with the tuple's fields. It is on the caller's stack: never return it."""
     return Reference(target)(
         target
     ), lambda _, builder, signature, arguments: cgutils.alloca_once_value(builder, arguments[0])
+
+
+refer: Any = intrinsic(_refer)

@@ -15,7 +15,7 @@ from anonopt.operators.generalization.checks import Slots
 from anonopt.operators.generalization.local.boxes import common_level
 from anonopt.operators.generalization.local.gate import Gate, admitted
 from anonopt.operators.generalization.local.prices import Prices
-from anonopt.operators.generalization.local.references import helper, small_helper
+from anonopt.operators.generalization.local.references import helper, small_helper, wide
 from anonopt.utility.features import Floats
 
 # A style is one factor on the gain of each column, and then these, counted from its end.
@@ -47,18 +47,16 @@ class Bench(NamedTuple):
 
 def new_bench(prices: Prices, rows: int) -> Bench:
     values = int(prices.columns["values"].max()) + 2
-    return Bench(
-        *np.empty((3, rows + 1), np.int64),
-        *np.zeros((4, values), np.int64),
-        np.empty((BINS, 4), np.int64),
-        np.empty((2 * len(prices.columns), 2)),
-    )
+    stops, spare, keys = np.empty((3, rows + 1), np.int64)
+    counts, part_rows, present, parts = np.zeros((4, values), np.int64)
+    bins, options = np.empty((BINS, 4), np.int64), np.empty((2 * len(prices.columns), 2))
+    return Bench(stops, spare, keys, counts, part_rows, present, parts, bins, options)
 
 
 @helper
 def split_fully(prices: Prices, gate: Gate, style: Floats, order: Slots, bench: Bench) -> int:
     """Split the valid classes that `bench.stops` marks in `order`. Returns the cells visited."""
-    start, work = np.int64(0), 0
+    start, work = wide(0), 0
     while start < len(order):
         members, was_split = order[start : bench.stops[start]], False
         if len(members) >= 2 * gate.k:
@@ -192,7 +190,7 @@ def _weigh_cut(
         own[MEMBERS] += 1
         own[LEAST], own[GREATEST] = min(own[LEAST], value), max(own[GREATEST], value)
     tariff, option = prices.tariff[prices.columns[place].start :], bench.options[2 * place + 1]
-    left, members, last = np.int64(0), 0, low
+    left, members, last = wide(0), 0, low
     for own in bins:
         if own[ROWS] == 0:
             continue
@@ -216,9 +214,9 @@ def _key_rows(prices: Prices, option: int, codes: Slots, members: Slots, bench: 
     place, where = option // 2, int(bench.options[option, WHERE])
     start = prices.columns[place].start
     for position in range(len(members)):
-        key = np.int64(codes[members[position]])
+        key = wide(codes[members[position]])
         if option % 2:
-            key = np.int64(key > where)
+            key = wide(key > where)
         elif place < prices.trees:
             key = prices.nodes[start + key, where].first
         bench.keys[position] = key
@@ -229,7 +227,7 @@ def _divide(gate: Gate, members: Slots, start: int, may_borrow: bool, bench: Ben
     """Split by `bench.keys`, with the leftovers first, unless that leaves a single part."""
     parts = bench.parts[: _sort_by_key(members, bench)]
     sizes, ends, sorted_rows = bench.part_rows, bench.counts, bench.spare
-    valid, left = 0, np.int64(0)
+    valid, left = 0, wide(0)
     for key in parts:
         part = sorted_rows[ends[key] - sizes[key] : ends[key]]
         if admitted(gate, part):

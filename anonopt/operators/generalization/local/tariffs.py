@@ -35,7 +35,7 @@ def loss_tariff(column: Column) -> Floats:
     else:
         members = np.arange(len(column.feature.values)) + 1
         covered = np.where(members > MOST_MEMBERS, column.domain, members)
-    return (covered - 1) / max(column.domain - 1, 1)
+    return (covered.astype(float) - 1) / max(column.domain - 1, 1)
 
 
 def cosine_tariff(column: Column) -> Floats:
@@ -44,7 +44,7 @@ def cosine_tariff(column: Column) -> Floats:
     if column.kind == "ordered" and numbers is not None:
         return SLOPE_OF_INTERVALS * _path(numbers[:, None])
     if column.kind == "set":
-        return SLOPE_OF_SETS * np.arange(len(column.feature.values))
+        return SLOPE_OF_SETS * np.arange(len(column.feature.values), dtype=float)
     # Rare values need a wide label more often than their share of the rows suggests.
     mass = np.sqrt(column.feature.counts)
     if numbers is not None:
@@ -65,7 +65,7 @@ def accuracy_tariff(column: Column, effects: Floats) -> Floats:
     if column.kind == "ordered":
         return 3 * SLOPE_OF_INTERVALS * np.sqrt(variance) * _path(effects)
     if column.kind == "set":
-        return 2 * SLOPE_OF_SETS * variance * np.arange(len(counts))
+        return 2 * SLOPE_OF_SETS * variance * np.arange(len(counts), dtype=float)
     evenly = np.ones(len(counts))
     return sum(
         _node_means(column, effect**2, counts)
