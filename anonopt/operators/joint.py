@@ -12,75 +12,25 @@ from anonopt.errors import InputError
 from anonopt.operators.base import Operator, Plan
 from anonopt.operators.compose import Composed
 from anonopt.operators.generalization.global_recoding import GlobalRecoding
-from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.joint_leak import AddedLeak, only_kept
 from anonopt.operators.joint_release import apply_plan, publish
 from anonopt.operators.joint_screen import Codes
-from anonopt.operators.projection.accuracy import quick_accuracy
+from anonopt.operators.joint_vectors import Vectors
 from anonopt.operators.projection.attackers import CONFIRMING
-from anonopt.operators.projection.design import Designer
 from anonopt.operators.projection.leak import aim
-from anonopt.operators.projection.mechanism import Flags, Floats, Rows
+from anonopt.operators.projection.mechanism import Flags, Rows
 from anonopt.operators.projection.records import Records, Roles
 from anonopt.operators.projection.requirement import MIN_COSINE, PLAIN_NOISE_FAMILIES, Requirement
-from anonopt.operators.projection.trial import Batch, Trial
 from anonopt.operators.release import Release
 from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes
 from anonopt.tables import find_columns
-from anonopt.utility.objective import NEED_TARGET
 
 __all__ = ["Joint", "apply_plan", "joint_operator"]
 
-# The share of a refinement's effort that goes to the projection, and of that, to fresh starts.
-_NUDGED_SHARE, _FRESH_SHARE = 0.35, 0.25
-
-
-class Vectors(Operator):
-    """The projection's own part: its floor, and its cost, from 0 (raw columns) to 1 (nothing)."""
-
-    def __init__(self, records: Records, requirement: Requirement, problem: Problem) -> None:
-        self.records, self.requirement = records, requirement
-        self.trial = Trial(records, "mean", problem.seed)
-        self.designer = Designer(records, requirement, problem.seed)
-        self.space = self.designer.space
-        self._bold = self.designer.unmasked()
-        self._for_accuracy = sum(problem.objective.get(name, 0.0) for name in NEED_TARGET)
-        self._raw_lift = self._lift(self.trial.features) if records.classes else 0.0
-
-    def starts(self) -> Genomes:
-        return self.designer.starts()
-
-    def another(self, genome: Genomes, rng: np.random.Generator) -> Genomes:
-        """Mostly a neighbour. Finer labels hide less, and so may allow quite another projection."""
-        if rng.random() < _FRESH_SHARE:
-            genome = self._bold[rng.integers(len(self._bold))]
-        return self.designer.neighbour(genome, rng)
-
-    def batch(self, genome: Genomes) -> Batch:
-        return self.trial.quick(self.designer.mechanism(genome))
-
-    def cost(self, batch: Batch) -> float:
-        cost = 1 - float(batch.sent.cosine.mean())
-        # Columns that hardly predict the target have no accuracy to lose.
-        if not self._for_accuracy or self._raw_lift < 0.02:
-            return cost
-        lost = np.clip(1 - self._lift(batch.sent.vectors) / self._raw_lift, 0, 1)
-        return self._for_accuracy * lost + (1 - self._for_accuracy) * cost
-
-    def evaluate(self, genomes: Genomes) -> Scores:
-        batches = [self.batch(genome) for genome in genomes]
-        return Scores(
-            list(map(self.cost, batches)), list(map(self.trial.utility_shortfall, batches))
-        )
-
-    def release(self, plan: Plan) -> Release:
-        raise NotImplementedError("projected columns are released with the generalized ones")
-
-    def _lift(self, vectors: Floats) -> float:
-        labels, fitted = self.records.labels[self.trial.rows], self.trial.fit_count
-        train, test = (vectors[:fitted], labels[:fitted]), (vectors[fitted:], labels[fitted:])
-        return quick_accuracy(train, test) - 1 / len(self.records.classes)
+# The share of a refinement's effort that goes to the projection.
+_NUDGED_SHARE = 0.35
+_RETREATS, _NOISE_STEPS = 2, 30
 
 
 class Joint(Composed):
@@ -97,6 +47,7 @@ class Joint(Composed):
         self.leak = AddedLeak(vectors.trial, self.problem)
         self.objective_name = f"{generalization.objective_name}, with the projection"
         self.finalists = 3
+        self._settled: dict[bytes, tuple[Genomes, float]] = {}
         self.refine_effort = max(self.refine_effort, 20)
         self.patience = min(self.patience, 6000)
         self._aim = aim(self.max_leak, len(records.split.test))
@@ -134,7 +85,8 @@ class Joint(Composed):
         return np.hstack([table, vectors])
 
     def release(self, plan: Plan) -> Release:
-        return publish(self, plan.genome)
+        table = self.split(plan.genome)["generalization"]
+        return publish(self, np.hstack([table, self._settle(plan.genome)[0]]))
 
     def groups(self, table: Genomes) -> tuple[dict[str, Rows], Flags]:
         """Each row's label in each quasi-identifier, -1 if it is suppressed, and the kept rows."""
@@ -161,10 +113,46 @@ class Joint(Composed):
     def _score(self, genome: Genomes, *, dearly: bool = False) -> Scores:
         table, vectors = self.split(genome).values()
         own = (self.generalization.confirm if dearly else self.generalization.evaluate)(table[None])
-        scores = self._together(own, self._labels(table) if own.feasible[0] else [], vectors)
+        labels = self._labels(table) if own.feasible[0] else []
+        scores = self._together(own, labels, vectors)
         if not dearly or not scores.feasible[0]:
             return scores
-        return Scores(scores.objectives, [self._attack(table, vectors) - self._aim])
+        vectors, excess = self._settle(genome)
+        return Scores(self._together(own, labels, vectors).objectives, [excess])
+
+    def _settle(self, genome: Genomes) -> tuple[Genomes, float]:
+        """The projection, with more noise if attackers beat the screen, and any excess leak.
+
+        Without this a slightly hopeful screen would cost the whole table, not a little cosine.
+        """
+        table, vectors = self.split(genome).values()
+        if (key := genome.tobytes()) not in self._settled:
+            leak = self._attack(table, vectors)
+            for _ in range(_RETREATS):
+                if leak <= self._aim or (safer := self._retreat(table, vectors, leak)) is None:
+                    break
+                vectors, leak = safer, self._attack(table, safer)
+            self._settled[key] = vectors, max(leak - self._aim, 0.0)
+        return self._settled[key]
+
+    def _retreat(self, table: Genomes, vectors: Genomes, leak: float) -> Genomes | None:
+        """Add noise until the screen has fallen as far as `leak` must. None if the floor breaks."""
+        if leak > 2 * self.max_leak:
+            return None
+        # Not `_labels`: a table that was picked from a front has labels, but no kernel.
+        groups, labels = self.groups(table)[0], []
+        for column in self.problem.columns:
+            labels.append(np.full(len(column.feature.values), -1))
+            np.maximum.at(labels[-1], column.feature.codes, groups[column.name])
+        wanted = self.leak.screen(self.vectors.batch(vectors), labels).max() * self._aim / leak
+        for _ in range(_NOISE_STEPS):
+            vectors = self.vectors.designer.noisier(vectors)
+            batch = self.vectors.batch(vectors)
+            if self.vectors.trial.utility_shortfall(batch):
+                break
+            if self.leak.screen(batch, labels).max() <= 0.85 * wanted:
+                return vectors
+        return None
 
     def _together(
         self, own: Scores, labels: Sequence[Codes], vectors: Genomes, rival: Scores | None = None

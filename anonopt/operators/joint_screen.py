@@ -51,7 +51,7 @@ class ColumnScreen:
             left = self._counts[inside] @ hidden[inside] ** 2 - explained[:base].sum(axis=0)
             before += left
             after += (left - explained[base:].sum(axis=0)) * (len(own) - base) / (len(own) - width)
-        return self._leak(before, after)
+        return self._leak(before, after, hidden)
 
     def by_cells(self, label_of_value: Codes, places: Rows) -> float:
         """A mean for each label, class and cell, corrected for chance."""
@@ -59,6 +59,7 @@ class ColumnScreen:
         return self._leak(
             self._within(labels, hidden, self._classes),
             self._within(labels, hidden, self._classes * CELLS + places),
+            hidden,
         )
 
     def _within(self, labels: Rows, hidden: Floats, places: Rows) -> Floats:
@@ -84,6 +85,10 @@ class ColumnScreen:
         np.add.at(sums, labels, self._counts[:, None] * self._table)
         return labels, self._table - (sums / np.bincount(labels, self._counts)[:, None])[labels]
 
-    def _leak(self, before: Floats, after: Floats) -> float:
+    def _leak(self, before: Floats, after: Floats, hidden: Floats) -> float:
+        """With room for chance, which is large where only a few rows have anything hidden."""
         least = max(before.sum(), LEAST_HIDDEN * self._totals.sum(), 1e-12)
-        return float(max((before - after).sum() / least, *share(before - after, self._totals), 0.0))
+        pooled, sizes = max((before - after).sum() / least, 0.0), (hidden**2).sum(axis=1)
+        telling_rows = (self._counts @ sizes) ** 2 / max(self._counts @ sizes**2, 1e-24)
+        error = 2 * np.sqrt(pooled * before.sum() / least / max(telling_rows, 1.0))
+        return float(max(pooled + 1.5 * error, *share(before - after, self._totals)))

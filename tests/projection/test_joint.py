@@ -118,3 +118,14 @@ def test_the_shipped_adult_job_names_real_columns():
     job = read_job(bundled("datasets/adult-joint.toml"))
     assert job.project
     assert set(job.named_columns()) <= set(pd.read_csv(job.table, nrows=1))
+
+
+def test_noise_is_added_where_attackers_beat_the_screen():
+    job = AnonymizeJob.parse(JOB | {"recoding": "levels", "builders": ["age=bands:10"]})
+    joint = job.operator(as_text(TABLE))
+    space = joint.vectors.space
+    genes = space.decode(joint.vectors.starts()[0]) | {"family": "drop", "clip": 4.0, "sigma": 0.23}
+    # Months are blurred by 0.23 · 17.3 years, which gives back a third of what a band hides.
+    measures = joint.release(Plan(np.r_[1, 0, space.encode(genes)])).measures["projection"]
+    assert measures["sigma"] > 0.3
+    assert measures["leak"] <= 0.25

@@ -161,6 +161,11 @@ class Designer:
                 moved[place] += rng.choice([-1, 1]) * rng.geometric(0.5)
         return space.snap(moved)
 
+    def noisier(self, genome: Genomes) -> Genomes:
+        """The genome with a fifth more noise."""
+        is_noise = np.array([gene.name in ("sigma", "score_sigma") for gene in self.space.genes])
+        return self.space.snap(genome + math.log(1.2) * is_noise)
+
     def starts(self) -> Genomes:
         """The corners where good plans lie, and for each family one that is nearly all noise."""
         free = max(self._n - self.moments.secrets.shape[1], 1)
