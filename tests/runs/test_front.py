@@ -27,26 +27,27 @@ def saved(tmp_path):
     return front(tmp_path / "t.csv").save(tmp_path / "front")
 
 
-def least_loss(frame, k):
+def least_losses(frame, ks):
     """By brute force over the levels, with 5% suppression."""
-    losses = []
+    least = dict.fromkeys(ks, 1.0)
     for levels in product(range(4), range(3), range(2)):
         labels, lost = {}, 0
         for (name, lines), level in zip(TREES.items(), levels, strict=True):
             label = pd.Series({str(line[0]): str(line[level]) for line in lines})
             labels[name] = frame[name].map(label)
             lost += (labels[name].map(label.value_counts()) - 1) / (len(lines) - 1) / 3
-        kept = pd.DataFrame(labels).groupby(QI)["age"].transform("size") >= k
-        if (~kept).sum() <= 0.05 * len(frame):
-            losses.append(lost.where(kept, 1).mean())
-    return min(losses)
+        sizes = pd.DataFrame(labels).groupby(QI)["age"].transform("size").to_numpy()
+        for k in ks:
+            if (sizes < k).sum() <= 0.05 * len(frame):
+                least[k] = min(least[k], np.where(sizes < k, 1, lost).mean())
+    return least
 
 
 def test_a_front_of_levels_is_the_brute_force_front():
     frame = clinic()
     points = front(frame, recoding="levels", hierarchies=TREES, evaluations=2500).points
-    for k in range(2, 21):
-        assert points[points["k"] >= k]["loss"].min() == pytest.approx(least_loss(frame, k))
+    for k, loss in least_losses(frame, range(2, 21)).items():
+        assert points[points["k"] >= k]["loss"].min() == pytest.approx(loss)
     assert points["k"].is_monotonic_increasing
     assert (points["cost"].diff().dropna() > 0).all()
 
