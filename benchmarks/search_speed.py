@@ -58,7 +58,7 @@ def threads(name: str, task: dict[str, Any], evaluations: int) -> None:
 
 
 def exact_against_arx(task: dict[str, Any], classpath: str) -> None:
-    """Ours includes coding the table and reading its hierarchies, as ARX's includes its own coding."""
+    """Ours includes coding the table and reading its hierarchies; ARX's includes its coding."""
     job, frame = load(AnonymizeJob.parse(task | {"recoding": "levels"}))
     ours = fastest(lambda: optimize(job.operator(frame), search="exact", jobs=1), 5)
     theirs = min(run_arx(classpath, **task, k=5, repeats=5).seconds)

@@ -6,6 +6,7 @@ import importlib
 import os
 import pkgutil
 import sys
+import warnings
 from typing import Any
 
 import typer
@@ -13,7 +14,7 @@ from typer.core import TyperGroup
 
 from anonopt.cli import commands
 from anonopt.cli.streams import forgiving_streams
-from anonopt.errors import AnonoptError
+from anonopt.errors import AnonoptError, AnonoptWarning
 from anonopt.runs.summary import printable
 
 _DEBUG = "ANONOPT_TRACEBACK"
@@ -39,8 +40,14 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None and not os.environ.get(_DEBUG):
         # After a full disk, a library's half-written file fails once more as it is collected.
         sys.unraisablehook = lambda _: None
-    with forgiving_streams():
+    with forgiving_streams(), warnings.catch_warnings():
+        warnings.simplefilter("default", AnonoptWarning)
+        warnings.showwarning = _show_warning
         build_app()(arguments, prog_name="anonopt")
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print("Warning:", printable(str(message)), file=sys.stderr)
 
 
 class _Commands(TyperGroup):

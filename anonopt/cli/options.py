@@ -33,6 +33,7 @@ TABLE: Flags = {
     "separator": flag(str, "S", "What separates its cells, if the guess is wrong."),
     "columns": flag(str, "a,b,c", "Column names, for a file with no header."),
     "sheet": flag(str, "NAME", "The sheet of a workbook."),
+    "decimal": flag(str, ".|,", "The decimal mark, where 1,234 could be read either way."),
 }
 OUTPUT: Flags = {
     "format": flag(str, "csv|xlsx|parquet", "The published table's format. Default: csv."),

@@ -100,11 +100,11 @@ def _date_levels(column: str, present: list[str], date_format: str | None) -> li
             f"{a_few(present, 3)}. Give --date-format, such as %d.%m.%Y."
         )
     distinct, places = np.unique(days, return_inverse=True)
-    labels = [_periods(day) for day in np.datetime_as_string(distinct).tolist()]
+    labels = [periods_of(day) for day in np.datetime_as_string(distinct).tolist()]
     return [[level[place] for place in places.tolist()] for level in zip(*labels, strict=True)]
 
 
-def _periods(day: str) -> list[str]:
+def periods_of(day: str) -> list[str]:
     """The day itself, which drops a time, then its month, quarter, year and spans of years."""
     year, month = int(day[:4]), int(day[5:7])
     spans = [f"{year - year % n}-{year - year % n + n - 1}" for n in (5, 10, 20, 40)]

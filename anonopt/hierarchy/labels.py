@@ -38,7 +38,7 @@ _COMPARISONS = {"<": lt, "<=": le, "≤": le, ">": gt, ">=": ge, "≥": ge}
 def untrue_labels(chains: Sequence[Sequence[str]]) -> list[tuple[str, str]]:
     """Each value with the first range or mask above it that plainly leaves it out."""
     labels = {label for chain in chains for label in chain[1:]}
-    tests = {label: test for label in labels if (test := _claim(label))}
+    tests = {label: test for label in labels if (test := claim_of(label))}
     untrue = []
     for value, *above in chains if tests else ():
         wrong = (a for a in above if a != value and a in tests and not tests[a](value))
@@ -47,7 +47,7 @@ def untrue_labels(chains: Sequence[Sequence[str]]) -> list[tuple[str, str]]:
     return untrue
 
 
-def _claim(label: str) -> Callable[[str], bool] | None:
+def claim_of(label: str) -> Callable[[str], bool] | None:
     """The test that a label such as `15-19`, `[15, 20[`, `80+` or `021**` sets its values."""
     if mask := _MASK.fullmatch(label):
         return lambda value: value.startswith(mask[1])

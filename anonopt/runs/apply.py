@@ -51,7 +51,7 @@ def apply(run: Result | str | os.PathLike[str], table: Table, **options: Any) ->
     suppressed within the plan's limit, and RequirementError is raised past it. The options:
 
     max_suppression, date_format, key_file:  in place of the plan's own
-    encoding, separator, columns, sheet:     how to read the table
+    encoding, separator, columns and so on:  how to read the table
     format, keep_order:                      how `result.save()` writes it
     """
     if isinstance(run, Result):

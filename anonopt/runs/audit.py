@@ -45,6 +45,7 @@ def audit(
     separator: str | None = None,
     columns: str | Sequence[str] = (),
     sheet: str | None = None,
+    decimal: str | None = None,
 ) -> Audit:
     """Measure a DataFrame or a file, and check the requirements given. None is assumed.
 

@@ -217,7 +217,7 @@ def _setting(job: FrontJob, problem: Problem) -> dict[str, Any]:
     frame = problem.frame
     projected = tuple(dict.fromkeys(find_columns(job.project, frame)))
     names = dict.fromkeys([*problem.published, *filter(None, [problem.person]), *projected])
-    reading = {"encoding", "separator", "columns", "sheet"}
+    reading = {"encoding", "separator", "columns", "sheet", "decimal"}
     source = {
         "table": job.table and job.table.absolute(),
         "reading": job.model_dump(include=reading, exclude_defaults=True),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -13,7 +12,7 @@ from anonopt.operators.base import Operator, Plan
 from anonopt.operators.generalization.base import Generalization
 from anonopt.operators.generalization.grouping import pack
 from anonopt.operators.generalization.labelling import Recoded
-from anonopt.operators.generalization.measures import drawn_values, outline
+from anonopt.operators.generalization.measures import draws, outline
 from anonopt.operators.generalization.problem import Problem
 from anonopt.runs.front_file import Point
 from anonopt.runs.front_search import Candidate
@@ -22,9 +21,6 @@ Option = TypeVar("Option", Candidate, Point)
 
 #: Accuracy is taken not to rise with k by more than this many standard errors.
 STANDARD_ERRORS = 3
-#: A classifier is trained on values drawn from under the labels. On few rows one draw can be lucky
-#: even where the labels say nothing, so several are averaged: about this many rows in all.
-DRAWN_ROWS, MOST_DRAWS = 5_000, 4
 
 
 def settled(
@@ -61,10 +57,8 @@ def validation_accuracy(problem: Problem, recoded: Recoded) -> float:
     assert prediction is not None
     labels = prediction.target.codes[prediction.tuning]
     majority_errors = max(len(labels) - np.bincount(labels).max(), 1)
-    seeds = range(problem.seed, problem.seed + min(max(DRAWN_ROWS // len(labels), 1), MOST_DRAWS))
-    draws = (drawn_values(replace(problem, seed=seed), recoded) for seed in seeds)
-    costs = [prediction.validation_cost(drawn, recoded.kept) for drawn in draws]
-    return float(1 - np.mean(costs) * majority_errors / len(labels))
+    cost = prediction.validation_cost(draws(problem, recoded), recoded.kept)
+    return float(1 - cost * majority_errors / len(labels))
 
 
 def greatest_accurate(

@@ -98,6 +98,7 @@ class Inspection(Findings):
             "encoding": options.encoding,
             "separator": options.separator,
             "sheet": loaded.sheet,
+            "decimal": options.decimal,
             "columns": list(loaded.frame) if options.columns or not loaded.has_header else None,
             "date_format": options.date_format,
             "hierarchies": hierarchies and _seen_from(home, Path(hierarchies)),
@@ -137,6 +138,7 @@ def inspect(
     separator: str | None = None,
     columns: str | Sequence[str] = (),
     sheet: str | None = None,
+    decimal: str | None = None,
 ) -> Inspection:
     """Describe a DataFrame or a file: its columns, its likely identifiers and today's risk."""
     found = examine(table, {name: value for name, value in locals().items() if name != "table"})
@@ -192,7 +194,9 @@ def _builders(frame: pd.DataFrame, qi: list[Profile], options: _Options) -> dict
 
 def _load(table: Table, options: _Options) -> LoadedTable:
     if options.table is not None:
-        reading = options.model_dump(include={"encoding", "separator", "columns", "sheet"})
+        reading = options.model_dump(
+            include={"encoding", "separator", "columns", "sheet", "decimal"}
+        )
         return load_table(options.table, **reading)
     frame = as_text(table)
     if frame.empty:

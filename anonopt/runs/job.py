@@ -63,6 +63,7 @@ class Job(BaseModel):
     separator: str | None = None
     columns: Names = ()
     sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
 
     keep: Names = ()
     keep_rest: bool = False
@@ -120,6 +121,7 @@ class Job(BaseModel):
             separator=self.separator,
             columns=self.columns,
             sheet=self.sheet,
+            decimal=self.decimal,
             wanted=self.named_columns(),
         )
 

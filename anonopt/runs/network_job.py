@@ -133,7 +133,7 @@ class NetworkJob(Job):
         public = self.public
         try:
             if isinstance(public, Path):
-                layout = {"encoding": self.encoding, "separator": self.separator}
+                layout = self.model_dump(include={"encoding", "separator", "decimal"})
                 public = read_table(public, **layout, columns=self.columns, wanted=columns)
             else:
                 public = as_text(public)

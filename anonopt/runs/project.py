@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -174,7 +174,7 @@ class ProjectJob(Job):
         if isinstance(source, pd.DataFrame):
             public = as_text(source)
         else:
-            layout: Mapping[str, Any] = {"encoding": self.encoding, "separator": self.separator}
+            layout = self.model_dump(include={"encoding", "separator", "decimal"})
             public = read_table(source, columns=self.columns, wanted=needed, **layout)
         names = [*roles.features, str(roles.target)]
         table = public[list(find_columns(names, public))].set_axis(names, axis=1)

@@ -66,6 +66,7 @@ def _check_job(job: AnonymizeJob, path: Path, kind: str) -> None:
         "an Excel file is written from memory": job.format == "xlsx",
         "it is not a CSV or Parquet file": kind not in ("text", "parquet") or path.is_fifo(),
         "it has no sheets": job.sheet,
+        "a stated decimal mark is applied in memory": job.decimal,
         "it names its own columns": kind == "parquet" and job.columns,
     }
     if reason := next((reason for reason, applies in obstacles.items() if applies), None):

@@ -74,7 +74,7 @@ def read_table(
 def unclear_commas(column: str, example: str) -> str:
     return (
         f"In the column {column!r}, the comma of {example!r} could mark decimals or thousands. "
-        "Save the column without thousands separators, and with a point for any decimals."
+        "Say what the decimal mark is, with --decimal . or --decimal ,"
     )
 
 

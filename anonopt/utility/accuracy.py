@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from anonopt.utility.classifiers import make_classifier
 from anonopt.utility.features import Codes, Feature, Floats, Mask
 
 Rows = NDArray[np.intp]
+#: One or more draws, each with a random value from under every label of the generalized columns.
+Draws = Sequence[Mapping[str, Codes]]
 
 FOLDS = 3
 TEST_SHARE = 0.2
@@ -92,24 +95,21 @@ class Prediction:
         shares = teacher.predict_proba(self._matrix(teacher, self._raw(rows, names)))
         return np.ascontiguousarray(shares[:, 1:] if shares.shape[1] == 2 else shares)
 
-    def validation_cost(self, drawn: Mapping[str, Codes], kept: Mask) -> float:
+    def validation_cost(self, draws: Draws, kept: Mask) -> float:
         """Errors over the validation folds, as a share of the majority guess's."""
-        errors = 0
-        for fold in range(FOLDS):
+        errors = 0.0
+        for fold, drawn in product(range(FOLDS), draws):
             train, check = self.tuning[self._fold != fold], self.tuning[self._fold == fold]
             (guesses,) = self._predict(train[kept[train]], drawn, [check])
-            errors += int((guesses != self.target.codes[check]).sum())
+            errors += int((guesses != self.target.codes[check]).sum()) / len(draws)
         return errors / max(len(self.tuning) - np.bincount(self.target.codes[self.tuning]).max(), 1)
 
-    def report(self, drawn: Mapping[str, Codes], kept: Mask) -> dict[str, Any]:
-        """Held-out figures for the release, the raw table and the majority guess.
-
-        `drawn` holds, for each generalized column, a random value from under each row's label.
-        """
+    def report(self, draws: Draws, kept: Mask) -> dict[str, Any]:
+        """Held-out figures for the release, the raw table and the majority guess."""
         truth = self.target.codes[self.test]
         majority = float((truth == np.bincount(self.target.codes[self.tuning]).argmax()).mean())
-        raw = self._figures(self.tuning, {})
-        release = self._figures(self.tuning[kept[self.tuning]], drawn)
+        raw = self._figures(self.tuning, [{}])
+        release = self._figures(self.tuning[kept[self.tuning]], draws)
         lift = raw["accuracy"] - majority
         name = self.classifier
         return {
@@ -121,9 +121,10 @@ class Prediction:
             "retained": (release["accuracy"] - majority) / lift if lift > 0 else None,
         }
 
-    def _figures(self, train: Rows, drawn: Mapping[str, Codes]) -> dict[str, Any]:
-        guesses, fitted = self._predict(train, drawn, [self.test, self.tuning])
-        truth, classes = self.target.codes[self.test], {}
+    def _figures(self, train: Rows, draws: Draws) -> dict[str, Any]:
+        each = (self._predict(train, drawn, [self.test, self.tuning]) for drawn in draws)
+        guesses, fitted = map(np.array, zip(*each, strict=True))
+        truth, classes = np.tile(self.target.codes[self.test], (len(draws), 1)), {}
         for code in np.unique(truth):
             hits, called = ((guesses == code) & (truth == code)).sum(), (guesses == code).sum()
             classes[self.target.values[code]] = {

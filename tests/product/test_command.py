@@ -102,3 +102,22 @@ def test_the_papers_experiment_is_reproduced(tmp_path, capsys):
     assert len(list((tmp_path / "out").glob("*.png"))) == 3
     assert command("reproduce", "hybrid", "--out", tmp_path / "out") == 2
     assert "already in use" in capsys.readouterr().err
+
+
+def test_an_ambiguous_comma_is_settled_by_a_flag_and_the_readers_notes_are_shown(tmp_path, capsys):
+    (tmp_path / "t.csv").write_text("job;pay\ncook;52,000\ncook;52,000\nTotal;104,000\n")
+    arguments = (
+        "anonymize",
+        tmp_path / "t.csv",
+        "--qi",
+        "job,pay",
+        "-k",
+        2,
+        "--out",
+        tmp_path / "r",
+    )
+    assert command(*arguments) == 2
+    assert "--decimal" in capsys.readouterr().err
+    assert command(*arguments, "--decimal", ".") == 0
+    assert capsys.readouterr().err.startswith("Warning: ")
+    assert (tmp_path / "r/release/table.csv").read_text().split()[1:] == ["cook,52000"] * 2

@@ -1,4 +1,4 @@
-"""The manual's examples run, its commands have the flags that it shows, and its links lead somewhere."""
+"""The manual's examples run, the flags that it shows exist, and its links lead somewhere."""
 
 import re
 import shlex

@@ -27,7 +27,7 @@ def prediction(frame, classifier="logistic", **options):
 
 def test_reported_figures_equal_scikit_learns_own(patients):
     task = prediction(patients)
-    report = task.report({}, np.ones(1200, dtype=bool))
+    report = task.report([{}], np.ones(1200, dtype=bool))
     age = patients[["age"]].astype(float)
     x, y = ((age - age.mean()) / age.std(ddof=0)).to_numpy(), patients["ill"].to_numpy()
     guesses = LogisticRegression().fit(x[task.tuning], y[task.tuning]).predict(x[task.test])
@@ -84,7 +84,7 @@ def test_the_accuracy_objective_keeps_the_column_that_predicts(patients, classif
 
 def test_a_classifier_that_raises_gives_a_message(patients):
     with pytest.raises(anonopt.InputError, match="LogisticRegression failed"):
-        prediction(patients, LogisticRegression(C=-1)).report({}, np.ones(1200, dtype=bool))
+        prediction(patients, LogisticRegression(C=-1)).report([{}], np.ones(1200, dtype=bool))
 
 
 def test_a_mix_is_normalized_whatever_its_spelling():

@@ -22,6 +22,8 @@ from anonopt.utility.features import Floats
 # Work is counted in whole evaluations, one of which takes every row through every column. These
 # are the costs of other steps in rows times columns, measured in benchmarks/search_speed.py.
 SETUP_WORK, CELL_WORK, ATOM_WORK = 2.5, 28.0, 30.0
+# What it takes to hand one plan to a kernel, which on a small table is most of an evaluation.
+CALL_WORK = 15_000
 MOVES_PER_GENE = 6
 # What the state of a run holds.
 WORK, BUDGET, HEAT, PENALTY, BEST_COST, BEST_VIOLATION, VIOLATION = range(7)
@@ -116,7 +118,7 @@ def _visit(
     if mapping.count[column] > most_banks:
         return
     desk.bank[:atoms] = -1
-    banks, energy, unit = 0, math.inf, 1 / (len(rows.weight) * len(coding.kind))
+    banks, energy, unit = 0, math.inf, 1 / (len(rows.weight) * len(coding.kind) + CALL_WORK)
     stop = min(state[WORK] + 4 * SETUP_WORK, state[BUDGET])
     # The first round changes no gene, and posts every atom to its bank.
     for turn in range(1 + MOVES_PER_GENE * len(genes)):

@@ -12,7 +12,7 @@ import numpy as np
 from anonopt.operators.base import Operator, Plan
 from anonopt.operators.generalization.advice import what_to_relax
 from anonopt.operators.generalization.labelling import Recoded
-from anonopt.operators.generalization.measures import drawn_values
+from anonopt.operators.generalization.measures import draws
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.publishing import make_release
 from anonopt.operators.release import Release
@@ -79,8 +79,7 @@ class Generalization(Operator):
         if prediction and "accuracy" in self.problem.objective:
             for row in np.flatnonzero(self.scores(costs, self.ks(genomes)).feasible):
                 recoded = self.recode(Plan(genomes[row]))
-                drawn = drawn_values(self.problem, recoded)
-                cost = prediction.validation_cost(drawn, recoded.kept)
+                cost = prediction.validation_cost(draws(self.problem, recoded), recoded.kept)
                 costs[row, MEASURES.index("accuracy")] = cost
         return self.scores(costs, self.ks(genomes))
 

@@ -17,17 +17,25 @@ from anonopt.tables import is_missing
 from anonopt.utility.cosine import mean_cosine
 from anonopt.utility.features import Codes, Mask
 
+DRAWN_ROWS, MOST_DRAWS = 2_500, 4
 MOST_CLASSES_SHOWN = 4
 SIZE_BANDS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 
 
-def drawn_values(problem: Problem, recoded: Recoded) -> dict[str, Codes]:
+def draws(problem: Problem, recoded: Recoded) -> list[dict[str, Codes]]:
+    """What a classifier is trained on. On few rows one draw can be lucky even where the labels say
+    nothing, so there are several."""
+    rng = np.random.default_rng(problem.seed)
+    count = min(max(DRAWN_ROWS // len(recoded.kept), 1), MOST_DRAWS)
+    return [_drawn_values(problem, recoded, rng) for _ in range(count)]
+
+
+def _drawn_values(problem: Problem, recoded: Recoded, rng: np.random.Generator) -> dict[str, Codes]:
     """Per quasi-identifier, each published cell replaced by a random value that it covers.
 
     A mean or median is replaced by the value nearest to it.
     """
-    rng, drawn = np.random.default_rng(problem.seed), {}
-    averages = class_averages(problem, recoded)
+    averages, drawn = class_averages(problem, recoded), {}
     for name, labels in recoded.labels.items():
         own = averages.get(name)
         drawn[name] = np.zeros(len(recoded.kept), dtype=np.int32)
@@ -74,7 +82,7 @@ def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
         np.maximum.at(majority, classes[first_rows(pairs)], tally(pairs, problem.weight[kept]))
         measures["classification"] = 1 - int(majority.sum()) / rows
     if problem.prediction:
-        measures["prediction"] = problem.prediction.report(drawn_values(problem, recoded), kept)
+        measures["prediction"] = problem.prediction.report(draws(problem, recoded), kept)
     return measures
 
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy
-from anonopt.hierarchy.builders import _periods
+from anonopt.hierarchy.builders import periods_of
 from anonopt.hierarchy.coverage import covering
-from anonopt.hierarchy.labels import _claim
+from anonopt.hierarchy.labels import claim_of
 from anonopt.hierarchy.tree import Chain
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.plan import ColumnPlan
@@ -51,7 +51,7 @@ def _by_period(
 ) -> Callable[[str], Chain] | None:
     if (days := parse_dates(new, column=tree.column, date_format=date_format)) is None:
         return None
-    periods = dict(zip(new, map(_periods, map(str, days)), strict=True))
+    periods = dict(zip(new, map(periods_of, map(str, days)), strict=True))
     nodes = {
         chain[level]: (chain, level)
         for level in range(len(tree.chains[0]) - 1, 0, -1)
@@ -85,7 +85,7 @@ def _by_neighbours(tree: Hierarchy) -> Callable[[str], Chain]:
 
 
 def _contains(label: str, value: str) -> bool:
-    test = _claim(label)
+    test = claim_of(label)
     # A range's test lets any text pass, and so only numbers may be put to it.
     return bool(test and (label.endswith("*") or _NUMBER.fullmatch(value)) and test(value))
 
