@@ -141,11 +141,13 @@ def _sample_first(distinct: _Distinct, parts: Sequence[Part]) -> _Distinct:
 
 
 def _count_values(parts: Sequence[Part], name: str) -> int:
-    folder = parts[0].path.parent
+    folder, row_bytes = parts[0].path.parent, 0.0
     path, schema = folder / "values.parquet", pa.schema({"value": pa.large_string()})
     with create(path) as file, pyarrow.parquet.ParquetWriter(file, schema) as writer:
         for part in parts:
-            writer.write_table(pa.table([part.read([name])[name].values], schema=schema))
-    with engine(folder, None) as connection:
+            values = part.read([name])[name].values
+            writer.write_table(pa.table([values], schema=schema))
+            row_bytes = max(row_bytes, 2 * values.nbytes / len(values))
+    with engine(folder, None, row_bytes) as connection:
         query = "SELECT count(*) FROM (SELECT DISTINCT value FROM read_parquet(?))"
         return connection.execute(query, [str(path)]).fetchall()[0][0]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
 from anonopt.streaming.coded import Coded
@@ -18,9 +19,10 @@ from anonopt.streaming.spill import create, engine
 from anonopt.streaming.spool import Part
 from anonopt.streaming.workers import Workers
 from anonopt.tables import is_missing, parse_numbers
-from anonopt.tables.values import sort_keys
+from anonopt.tables.values import natural_order, sort_keys, strings
 
 BATCH_CELLS = 1_000_000
+MOST_LISTED, MOST_LISTED_IN_ALL = 50_000, 5_000_000
 # The borders of the ranges are taken from every so-many-th row.
 _BORDER_SAMPLE = 2_000
 
@@ -36,18 +38,52 @@ def holds_numbers(values: pa.Array) -> bool | None:
     return None if is_missing(values).all() else parse_numbers(values) is not None
 
 
-def numeric_columns(recoding: Recoding, parts: Sequence[Part], workers: Workers) -> set[str]:
-    """The carried columns whose published cells are numbers."""
-    found: dict[str, set[bool | None]] = {name: set() for name in recoding.carried}
-    for kinds in workers.map(partial(_kinds, recoding), parts if found else []):
-        for name, kind in kinds.items():
-            found[name].add(kind)
-    return {name for name, kinds in found.items() if kinds - {None} == {True}}
+@dataclass(frozen=True)
+class Orders:
+    """How the published cells of the carried columns sort.
+
+    numeric:  the columns of numbers
+    listed:   the values, in order, of each column that has few; its cells sort as their places
+    """
+
+    numeric: set[str]
+    listed: dict[str, pa.Array]
+
+    @classmethod
+    def of(cls, recoding: Recoding, parts: Sequence[Part], workers: Workers) -> Orders:
+        kinds: dict[str, set[bool | None]] = {name: set() for name in recoding.carried}
+        listed = {name: strings([]) for name in kinds}
+        most = min(MOST_LISTED, MOST_LISTED_IN_ALL // max(len(kinds), 1))
+        for found in workers.map(partial(_published_values, recoding), parts if kinds else []):
+            for name, values in found.items():
+                if name in listed:
+                    values = listed[name] = pc.unique(pa.concat_arrays([listed[name], values]))
+                    if len(values) <= most:
+                        continue
+                    del listed[name]
+                kinds[name].add(holds_numbers(values))
+        for name, values in listed.items():
+            kinds[name].add(holds_numbers(values))
+            listed[name] = values.take(natural_order(values.to_pylist()))
+        return cls({name for name, own in kinds.items() if own - {None} == {True}}, listed)
+
+    def keys(self, name: str, column: Coded) -> pa.Table:
+        """For each cell, what it sorts by. The last key also stands for the cell."""
+        if name in self.listed:
+            keys = pa.table({"place": pc.index_in(column.values, self.listed[name])})
+        else:
+            keys = keys_of(column.values, name in self.numeric)
+        return keys.take(column.codes)
+
+    def cells(self, name: str, last_key: pa.Array) -> Coded:
+        if name in self.listed:
+            return Coded(last_key.to_numpy(), self.listed[name]).take(np.arange(len(last_key)))
+        return Coded.of(last_key)
 
 
-def _kinds(recoding: Recoding, part: Part) -> dict[str, bool | None]:
-    kept, columns = recoding.lines_of(part) >= 0, part.read(recoding.carried)
-    return {name: holds_numbers(column.take(kept).values) for name, column in columns.items()}
+def _published_values(recoding: Recoding, part: Part) -> dict[str, pa.Array]:
+    kept = recoding.lines_of(part) >= 0
+    return {name: column.take(kept).values for name, column in part.read(recoding.carried).items()}
 
 
 @dataclass(frozen=True)
@@ -56,19 +92,18 @@ class Range:
 
     number: int
     recoding: Recoding
+    orders: Orders
     files: list[str]
     keys: list[str]
+    row_bytes: float
     low: list[Any] | None
     high: list[Any] | None
 
     def rows(self, threads: int | None) -> Iterator[list[Coded]]:
         """Stretches of the published columns, in order."""
-        recoding, order, marks = (
-            self.recoding,
-            ", ".join(self.keys),
-            ", ".join("?" * len(self.keys)),
-        )
-        texts = {run[0]: f"text{n}" for n, run in enumerate(recoding.runs)}
+        recoding, order = self.recoding, ", ".join(self.keys)
+        marks, last_keys = ", ".join("?" * len(self.keys)), {k.split("_")[1]: k for k in self.keys}
+        texts = {run[0]: last_keys[str(number)] for number, run in enumerate(recoding.runs)}
         texts = {name: texts[name] for name in recoding.carried}
         limits = {sign: row for sign, row in ((">=", self.low), ("<", self.high)) if row}
         conditions = ["true", *(f"row({order}) {sign} row({marks})" for sign in limits)]
@@ -76,49 +111,61 @@ class Range:
             f"SELECT {', '.join(['line', *texts.values()])} FROM read_parquet(?, "
             f"hive_partitioning = false) WHERE {' AND '.join(conditions)} ORDER BY {order}"
         )
-        with engine(recoding.folder, threads) as connection:
+        with engine(recoding.folder, threads, self.row_bytes) as connection:
             given = [self.files, *(cell for row in limits.values() for cell in row)]
             for batch in connection.sql(query, params=given).to_arrow_reader(
                 BATCH_CELLS // len(recoding.names)
             ):
-                carried = {name: Coded.of(batch[text]) for name, text in texts.items()}
+                carried = {
+                    name: self.orders.cells(name, batch[text]) for name, text in texts.items()
+                }
                 yield recoding.rows(batch["line"].to_numpy(), carried)
 
 
 def sorted_ranges(
     recoding: Recoding,
     parts: Sequence[Part],
-    numeric: Collection[str],
+    orders: Orders,
     count: int,
     workers: Workers,
 ) -> list[Range]:
     """At most `count` ranges of about equal size."""
-    samples = workers.map(partial(_stage, recoding, numeric, count > 1), parts)
+    samples, widths = zip(
+        *workers.map(partial(_stage, recoding, orders, count > 1), parts), strict=True
+    )
     sample = pa.concat_tables(samples)
     keys, files = sample.column_names, [_staged(part) for part in parts]
     borders = pairwise([None, *_borders(sample, count), None])
-    return [Range(n, recoding, files, keys, *ends) for n, ends in enumerate(borders)]
+    return [
+        Range(n, recoding, orders, files, keys, max(widths), *ends)
+        for n, ends in enumerate(borders)
+    ]
 
 
 def _staged(part: Part) -> str:
     return str(part.path.with_suffix(".parquet"))
 
 
-def _stage(recoding: Recoding, numeric: Collection[str], sampling: bool, part: Part) -> pa.Table:
-    """Write the part's published rows as sort keys, and return a few of those."""
+def _stage(
+    recoding: Recoding, orders: Orders, sampling: bool, part: Part
+) -> tuple[pa.Table, float]:
+    """Write the part's published rows as sort keys, and return a few, and their width."""
     lines = recoding.lines_of(part)
-    kept, carried, keys = lines >= 0, part.read(recoding.carried), {}
+    kept, carried = lines >= 0, part.read(recoding.carried)
+    keys: dict[str, Any] = {}
     lines = lines[kept]
     for number, run in enumerate(recoding.runs):
         if run[0] in carried:
-            column = carried[run[0]].take(kept)
-            own = keys_of(column.values, run[0] in numeric).take(column.codes)
-            keys |= {f"{name}{number}": own[name] for name in own.column_names}
+            own = orders.keys(run[0], carried[run[0]].take(kept))
+            keys |= {f"{name}_{number}": own[name] for name in own.column_names}
         else:
-            keys[f"rank{number}"] = recoding.rank(run, lines)
+            keys[f"rank_{number}"] = recoding.rank(run, lines)
     with create(part.path.with_suffix(".parquet")) as file:
-        pyarrow.parquet.write_table(pa.table(keys | {"line": lines}), file)
-    return pa.table(keys).take(np.arange(0, len(lines) * sampling, _BORDER_SAMPLE))
+        pyarrow.parquet.write_table(pa.table(keys | {"line": lines}), file, write_statistics=False)
+    table = pa.table(keys)
+    # The engine holds a row twice: as its sort key, and as it is returned.
+    row_bytes = 2 * table.nbytes / max(len(lines), 1)
+    return table.take(np.arange(0, len(lines) * sampling, _BORDER_SAMPLE)), row_bytes
 
 
 def _borders(sample: pa.Table, count: int) -> Iterable[list[Any]]:

@@ -116,7 +116,7 @@ def _rest_of_line(file: io.TextIOWrapper, path: Path) -> str:
     line = file.readline(LONGEST_LINE)
     if len(line) == LONGEST_LINE:
         limits.check_cell(len(line), path.name)
-    unpacked, packed = file.buffer.tell(), path.stat().st_size
+    unpacked, packed = cast(BinaryIO, file.buffer).tell(), path.stat().st_size
     # The size itself is no limit here, but a bomb is still known by its ratio.
     if unpacked > limits.MAX_PACKING_RATIO * packed:
         limits.check_unpacked(unpacked, packed, path.name)

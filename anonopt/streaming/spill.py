@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from anonopt.errors import InputError
 from anonopt.runs.claiming import HAS_LOCKS, locked
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     import duckdb
 
 PREFIX = "anonopt-spill-"
-ENGINE_MEMORY = "400MB"
+ENGINE_BYTES = 400_000_000
+# A thread of the engine holds a few blocks of 122,880 rows however wide they are, or else fails.
+_ROWS_PER_THREAD = 400_000
 # Each thread of the engine needs its own share of that memory.
 ENGINE_THREADS = 2
 
@@ -67,19 +69,23 @@ def spill_errors() -> Iterator[None]:
 
 
 @contextmanager
-def engine(folder: Path, threads: int | None) -> Iterator[duckdb.DuckDBPyConnection]:
+def engine(
+    folder: Path, threads: int | None, row_bytes: float = 0
+) -> Iterator[duckdb.DuckDBPyConnection]:
     """DuckDB in bounded memory. It loads no extension, and touches no file outside `folder`."""
     import duckdb
 
+    per_thread = _ROWS_PER_THREAD * row_bytes
+    threads = 1 if per_thread > ENGINE_BYTES / 2 else min(threads or ENGINE_THREADS, ENGINE_THREADS)
     with tempfile.TemporaryDirectory(dir=folder) as own:
-        settings = {
+        settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "allow_persistent_secrets": False,
             "python_enable_replacements": False,
             "temp_directory": own,
-            "memory_limit": ENGINE_MEMORY,
-            "threads": min(threads or ENGINE_THREADS, ENGINE_THREADS),
+            "memory_limit": f"{max(ENGINE_BYTES, per_thread):.0f}B",
+            "threads": threads,
         }
         try:
             with duckdb.connect(config=settings) as connection:
@@ -88,6 +94,11 @@ def engine(folder: Path, threads: int | None) -> Iterator[duckdb.DuckDBPyConnect
                 connection.execute("SET enable_external_access = false")
                 connection.execute("SET lock_configuration = true")
                 yield connection
+        except duckdb.OutOfMemoryException as error:
+            raise FaultError(
+                "There was not enough memory or temporary space to sort the table. Publish fewer "
+                "columns, set TMPDIR to a larger folder, or try --no-stream."
+            ) from error
         except duckdb.OperationalError as error:
             raise _no_room(str(error).splitlines()[0]) from error
 

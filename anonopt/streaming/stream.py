@@ -20,7 +20,7 @@ from anonopt.report.distributions import MOST_COLUMNS, MOST_ROWS
 from anonopt.runs.inputs import file_checksum
 from anonopt.streaming.coded import Coded
 from anonopt.streaming.recoding import Recoding
-from anonopt.streaming.sorting import holds_numbers, numeric_columns, sorted_ranges
+from anonopt.streaming.sorting import Orders, holds_numbers, sorted_ranges
 from anonopt.streaming.spill import Spill, spill_errors
 from anonopt.streaming.spool import Part
 from anonopt.streaming.verifying import Claim, verify_file
@@ -80,10 +80,11 @@ class Stream:
         job = self.job
         scheduler = job.scheduler if self.on_workers else None
         with workers_for(scheduler, job.jobs, [self.spill.path]) as workers:
-            numeric = numeric_columns(recoding, self.parts, workers)
+            orders = Orders.of(recoding, self.parts, workers)
             count = workers.count if job.format == "csv" else 1
-            ranges = sorted_ranges(recoding, self.parts, numeric, count, workers)
-            return numeric, write_sorted(path, ranges, 1 if workers.client else job.jobs, workers)
+            ranges = sorted_ranges(recoding, self.parts, orders, count, workers)
+            threads = 1 if workers.client else job.jobs
+            return orders.numeric, write_sorted(path, ranges, threads, workers)
 
     def _sample(self, recoding: Recoding) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Rows before and after, for the report. One more than it shows tells it that they are a

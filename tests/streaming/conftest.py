@@ -17,4 +17,5 @@ def spills(tmp_path, monkeypatch):
     monkeypatch.setattr(verifying, "BATCH_CELLS", 900)
     monkeypatch.setattr(sorting, "BATCH_CELLS", 900)
     monkeypatch.setattr(sorting, "_BORDER_SAMPLE", 10)
+    monkeypatch.setattr(sorting, "MOST_LISTED", 5)
     return folder

@@ -48,7 +48,8 @@ def is_streamed(job, path):
 
 
 def files_of(result, out):
-    """All that a run leaves which does not depend on the clock."""
+    """All that a run leaves which does not depend on the clock. Drawing the report would take longest."""
+    result._report = str
     result.save(out)
     timed = ("job.toml", "report.html", "result.json")
     files = (file for file in out.rglob("*") if file.is_file() and file.name not in timed)

@@ -21,7 +21,10 @@ def rejected(path, spills, fault, **options):
     [
         (lambda lines: lines[:-1], "not those of the release"),
         (lambda lines: [*lines, lines[-1]], "not those of the release"),
-        (lambda lines: [*lines[:-1], b"9" + lines[-1][1:]], "not those of the release"),
+        (
+            lambda lines: [*lines[:-1], lines[-1].rsplit(b",", 1)[0] + b",z\n"],
+            "not those of the release",
+        ),
         (lambda lines: [lines[0], *lines[2:], lines[1]], "not sorted"),
         (lambda lines: [b"id," + lines[0], *lines[1:]], "has the columns"),
         (lambda lines: [*lines[:-1], b"1," + lines[-1]], "cannot be read back"),
@@ -37,7 +40,7 @@ def test_a_spoilt_file(tmp_path, spills, monkeypatch, spoil, fault):
         return guarded
 
     monkeypatch.setattr(stream, "write_sorted", spoiling)
-    rejected(saved(registry(), tmp_path), spills, fault, keep="note")
+    rejected(saved(registry(), tmp_path), spills, fault, keep="ill")
 
 
 def test_carried_cells_that_changed_rows(tmp_path, spills, monkeypatch):

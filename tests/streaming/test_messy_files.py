@@ -16,7 +16,20 @@ from anonopt.tables import cleaning, delimited
 from anonopt.tables.values import strings
 from tests.streaming.registry import assert_same_refusal, assert_same_run, registry, saved
 
-ODD = ['say "hi"', "a,b;c", "one\ntwo", "cr\r\nlf", "=1+1", "'=x", "@a", "-", " pad ", "NA", "", "é"]
+ODD = [
+    'say "hi"',
+    "a,b;c",
+    "one\ntwo",
+    "cr\r\nlf",
+    "=1+1",
+    "'=x",
+    "@a",
+    "-",
+    " pad ",
+    "NA",
+    "",
+    "é",
+]
 
 
 def odd_registry():

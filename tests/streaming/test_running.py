@@ -157,7 +157,7 @@ def test_a_data_set_is_reduced_and_written_on_the_workers(tmp_path, spills, clie
     tasks, submit = [], client.submit
 
     def noting(task, *given, **named):
-        tasks.append(getattr(task, "func", task).__name__)
+        tasks.append(getattr(getattr(task, "func", task), "__name__", ""))
         return submit(task, *given, **named)
 
     monkeypatch.setattr(client, "submit", noting)

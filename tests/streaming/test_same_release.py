@@ -1,11 +1,14 @@
 """Streaming gives the files of the in-memory path, byte for byte."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from anonopt.report.distributions import distributions
 from anonopt.streaming import writing
-from anonopt.tables import read_written
+from anonopt.tables import read_table, read_written
 from anonopt.utility import accuracy
 from tests.streaming.registry import QI, anonymized, assert_same_run, registry, saved
 
@@ -35,6 +38,23 @@ ILLNESS = {"sensitive": "illness", "max_suppression": 0.2}
 )
 def test_options(tmp_path, options):
     assert_same_run(saved(registry(), tmp_path), tmp_path, **options)
+
+
+def test_the_report_shows_the_same_distributions(tmp_path):
+    path = saved(registry(), tmp_path)
+    in_memory, streamed = (anonymized(path, keep="note", stream=s)._release for s in (False, True))
+    sampled = distributions(replace(streamed, table=streamed.file.after), streamed.file.before)
+    assert sampled == distributions(in_memory, read_table(path))
+    assert len(sampled[0]) == 4
+
+
+def test_a_stretch_whose_rows_are_all_suppressed(tmp_path):
+    frame = registry(600)
+    frame.loc[200:399, "sex"] = [f"x{number}" for number in range(200)]
+    options = {"max_level": "sex=0", "max_suppression": 0.5, "keep_rest": True}
+    assert (
+        assert_same_run(saved(frame, tmp_path), tmp_path, **options).measures["suppressed"] >= 200
+    )
 
 
 def test_pseudonyms(tmp_path):
