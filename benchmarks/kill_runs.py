@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import suppress
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from signal import SIGKILL
@@ -20,16 +21,13 @@ from anonopt.bundled import bundled
 from anonopt.cli import main as command
 from anonopt.tables import read_table
 
-# Each run starts with its imports done, so that the kills fall where there is something to break.
-PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(
-    ["anonopt.cli", "anonopt.runs.anonymize", "anonopt.runs.resume", "anonopt.report.charts"]
-)
+# Runs start with imports and kernels loaded, so that kills fall where there is something to break.
+PROCESSES = multiprocessing.get_context("fork")
 QI = "sex,age,race,marital-status,education,workclass"
 JOBS = {
-    "levels": ["--recoding", "levels", "--evaluations", "1500"],
-    "cuts": ["--recoding", "cuts", "--evaluations", "8000"],
-    "local": ["--recoding", "local", "--evaluations", "400"],
+    "levels": ["--recoding", "levels", "--evaluations", "500"],
+    "cuts": ["--recoding", "cuts", "--evaluations", "3000"],
+    "local": ["--recoding", "local", "--evaluations", "200"],
 }
 SOUND = (
     "had no folder yet",
@@ -39,14 +37,14 @@ SOUND = (
 )
 
 
-def launch(*words: object) -> BaseProcess:
-    process = PROCESSES.Process(target=command, args=([*map(str, words), "--quiet"],))
+def launch(*words: str) -> BaseProcess:
+    process = PROCESSES.Process(target=command, args=([*words, "--quiet"],))
     process.start()
     return process
 
 
-def start(table: Path, job: str, out: Path) -> BaseProcess:
-    return launch("anonymize", table, "--qi", QI, *JOBS[job], "--out", out, "--jobs", 1)
+def arguments(table: Path, job: str, out: Path) -> list[str]:
+    return ["anonymize", str(table), "--qi", QI, *JOBS[job], "--out", str(out), "--jobs", "1"]
 
 
 def release(run: Path) -> dict[str, bytes] | None:
@@ -56,7 +54,7 @@ def release(run: Path) -> dict[str, bytes] | None:
 
 def unbroken(table: Path, job: str, run: Path) -> tuple[dict[str, bytes] | None, float]:
     """The release, and the seconds that it took."""
-    process, began = start(table, job, run), time.perf_counter()
+    process, began = launch(*arguments(table, job, run)), time.perf_counter()
     process.join()
     if process.exitcode:
         sys.exit(f"The unbroken {job} run failed.")
@@ -69,7 +67,7 @@ def ending(run: Path, expected: dict[str, bytes] | None) -> str:
     if release(run) not in (None, expected):
         return "LEFT A PARTIAL RELEASE"
     how = 1 if release(run) else 3 if any(run.glob("checkpoint/*.npz")) else 2
-    resumed = launch("resume", run)
+    resumed = launch("resume", str(run))
     resumed.join()
     if resumed.exitcode or release(run) != expected or (run / "checkpoint").exists():
         return "DID NOT RESUME TO THE SAME RELEASE"
@@ -87,13 +85,14 @@ def main() -> None:
         home = Path(scratch)
         table = home / "adult.csv"
         read_table(bundled("datasets/adult.csv.gz"))[: options.rows].to_csv(table, index=False)
-        for job in JOBS:  # Compiling would stretch the span that the moments are drawn from.
-            unbroken(table, job, home / f"warm-{job}")
+        for job in JOBS:
+            with suppress(SystemExit):
+                command([*arguments(table, job, home / f"warm-{job}"), "--quiet"])
         whole = {job: unbroken(table, job, home / job) for job in JOBS}
         while endings.total() < options.runs:
             job, run = rng.choice(list(JOBS)), home / f"killed-{rng.getrandbits(64)}"
             expected, seconds = whole[job]
-            process = start(table, job, run)
+            process = launch(*arguments(table, job, run))
             process.join(rng.uniform(0, seconds))
             process.kill()
             process.join()

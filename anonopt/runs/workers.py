@@ -81,8 +81,13 @@ class _Workers:
             for place in range(count)
         ]
         results: list[Any] = [None] * len(tasks)
-        for place, part in enumerate(gather(self._client, futures)):
-            results[place::count] = part
+        try:
+            for place, part in enumerate(gather(self._client, futures)):
+                results[place::count] = part
+        finally:
+            # Not left to the garbage collector: the scheduler keeps the parcel while any is held.
+            for future in futures:
+                future.release()
         return results
 
 

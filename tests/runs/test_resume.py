@@ -89,6 +89,21 @@ def test_noise_is_never_drawn_twice(people_file, monkeypatch, capsys):
     assert endings >= {(False, False, 0), (True, False, 2), (True, True, 0)}
 
 
+@pytest.mark.parametrize("job", ["network", "project"])
+def test_a_fault_after_the_noise_is_final(job, people_file, stop_at_publishing, capsys):
+    run, public = people_file.with_name("run"), people_file.with_name("public.csv")
+    people(300).to_csv(public, index=False)
+    words = ["network", "sum", people_file, *SUM]
+    if job == "project":
+        words = ["project", people_file, "--private", "age", "--target", "rich", *SUM[-4:]]
+        words += ["--keep", "pay,hours", "--public", public]
+    stop_at_publishing(*words, "--evaluations", 20, "--out", run)
+    assert "cannot be resumed" in capsys.readouterr().err
+    assert command("resume", run) == 2
+    assert "privacy noise" in capsys.readouterr().err
+    assert sorted(path.name for path in run.iterdir()) == ["checkpoint", "job.toml"]
+
+
 def test_a_really_killed_run_resumes_and_a_live_one_is_refused(people_file, capsys):
     run = people_file.with_name("run")
     options = ["--evaluations", 6000]
