@@ -1,7 +1,7 @@
 """The leak reported for Adult's age and sex, beside that of larger attackers trained afresh.
 
 These share no code with anonopt's. They learn from four fifths of the published table itself, and
-each row is scored once, in the fold that leaves it out.
+are scored on the rest.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import r2_score
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPRegressor
 from sklearn.preprocessing import scale
 
@@ -26,7 +26,9 @@ TARGET = "salary-class"
 def fresh_leaks(published: pd.DataFrame, adult: pd.DataFrame) -> pd.DataFrame:
     seen = scale(published.assign(**{TARGET: published[TARGET] == ">50K"}).astype(float))
     secrets = pd.DataFrame({"age": adult["age"].astype(float), "sex": adult["sex"] == "Male"})
-    wanted, folds = scale(secrets.astype(float)), KFold(5, shuffle=True, random_state=0)
+    known, asked, taught, wanted = train_test_split(
+        seen.astype(np.float32), scale(secrets.astype(float)), test_size=0.2, random_state=0
+    )
     trees = HistGradientBoostingRegressor(
         learning_rate=0.05, max_iter=1000, max_leaf_nodes=63, min_samples_leaf=50, random_state=0
     )
@@ -34,8 +36,8 @@ def fresh_leaks(published: pd.DataFrame, adult: pd.DataFrame) -> pd.DataFrame:
         hidden_layer_sizes=(256, 128), early_stopping=True, n_iter_no_change=5, random_state=0
     )
     guesses = {
-        "trees": np.transpose([cross_val_predict(trees, seen, own, cv=folds) for own in wanted.T]),
-        "net": cross_val_predict(net, seen.astype(np.float32), wanted, cv=folds),
+        "trees": np.transpose([trees.fit(known, own).predict(asked) for own in taught.T]),
+        "net": net.fit(known, taught).predict(asked),
     }
     leaks = {name: r2_score(wanted, own, multioutput="raw_values") for name, own in guesses.items()}
     return pd.DataFrame(leaks, index=secrets.columns)

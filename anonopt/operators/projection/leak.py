@@ -84,11 +84,12 @@ class Leak:
         #: The same less what it seems to in the trial's rows, which the screen must make up.
         self.unseen_target = self.of_target - target_leak(records, trial.rows)
         self.aim = aim(limit, len(split.test))
-        # Where the label alone passes the aim, a plan may add no more than chance seems to.
+        # Where the label alone comes near the aim, a plan may still add what the errors of fitting
+        # and of measuring do.
         n, held = records.features.shape[1], len(trial.rows) - trial.fit_count
-        chance = min(n / len(split.fit) + 3 * math.sqrt(2 * n) / held, limit / 4)
+        chance = min(2 * n / len(split.fit) + 3 * math.sqrt(2 * n) / held, 0.3 * limit)
         self.screen_bar = np.maximum(self.aim, self.of_target + chance)
-        self.confirm_bar = np.clip(self.of_target + chance / 2, self.aim, limit)
+        self.confirm_bar = np.minimum(self.screen_bar, limit)
 
     def screen(self, batch: Batch, labels: Rows) -> Floats:
         """The cheap estimate, for `Trial.quick`. `labels` are the table's, as published."""

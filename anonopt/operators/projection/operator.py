@@ -87,7 +87,7 @@ class ProjectionOperator(Operator):
         wanted, reached = f"a cosine floor of {floor}{each}", f"a mean cosine of {found.cosine:.2f}"
         relax = "Lower the agents' floors" if np.ptp(floors) else "Lower --min-cosine"
         safe = [start.cosine for start in map(self._screen, self.starts()) if not start.excess]
-        if need.mode == "mean" and 0.1 < (reach := max(safe, default=0.0)) < floors.max():
+        if need.mode == "mean" and 0.15 < (reach := max(safe, default=0.0)) < floors.max():
             relax += f" (a mean of {np.floor(20 * reach - 0.4) / 20:g} is within reach)"
         if need.max_leak < 1:
             column, leak = max(self.records.by_column(found.leaks).items(), key=lambda c: c[1])
