@@ -57,9 +57,7 @@ def cheap_against_real(task: dict[str, Any]) -> None:
     genomes = ready.space.sample(np.random.default_rng(0), 400)
     genomes = genomes[ready.evaluate(genomes).feasible][:30]
     cheap, real = (score(genomes).objectives[:, 0] for score in (ready.evaluate, ready.confirm))
-    print(
-        f"cheap score against boosting, {len(genomes)} plans: Spearman {spearmanr(cheap, real)[0]:.2f}"
-    )
+    print(f"cheap against boosting, {len(genomes)} plans: Spearman {spearmanr(cheap, real)[0]:.2f}")
 
 
 def main() -> None:

@@ -14,6 +14,7 @@ from typing import Annotated, Any
 import typer
 
 Flags = Mapping[str, Any]
+_JOINED = "joined with commas"
 Source = Annotated[
     Path, typer.Argument(metavar="TABLE|JOB.toml", help="A table, or a job file that names one.")
 ]
@@ -24,6 +25,11 @@ def flag(kind: Any, metavar: str, text: str, *spellings: str) -> Any:
     return Annotated[kind | None, typer.Option(*spellings, metavar=metavar, help=text)]
 
 
+def listing(metavar: str, text: str) -> Any:
+    """A flag that takes a list with commas. Repeated, it adds: a dropped column could go out raw."""
+    return Annotated[flag(list[str], metavar, text), _JOINED]
+
+
 def switch(spelling: str, text: str) -> Any:
     return Annotated[bool | None, typer.Option(spelling, help=text)]
 
@@ -31,7 +37,7 @@ def switch(spelling: str, text: str) -> Any:
 TABLE: Flags = {
     "encoding": flag(str, "E", "The file's text encoding, if the guess is wrong."),
     "separator": flag(str, "S", "What separates its cells, if the guess is wrong."),
-    "columns": flag(str, "a,b,c", "Column names, for a file with no header."),
+    "columns": listing("a,b,c", "Column names, for a file with no header."),
     "sheet": flag(str, "NAME", "The sheet of a workbook."),
     "decimal": flag(str, ".|,", "The decimal mark, where 1,234 could be read either way."),
 }
@@ -42,7 +48,7 @@ OUTPUT: Flags = {
     "quiet": switch("--quiet", "Print nothing but warnings and errors."),
 }
 SEARCH: Flags = {
-    "keep": flag(str, "c,d", "Other columns to use; a column with no role is left out."),
+    "keep": listing("c,d", "Other columns to use; a column with no role is left out."),
     "keep_rest": switch("--keep-rest", "Keep every column that has no role."),
     "search": flag(str, "NAME", "hybrid (default), ga, pso, clpso, random or exact."),
     "preset": flag(str, "paper", "The settings of the hybrid GA-PSO paper."),
@@ -68,6 +74,9 @@ def with_flags(*groups: Flags) -> Callable[[Callable[..., None]], Callable[..., 
         ]
 
         def typed_only(**given: Any) -> None:
+            for name, kind in added.items():
+                if given[name] and _JOINED in kind.__metadata__:
+                    given[name] = ",".join(given[name])
             command(**{k: v for k, v in given.items() if k not in added or v not in (None, [])})
 
         vars(typed_only)["__signature__"] = signature.replace(parameters=[*own, *keywords])

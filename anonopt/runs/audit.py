@@ -18,6 +18,7 @@ from anonopt.privacy.figures import sensitive_figures
 from anonopt.privacy.models import TOLERANCE, SensitiveModel
 from anonopt.privacy.options import Settings, parse_models
 from anonopt.privacy.risk import class_risk
+from anonopt.privacy.spellings import marker_warnings, refuse_misleading
 from anonopt.runs.audit_result import Audit, Check
 from anonopt.runs.job import Job, Names
 from anonopt.runs.run import Table, load
@@ -89,6 +90,10 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
     values = pd.DataFrame({n: _unmasked(c) if n in sensitive else c for n, c in frame.items()})
     trees = hierarchies_for(values, sensitive, job.hierarchies)
     figures = {}
+    for model in models:
+        spellings = values[model.column].unique().tolist()
+        refuse_misleading(model, spellings)
+        notes += [note for note in marker_warnings(model.column, spellings) if note not in notes]
     for name in sensitive:
         counts = ValueCounts.of(classes.ids, values[name])
         figures[name] = _figures(name, counts, classes, trees)

@@ -19,7 +19,13 @@ def datasheet(release: Release, checksums: Mapping[str, str], guarded: int) -> s
     lines += ["## Files", ""]
     lines += [f"- `{name}`: SHA-256 `{checksum}`" for name, checksum in checksums.items()]
     if release.table is not None or release.file:
-        lines += ["", "Rows are sorted by their published values, so their order tells nothing."]
+        lines += [
+            "",
+            "Rows are sorted by their published values, so their order tells nothing.",
+            "",
+            "Cells were tidied on reading: padding is trimmed, and amounts with a decimal comma or "
+            "thousands separators are plain numbers.",
+        ]
     if guarded:
         lines += [
             "",

@@ -86,8 +86,8 @@ class Loop:
         now, found = self.now, self.operator.exact(self.backend.spread, should_stop)
         if found is None:
             raise InputError(
-                "The exact search covers only the recoding 'levels' with a single k; "
-                "use that, or another search."
+                "The exact search is only for anonymize with the recoding 'levels' and a single k. "
+                "Use another search."
             )
         self.budget.spent = found.evaluations
         if not found.scores.feasible[0]:

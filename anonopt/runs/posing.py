@@ -18,6 +18,7 @@ from anonopt.operators.generalization.pseudonyms import check_key_file
 from anonopt.privacy.models import Requirement
 from anonopt.privacy.options import parse_models
 from anonopt.tables import find_columns
+from anonopt.tables.frames import unnamed
 from anonopt.utility.features import Feature, Floats
 from anonopt.utility.objective import NEED_TARGET, parse_objective
 
@@ -102,7 +103,7 @@ def find_roles(job: AnonymizeJob, frame: pd.DataFrame) -> Roles:
             raise InputError(f"The column {shared[0]!r} is named in both {one} and {other}.")
     shown = {name for role in (*unchanged, "qi") for name in found[role]}
     if job.keep_rest:
-        shown = set(frame.columns) - {*found["person"], *found["project"]}
+        shown |= set(frame.columns) - {*found["person"], *found["project"], *unnamed(list(frame))}
     return Roles(
         found["qi"],
         found["sensitive"],

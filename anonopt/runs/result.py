@@ -19,7 +19,8 @@ from anonopt.runs.job import Job
 from anonopt.runs.jobfile import job_text, repeating_command
 from anonopt.runs.stored import plain
 from anonopt.streaming.frame import stream_of
-from anonopt.tables import as_text, read_written, sort_rows
+from anonopt.tables import read_written, sort_rows
+from anonopt.tables.frames import column_text, text_frame
 
 if TYPE_CHECKING:
     from anonopt.report import Context
@@ -45,7 +46,7 @@ class Result:
         self._job, self._original, self._release = job, original, release
         self.documents: dict[str, Any] = plain(release.documents)
         if release.file is None:
-            release.verify(self.documents if self.table is None else as_text(self.table))
+            release.verify(self.documents if self.table is None else _uncleaned(self.table))
         self.guarantee: Guarantee = release.guarantee
         self.plan: dict[str, Any] = plain(release.plan)
         self.measures: dict[str, Any] = plain(release.measures)
@@ -63,8 +64,8 @@ class Result:
     def left_out(self) -> tuple[str, ...]:
         """The input's columns that had no role, and so are not in the release."""
         used = {name.casefold() for name in (*self._release.columns, *self._job.named_columns())}
-        if self._job.keep_rest:
-            return ()
+        if self._job.keep_rest and self._job.command not in ("anonymize", "front"):
+            return ()  # They are features, which the release does not list.
         return tuple(name for name in self._original if name.casefold() not in used)
 
     def save(self, out: str | os.PathLike[str] | None = None) -> Path:
@@ -93,6 +94,11 @@ class Result:
         from anonopt.runs.summary import summary
 
         return summary(self)
+
+
+def _uncleaned(table: pd.DataFrame) -> pd.DataFrame:
+    """The table as text, just as it will be written."""
+    return text_frame(list(map(str, table)), [column_text(cells) for _, cells in table.items()])
 
 
 def report_context(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import re
 from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
@@ -71,6 +72,12 @@ def numbered(names: Sequence[str]) -> list[str]:
     taken = set(names)
     made = (f"column_{place}" for place in range(1, len(names) + 1))
     return [name or new + "_" * (new in taken) for name, new in zip(names, made, strict=True)]
+
+
+def unnamed(names: Sequence[str]) -> list[str]:
+    """The columns that had no name beside others that had one: as a rule, saved row numbers."""
+    made = [name for name in names if re.fullmatch(r"column_\d+_?|Unnamed: \d+", name)]
+    return made if len(made) < len(names) else []
 
 
 def clean_frame(

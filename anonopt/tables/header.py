@@ -77,8 +77,14 @@ def _first_full_row(rows: list[Row], wide: list[int], typical: int) -> int:
 
 
 def _first_data_row(rows: list[Row], used: list[int]) -> int:
-    """Without a header, only a line of one cell can safely be taken for a title."""
-    return next((index for index in used if filled(rows[index]) > 1), used[0])
+    """Without a header, only a line of one cell, unlike those below, can be taken for a title."""
+    full = next((index for index in used if filled(rows[index]) > 1), used[0])
+    first = full
+    while first - 1 in used and len(above := rows[first - 1]) == len(rows[full]):
+        if not _is_data(above, rows[full:]):
+            break
+        first -= 1
+    return first
 
 
 def _no_header(rows: list[Row], first: int, source: str, wanted: Sequence[str]) -> Header:
@@ -144,7 +150,7 @@ def _counts_up(figures: list[str]) -> bool:
 def _is_units(candidate: list[Row], below: list[Row]) -> bool:
     """A row of units under the header, or of the dashes that stand for none."""
     return any(
-        (_names_figures(row, below) or (len(row) > 1 and "-" in row))
+        (_names_figures(row, below) or (len(row) > 1 and "-" in row and MISSING.issuperset(row)))
         and all(_UNIT.fullmatch(c) for c in row if c not in MISSING)
         for row in candidate
     )

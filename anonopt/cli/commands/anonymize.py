@@ -9,11 +9,11 @@ import typer
 
 from anonopt.bundled import bundled
 from anonopt.cli.execute import execute
-from anonopt.cli.options import SEARCH, TABLE, Flags, Source, flag, switch, with_flags
+from anonopt.cli.options import SEARCH, TABLE, Flags, Source, flag, listing, switch, with_flags
 
 ROLES: Flags = {
-    "qi": flag(str, "a,b,c", "Quasi-identifiers: what an outsider may know about a person."),
-    "sensitive": flag(str, "s,t", "Columns whose values the privacy models protect."),
+    "qi": listing("a,b,c", "Quasi-identifiers: what an outsider may know about a person."),
+    "sensitive": listing("s,t", "Columns whose values the privacy models protect."),
     "target": flag(str, "y", "The column that a classifier should still predict."),
     "person": flag(str, "COL", "Count distinct values of this column, not rows."),
 }
@@ -40,14 +40,14 @@ GENERALIZATION: Flags = {
         "accuracy, cosine, loss, discernibility or classification; or a mix, accuracy:2,cosine:1.",
     ),
     "classifier": flag(str, "NAME", "logistic, boosting (default), naive-bayes or neural-net."),
-    "weights": flag(str, "a=2,b=1", "How much each column's detail matters. Default: 1."),
-    "min_level": flag(str, "a=1", "The least generalization of a column, as a hierarchy level."),
-    "max_level": flag(str, "a=2", "The greatest generalization of a column."),
-    "means": flag(str, "a,b", "Publish a class's mean in place of these columns' intervals."),
-    "medians": flag(str, "a,b", "Publish a class's median in place of these columns' intervals."),
-    "pseudonyms": flag(str, "a,b", "Publish keyed pseudonyms of these identifiers."),
+    "weights": listing("a=2,b=1", "How much each column's detail matters. Default: 1."),
+    "min_level": listing("a=1", "The least generalization of a column, as a hierarchy level."),
+    "max_level": listing("a=2", "The greatest generalization of a column."),
+    "means": listing("a,b", "Publish a class's mean in place of these columns' intervals."),
+    "medians": listing("a,b", "Publish a class's median in place of these columns' intervals."),
+    "pseudonyms": listing("a,b", "Publish keyed pseudonyms of these identifiers."),
     "key_file": flag(Path, "FILE", "The pseudonyms' secret key; it stays out of the run folder."),
-    "project": flag(str, "c,d", "Project these numeric columns in the same search."),
+    "project": listing("c,d", "Project these numeric columns in the same search."),
     "max_leak": flag(float, "R2", "The most that they may add about the quasi-identifiers."),
     "min_cosine": flag(float, "U", "The least mean cosine of the projected columns."),
 }

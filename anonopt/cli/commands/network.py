@@ -8,7 +8,7 @@ from typing import Any
 import typer
 
 from anonopt.cli.execute import execute
-from anonopt.cli.options import SEARCH, TABLE, Flags, Source, flag, switch, with_flags
+from anonopt.cli.options import SEARCH, TABLE, Flags, Source, flag, listing, switch, with_flags
 
 STUDY: Flags = {
     "user": flag(str, "COL", "The column that tells whose each row is."),
@@ -33,13 +33,13 @@ COLUMN: Flags = {
 }
 BINS: Flags = {
     "bins": flag(str, "N|EDGES|NAMES", "10 equal bins, edges as in 0,18,65, or names as in a,b."),
-    "categories": flag(str, "a,b,c", "Values to count as they are, even if they are numbers."),
+    "categories": listing("a,b,c", "Values to count as they are, even if they are numbers."),
     "hierarchies": flag(Path, "DIR", "Search the cuts of COLUMN.csv in this folder for bins."),
 }
 TRAINING: Flags = {
     "target": flag(str, "y", "The binary column to predict."),
     "positive": flag(str, "VALUE", "Its class that a score above 0 stands for."),
-    "keep": flag(str, "c,d", "The features."),
+    "keep": listing("c,d", "The features."),
     "keep_rest": switch("--keep-rest", "Use every other column as a feature."),
     "bounds": flag(str, "LO,HI|a=LO:HI,...", "The features' ranges, to scale without --public."),
     "clip": flag(float, "C", "The greatest norm of a gradient, up to 1. Default: tuned."),

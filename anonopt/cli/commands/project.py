@@ -8,10 +8,10 @@ from typing import Any
 import typer
 
 from anonopt.cli.execute import execute
-from anonopt.cli.options import SEARCH, TABLE, Flags, Source, flag, with_flags
+from anonopt.cli.options import SEARCH, TABLE, Flags, Source, flag, listing, with_flags
 
 PROJECTION: Flags = {
-    "private": flag(str, "a,b", "The columns that attackers must not be able to read."),
+    "private": listing("a,b", "The columns that attackers must not be able to read."),
     "target": flag(str, "y", "The column that a classifier should still predict. It is published."),
     "agent": flag(str, "COL", "Whose record a row is. It is not published."),
     "max_leak": flag(float, "R2", "The most that any attacker may explain. Default: 0.1."),

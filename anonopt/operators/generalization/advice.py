@@ -9,6 +9,7 @@ import numpy as np
 from anonopt.errors import RequirementError
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.models import DistinctDiversity, EntropyDiversity, RecursiveDiversity
+from anonopt.privacy.spellings import refuse_misleading
 from anonopt.tables import is_missing
 from anonopt.utility.features import Feature
 
@@ -30,6 +31,7 @@ def refuse_the_impossible(problem: Problem) -> None:
             f"of {requirement.max_average_risk:g}; raise max_average_risk."
         )
     for model in requirement.models:
+        refuse_misleading(model, problem.features[model.column].values)
         values = _known_values(problem.features[model.column])
         diverse = isinstance(model, DistinctDiversity | EntropyDiversity | RecursiveDiversity)
         if values < vars(model)["l"] if diverse else values == 0:

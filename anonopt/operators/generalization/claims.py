@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from anonopt.operators.generalization.measures import percent
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.guarantee import Guarantee
 
@@ -56,15 +57,15 @@ def _assumptions(problem: Problem) -> tuple[str, ...]:
         assumptions.append("The key of the pseudonyms stays secret.")
     if problem.requirement.models:
         assumptions.append(
-            "The models of sensitive values count rows with a known value; a missing one adds "
-            "nothing."
+            "The models of sensitive values count rows with a known value. A missing one (a blank, "
+            "or a marker such as ?, -, . or NA) adds nothing, and is not protected."
         )
     return tuple(assumptions)
 
 
 def _limits(problem: Problem, measures: Mapping[str, Any]) -> tuple[str, ...]:
     limits = [
-        f"k-anonymity does not hide a value that a whole class shares: {share:.1%} of the "
+        f"k-anonymity does not hide a value that a whole class shares: {percent(share)} of the "
         f"published rows are in classes with a single value of {name}."
         for name, share in measures["homogeneous"].items()
     ] or ["k-anonymity does not hide a value that a whole class shares."]
@@ -72,8 +73,7 @@ def _limits(problem: Problem, measures: Mapping[str, Any]) -> tuple[str, ...]:
         "This is not differential privacy. The labels were chosen by looking at the data, and it "
         "may be possible to tell that someone is in the table."
     )
-    if any(c.kind != "tree" and c.name not in problem.averages for c in problem.columns):
-        limits.append("The ends of an interval, and the members of a set, are values that occur.")
+    limits.append("The ends of an interval, and the members of a set, may be values that occur.")
     if problem.person and problem.requirement.models:
         limits.append("Several rows of one person each count towards a class's sensitive values.")
     return tuple(limits)

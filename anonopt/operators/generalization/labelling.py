@@ -6,6 +6,7 @@ rows hold.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -16,6 +17,8 @@ from numpy.typing import NDArray
 from anonopt.hierarchy import interval_label, set_label
 from anonopt.operators.generalization.columns import MOST_MEMBERS, Column
 from anonopt.utility.features import Codes, Mask
+
+_INTERVAL = re.compile(r"\[(-?[0-9]+(?:\.[0-9]+)?), (-?[0-9]+(?:\.[0-9]+)?)\]")
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ def label_groups(column: Column, groups: Codes, kept: Mask, level: int | None = 
         keys = [tuple(values[start:stop]) for start, stop in pairwise(starts.tolist())]
     else:
         keys = list(zip(value[starts[:-1]].tolist(), value[starts[1:] - 1].tolist(), strict=True))
-    namer = _Namer(column, level)
+    namer = _Namer(column, level, np.bincount(value, minlength=size) > 0)
     named = {key: namer.name(key) for key in dict.fromkeys(keys)}
     # Groups with one text are one label in the file, so they are one here too.
     labels = sorted({label[0]: label for label in named.values()}.values(), key=lambda l: l[2][0])
@@ -74,8 +77,9 @@ def label_groups(column: Column, groups: Codes, kept: Mask, level: int | None = 
 
 
 class _Namer:
-    def __init__(self, column: Column, level: int | None) -> None:
-        self.column, self.values = column, column.feature.values
+    def __init__(self, column: Column, level: int | None, shown: Mask) -> None:
+        self.column, self.values, self.shown = column, column.feature.values, shown
+        self.nodes: dict[int, Label] = {}
         self.floor = column.floor if level is None else level
         self.everything: Label = ("*", column.domain, range(len(self.values)))
         self.named_sets = _named_sets(column) if column.kind == "set" else {}
@@ -96,7 +100,36 @@ class _Namer:
         while tree.node_of[level, first] != tree.node_of[level, last]:
             level += 1
         node, (starts, stops) = tree.node_of[level, first], self.runs[level]
-        return tree.labels[node], int(tree.leaves[node]), range(starts[first], stops[first])
+        if node not in self.nodes:
+            label = tree.labels[node], int(tree.leaves[node]), range(starts[first], stops[first])
+            self.nodes[node] = self._without_suppressed(label)
+        return self.nodes[node]
+
+    def _without_suppressed(self, label: Label) -> Label:
+        """A built hierarchy's sets and quantiles quote the data, suppressed rows included."""
+        text, covered, members = label
+        if len(members) < 2 or text[:1] not in ("{", "[") or self.shown[members].all():
+            return label
+        shown, numbers = [code for code in members if self.shown[code]], self.column.feature.numbers
+        if text.startswith("{"):
+            values = [self.values[code] for code in shown]
+            return set_label(values) if len(values) > 1 else values[0], len(values), shown
+        ends = _INTERVAL.fullmatch(text)
+        if not ends or numbers is None or self.column.is_date:
+            return label
+        own = numbers[members]
+        if (float(ends[1]), float(ends[2])) != (own.min(), own.max()):
+            return label
+        low, high = (pick(shown, key=numbers.__getitem__) for pick in (min, max))
+        inside = [code for code in members if numbers[low] <= numbers[code] <= numbers[high]]
+        if len(inside) == len(members):
+            return label
+        text = interval_label(self.values[low], self.values[high])
+        return (
+            text if len(shown) > 1 else self.values[low],
+            covered - len(members) + len(inside),
+            inside,
+        )
 
     def _interval(self, first: int, last: int) -> Label:
         ranks, top = self.column.ranks, min(last, self.known - 1)

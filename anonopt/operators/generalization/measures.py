@@ -86,6 +86,11 @@ def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
     return measures
 
 
+def percent(share: float) -> str:
+    """Rounding must not turn a few exposed people into none."""
+    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
 def figures(measures: dict[str, Any]) -> tuple[Figure, ...]:
     before, rows, suppressed = measures["before"], measures["rows"], measures["suppressed"]
 
@@ -102,7 +107,7 @@ def figures(measures: dict[str, Any]) -> tuple[Figure, ...]:
     ]
     for name, share in measures["homogeneous"].items():
         label = f"Rows whose class gives away {name}"
-        lines.append(Figure(label, f"{share:.1%}", f"{before['homogeneous'][name]:.1%}"))
+        lines.append(Figure(label, percent(share), percent(before["homogeneous"][name])))
     lines.append(Figure("Information loss", f"{measures['loss']:.4f}", "0"))
     lines.append(Figure("Cosine utility", f"{measures['cosine']:.4f}", "1"))
     if "prediction" in measures:

@@ -15,11 +15,12 @@ from anonopt.operators.generalization.averages import class_averages
 from anonopt.operators.generalization.claims import guarantee
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.labelling import Recoded
-from anonopt.operators.generalization.measures import figures, measure
+from anonopt.operators.generalization.measures import figures, measure, percent
 from anonopt.operators.generalization.plan import written_plan
 from anonopt.operators.generalization.problem import WEIGHT, Problem
 from anonopt.operators.generalization.pseudonyms import key_check, pseudonymize, read_key
 from anonopt.operators.release import Release
+from anonopt.privacy.spellings import marker_warnings
 from anonopt.privacy.substitutes import verify_averages, verify_pseudonyms
 from anonopt.privacy.verifier import verify_generalized
 
@@ -65,6 +66,8 @@ def input_warnings(problem: Problem) -> list[str]:
     warnings, rows = list(problem.warnings), problem.total
     if problem.obstacle:
         warnings.append(f"Accuracy was not measured: {problem.obstacle}.")
+    for name in dict.fromkeys(model.column for model in problem.requirement.models):
+        warnings += marker_warnings(name, problem.features[name].values)
     protected = {*problem.qi, *problem.sensitive, *problem.pseudonyms}
     for name in problem.published:
         values = len(problem.features[name].values)
@@ -157,7 +160,7 @@ def _warnings(problem: Problem, measures: Mapping[str, Any]) -> list[str]:
     for name in problem.sensitive:
         if name not in modelled and (share := measures["homogeneous"][name]) > 0:
             warnings.append(
-                f"{share:.1%} of the published rows are in classes that give away {name}. "
+                f"{percent(share)} of the published rows are in classes that give away {name}. "
                 "To prevent that, require l-diversity or t-closeness."
             )
     return warnings

@@ -1,0 +1,76 @@
+"""Ordinary inputs that could make a release look safer than it is."""
+
+import pandas as pd
+import pytest
+
+import anonopt
+from anonopt.operators.generalization.measures import percent
+from anonopt.tables import read_table
+from tests.runs.toys import command
+
+QUICK = {"evaluations": 100, "jobs": 1}
+
+
+def test_a_repeated_flag_adds_columns(tmp_path):
+    (tmp_path / "t.csv").write_text("age,zip\n20,a\n30,a\n")
+    arguments = (tmp_path / "t.csv", "--qi", "age", "--qi", "zip", "-k", 2)
+    assert command("audit", *arguments) == 1
+    assert command("anonymize", *arguments, "--keep-rest", "--out", tmp_path / "run") == 0
+    assert pd.read_csv(tmp_path / "run/release/table.csv")["age"].tolist() == ["[20, 30]"] * 2
+
+
+@pytest.mark.parametrize("check", [anonopt.anonymize, anonopt.audit])
+@pytest.mark.parametrize(
+    ("values", "model", "message"),
+    [
+        (["+", "+", "+", "-"], {"t_closeness": 0.01}, "would count as missing"),
+        (["yes", "yes", "yes", "NA"], {"beta_likeness": 1}, "would count as missing"),
+        (["HIV", "hiv", "flu", "cold"], {"l_diversity": 2}, "'HIV' and 'hiv'"),
+        (["5", "5.0", "6", "7"], {"l_diversity": 2}, "'5' and '5.0'"),
+    ],
+)
+def test_a_model_is_not_met_by_spelling(check, values, model, message):
+    frame = pd.DataFrame({"zip": list("aabb"), "s": values})
+    with pytest.raises(anonopt.InputError, match=message):
+        check(frame, qi="zip", k=2, sensitive="s", **model)
+
+
+def test_a_marker_in_a_sensitive_column_is_named():
+    frame = pd.DataFrame({"zip": list("aaa"), "s": ["US", "DE", "NA"]})
+    with pytest.warns(anonopt.AnonoptWarning, match="'NA' counts as missing"):
+        anonopt.anonymize(frame, "zip", 2, sensitive="s", l_diversity=2, **QUICK)
+
+
+@pytest.mark.parametrize(
+    "values", [[*range(10, 25), 987654], [f"job{n}" for n in range(15)] + ["senator"]]
+)
+def test_a_built_label_does_not_quote_a_suppressed_row(values):
+    frame = pd.DataFrame({"x": values, "sex": ["f"] * 15 + ["m"]})
+    options = {"recoding": "levels", "max_suppression": 0.1, "max_level": "sex=0"}
+    table = anonopt.anonymize(frame, "x,sex", 3, **options, **QUICK).table
+    assert (len(table), table["x"].nunique() > 1) == (15, True)
+    assert str(values[-1]) not in table.to_csv()
+
+
+def test_a_first_row_is_not_mistaken_for_units_or_a_title(tmp_path):
+    (tmp_path / "units.csv").write_text("sex,dx\nM,-\nF,flu\nF,cold\n")
+    (tmp_path / "title.csv").write_text("Register,\n99,\n30,flu\n30,cold\n")
+    assert read_table(tmp_path / "units.csv")["sex"].tolist() == ["M", "F", "F"]
+    ages = read_table(tmp_path / "title.csv", columns=["age", "dx"])["age"]
+    assert ages.tolist() == ["99", "30", "30"]
+
+
+def test_keep_rest_does_not_publish_saved_row_numbers(tmp_path):
+    pd.DataFrame({"age": [2, 1, 2, 1], "pay": [8, 7, 6, 5]}).to_csv(tmp_path / "t.csv")
+    result = anonopt.anonymize(tmp_path / "t.csv", "age", 2, keep_rest=True, **QUICK)
+    assert (list(result.table), result.left_out) == (["age", "pay"], ("column_1",))
+
+
+def test_suppression_cannot_change_how_a_kept_column_is_read():
+    frame = pd.DataFrame({"x": list("aabbc"), "s": ["1,5", "2,5", "1,5", "3", "unknown"]})
+    table = anonopt.anonymize(frame, "x", 2, keep="s", max_suppression=0.2, max_level="x=0").table
+    assert table["s"].tolist() == ["1,5", "2,5", "1,5", "3"]
+
+
+def test_a_few_exposed_rows_are_not_rounded_to_none():
+    assert (percent(5 / 12_005), percent(0)) == ("under 0.1%", "0.0%")
