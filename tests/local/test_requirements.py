@@ -112,3 +112,23 @@ def test_a_blank_cell_is_generalized_like_any_other():
     frame = pd.DataFrame({"job": ["cook", "cook", ""], "age": ["30", "", "31"]})
     table, _ = solve(frame, qi=["job", "age"], k=2)
     assert len(table) == 3 and len(table.drop_duplicates()) == 1
+
+
+@pytest.mark.parametrize("distance", ["ordered", "hierarchical"])
+def test_the_verifier_passes_several_requirements_at_once(distance):
+    frame = people().assign(pay=np.random.default_rng(1).integers(6, size=300).astype(str))
+    bands = [[str(pay), f"band{pay // 2}", "*"] for pay in range(6)]
+    result = anonymize(
+        frame,
+        QI,
+        recoding="local",
+        hierarchies={"town": TOWNS, "pay": bands},
+        sensitive="pay",
+        person="patient",
+        t_closeness=f"{distance}:0.15",
+        l_diversity="distinct:4",
+        max_average_risk=0.12,
+        evaluations=40,
+    )
+    classes = result.table.groupby(QI)
+    assert classes.pay.nunique().min() >= 4 and 15 <= classes.ngroups <= 36
