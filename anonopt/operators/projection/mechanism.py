@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg.blas import dgemm
 
 Floats = NDArray[Any]
 Flags = NDArray[np.bool_]
@@ -93,16 +94,16 @@ def cosines(first: Floats, second: Floats) -> Floats:
 
 def project_raw(raw: Floats, centre: Floats, scale: Floats, mechanism: Mechanism) -> Floats:
     """`mechanism.clean((raw - centre) / scale)` in one pass, with no copy of the records."""
-    matrix = mechanism.matrix / scale[:, None]
-    offsets = np.tile(centre @ matrix, (_BLOCK, 1))
+    matrix = np.ascontiguousarray(mechanism.matrix / scale[:, None])
+    offsets = np.tile(-centre @ matrix, (min(_BLOCK, len(raw)), 1))
     vectors = np.empty((len(raw), mechanism.m))
     for start in range(0, len(raw), _BLOCK):
         block = vectors[start : start + _BLOCK]
-        with np.errstate(invalid="ignore", over="ignore"):
-            np.matmul(raw[start : start + _BLOCK], matrix, out=block)
+        # BLAS adds the product to the offsets in place, so centring costs no pass of its own.
+        block[:] = offsets[: len(block)]
+        dgemm(1.0, matrix.T, raw[start : start + _BLOCK].T, 1.0, block.T, overwrite_c=True)
         # A NaN or an infinity reaches every coordinate of its record, so one column shows it.
         if not np.isfinite(block[:, 0]).all():
             raise FloatingPointError("a record holds NaN or an infinity")
-        block -= offsets[: len(block)]
         mechanism.bound(block)
     return vectors
