@@ -26,7 +26,7 @@ def flag(kind: Any, metavar: str, text: str, *spellings: str) -> Any:
 
 
 def listing(metavar: str, text: str) -> Any:
-    """A flag that takes a list with commas. Repeated, it adds: a dropped column could go out raw."""
+    """A list with commas. Repeating the flag adds to it: a dropped column could go out raw."""
     return Annotated[flag(list[str], metavar, text), _JOINED]
 
 

@@ -67,6 +67,12 @@ def label_groups(column: Column, groups: Codes, kept: Mask, level: int | None = 
     else:
         keys = list(zip(value[starts[:-1]].tolist(), value[starts[1:] - 1].tolist(), strict=True))
     namer = _Namer(column, level, np.bincount(value, minlength=size) > 0)
+    if column.kind == "ordered":
+        # Missing values come last in the order, but must not stretch an interval to its end.
+        for place in np.flatnonzero(value[starts[1:] - 1] >= namer.known).tolist():
+            own = value[starts[place] : starts[place + 1]]
+            known = own[own < namer.known].tolist() or [0, -1]
+            keys[place] = (known[0], known[-1], *own[own >= namer.known].tolist())
     named = {key: namer.name(key) for key in dict.fromkeys(keys)}
     # Groups with one text are one label in the file, so they are one here too.
     labels = sorted({label[0]: label for label in named.values()}.values(), key=lambda l: l[2][0])
@@ -131,17 +137,18 @@ class _Namer:
             inside,
         )
 
-    def _interval(self, first: int, last: int) -> Label:
-        ranks, top = self.column.ranks, min(last, self.known - 1)
-        parts = self.values[max(first, self.known) : last + 1]
-        if first == top:
+    def _interval(self, first: int, last: int, *gaps: int) -> Label:
+        """The known values from `first` to `last`, if there are any, and these missing ones."""
+        ranks, parts = self.column.ranks, [self.values[code] for code in gaps]
+        if first == last:
             parts.insert(0, self.values[first])
-        elif first < top:
-            parts.insert(0, interval_label(self._endpoint(first), self._endpoint(top)))
-        covered = int(ranks[last] - ranks[first]) + 1
+        elif first < last:
+            parts.insert(0, interval_label(self._endpoint(first), self._endpoint(last)))
+        covered = len(gaps) + (int(ranks[last] - ranks[first]) + 1 if first <= last else 0)
         if len(parts) > 1 and covered == self.column.domain:
             return self.everything
-        return parts[0] if len(parts) == 1 else set_label(parts), covered, range(first, last + 1)
+        members = [*range(first, last + 1), *gaps] if gaps else range(first, last + 1)
+        return parts[0] if len(parts) == 1 else set_label(parts), covered, members
 
     def _endpoint(self, code: int) -> str:
         numbers = self.column.feature.numbers
