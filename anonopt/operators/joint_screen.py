@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from anonopt.operators.projection.leak import share
 from anonopt.operators.projection.mechanism import Floats, Rows
 
-#: Where less than this share of a column's variance is hidden, the gain is measured against this.
-LEAST_HIDDEN = 0.02
+#: A numerical guard only: an error under this share of a column's variance is rounding.
+LEAST_HIDDEN = 1e-12
 CELLS = 40
 _ROWS_PER_INPUT = 8
 
@@ -40,17 +40,22 @@ class ColumnScreen:
         parts = np.where(sizes < _ROWS_PER_INPUT * width, len(sizes), np.arange(len(sizes)))
         parts = np.where(np.bincount(labels) > 1, parts, -1)[labels]
         by_value, before, after = self._by_value @ inputs, 0 * self._totals, 0 * self._totals
+        # Beside narrow labels, what is hidden shows only in how the inputs vary within a label.
+        sums = np.zeros((len(sizes), width))
+        np.add.at(sums, labels, by_value)
+        inputs = inputs - (sums / sizes[:, None]).astype(inputs.dtype)[labels[self._values]]
         for part in np.unique(parts[parts >= 0]):
             inside = parts == part
             own = inputs.compress(inside[self._values], axis=0)
-            if len(own) <= 2 * width:
+            free = len(own) + 1 - len(np.unique(labels[inside]))
+            if free <= 2 * width:
                 continue
             gram = (own.T @ own).astype(float)
-            root = np.linalg.cholesky(gram + 1e-4 * np.diag(np.diag(gram) + len(own)))
+            root = np.linalg.cholesky(gram + 1e-4 * np.diag(np.diag(gram) + 1e-3 * len(own)))
             explained = np.linalg.solve(root, by_value[inside].T @ hidden[inside]) ** 2
             left = self._counts[inside] @ hidden[inside] ** 2 - explained[:base].sum(axis=0)
             before += left
-            after += (left - explained[base:].sum(axis=0)) * (len(own) - base) / (len(own) - width)
+            after += (left - explained[base:].sum(axis=0)) * (free - base) / (free - width)
         return self._leak(before, after, hidden)
 
     def by_cells(self, label_of_value: Codes, places: Rows) -> float:
