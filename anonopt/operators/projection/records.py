@@ -14,6 +14,7 @@ from anonopt.operators.projection.encoding import Encoder, categories, fit_colum
 from anonopt.operators.projection.floors import Floors, read_floors
 from anonopt.operators.projection.mechanism import Flags, Floats, Rows
 from anonopt.operators.projection.split import Split, agent_codes
+from anonopt.tables import encode
 
 MOST_CLASSES = 50
 _ROWS_PER_COORDINATE = 4
@@ -118,6 +119,18 @@ def class_codes(values: pd.Series, classes: Sequence[str]) -> Rows:
     places = np.full(codes.max() + 1, -1)
     places[codes[: len(classes)]] = np.arange(len(classes))
     return places[codes[len(classes) :]]
+
+
+def one_spelling(values: pd.Series) -> pd.Series:
+    """Each class in its commonest spelling, and every gap blank: no more than attackers see."""
+    codes, levels = categories(values)
+    typed, spellings = encode(values)
+    classes = codes[np.unique(typed, return_index=True)[1]]
+    chosen = [""] * len(levels)
+    for spelling in np.argsort(np.bincount(typed), kind="stable"):
+        if levels[classes[spelling]]:
+            chosen[classes[spelling]] = spellings[spelling]
+    return pd.Series(pd.array(chosen, dtype="str").take(codes))
 
 
 def _read_labels(

@@ -13,7 +13,7 @@ from anonopt.errors import VerificationError
 from anonopt.operators.projection.floors import Sent, send
 from anonopt.operators.projection.mechanism import Floats, Mechanism
 from anonopt.operators.projection.plan import ProjectionPlan
-from anonopt.operators.projection.records import class_codes
+from anonopt.operators.projection.records import class_codes, one_spelling
 from anonopt.privacy.noise import SystemRandomness, add_gaussian
 from anonopt.tables import is_missing, sort_rows
 
@@ -117,7 +117,7 @@ def _rounded(vectors: Floats, mechanism: Mechanism) -> Floats:
 
 def _published_target(plan: ProjectionPlan, target: pd.Series) -> pd.Series:
     if plan.differential is None:
-        return target.rename(plan.target).reset_index(drop=True)
+        return one_spelling(target).rename(plan.target)
     classes, randomness = plan.differential.classes, SystemRandomness()
     truths = class_codes(target, classes)
     # A blank or unknown label would stand out, so it answers as a random one would.
