@@ -3,7 +3,7 @@
 Floating-point noise can leak the value under it through its lowest bits (Mironov 2012). So noise
 lies on a grid far finer than σ, and a value is rounded to that grid before the two are added: the
 sum then depends on the value only as the proofs say. OpenDP, if it is installed, samples the grid's
-discrete Gaussian exactly; otherwise a floating-point Gaussian is rounded to it.
+discrete Gaussian exactly; otherwise a floating-point Gaussian with full tails is rounded to it.
 """
 
 from __future__ import annotations
@@ -125,12 +125,25 @@ def _words(count: int) -> NDArray[np.uint64]:
     return np.frombuffer(os.urandom(8 * count), dtype=np.uint64)
 
 
+def _halvings(count: int) -> NDArray[np.float64]:
+    """How many tosses of a fair coin come before its first head."""
+    tosses, undecided = np.zeros(count), np.arange(count)
+    while len(undecided):
+        words = _words(len(undecided))
+        lowest_bits = (words & (~words + np.uint64(1))).astype(float)
+        tosses[undecided] += np.where(words == 0, 64, np.frexp(lowest_bits)[1] - 1)
+        undecided = undecided[words == 0]
+    return tosses
+
+
 def _rounded_gaussian(sigma: float, count: int) -> NDArray[np.float64]:
-    from scipy.special import ndtri
+    from scipy.special import ndtri_exp
 
     # One tail and a sign: floats are dense near 0 but not near 1, and both tails must reach as far.
+    # The tail's mass has an exponent of its own, with no bound: a longest draw would add to δ.
     words = _words(count)
-    magnitudes = -ndtri(((words >> np.uint64(1)) + 0.5) * 2.0**-64)
+    log_tails = np.log1p((words >> np.uint64(11)) * 2.0**-53) - (2 + _halvings(count)) * math.log(2)
+    magnitudes = -ndtri_exp(log_tails)
     return on_grid(sigma * np.where(words & np.uint64(1), magnitudes, -magnitudes), sigma)
 
 

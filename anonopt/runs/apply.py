@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from anonopt.errors import InputError
 from anonopt.operators.generalization.plan import StoredPlan
@@ -32,12 +32,17 @@ _APPLIERS = {
 
 
 class ApplyJob(FollowUpJob):
-    """`max_suppression`, `date_format` and `key_file` take the place of a generalization's own."""
+    """`max_suppression`, `date_format` and `key_file` take the place of the plan's own."""
 
     command: ClassVar[str] = "apply"
 
     max_suppression: Share | None = Field(None, ge=0, le=1)
     date_format: str | None = None
+    _differential: bool = PrivateAttr(False)
+
+    @property
+    def draws_dp_noise(self) -> bool:
+        return self._differential
 
     @property
     def arguments(self) -> list[str] | None:
@@ -66,7 +71,9 @@ def applied(job: ApplyJob, table: Table, plan: Mapping[str, Any] | None = None) 
     plan = _read_plan(job.run) if plan is None else plan
     applier = _applier(plan.get("operator"))
     plan, needed = _adjusted(plan, job)
-    loaded, frame = load(job.needing(needed), table)
+    job = job.needing(needed)
+    job._differential = bool(plan.get("differential"))
+    loaded, frame = load(job, table)
     with quiet_classifiers():
         release = pkgutil.resolve_name(applier)(plan, frame)
     return Result(loaded, frame, replace(release, warnings=(COMBINABLE, *release.warnings)), {})
@@ -100,12 +107,17 @@ def _applier(operator: Any) -> str:
 def _adjusted(plan: Mapping[str, Any], job: ApplyJob) -> tuple[Mapping[str, Any], tuple[str, ...]]:
     """The plan with the job's options in it, and the columns that it is known to need."""
     if plan["operator"] == "projection":
-        for name in ("max_suppression", "key_file", "date_format"):
+        for name in ("max_suppression", "key_file"):
             if getattr(job, name) is not None:
                 raise InputError(f"{name} is for a generalization, and this plan is a projection.")
         from anonopt.operators.projection.plan import ProjectionPlan
 
-        return plan, tuple(column.name for column in ProjectionPlan.read(plan).columns)
+        columns = ProjectionPlan.read(plan).columns
+        if job.date_format is not None:
+            dated = {"date_format": job.date_format}
+            own_columns = [c.model_dump() | (dated if c.kind == "date" else {}) for c in columns]
+            plan = {**plan, "columns": own_columns}
+        return plan, tuple(column.name for column in columns)
     is_joint = plan["operator"] == "joint"
     stored = plan.get("generalization") if is_joint else plan
     saved = StoredPlan.read(stored)

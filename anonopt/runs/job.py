@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
     from anonopt.operators.base import Operator
     from anonopt.runs.checkpoint import Checkpoint
+    from anonopt.tables.cellwise import Cellwise
 
 
 def option_name(spelling: str) -> str:
@@ -104,6 +105,15 @@ class Job(BaseModel):
         """Whether making the release spends a privacy budget, and so must happen only once."""
         return getattr(self, "epsilon", None) is not None
 
+    @property
+    def cellwise(self) -> Cellwise | None:
+        """How the table is read where no row may change what another means."""
+        from anonopt.tables.cellwise import Cellwise
+
+        if not self.draws_dp_noise:
+            return None
+        return Cellwise(self.decimal, None if self.keep_rest else self.named_columns())
+
     def named_columns(self) -> tuple[str, ...]:
         """The columns that the job names. The header is the first row that holds them."""
         return self.keep
@@ -123,6 +133,7 @@ class Job(BaseModel):
             sheet=self.sheet,
             decimal=self.decimal,
             wanted=self.named_columns(),
+            cellwise=self.cellwise,
         )
 
     @classmethod

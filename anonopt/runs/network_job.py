@@ -15,13 +15,14 @@ from pydantic import BeforeValidator, Field, model_validator
 from anonopt.errors import InputError
 from anonopt.operators.network.base import Setting
 from anonopt.operators.network.edges import read_graph
+from anonopt.operators.network.public import check_public
 from anonopt.operators.network.routes import MOST_HOPS
 from anonopt.operators.network.users import GREATEST_NUMBER, Users
 from anonopt.privacy.gaussian import check_budget
 from anonopt.privacy.network.claims import Provenance
 from anonopt.privacy.network.study import MOST_USERS, Study, Topology
 from anonopt.runs.job import AnyCase, Job
-from anonopt.tables import as_text, find_columns, read_table, sort_rows
+from anonopt.tables import as_text, find_columns, read_table
 from anonopt.tables.columns import a_few, folded
 
 MOST_ROWS_PER_USER = 10_000
@@ -142,13 +143,8 @@ class NetworkJob(Job):
             )
         except InputError as error:
             raise InputError(f"The public table cannot be used. {error}") from None
-        if len(public) == len(frame) and np.array_equal(
-            *(sort_rows(table[list(columns)]) for table in (public, frame))
-        ):
-            raise InputError(
-                "The public table holds the same rows as the private one. To tune on the private "
-                "rows, give --tune-on-private; ε then excludes the tuning."
-            )
+        user = find_columns([self.user], frame)[0] if self.user else None
+        check_public(public, frame, columns, user)
         return public
 
     def caps(self, setting: Setting, sample: pd.DataFrame | None) -> tuple[tuple[int, int], Users]:

@@ -15,7 +15,6 @@ from anonopt.operators.base import Operator
 from anonopt.operators.projection.design import read_settings
 from anonopt.operators.projection.floors import Mode
 from anonopt.operators.projection.operator import ProjectionOperator
-from anonopt.operators.projection.public import check_separate
 from anonopt.operators.projection.records import Records, Roles
 from anonopt.operators.projection.requirement import (
     FAMILIES,
@@ -28,6 +27,7 @@ from anonopt.operators.projection.requirement import (
     objective_weights,
 )
 from anonopt.privacy.gaussian import check_budget
+from anonopt.privacy.separation import check_separate
 from anonopt.runs.job import AnyCase, Job, Names
 from anonopt.runs.result import Result
 from anonopt.runs.run import Table, run
@@ -37,6 +37,10 @@ from anonopt.utility.classifiers import make_classifier
 _Name = Annotated[str, BeforeValidator(str)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Size = Annotated[float, Field(ge=1e-6, le=1e6)]
+_NOT_PUBLIC = (
+    "A matrix fitted on protected records gives no differential privacy: use a public table of "
+    "other people, or leave out --epsilon for an empirical guarantee."
+)
 
 
 class ProjectJob(Job):
@@ -113,7 +117,9 @@ class ProjectJob(Job):
             raise InputError(f"In the public table: {error}") from None
         if frame.empty:
             raise InputError("The table has no rows to sanitize.")
-        check_separate(records.features, records.encoder.encode(frame))
+        coded = records.features, records.encoder.encode(frame, alone=True)
+        theirs, ours = (pd.DataFrame(rows.round(5) + 0.0) for rows in coded)
+        check_separate(theirs, ours, _NOT_PUBLIC)
         return ProjectionOperator(frame, records, requirement, self.seed)
 
     def _refuse_beside(self, cause: str, *names: str) -> None:

@@ -109,6 +109,22 @@ def respelt(distinct: pa.Array, options: dict[str, list[str]], decimal: str | No
     return strings(options[decimal]) if decimal in options else distinct
 
 
+def respelt_alone(distinct: pa.Array, decimal: str, one_locale: bool) -> pa.Array:
+    """Each amount that fits the decimal mark as a plain number, whatever the other values are.
+
+    Without `one_locale`, `1.234` may be a real float, and stays.
+    """
+    plain = matches(distinct, "-?[0-9]+" if one_locale and decimal == "," else NUMBER)
+    amounts = matches(distinct, NUMERAL) & ~plain & ~matches(distinct, r"\([0-9]+\)|[0-9]+-")
+
+    def respell(text: str) -> str:
+        sign, body = _sign_and_body(text)
+        return sign + body.translate(_PLAIN[decimal]) if _STYLES[decimal].fullmatch(body) else text
+
+    changed = strings(map(respell, distinct.filter(amounts).to_pylist()))
+    return pc.replace_with_mask(distinct, pa.array(amounts), changed)
+
+
 def clean_values(distinct: Iterable[str], decimal: str | None = None) -> pa.Array:
     """What each of a column's distinct values becomes, given the file's decimal mark if known."""
     texts = tidy(distinct)

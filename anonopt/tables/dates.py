@@ -39,12 +39,12 @@ _NOT_A_DATE = np.datetime64("NaT", "D")
 
 
 def parse_dates(
-    values: Iterable[str], *, column: str, date_format: str | None = None
+    values: Iterable[str], *, column: str, date_format: str | None = None, alone: bool = False
 ) -> np.ndarray | None:
     """The values as days, NaT where missing; None unless the column holds dates.
 
     One `date_format` serves a whole table, so a column that it does not fit is still read, and
-    takes only the order of day and month from it.
+    takes only the order of day and month from it. With `alone`, no value helps to read another.
     """
     coded = strings(values).dictionary_encode()
     present = ~is_missing(coded.dictionary)
@@ -52,8 +52,9 @@ def parse_dates(
     if not len(texts):
         return None
     pattern = _strptime_format(date_format) if date_format else None
-    days = _by_format(texts, pattern) if pattern else None
-    if days is None:
+    if alone:
+        days = _one_by_one(texts, column, pattern)
+    elif not pattern or (days := _by_format(texts, pattern)) is None:
         days = _by_spelling(texts, column, pattern)
     if days is None:
         return None
@@ -83,9 +84,24 @@ def _by_format(texts: pa.Array, pattern: str) -> np.ndarray | None:
     if "%z" in pattern and matches(texts, _ANY_SPELLING).all():
         return None
     for part in (texts[:5], texts):
-        dates = pd.to_datetime(part.to_pandas(), format=pattern, errors="coerce", utc=True)
-        if dates.isna().any():
+        if np.isnat(days := _formatted(part, pattern)).any():
             return None
+    return days
+
+
+def _one_by_one(texts: pa.Array, column: str, pattern: str | None) -> np.ndarray | None:
+    """By the format where a value fits it, and otherwise by the value's own spelling."""
+    days = _formatted(texts, pattern) if pattern else np.full(len(texts), _NOT_A_DATE)
+    rest = np.isnat(days) | (matches(texts, _ANY_SPELLING) & ("%z" in (pattern or "")))
+    if rest.any():
+        if (spelt := _by_spelling(texts.filter(rest), column, pattern, alone=True)) is None:
+            return None
+        days[rest] = spelt
+    return days
+
+
+def _formatted(texts: pa.Array, pattern: str) -> np.ndarray:
+    dates = pd.to_datetime(texts.to_pandas(), format=pattern, errors="coerce", utc=True)
     dates = dates.dt.tz_localize(None)
     if "%y" in pattern:
         dates = dates.mask(dates.dt.year > _this_year(), dates - pd.DateOffset(years=100))
@@ -96,7 +112,9 @@ def _this_year() -> int:
     return pd.Timestamp.now().year
 
 
-def _by_spelling(texts: pa.Array, column: str, pattern: str | None) -> np.ndarray | None:
+def _by_spelling(
+    texts: pa.Array, column: str, pattern: str | None, *, alone: bool = False
+) -> np.ndarray | None:
     if not all(matches(part, _ANY_SPELLING).all() for part in (texts[:20], texts)):
         return None
     year, month, day, swappable = _fields(texts)
@@ -114,6 +132,8 @@ def _by_spelling(texts: pa.Array, column: str, pattern: str | None) -> np.ndarra
         orders = {first[1]: orders[first[1]]}
     elif short.any():
         raise _ask(column, texts, short, "has a year of two digits")
+    elif alone and (unclear := (orders["%d"] < orders["%m"]) | (orders["%d"] > orders["%m"])).any():
+        raise _ask(column, texts, unclear, "could have the day or the month first")
     fitting = [days for days in orders.values() if not np.isnat(days).any()]
     if not fitting:
         wrong = min((np.isnat(days) for days in orders.values()), key=np.sum)

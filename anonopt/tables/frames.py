@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from anonopt.errors import InputError
 from anonopt.tables import cleaning, limits
+from anonopt.tables.cellwise import Cellwise
 from anonopt.tables.columns import a_few
 from anonopt.tables.values import encode, matches, strings
 
@@ -86,6 +87,7 @@ def clean_frame(
     source: str,
     decimal: str | None = None,
     one_locale: bool = False,
+    cellwise: Cellwise | None = None,
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """The cleaned frame, and an example from each column whose commas could mean two things.
 
@@ -107,7 +109,11 @@ def clean_frame(
             unclear[name] = commas[0].as_py()
         same = new.equals(strings(old))
         cleaned.append(column if same else new.take(pc.index_in(column, old)))
-    return text_frame(names, cleaned), unclear
+    frame = text_frame(names, cleaned)
+    if cellwise:
+        pairs = zip(columns, frame.items(), strict=True)
+        frame = text_frame(names, [cellwise.column(c, own, one_locale) for c, (_, own) in pairs])
+    return frame, unclear
 
 
 def typed_columns(frame: pd.DataFrame, source: str) -> tuple[list[str], list[pa.Array]]:
@@ -116,11 +122,13 @@ def typed_columns(frame: pd.DataFrame, source: str) -> tuple[list[str], list[pa.
     return names, [column_text(column) for _, column in frame.items()]
 
 
-def as_text(frame: pd.DataFrame) -> pd.DataFrame:
+def as_text(frame: pd.DataFrame, cellwise: Cellwise | None = None) -> pd.DataFrame:
     """A user's DataFrame in the form that `read_table` gives. Its index is dropped."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"The table must be a DataFrame or a path, not a {type(frame).__name__}.")
-    return clean_frame(*typed_columns(frame, "The table"), "The table")[0]
+    names, columns = typed_columns(frame, "The table")
+    decimal = cellwise.decimal if cellwise else None
+    return clean_frame(names, columns, "The table", decimal, cellwise=cellwise)[0]
 
 
 def sort_rows(frame: pd.DataFrame) -> pd.DataFrame:

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from anonopt.errors import AnonoptWarning, InputError
 from anonopt.tables import delimited, limits, typed_files
+from anonopt.tables.cellwise import NO_GUESSES, Cellwise
 from anonopt.tables.cleaning import tidy_rows
 from anonopt.tables.columns import a_few, folded
 from anonopt.tables.frames import clean_frame, numbered, typed_columns
@@ -49,6 +50,7 @@ def read_table(
     sheet: str | None = None,
     wanted: Sequence[str] = (),
     decimal: str | None = None,
+    cellwise: Cellwise | None = None,
 ) -> pd.DataFrame:
     """Every cell as text. `columns` names those of a file that has no header.
 
@@ -62,6 +64,7 @@ def read_table(
         sheet=sheet,
         wanted=wanted,
         decimal=decimal,
+        cellwise=cellwise,
     )
     for name, example in loaded.unclear.items():
         if folded(name) in map(folded, wanted):
@@ -87,6 +90,7 @@ def load_table(
     sheet: str | None = None,
     wanted: Sequence[str] = (),
     decimal: str | None = None,
+    cellwise: Cellwise | None = None,
 ) -> LoadedTable:
     """`read_table`, with the file's particulars."""
     path, loaded = Path(path), LoadedTable()
@@ -105,6 +109,11 @@ def load_table(
             columns=columns,
             wanted=wanted,
         )
+        if cellwise and not encoding and not layout.encoding.startswith("utf"):
+            raise InputError(
+                f"{path.name} is not UTF-8 throughout, so its encoding is unclear. {NO_GUESSES} "
+                "Give --encoding, such as cp1252."
+            )
         loaded.encoding, loaded.separator = layout.encoding, layout.separator
         loaded.has_header = layout.header_line is not None
         cells = delimited.read_columns(data, layout, path.name)
@@ -116,7 +125,9 @@ def load_table(
     else:
         read = typed_files.read_parquet if kind == "parquet" else typed_files.read_statistics
         names, cells = typed_columns(read(path), path.name)
-    _finish(loaded, names, cells, path.name, decimal, by_hand=kind in ("text", "workbook"))
+    _finish(
+        loaded, names, cells, path.name, decimal, cellwise, by_hand=kind in ("text", "workbook")
+    )
     return loaded
 
 
@@ -126,17 +137,21 @@ def _finish(
     cells: list[pa.Array],
     source: str,
     decimal: str | None,
+    cellwise: Cellwise | None,
     by_hand: bool,
 ) -> None:
     one_locale = loaded.separator is not None and (loaded.separator != "," or bool(decimal))
-    frame, loaded.unclear = clean_frame(numbered(names), cells, source, decimal, one_locale)
+    reading = source, decimal, one_locale, cellwise
+    frame, loaded.unclear = clean_frame(numbered(names), cells, *reading)
     if by_hand:
         people, notes = without_stray_rows(frame, names, source)
+        if cellwise and notes:
+            raise InputError(f"The last row of {source} may hold totals. {NO_GUESSES} Remove it.")
         loaded.notes += notes
         if len(people) < len(frame):
             # A repeated header or the word Total may have hidden that a column holds numbers.
             cells = [column.take(people.index.to_numpy()) for column in cells]
-            frame, loaded.unclear = clean_frame(list(frame), cells, source, decimal, one_locale)
+            frame, loaded.unclear = clean_frame(list(frame), cells, *reading)
     if loaded.has_header or any(names):
         unnamed = [made for made, name in zip(frame, names, strict=True) if not name]
         frame = frame.drop(columns=[name for name in unnamed if (frame[name] == "").all()])

@@ -23,7 +23,7 @@ def people(users=300, rows=3, seed=0):
     score = (age - 49) / 18 - (pay - 2000) / 1000 + (job == "nurse") - 0.3
     return pd.DataFrame(
         {
-            "id": np.repeat([f"u{user}" for user in range(users)], rows),
+            "id": np.repeat([f"{'u' * (seed + 1)}{user}" for user in range(users)], rows),
             "age": age,
             "pay": pay,
             "job": job,

@@ -180,10 +180,12 @@ def test_the_positive_class_is_named_by_public_rows_or_by_the_user():
     assert model["coefficients"]["age"] > 0 > model["coefficients"]["pay"]
 
 
-def test_tuning_on_private_rows_is_labelled():
+def test_tuning_on_private_rows_is_labelled(tmp_path):
     result = anonopt.network_sum(PRIVATE, **SUM | {"bounds": None}, tune_on_private=True)
     assert str(result.guarantee).startswith("ε excludes tuning")
-    assert result.guarantee.not_covered
+    assert (result.guarantee.kind, result.guarantee.covers) == ("none", ())
+    for file in (result.save(tmp_path / "run") / "release").iterdir():
+        assert "has the stated ε" not in file.read_text(encoding="utf-8").replace("\\u03b5", "ε")
 
 
 @pytest.mark.parametrize(
@@ -305,7 +307,7 @@ SUMMED = "sum --column age --bounds 0,100"
         (f"{SUMMED} --topology short.csv", "no edge reaches the users 'u4'"),
         (f"{SUMMED} --topology star", "neither ring, complete nor"),
         (f"{SUMMED} --hops 50", "hops means nothing"),
-        (f"{SUMMED} --public people.csv", "same rows as the private"),
+        (f"{SUMMED} --public people.csv", "in both the public table and the private"),
         (f"{SUMMED} --public short.csv", "public table cannot be used"),
         ("sum --column age", "Give --bounds"),
         ("sum --column age --bounds 9,1", "lower first"),

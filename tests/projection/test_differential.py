@@ -79,3 +79,22 @@ def test_a_saved_plan_keeps_its_guarantee_unless_its_noise_is_lowered(result, tm
 def test_it_is_not_claimed_where_its_conditions_fail(options, cause):
     with pytest.raises(InputError, match=cause):
         project(PROTECTED, **PRIVATE | options)
+
+
+def test_no_record_settles_how_anothers_date_is_read():
+    def dated(table, *last):
+        days = pd.date_range("2020-01-01", periods=len(table)).strftime("%Y-%m-%d")
+        return table.assign(day=[*days[len(last) :], *last])
+
+    options, new = PRIVATE | {"public": dated(PUBLIC)}, people(5, seed=3)
+    plan = project(dated(PROTECTED[:300]), **options)
+    assert any("input was accepted" in sentence for sentence in plan.guarantee.assumptions)
+    for other in ("13/01/2020", "01/13/2020"):
+        with pytest.raises(InputError, match="--date-format"):
+            project(dated(PROTECTED[:300], "01/12/2020", other), **options)
+        with pytest.raises(InputError, match="--date-format"):
+            anonopt.apply(plan, dated(new, "01/12/2020", other))
+    applied = anonopt.apply(plan, dated(new, "01/12/2020"), date_format="%d/%m/%Y")
+    assert len(applied.table) == 5
+    with pytest.raises(InputError, match="--decimal"):
+        anonopt.apply(plan, dated(new).assign(a=["1.250"] * 4 + ["1,5"]))

@@ -14,10 +14,11 @@ from anonopt.operators.base import Operator
 from anonopt.operators.network import routes
 from anonopt.operators.network.users import Users
 from anonopt.operators.release import Figure, Release
-from anonopt.privacy.network.claims import SIMULATION, Provenance, guarantee
+from anonopt.privacy.network.claims import Provenance, guarantee, simulation
+from anonopt.privacy.network.conduct import Conduct
 from anonopt.privacy.network.published import comparison
 from anonopt.privacy.network.study import Account, Study, Trust
-from anonopt.privacy.network.verify import privacy_record, verify_document
+from anonopt.privacy.network.verify import privacy_record, verify_conduct, verify_document
 from anonopt.privacy.noise import SimulatedRandomness
 from anonopt.search.scores import Scores
 from anonopt.search.space import Gene, Genomes, Integer, Real, Space
@@ -120,6 +121,7 @@ class NetworkOperator(Operator):
     def publish(
         self,
         account: Account,
+        conduct: Conduct,
         document: Mapping[str, Any],
         *,
         columns: Mapping[str, str],
@@ -134,13 +136,13 @@ class NetworkOperator(Operator):
         privacy = privacy_record(study, account) | {
             "tuning": provenance.tuning,
             "statement": claim.statement,
-            "simulation": SIMULATION,
+            "simulation": simulation(provenance),
         }
         published = comparison(study, account, self.task)
         note = "These are for the data's owner. They use the private rows and are not covered by ε."
         return Release(
             guarantee=replace(claim, limits=(*claim.limits, *limits)),
-            verify=partial(_verify, study, self.file_name),
+            verify=partial(_verify, study, account, conduct, self.file_name),
             documents={self.file_name: {"task": self.task, **document, "privacy": privacy}},
             columns=columns,
             plan={"operator": f"network {self.task}", **settings, **asdict(account)},
@@ -163,8 +165,11 @@ class NetworkOperator(Operator):
         return cautions
 
 
-def _verify(study: Study, file_name: str, documents: Mapping[str, Any]) -> None:
+def _verify(
+    study: Study, account: Account, conduct: Conduct, file_name: str, documents: Mapping[str, Any]
+) -> None:
     verify_document(study, documents.get(file_name, {}))
+    verify_conduct(study, account, documents[file_name], conduct)
 
 
 def cap_warnings(users: Users, cap: int) -> list[str]:

@@ -9,9 +9,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from anonopt.errors import InputError
+from anonopt.operators.network.users import user_codes
 from anonopt.privacy.network.graph import metropolis_weights
-from anonopt.tables import encode, read_table
-from anonopt.tables.columns import a_few
+from anonopt.tables import read_table
+from anonopt.tables.columns import a_few, folded
 
 MOST_NODES, MOST_EDGES = 10_000, 100_000
 
@@ -23,7 +24,7 @@ def read_graph(path: Path) -> tuple[sparse.csr_array, list[str]]:
             f"topology is {str(path)!r}, which is neither ring, complete nor a file of edges."
         )
     try:
-        lines = read_table(path, columns=("from", "to")).to_numpy(dtype=object)
+        lines = read_table(path, columns=("from", "to")).map(folded).to_numpy(dtype=object)
     except InputError as error:
         raise InputError(f"A graph's file needs two users on each line. {error}") from None
     # Two names that occur nowhere else are a header: as an edge they would be cut off anyway.
@@ -31,8 +32,8 @@ def read_graph(path: Path) -> tuple[sparse.csr_array, list[str]]:
         lines = lines[1:]
     if (lines == "").any():
         raise InputError(f"{path} has a line with one user; an edge joins two.")
-    ends, names = encode(lines.ravel().tolist())
-    weights = metropolis_weights(len(names), ends.reshape(-1, 2).astype(np.int64))
+    ends, names = user_codes(lines.ravel().tolist())
+    weights = metropolis_weights(len(names), ends.reshape(-1, 2))
     edges = (weights.nnz - len(names)) // 2
     if len(names) > MOST_NODES or edges > MOST_EDGES:
         raise InputError(

@@ -135,13 +135,16 @@ class Target:
     @classmethod
     def of(cls, values: pd.Series, positive: str | None, sample: pd.Series | None) -> Target:
         """With `positive` None afterwards, the classes are spelt like 1 and 0 or yes and no."""
-        column, classes = str(values.name), _classes(values, "")
-        if sample is not None and (public := _classes(sample, " in the table to tune on")):
-            if set(public) != set(classes):
+        # One private class is enough: to ask for both would reveal a user who alone has one.
+        column, classes = str(values.name), _classes(values, "", least=1)
+        if sample is not None:
+            public = _classes(sample, " in the table to tune on", least=2)
+            if not set(classes) <= set(public):
                 raise InputError(
                     f"The target {column!r} holds {a_few(classes.values())}, but in the table to "
                     f"tune on it holds {a_few(public.values())}. Spell the classes alike."
                 )
+            classes = public
             if positive is None and not _is_conventional(public):
                 positive = list(public.values())[1]
         if positive is None and not _is_conventional(classes):
@@ -149,7 +152,7 @@ class Target:
                 f"The target {column!r} holds {a_few(classes.values())}. Name the class to predict "
                 "with --positive: it is published, so it must not come from the private rows."
             )
-        if positive is not None and _spelling(positive) not in classes:
+        if positive is not None and len({*classes, _spelling(positive)}) > 2:
             raise InputError(
                 f"positive is {positive!r}, but {column!r} holds {a_few(classes.values())}."
             )
@@ -175,13 +178,13 @@ def _spelling(text: str) -> str:
 
 
 def _is_conventional(classes: Mapping[str, str]) -> bool:
-    return bool(_YES & set(classes)) and bool(_NO & set(classes))
+    return bool(_YES & set(classes)) + bool(_NO & set(classes)) == len(classes)
 
 
-def _classes(values: pd.Series, where: str) -> dict[str, str]:
+def _classes(values: pd.Series, where: str, least: int) -> dict[str, str]:
     texts = sorted(values[~is_missing(values)].unique())
     classes = {_spelling(text): text for text in texts}
-    if len(classes) != 2:
+    if not least <= len(classes) <= 2:
         found = f"{len(classes):,}: {a_few(classes.values())}" if classes else "none"
         raise InputError(
             f"The target {values.name!r}{where} is not binary. Logistic regression needs exactly "

@@ -17,6 +17,7 @@ from anonopt.operators.network.histograms import HistogramProtocol
 from anonopt.operators.network.routes import MOST_HOPS, Floats, Integers
 from anonopt.operators.network.users import Users
 from anonopt.operators.release import Figure, Release
+from anonopt.privacy.network.conduct import Conduct, Witness
 from anonopt.privacy.network.study import Study
 from anonopt.privacy.noise import Randomness, SystemRandomness
 from anonopt.search.space import Genomes, Integer
@@ -90,7 +91,7 @@ class HistogramOperator(NetworkOperator):
         return math.sqrt(bias + np.sum(protocol.variances(counts) / sizes))
 
     def release(self, plan: Plan) -> Release:
-        values, randomness = self.space.decode(plan.genome), SystemRandomness()
+        values, randomness = self.space.decode(plan.genome), Witness(SystemRandomness())
         groups, labels = self.binning.groups(values), self.binning.labels(values)
         protocol, cap = self._protocol(values, len(labels), self.study), values["rows"]
         run = protocol.run(self.private.answers(groups, cap, randomness), randomness)
@@ -109,6 +110,7 @@ class HistogramOperator(NetworkOperator):
         missed = _typical((run.counts - exact) ** 2)
         return self.publish(
             protocol.account,
+            Conduct(run.holders, run.contributed, randomness, len(labels)),
             {
                 "value": dict(zip(labels, run.counts.tolist(), strict=True)),
                 "standard_error": dict(zip(labels, errors.tolist(), strict=True)),

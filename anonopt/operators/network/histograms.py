@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from anonopt.operators.network import routes
 from anonopt.operators.network.routes import Floats, Integers
@@ -33,6 +34,7 @@ class HistogramRun:
     holders: Integers
     items: Integers
     counts: Floats
+    contributed: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -73,21 +75,20 @@ class HistogramProtocol:
         if account.accountant == "central":
             exact = np.bincount(items, minlength=options)[:-1].astype(float)
             noise = randomness.gaussian(account.sigma, self.bins)
-            return HistogramRun(holders, items, on_grid(exact, account.sigma) + noise)
+            return HistogramRun(holders, items, on_grid(exact, account.sigma) + noise, real)
         blanket = np.zeros(self._opening(), np.int64), np.full(account.closing, users - 1)
         holders = np.concatenate([blanket[0], holders, blanket[1]])
         given = randomness.integers(options, len(holders))
-        given[len(blanket[0]) + np.flatnonzero(real)] = randomness.respond(
-            items, options, account.gamma
-        )
+        real = np.pad(real, (len(blanket[0]), len(blanket[1])))
+        given[real] = randomness.respond(items, options, account.gamma)
         at_random = len(given) - (1 - account.gamma) * len(items)
         counts = np.bincount(given, minlength=options)[:-1] - at_random / options
         share = routes.coverage(self.study, account)[0]
-        return HistogramRun(holders, given, counts / (1 - account.gamma) / share)
+        return HistogramRun(holders, given, counts / (1 - account.gamma) / share, real)
 
     def as_run(self, run: HistogramRun) -> HistogramProtocol:
         """With the hops that were made, which on a given graph are not known beforehand."""
-        if not self.account.hops:
+        if not self.account.hops or self.study.topology != "graph":
             return self
         return replace(self, account=replace(self.account, hops=len(run.holders)))
 

@@ -37,6 +37,7 @@ class SgdRun:
 
     holders: Integers
     tokens: Floats
+    contributed: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ class SgdProtocol:
         first = examples.first[holders]
         end = np.where(contributes, examples.end[holders], first)
         rule = (self.clip, self.step_size, self.radius, noise_grid(account.sigma))
-        return SgdRun(holders, walk(examples.rows, first, end, acts, noise, start, rule))
+        tokens = walk(examples.rows, first, end, acts, noise, start, rule)
+        return SgdRun(holders, tokens, contributes)
 
 
 def _why_not_amplified(study: Study, step_size: float) -> str:

@@ -18,6 +18,7 @@ from anonopt.operators.network.features import Feature, Geometry, Target, linear
 from anonopt.operators.network.routes import Floats, Integers
 from anonopt.operators.network.sgd import Examples, SgdProtocol, SgdRun
 from anonopt.operators.release import Figure, Release
+from anonopt.privacy.network.conduct import Conduct, Witness
 from anonopt.privacy.network.verify import LONGEST_STEP
 from anonopt.privacy.noise import Randomness, SimulatedRandomness, SystemRandomness
 from anonopt.search.scores import Scores
@@ -170,8 +171,8 @@ class SgdOperator(NetworkOperator):
         return self.protocol(values).run(examples, start, randomness), basis
 
     def release(self, plan: Plan) -> Release:
-        values = self.space.decode(plan.genome)
-        run, basis = self.train(values, SystemRandomness())
+        values, randomness = self.space.decode(plan.genome), Witness(SystemRandomness())
+        run, basis = self.train(values, randomness)
         protocol, weights = self.protocol(values), basis @ run.tokens[-1]
         settings = {
             "target": self.target.column,
@@ -185,6 +186,7 @@ class SgdOperator(NetworkOperator):
         accuracies = self._accuracies(weights, basis)
         return self.publish(
             protocol.account,
+            Conduct(run.holders, run.contributed, randomness, len(basis)),
             linear_model(self.features, weights) | settings,
             columns=columns | {self.target.column: f"predicted: above 0 is {self.target.meaning}"},
             settings=settings | {name: values[name] for name in ("whitening", "constant")},
@@ -212,7 +214,12 @@ class SgdOperator(NetworkOperator):
 
     def _warnings(self, accuracies: dict[str, float]) -> list[str]:
         warnings = []
-        if accuracies["accuracy"] <= accuracies["accuracy_of_majority"]:
+        if accuracies["accuracy_of_majority"] == 1:
+            warnings.append(
+                f"The private rows hold only one class of {self.target.column!r}. Check that the "
+                f"positive one is spelt {self.target.meaning}."
+            )
+        elif accuracies["accuracy"] <= accuracies["accuracy_of_majority"]:
             warnings.append(
                 "The model is no better than guessing the commoner class. More users, a greater "
                 "epsilon, fewer features or --public rows would help."

@@ -15,6 +15,7 @@ from anonopt.operators.network.routes import MOST_HOPS, Floats
 from anonopt.operators.network.sums import SumProtocol
 from anonopt.operators.network.users import Users
 from anonopt.operators.release import Figure, Release
+from anonopt.privacy.network.conduct import Conduct, Witness
 from anonopt.privacy.network.study import Study, walk_account
 from anonopt.privacy.noise import SystemRandomness
 from anonopt.search.space import Genomes, Integer
@@ -96,7 +97,8 @@ class SumOperator(NetworkOperator):
         values = self.space.decode(plan.genome)
         bounds, cap = self._bounds(values), values["rows"]
         protocol, totals = self._protocol(values, self.study), self.private.totals(bounds, cap)
-        run = protocol.run(totals, SystemRandomness())
+        randomness = Witness(SystemRandomness())
+        run = protocol.run(totals, randomness)
         protocol = protocol.as_run(run)
         settings = {"column": self.column, "bounds": bounds, "rows_per_user": cap}
         error, exact = protocol.standard_error(), float(self.private.values.sum())
@@ -113,6 +115,7 @@ class SumOperator(NetworkOperator):
             warnings.append(f"{gaps:,} rows hold no value, and add nothing to the sum.")
         return self.publish(
             protocol.account,
+            Conduct(run.holders, run.contributed, randomness),
             {"value": run.value, "standard_error": error, **settings},
             columns={self.column: f"clipped to {interval} and summed, with noise"},
             settings=settings,

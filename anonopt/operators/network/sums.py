@@ -21,6 +21,7 @@ class SumRun:
     holders: Integers
     tokens: Floats
     value: float
+    contributed: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -55,19 +56,20 @@ class SumProtocol:
         shares = (np.clip(totals, self.low, self.high) - middle) / account.contributions
         if account.accountant == "walk":
             holders = routes.counting_route(self.study, account, randomness)
-            added = shares[holders] * routes.contributing(holders, users, account)
+            contributed = routes.contributing(holders, users, account)
         else:
             holders = routes.ring_route(users, users * account.contributions)
-            added = shares[holders]
-        added = on_grid(added, account.sigma)
+            contributed = np.ones(len(holders), bool)
+        added = on_grid(shares[holders] * contributed, account.sigma)
         noisy = self._noisy(len(holders))
         added[noisy] += randomness.gaussian(account.sigma, int(noisy.sum()))
         tokens = np.cumsum(added)
-        return SumRun(holders, tokens, float(users * middle + tokens[-1] / self._coverage()[0]))
+        value = float(users * middle + tokens[-1] / self._coverage()[0])
+        return SumRun(holders, tokens, value, contributed)
 
     def as_run(self, run: SumRun) -> SumProtocol:
         """With the hops that were made, which on a given graph are not known beforehand."""
-        if self.account.accountant != "walk":
+        if self.account.accountant != "walk" or self.study.topology != "graph":
             return self
         hops = len(run.holders) - self.account.closing
         return replace(self, account=replace(self.account, hops=hops))

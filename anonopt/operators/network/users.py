@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,10 +13,17 @@ from anonopt.errors import InputError
 from anonopt.operators.network.routes import Floats, Integers, visit_numbers
 from anonopt.privacy.noise import Randomness
 from anonopt.tables import encode, is_missing, parse_numbers
-from anonopt.tables.columns import a_few
+from anonopt.tables.columns import a_few, folded
 
 #: Larger numbers are read as this, so that sums and squares stay finite.
 GREATEST_NUMBER = 1e100
+
+
+def user_codes(names: Iterable[str]) -> tuple[Integers, list[str]]:
+    """Codes and distinct names. `ann` and `Ann` are one: as two, she would be protected less."""
+    codes, typed = encode(names)
+    merged, distinct = encode([folded(name) for name in typed])
+    return merged[codes].astype(np.int64), distinct
 
 
 @dataclass(frozen=True)
@@ -32,8 +40,8 @@ class Users:
                 f"The user column {names.name!r} is empty in {blank:,} rows. Every row needs a "
                 "user, or its privacy cannot be accounted for: fill these in or remove them."
             )
-        owners, distinct = encode(names)
-        return cls(owners.astype(np.int64), len(distinct)), distinct
+        owners, distinct = user_codes(names)
+        return cls(owners, len(distinct)), distinct
 
     @classmethod
     def dealt(cls, rows: int, count: int) -> Users:

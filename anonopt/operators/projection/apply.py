@@ -66,7 +66,8 @@ def sanitize_new(
     agents = agent_codes(frame, _optional(plan.agent, frame))
     values = read_floors(frame, _optional(plan.floor_column, frame), plan.min_cosine, agents)
     floors = Floors(values, agents)
-    sanitized = sanitize(plan, plan.encoder.encode(frame), values, target)
+    features = plan.encoder.encode(frame, alone=plan.differential is not None)
+    sanitized = sanitize(plan, features, values, target)
     # Under differential privacy, the records must not decide whether they are published.
     if plan.differential is None:
         check_floors(plan, floors, sanitized.sent, np.arange(len(frame)))

@@ -9,6 +9,7 @@ import numpy as np
 from anonopt.operators.projection.plan import Differential, Evidence, ProjectionPlan
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.privacy.noise import noise_statement
+from anonopt.privacy.separation import ACCEPTED_INPUT
 
 NOT_A_PROOF = (
     "This is a measurement, not a proof, and not differential privacy. An attacker with more "
@@ -52,7 +53,7 @@ def describe_columns(plan: ProjectionPlan, *, with_target: bool = True) -> dict[
         done = "not used" if name in plan.masked else f"projected into {vector}"
         columns[name] = f"private, {done}" if name in plan.private else done
     if plan.target and with_target:
-        columns[plan.target] = "target, unchanged"
+        columns[plan.target] = "target, in one spelling for each class and one blank for gaps"
         if plan.differential:
             share = plan.differential.random_share
             columns[plan.target] = f"target, replaced by a random class with chance {share:.3g}"
@@ -148,6 +149,7 @@ def _differential(plan: ProjectionPlan, dp: Differential, target: tuple[str, ...
             "The coding, the matrix, the clip and the target's classes were fitted on a public "
             "table alone. That table and the job's settings owe nothing to the protected records.",
             "The noise stays secret; the matrix need not.",
+            ACCEPTED_INPUT,
             noise_statement(),
         ),
         limits=tuple(limits),

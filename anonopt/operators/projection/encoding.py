@@ -51,23 +51,23 @@ class Column(BaseModel):
     def width(self) -> int:
         return len(self.centre)
 
-    def encode(self, values: pd.Series, *, gaps: bool = False) -> Floats:
-        """With `gaps`, a missing number stays NaN."""
+    def encode(self, values: pd.Series, *, gaps: bool = False, alone: bool = False) -> Floats:
+        """With `gaps`, a missing number stays NaN. With `alone`, no row helps to read another."""
         if self.kind == "category":
             raw = _indicators(values, self.levels, self.other)
         else:
-            raw = self._quantities(values)[:, None]
+            raw = self._quantities(values, alone)[:, None]
             raw = raw if gaps else np.where(np.isnan(raw), self.fill, raw)
         with np.errstate(over="ignore"):
             return np.clip((raw - self.centre) / self.scale, -_LARGEST, _LARGEST)
 
-    def _quantities(self, values: pd.Series) -> Floats:
+    def _quantities(self, values: pd.Series, alone: bool) -> Floats:
         if is_missing(values).all():
             return np.full(len(values), np.nan)
         if self.kind == "number":
             found = _numbers(self.name, values)
         else:
-            found = _days(self.name, values, self.date_format)
+            found = _days(self.name, values, self.date_format, alone)
         if found is None:
             raise InputError(
                 f"The column {self.name!r} should hold {self.kind}s, but it has "
@@ -99,11 +99,13 @@ class Encoder:
             )
         return encoder
 
-    def encode(self, frame: pd.DataFrame, *, gaps: bool = False) -> Floats:
+    def encode(self, frame: pd.DataFrame, *, gaps: bool = False, alone: bool = False) -> Floats:
         encoded = np.empty((len(frame), self.width))
         for place, name in enumerate(find_columns(self.names, frame)):
             column, start = self.columns[place], np.searchsorted(self.owners, place)
-            encoded[:, start : start + column.width] = column.encode(frame[name], gaps=gaps)
+            encoded[:, start : start + column.width] = column.encode(
+                frame[name], gaps=gaps, alone=alone
+            )
         return encoded
 
 
@@ -206,8 +208,10 @@ def _numeric_apart_from(values: pd.Series, odd: np.ndarray) -> bool:
     return parse_numbers(values[~odd]) is not None
 
 
-def _days(name: str, values: pd.Series, date_format: str | None) -> Floats | None:
-    dates = parse_dates(values, column=name, date_format=date_format)
+def _days(
+    name: str, values: pd.Series, date_format: str | None, alone: bool = False
+) -> Floats | None:
+    dates = parse_dates(values, column=name, date_format=date_format, alone=alone)
     return None if dates is None else np.where(np.isnat(dates), np.nan, dates.astype(np.int64))
 
 

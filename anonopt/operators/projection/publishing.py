@@ -36,7 +36,8 @@ def publish(operator: ProjectionOperator, genome: Genomes) -> Release:
     plan = ProjectionPlan.of(records, operator.designer, genome)
     target, told = table[plan.target], target_leak(records, records.split.test)
     if plan.differential:
-        sanitized = sanitize(plan, records.encoder.encode(table), np.zeros(len(table)), target)
+        features = records.encoder.encode(table, alone=True)
+        sanitized = sanitize(plan, features, np.zeros(len(table)), target)
         measured = operator.trial.simulate(plan.mechanism, np.arange(len(records.labels)), 4).sent
     else:
         check_target(records, told, plan.max_leak)

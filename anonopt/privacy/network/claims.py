@@ -10,11 +10,9 @@ from anonopt.privacy.guarantee import Guarantee
 from anonopt.privacy.network.study import Account, Study, unamplified
 from anonopt.privacy.network.verify import privacy_record
 from anonopt.privacy.noise import RESPONSE_STATEMENT, noise_statement
+from anonopt.privacy.separation import ACCEPTED_INPUT
 
-SIMULATION = (
-    "This run only simulates the network: one process saw every row, so it was a trusted curator. "
-    "The published result has the stated ε; what each user would see describes a real deployment."
-)
+_SETTINGS = "the scaling, bounds, bins, labels and tuned settings"
 _PLACES = {"ring": "a ring", "complete": "the complete graph", "graph": "the given graph"}
 _TUNING = {
     "none": "Bounds, bins and other options were chosen without looking at the private rows.",
@@ -29,6 +27,16 @@ class Provenance:
 
     tuning: Literal["none", "public", "private"] = "none"
     dealt: bool = False
+
+
+def simulation(provenance: Provenance) -> str:
+    claim = "The published result has the stated ε; what"
+    if provenance.tuning == "private":
+        claim = "Its settings came from the private rows, so no ε holds for what is published. What"
+    return (
+        "This run only simulates the network: one process saw every row, so it was a trusted "
+        f"curator. {claim} each user would see describes a real deployment."
+    )
 
 
 def guarantee(study: Study, account: Account, provenance: Provenance, result: str) -> Guarantee:
@@ -47,13 +55,13 @@ def guarantee(study: Study, account: Account, provenance: Provenance, result: st
     local = _eavesdropper_epsilon(study, account)
     extras = {"tuning": provenance.tuning, "simulated": True, "local_epsilon": local}
     return Guarantee(
-        kind="differential",
+        kind="none" if excluded else "differential",
         statement=statement,
         parameters=privacy_record(study, account) | extras,
-        covers=(f"the {result}",),
-        not_covered=("the scaling, bounds, bins, labels and tuned settings",) if excluded else (),
+        covers=() if excluded else (f"the {result}",),
+        not_covered=(f"the {result}", _SETTINGS) if excluded else (),
         assumptions=_assumptions(study, account, provenance),
-        limits=_limits(study, account),
+        limits=_limits(study, account, provenance),
     )
 
 
@@ -102,11 +110,17 @@ def _assumptions(study: Study, account: Account, provenance: Provenance) -> tupl
         )
     if account.accountant == "sampled":
         sentences.append("Which user each step drew stays secret.")
+    sentences.append(ACCEPTED_INPUT)
     return (*sentences, RESPONSE_STATEMENT if account.options else noise_statement())
 
 
-def _limits(study: Study, account: Account) -> tuple[str, ...]:
-    sentences = [SIMULATION]
+def _limits(study: Study, account: Account, provenance: Provenance) -> tuple[str, ...]:
+    sentences = [simulation(provenance)]
+    if provenance.tuning == "private":
+        sentences.append(
+            "A published bound, bin or name may be one user's own value. Every ε here is what "
+            "would hold had the settings been public."
+        )
     if _is_amplified(account):
         local = _eavesdropper_epsilon(study, account)
         exposure = "exact values" if local is None else f"as much as ε = {local:g} allows"

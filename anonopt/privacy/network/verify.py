@@ -1,4 +1,4 @@
-"""The check of a network release: ε is worked out again from what the written document says."""
+"""The check of a network release: ε from the written document, and the run against its account."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from anonopt.errors import VerificationError
+from anonopt.privacy.network.conduct import Conduct
 from anonopt.privacy.network.study import Account, Study, spent
 
 #: A step no longer than 2 / β is a contraction, and β = 1/4 for logistic loss on rows of norm 1.
@@ -34,6 +35,16 @@ def verify_document(study: Study, document: Mapping[str, Any]) -> None:
         problem = next(_problems(study, document), None)
     except (KeyError, TypeError, ValueError, ZeroDivisionError) as error:
         problem = f"its document is incomplete or damaged ({error!r})"
+    _withhold_for(problem)
+
+
+def verify_conduct(
+    study: Study, account: Account, document: Mapping[str, Any], conduct: Conduct
+) -> None:
+    _withhold_for(next(conduct.problems(study, account, document), None))
+
+
+def _withhold_for(problem: str | None) -> None:
     if problem:
         raise VerificationError(f"The release was withheld, because {problem}.")
 

@@ -1,0 +1,57 @@
+"""The conditions on a public table that differential privacy rests on, as far as they show."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from anonopt.errors import InputError
+
+#: The assumption that goes with every check of the private rows, these included.
+ACCEPTED_INPUT = (
+    "The guarantee holds given that the input was accepted. Each cell is read without regard to "
+    "other rows, but a refusal depends on the rows, and so must stay with the data's owner. The "
+    "table's layout (its columns, and which lines are rows of data) is taken to be public."
+)
+# Strangers' tables with no more kinds of record than this may well have the same counts.
+_FEW_RECORDS = 8
+
+
+def check_separate(public: pd.DataFrame, protected: pd.DataFrame, remedy: str) -> None:
+    """Refuse a public table that shares more records with the protected one than chance explains.
+
+    A stranger matches a protected record about as often as those match each other (Good-Turing).
+    """
+    check_not_a_copy(public, protected, remedy)
+    theirs, ours = _hashes(public), _hashes(protected)
+    if theirs.empty or ours.empty:
+        return
+    # Either table may be a small part of the other, so look from both sides.
+    for own, other in ((theirs, ours), (ours, theirs)):
+        chance = other.duplicated(keep=False).mean()
+        doubt = math.sqrt(chance * (1 - chance) * (1 / len(own) + 2 / len(other)))
+        slack = 5 * doubt + 0.2 * min(chance, 1 - chance) + 3 / len(other) + 3 / len(own)
+        if own.isin(other).mean() > chance + slack:
+            raise InputError(
+                f"{theirs.isin(ours).mean():.0%} of the public table's records are also in the "
+                f"protected table. {remedy}"
+            )
+
+
+def check_not_a_copy(public: pd.DataFrame, protected: pd.DataFrame, remedy: str) -> None:
+    if len(public) != len(protected):
+        return
+    theirs, ours = _hashes(public), _hashes(protected)
+    kinds = ours.nunique()
+    shuffled = kinds > _FEW_RECORDS and np.array_equal(np.sort(theirs), np.sort(ours))
+    if shuffled or (kinds > 1 and np.array_equal(theirs, ours)):
+        raise InputError(
+            "The public table holds the same rows as the private one: all its records are also in "
+            f"the protected table. {remedy}"
+        )
+
+
+def _hashes(records: pd.DataFrame) -> pd.Series:
+    return pd.util.hash_pandas_object(records, index=False)
