@@ -23,7 +23,7 @@ from benchmarks.large_tables import QI, TARGET, write_large_table
 from benchmarks.peers.arx import run_arx
 
 COPY = "import pandas, sys; pandas.read_csv(sys.argv[1]).to_csv(sys.argv[2], index=False)"
-SHAPES = "500000x0,1000000x0,3000000x0,1000000x6,250000x48,10000000x0"
+SHAPES = "250000x0,1000000x0,3000000x0,10000000x0,2000000x6,250000x48"
 
 
 class Cost(NamedTuple):
@@ -71,21 +71,25 @@ def measure(folder: Path, rows: int, carried: int, options: argparse.Namespace) 
 
 
 def fit(runs: pd.DataFrame) -> None:
-    """Least squares of the relative errors. Each run is also predicted from the others alone."""
-    terms = pd.DataFrame({"fixed": 1.0, "million rows": runs["rows"] / 1e6})
-    terms["million carried cells"] = runs["rows"] * (runs["carried"] + 1) / 1e6
-    terms["million distinct rows"] = runs["distinct"] / 1e6
-    relative = terms.to_numpy() / runs[["cpu_s"]].to_numpy()
+    millions = runs["rows"] / 1e6
+    work = {"million rows": millions, "million carried cells": millions * runs["carried"]}
+    models = {"cpu_s": work, "peak_mb": {"million distinct rows": runs["distinct"] / 1e6}}
+    for figure, terms in models.items():
+        prices, runs[f"{figure} from the others"] = _fitted(runs[figure], {"fixed": 1.0} | terms)
+        print(figure, prices)
+    print(runs.round(1).to_string(index=False))
+
+
+def _fitted(measured: pd.Series, terms: dict) -> tuple[dict[str, float], list[float]]:
+    """Prices with the least squared relative errors, and each run as the others predict it."""
+    amounts, places = pd.DataFrame(terms).to_numpy(), np.arange(len(measured))
+    relative = amounts / measured.to_numpy()[:, None]
 
     def prices(among: np.ndarray) -> np.ndarray:
         return nnls(relative[among], np.ones(among.sum()))[0]
 
-    places = np.arange(len(runs))
-    fitted = prices(places >= 0)
-    runs["model_cpu_s"] = terms @ fitted
-    runs["from_the_others"] = [terms.iloc[run] @ prices(places != run) for run in places]
-    print(runs.round(1).to_string(index=False))
-    print("CPU seconds:", dict(zip(terms, fitted.round(2).tolist(), strict=True)))
+    predicted = [amounts[run] @ prices(places != run) for run in places]
+    return dict(zip(terms, prices(places >= 0).round(2).tolist(), strict=True)), predicted
 
 
 def beside_arx(folder: Path, classpath: str, hierarchies: Path) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -66,7 +67,6 @@ def _check_job(job: AnonymizeJob, path: Path, kind: str) -> None:
         "an Excel file is written from memory": job.format == "xlsx",
         "it is not a CSV or Parquet file": kind not in ("text", "parquet") or path.is_fifo(),
         "it has no sheets": job.sheet,
-        "a stated decimal mark is applied in memory": job.decimal,
         "it names its own columns": kind == "parquet" and job.columns,
     }
     if reason := next((reason for reason, applies in obstacles.items() if applies), None):
@@ -102,6 +102,7 @@ def _stream(job: AnonymizeJob, path: Path, kind: str) -> Stream:
 
 def _spooled(job: AnonymizeJob, path: Path, kind: str, spill: Spill, workers: Workers) -> Spool:
     def of(source: Source) -> Spool:
+        source = replace(source, decimal=job.decimal)
         roles = find_roles(job, pd.DataFrame(columns=source.names))
         return spool(source, {*roles.published, *filter(None, [roles.person])}, spill.path, workers)
 

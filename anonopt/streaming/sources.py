@@ -49,12 +49,14 @@ class Source:
     header:  the columns' names, empty where the file gives none
     pieces:  what can be read side by side, in the table's order
     layout:  that of a text file
+    decimal: the decimal mark, if it was given
     """
 
     name: str
     header: list[str]
     pieces: list[Piece]
     layout: Layout | None = None
+    decimal: str | None = None
 
     @property
     def names(self) -> list[str]:

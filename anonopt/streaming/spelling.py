@@ -56,8 +56,9 @@ def respellings(
     """Those of the columns that need one, and the columns whose commas could mean two things."""
     longest = max(map(len, examples))
     columns = [strings([*own, *[""] * (longest - len(own))]) for own in examples]
-    one_locale = source.layout is not None and source.layout.separator != ","
-    cleaned, unclear = clean_frame(source.names, columns, source.name, None, one_locale)
+    layout, decimal = source.layout, source.decimal
+    one_locale = layout is not None and (layout.separator != "," or bool(decimal))
+    cleaned, unclear = clean_frame(source.names, columns, source.name, decimal, one_locale)
     found = {}
     for name, own in zip(source.names, examples, strict=True):
         new = cleaned[name].tolist()[: len(own)]

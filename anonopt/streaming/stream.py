@@ -16,7 +16,6 @@ import pyarrow as pa
 from anonopt.operators.generalization.problem import Merging
 from anonopt.operators.release import Release, TableFile
 from anonopt.privacy.verifier import rejected
-from anonopt.report.distributions import MOST_COLUMNS, MOST_ROWS
 from anonopt.runs.inputs import file_checksum
 from anonopt.streaming.coded import Coded
 from anonopt.streaming.recoding import Recoding
@@ -87,8 +86,10 @@ class Stream:
             return orders.numeric, write_sorted(path, ranges, threads, workers)
 
     def _sample(self, recoding: Recoding) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Rows before and after, for the report. One more than it shows tells it that they are a
-        sample."""
+        """Rows before and after, for the report. One more than it shows marks them as a sample."""
+        # Here, because it brings in matplotlib.
+        from anonopt.report.distributions import MOST_COLUMNS, MOST_ROWS
+
         rows = sum(part.rows for part in self.parts)
         chosen = np.sort(np.random.default_rng(0).choice(rows, min(rows, MOST_ROWS + 1), False))
         names = [name for name in recoding.names if name not in recoding.carried[MOST_COLUMNS:]]

@@ -48,8 +48,8 @@ def is_streamed(job, path):
 
 
 def files_of(result, out):
-    """All that a run leaves which does not depend on the clock. Drawing the report would take longest."""
-    result._report = str
+    """All that a run leaves which does not depend on the clock."""
+    result._report = str  # Drawing it would take longer than all the rest.
     result.save(out)
     timed = ("job.toml", "report.html", "result.json")
     files = (file for file in out.rglob("*") if file.is_file() and file.name not in timed)

@@ -92,6 +92,7 @@ def test_a_late_cell_decides_how_numbers_are_spelt(tmp_path):
 def test_unclear_commas(tmp_path):
     path = saved(registry().assign(fee="1,250"), tmp_path)
     assert_same_refusal(path, "decimals or thousands", keep="fee")
+    assert set(assert_same_run(path, tmp_path, keep="fee", decimal=",").table["fee"]) == {"1.250"}
 
 
 def test_a_late_byte_decides_the_encoding(tmp_path, monkeypatch):
