@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/anonopt demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist loadgroup
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

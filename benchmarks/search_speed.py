@@ -15,8 +15,12 @@ import numpy as np
 import pandas as pd
 
 from anonopt.runs.anonymize import AnonymizeJob
+from anonopt.runs.backends import threads
+from anonopt.runs.budget import Budget
 from anonopt.runs.optimize import optimize
 from anonopt.runs.run import load
+from anonopt.runs.scoring import Scorer
+from anonopt.search.hybrid import MOST_OFFSPRING
 from benchmarks.peers.arx import run_arx
 from benchmarks.tasks import adult, creditcard, data_parser, operator
 
@@ -48,13 +52,17 @@ def refinement_charge(task: dict[str, Any]) -> None:
     print(f"an evaluation charged to refinement takes {refined / whole:.2f} times a whole one")
 
 
-def threads(name: str, task: dict[str, Any], evaluations: int) -> None:
+def two_threads(name: str, task: dict[str, Any]) -> None:
+    """Scoring alone, in generations of the search's size; cluster_speed.py times whole searches."""
     ready = operator(task)
-    one, two = (
-        min(optimize(ready, evaluations=evaluations, jobs=jobs).seconds for _ in range(3))
-        for jobs in (1, 2)
-    )
-    print(f"{name}: two threads search {one / two:.2f} times as fast as one")
+    plans = ready.repair(ready.space.sample(np.random.default_rng(0), 50 * MOST_OFFSPRING))
+
+    def seconds(jobs: int) -> float:
+        with threads(ready, jobs) as backend:
+            scorer = Scorer(backend, Budget(None, None))
+            return fastest(lambda: [scorer.evaluate(batch) for batch in np.split(plans, 50)])
+
+    print(f"{name}: two threads score plans {seconds(1) / seconds(2):.2f} times as fast as one")
 
 
 def exact_against_arx(task: dict[str, Any], classpath: str) -> None:
@@ -81,8 +89,9 @@ def main() -> None:
     task = adult(arguments.data)
     against_pandas(task)
     refinement_charge(task)
-    threads("Adult, cuts", task | {"labels": "free"}, 15_000)
-    threads("creditcard, levels", creditcard(arguments.data) | {"recoding": "levels"}, 2_000)
+    two_threads("Adult, levels", task | {"recoding": "levels"})
+    two_threads("Adult, cuts", task | {"labels": "free"})
+    two_threads("creditcard, levels", creditcard(arguments.data) | {"recoding": "levels"})
     if arguments.arx:
         exact_against_arx(task, arguments.arx)
     start_up()

@@ -49,6 +49,8 @@ class Operator(ABC):
     objective_name: str = "objective"
     #: How many of the best plans `confirm` ranks again. With 0 it is never called.
     finalists: int = 0
+    #: Whether `confirm` may refuse a plan that `evaluate` passed. If not, Ctrl-C skips it.
+    confirm_may_refuse: bool = True
     #: The evaluations that one call of `refine` may spend. With 0 it is never called.
     refine_effort: int = 0
     #: The share of the budget that is left for `improve`. With 0 it is never called.

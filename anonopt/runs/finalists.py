@@ -17,7 +17,7 @@ from anonopt.search.space import Genomes
 def confirmed_winner(
     operator: Operator, scorer: Scorer, search: Search, milestones: Sequence[Genomes]
 ) -> tuple[Plan, Scores]:
-    if scorer.budget.interrupted and _confirming_only_ranks(operator):
+    if scorer.budget.interrupted and not operator.confirm_may_refuse:
         return Plan(search.archive[0]), search.archive_scores[:1]
     count = operator.finalists
     # The rest of the archive, and the starts, are the reserve if no finalist passes.
@@ -40,10 +40,3 @@ def _finalists(search: Search, milestones: Sequence[Genomes], count: int) -> Gen
 
 def _distinct(genomes: Genomes) -> Genomes:
     return genomes[np.sort(np.unique(genomes, axis=0, return_index=True)[1])]
-
-
-def _confirming_only_ranks(operator: Operator) -> bool:
-    """Any other `confirm` may refuse a plan, as a projection's does for leaking."""
-    from anonopt.operators.generalization.base import Generalization
-
-    return type(operator).confirm is Generalization.confirm

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.errors import InputError
 from anonopt.tables import is_missing
-from anonopt.utility.classifiers import make_classifier
+from anonopt.utility.classifiers import failures_explained, make_classifier
 from anonopt.utility.features import Codes, Feature, Floats, Mask
 
 Rows = NDArray[np.intp]
@@ -146,11 +145,9 @@ class Prediction:
             return [np.full(len(rows), counts.argmax(), dtype=np.int32) for rows in asked]
         model = make_classifier(self.classifier, self.seed)
         cells = self._raw(train) | {name: codes[train] for name, codes in drawn.items()}
-        try:
+        with failures_explained(model):
             model.fit(self._matrix(model, cells), self.target.codes[train])
             return [model.predict(self._matrix(model, self._raw(rows))) for rows in asked]
-        except Exception as error:  # A user's estimator may raise anything.
-            raise InputError(f"The classifier {type(model).__name__} failed: {error}") from error
 
     def _raw(self, rows: Rows, names: Sequence[str] | None = None) -> dict[str, Codes]:
         return {name: self.features[name].codes[rows] for name in names or self.features}

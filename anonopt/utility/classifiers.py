@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import difflib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from anonopt.errors import InputError
@@ -33,6 +35,15 @@ def make_classifier(classifier: Any, seed: int) -> Any:
         k for k, v in model.get_params().items() if k.endswith("random_state") and v is None
     ]
     return model.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+
+
+@contextmanager
+def failures_explained(model: Any) -> Iterator[None]:
+    """A user's estimator may raise anything."""
+    try:
+        yield
+    except Exception as error:
+        raise InputError(f"The classifier {type(model).__name__} failed: {error}") from error
 
 
 def _named(spelling: str) -> Any:

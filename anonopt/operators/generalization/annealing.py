@@ -9,10 +9,11 @@ import numpy as np
 
 from anonopt.compiling import inner
 from anonopt.operators.generalization import ledger as books
+from anonopt.operators.generalization.chance import below, uniform
 from anonopt.operators.generalization.decoding import Mapping, decode, price_cosine
 from anonopt.operators.generalization.genes import Coding, Integers
 from anonopt.operators.generalization.ledger import COST, KEPT, RISK, Ledger, Prices
-from anonopt.operators.generalization.moves import Random, below, change, uniform
+from anonopt.operators.generalization.moves import Random, change
 from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules
 from anonopt.operators.generalization.scoring import Workspace
@@ -58,7 +59,7 @@ class Desk(NamedTuple):
 def new_desk(genome: Genomes, atoms: int, effort: int, heat: float, seed: int) -> Desk:
     banks = (np.empty(atoms + 1, np.int64) for _ in range(4))
     state = np.array([0.0, effort, heat, 3.0, math.inf, math.inf, 0.0])
-    random = np.array([seed], dtype=np.uint64)
+    random = np.array([(seed,)], dtype=[("seed", np.uint64)])
     copies = (genome.copy() for _ in range(3))
     return Desk(*copies, *banks, np.empty((atoms + 1, 3)), state, random)
 
@@ -78,12 +79,12 @@ def anneal(
     columns, state = len(coding.kind), desk.state
     for column in range(columns):
         _decode(coding, column, desk.genome, prices, space.mapping)
-    column = below(desk.random, columns)
+    column = below(desk.random[0], columns)
     while state[WORK] + SETUP_WORK < state[BUDGET]:
         # Never the same column twice running.
-        column = (column + 1 + below(desk.random, columns - 1)) % columns
+        column = (column + 1 + below(desk.random[0], columns - 1)) % columns
         genes = coding.first_gene[column + 1] - coding.first_gene[column]
-        if uniform(desk.random) * 4 < genes:
+        if uniform(desk.random[0]) * 4 < genes:
             state[WORK] += SETUP_WORK
             _visit(coding, rows, rules, prices, limits, column, space, ledger, desk)
             # The penalty settles where the run keeps crossing the edge of the feasible region.
@@ -125,7 +126,7 @@ def _visit(
         for gene in range(len(genes)):
             desk.undo[gene] = genes[gene]
         if turn > 0:
-            change(coding, column, genes, desk.random)
+            change(coding, column, genes, desk.random[0])
             _decode(coding, column, desk.genome, prices, mapping)
         accepted, cells = False, 0
         if mapping.count[column] <= most_banks:
@@ -141,7 +142,7 @@ def _visit(
             cost, violation = _score(prices, limits, mapping, first, atoms, desk)
             new_energy = math.log(max(cost, 1e-12)) + state[PENALTY] * violation
             heat = state[HEAT] * (1 - state[WORK] / state[BUDGET]) ** 2
-            accepted = new_energy <= energy - heat * math.log(1 - uniform(desk.random))
+            accepted = new_energy <= energy - heat * math.log(1 - uniform(desk.random[0]))
             _keep_if_best(cost, violation, desk)
             if accepted:
                 energy, state[VIOLATION] = new_energy, violation

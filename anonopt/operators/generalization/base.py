@@ -29,6 +29,7 @@ class Generalization(Operator):
     """For a front, k is the last gene and -ln k is a second objective."""
 
     recoding: str
+    confirm_may_refuse = False
 
     def __init__(self, problem: Problem, genes: list[Gene]) -> None:
         self.problem = problem

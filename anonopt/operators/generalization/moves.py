@@ -2,30 +2,16 @@
 
 from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
 from anonopt.compiling import inner
+from anonopt.operators.generalization.chance import below, uniform
 from anonopt.operators.generalization.decoding import GENE, cut_level
 from anonopt.operators.generalization.genes import ORDERED, SET, Coding
 from anonopt.search.space import Genomes
 
-Random = NDArray[np.uint64]
-
-
-@inner
-def uniform(state: Random) -> float:
-    """SplitMix64. The state is the caller's, so that threads and seeds stay apart."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits = state[0]
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
-
-
-@inner
-def below(state: Random, limit: int) -> int:
-    return int(uniform(state) * limit)
+#: A record with the field `seed`.
+Random = Any
 
 
 @inner

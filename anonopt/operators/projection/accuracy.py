@@ -11,7 +11,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
 from anonopt.operators.projection.mechanism import Floats, Rows
-from anonopt.utility.classifiers import make_classifier
+from anonopt.utility.classifiers import failures_explained, make_classifier
 
 Labelled = tuple[Floats, Rows]
 _MOST_SCORES = 8
@@ -64,12 +64,15 @@ def balanced_accuracy(classifier: Any, train: Labelled, test: Labelled, seed: in
     centre, white = vectors.mean(axis=0), whitener(vectors)
     model, weights = make_classifier(classifier, seed), compute_sample_weight("balanced", labels)
     inputs = (vectors - centre) @ white
-    if has_fit_parameter(model, "sample_weight"):
-        model.fit(inputs, labels, sample_weight=weights)
-    else:
-        rows = np.random.default_rng(seed).choice(len(labels), len(labels), p=weights / len(labels))
-        model.fit(inputs[rows], labels[rows])
-    return _balanced(model.predict((held - centre) @ white) == truth, truth)
+    with failures_explained(model):
+        if has_fit_parameter(model, "sample_weight"):
+            model.fit(inputs, labels, sample_weight=weights)
+        else:
+            rows = np.random.default_rng(seed).choice(
+                len(labels), len(labels), p=weights / len(labels)
+            )
+            model.fit(inputs[rows], labels[rows])
+        return _balanced(model.predict((held - centre) @ white) == truth, truth)
 
 
 def _balanced(hits: np.ndarray, truth: Rows) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anonopt.compiling import inlined
+from anonopt.operators.generalization.chance import scramble
 from anonopt.operators.generalization.checks import Slots
 from anonopt.operators.generalization.local.boxes import (
     copy_box,
@@ -16,9 +17,8 @@ from anonopt.operators.generalization.local.boxes import (
     price_box,
     widen,
 )
-from anonopt.operators.generalization.local.chance import scramble
 from anonopt.operators.generalization.local.prices import Prices, Records
-from anonopt.operators.generalization.local.references import helper, small_helper, wide
+from anonopt.operators.generalization.references import helper, small_helper, wide
 from anonopt.utility.features import Codes, Floats
 
 #: The class of the suppressed rows.

@@ -8,7 +8,7 @@ import numpy as np
 from numba.extending import intrinsic
 
 from anonopt.operators.generalization.local.prices import WORD, Prices, Records
-from anonopt.operators.generalization.local.references import helper, small_helper, wide
+from anonopt.operators.generalization.references import helper, small_helper, wide
 from anonopt.utility.features import Codes
 
 

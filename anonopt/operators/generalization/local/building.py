@@ -13,8 +13,8 @@ from anonopt.operators.generalization.checks import Slots
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.local.gate import Gate, admitted
 from anonopt.operators.generalization.local.prices import Prices
-from anonopt.operators.generalization.local.references import refer
 from anonopt.operators.generalization.local.splitting import Bench, new_bench, split_fully
+from anonopt.operators.generalization.references import refer
 from anonopt.operators.generalization.rows import Rows, number_rows
 from anonopt.operators.generalization.rules import Rules
 from anonopt.utility.features import Codes, Floats

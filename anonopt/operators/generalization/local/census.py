@@ -9,14 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from anonopt.compiling import inner
+from anonopt.operators.generalization.chance import scramble
 from anonopt.operators.generalization.checks import Slots
 from anonopt.operators.generalization.columns import MOST_MEMBERS
 from anonopt.operators.generalization.counting import sort_by_group
 from anonopt.operators.generalization.local.boxes import common_level
-from anonopt.operators.generalization.local.chance import scramble
 from anonopt.operators.generalization.local.gate import Gate, admitted
 from anonopt.operators.generalization.local.prices import Prices
-from anonopt.operators.generalization.local.references import refer, wide
+from anonopt.operators.generalization.references import refer, wide
 from anonopt.utility.features import Codes, Floats
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anonopt.operators.generalization.chance import below, uniform
 from anonopt.operators.generalization.checks import Slots
 from anonopt.operators.generalization.local.board import (
     NONE,
@@ -18,10 +19,9 @@ from anonopt.operators.generalization.local.board import (
     tighten,
 )
 from anonopt.operators.generalization.local.boxes import price_box, scan
-from anonopt.operators.generalization.local.chance import below, uniform
 from anonopt.operators.generalization.local.gate import Gate, admitted
 from anonopt.operators.generalization.local.prices import FORBIDDEN, Prices
-from anonopt.operators.generalization.local.references import helper, small_helper, wide
+from anonopt.operators.generalization.references import helper, small_helper, wide
 from anonopt.utility.features import Floats
 
 #: Choices are blurred by up to this share of a row's typical cost.
