@@ -211,5 +211,7 @@ def joint_operator(
         date_format=problem.date_format,
         test=prediction.test if prediction else None,
     )
-    requirement = Requirement(max_leak=max_leak, min_cosine=floor, families=PLAIN_NOISE_FAMILIES)
+    requirement = Requirement(
+        max_leak=max_leak, min_cosine=floor, families=PLAIN_NOISE_FAMILIES, discrete=True
+    )
     return Joint(generalization, Vectors(records, requirement, replace(problem, seed=seed)))

@@ -132,12 +132,13 @@ def test_noise_is_added_where_attackers_beat_the_screen():
 
 
 def test_the_little_that_narrow_bands_hide_is_measured_in_full():
-    """Two-year bands hide under a thousandth of the variance of age."""
-    options = {"k": 5, "recoding": "levels", "builders": ["age=bands:2"]}
+    """Four-year bands hide 0.4% of the variance of age."""
+    options = {"k": 5, "recoding": "levels", "builders": ["age=bands:4"]}
     table = TABLE.assign(months=2026 - TABLE["age"])
     joint = AnonymizeJob.parse(JOB | options).operator(as_text(table))
     raw = joint.vectors.space.decode(joint.vectors.starts()[0]) | {"family": "drop", "clip": 8.0}
     genome = np.r_[1, 0, joint.vectors.space.encode(raw)]
-    assert joint.evaluate(genome[None]).violations[0] > 0.5
-    with pytest.raises(RequirementError, match=r"reached (0\.[89]|1\.0)\d+ for 'age'"):
+    assert joint.vectors.designer.mechanism(genome[2:]).sigma.min() > 0
+    assert joint.evaluate(genome[None]).violations[0] > 0.3
+    with pytest.raises(RequirementError, match=r"reached 0\.[5-7]\d+ for 'age'"):
         joint.release(Plan(genome))

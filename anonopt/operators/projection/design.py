@@ -96,7 +96,9 @@ class Designer:
         self.moments = matrices.Moments.of(fit, untold.to_numpy(), labels)
         self._weights = class_scores(fit, labels)
         self._typical_norm = float(np.median(norms(fit)))
-        self._is_discrete = any(len(np.unique(column)) <= _FEW_VALUES for column in fit[:2000].T)
+        self._is_discrete = requirement.discrete or any(
+            len(np.unique(column)) <= _FEW_VALUES for column in fit[:2000].T
+        )
         self._exposure = self.moments.exposure()
         self._hideable = self._most_exposing_columns()
         self.families = self._possible_families()
