@@ -12,7 +12,7 @@ must pass against both.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, ClassVar, Literal
 
@@ -151,4 +151,4 @@ class Requirement:
             kinds[model["model"]](**{key: model[key] for key in model if key != "model"})
             for model in stored["models"]
         )
-        return cls(**stored | {"models": models})
+        return replace(cls(**stored), models=models)

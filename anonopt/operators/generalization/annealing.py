@@ -57,11 +57,12 @@ class Desk(NamedTuple):
 
 
 def new_desk(genome: Genomes, atoms: int, effort: int, heat: float, seed: int) -> Desk:
-    banks = (np.empty(atoms + 1, np.int64) for _ in range(4))
+    bank, new_bank, label_bank, owner = np.empty((4, atoms + 1), np.int64)
     state = np.array([0.0, effort, heat, 3.0, math.inf, math.inf, 0.0])
     random = np.array([(seed,)], dtype=[("seed", np.uint64)])
-    copies = (genome.copy() for _ in range(3))
-    return Desk(*copies, *banks, np.empty((atoms + 1, 3)), state, random)
+    current, best, undo = np.tile(genome, (3, 1))
+    scores = np.empty((atoms + 1, 3))
+    return Desk(current, best, undo, bank, new_bank, label_bank, owner, scores, state, random)
 
 
 @inner
@@ -116,7 +117,7 @@ def _visit(
     genes = desk.genome[coding.first_gene[column] : coding.first_gene[column + 1]]
     contexts = books.form_cells(coding, rows, prices, column, space, ledger)
     most_banks = min(len(ledger.class_sums) // contexts, atoms)
-    if mapping.count[column] > most_banks:
+    if mapping.label_count[column] > most_banks:
         return
     desk.bank[:atoms] = -1
     banks, energy, unit = 0, math.inf, 1 / (len(rows.weight) * len(coding.kind) + CALL_WORK)
@@ -129,8 +130,8 @@ def _visit(
             change(coding, column, genes, desk.random[0])
             _decode(coding, column, desk.genome, prices, mapping)
         accepted, cells = False, 0
-        if mapping.count[column] <= most_banks:
-            needed = _assign_banks(mapping, first, atoms, mapping.count[column], banks, desk)
+        if mapping.label_count[column] <= most_banks:
+            needed = _assign_banks(mapping, first, atoms, mapping.label_count[column], banks, desk)
             while banks < needed:
                 books.clear_bank(ledger, contexts, banks)
                 banks += 1

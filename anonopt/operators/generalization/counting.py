@@ -46,7 +46,7 @@ def classify(coding: Coding, rows: Rows, mapping: Mapping, skip: int, classes: C
     keys, span = classes.keys, 1.0
     keys[:] = 0
     for column in range(len(coding.kind)):
-        count = mapping.count[column]
+        count = mapping.label_count[column]
         if count == 1 or column == skip:
             continue
         if span * count >= _KEY_LIMIT:

@@ -20,14 +20,14 @@ DOT, OWN, PUBLISHED = range(3)
 class Mapping(NamedTuple):
     """A decoded plan. Labels count from 0 in each column, and are stored where its atoms are.
 
-    label:    [atom]
-    count:    [column] -> how many labels it has
-    loss:     [label] -> the weighted loss of one cell
-    cosine:   [atom] -> its weighted part of x·y, x·x and y·y; filled by `price_cosine`
+    label:        [atom]
+    label_count:  [column]
+    loss:         [label] -> the weighted loss of one cell
+    cosine:       [atom] -> its weighted part of x·y, x·x and y·y; filled by `price_cosine`
     """
 
     label: NDArray[np.uint32]
-    count: Integers
+    label_count: Integers
     loss: Floats
     cosine: Floats
     scratch: Floats
@@ -48,7 +48,9 @@ def decode(coding: Coding, column: int, genome: Genomes, mapping: Mapping) -> No
     label, loss = mapping.label[first:stop], mapping.loss[first:stop]
     per_value, kind = coding.loss[column, 0], coding.kind[column]
     if kind == SET:
-        mapping.count[column] = _decode_sets(coding, column, genes, label, loss, mapping.scratch)
+        mapping.label_count[column] = _decode_sets(
+            coding, column, genes, label, loss, mapping.scratch
+        )
         return
     count, atom = 0, 0
     while atom < len(label):
@@ -64,7 +66,7 @@ def decode(coding: Coding, column: int, genome: Genomes, mapping: Mapping) -> No
         label[atom:end] = count
         loss[count] = (covered - 1) * per_value
         count, atom = count + 1, end
-    mapping.count[column] = count
+    mapping.label_count[column] = count
 
 
 @inner
@@ -112,7 +114,7 @@ def price_cosine(coding: Coding, column: int, mapping: Mapping) -> None:
     """The terms of `anonopt.utility.cosine`, with each label's mean taken over all rows."""
     first, stop = coding.first_atom[column], coding.first_atom[column + 1]
     sums, centre = mapping.scratch, 0.0
-    sums[: mapping.count[column]] = 0.0
+    sums[: mapping.label_count[column]] = 0.0
     for atom in range(first, stop):
         share, label = coding.moments[atom, 0], mapping.label[atom]
         sums[label, 0] += share

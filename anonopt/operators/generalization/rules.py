@@ -52,9 +52,8 @@ def make_rules(
     by_tree = {m.column for m in required if getattr(m, "distance", "") == "hierarchical"}
     trees = {name: Tree.of(hierarchies[name], features[name].values) for name in by_tree}
     columns = [(_known(features[n]), features[n].numbers, trees.get(n)) for n in names]
-    columns += [
-        (codes, None, None) for codes in (person and _known(person), target) if codes is not None
-    ]
+    people = None if person is None else _known(person)
+    columns += [(codes, None, None) for codes in (people, target) if codes is not None]
 
     first_slot, values, parents, numbers = [0], [], [np.empty(0, np.int64)], [np.empty(0)]
     tallied = np.empty((len(columns), rows), dtype=np.int32)
