@@ -17,6 +17,7 @@ from anonopt.operators.joint_release import apply_plan, publish
 from anonopt.operators.joint_screen import Codes
 from anonopt.operators.joint_vectors import Vectors
 from anonopt.operators.projection.attackers import CONFIRMING
+from anonopt.operators.projection.encoding import categories
 from anonopt.operators.projection.leak import aim
 from anonopt.operators.projection.mechanism import Flags, Rows
 from anonopt.operators.projection.records import Records, Roles
@@ -201,6 +202,13 @@ def joint_operator(
         raise InputError(f"The column {twice[0]!r} cannot be projected and have another role too.")
     if taken := [name for name in problem.published if name[:1] in "zZ" and name[1:].isdigit()]:
         raise InputError(f"The vectors are published as z1, z2, …; rename the column {taken[0]!r}.")
+    for name in (name for name in problem.published if name not in problem.qi):
+        # The attackers would take them for one value, and so miss what the spelling tells.
+        if len(categories(frame[name])[1]) < frame[name].nunique():
+            raise InputError(
+                f"The column {name!r} spells one value, or a gap, in several ways, which may tell "
+                "rows apart. Spell each in one way."
+            )
     floor, prediction = MIN_COSINE if min_cosine is None else min_cosine, problem.prediction
     roles = Roles(names, tuple(problem.qi), problem.target if prediction else None, problem.person)
     records = Records.read(
@@ -211,7 +219,5 @@ def joint_operator(
         date_format=problem.date_format,
         test=prediction.test if prediction else None,
     )
-    requirement = Requirement(
-        max_leak=max_leak, min_cosine=floor, families=PLAIN_NOISE_FAMILIES, discrete=True
-    )
+    requirement = Requirement(max_leak=max_leak, min_cosine=floor, families=PLAIN_NOISE_FAMILIES)
     return Joint(generalization, Vectors(records, requirement, replace(problem, seed=seed)))

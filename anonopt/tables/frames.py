@@ -40,9 +40,9 @@ def column_text(column: pd.Series) -> pa.Array:
     """A column of any type as text, with nothing cleaned."""
     if column.dtype != object and not isinstance(column.dtype, pd.StringDtype):
         codes, distinct = pd.factorize(column)
-        # Going through numpy keeps a float32 short: 0.1, not 0.10000000149.
-        cells = distinct.to_numpy() if column.dtype.kind == "f" else distinct
-        texts = strings([*map(cell_text, cells), ""])
+        is_float = column.dtype.kind == "f"
+        cells = _float_texts(distinct.to_numpy()) if is_float else map(cell_text, distinct)
+        texts = strings([*cells, ""])
         return texts.take(np.where(codes < 0, len(distinct), codes))
     try:
         return strings(map(cell_text, column) if column.dtype == object else column)
@@ -50,6 +50,14 @@ def column_text(column: pd.Series) -> pa.Array:
         raise InputError(
             f"The column {column.name!r} holds broken characters. Read it in its own encoding."
         ) from None
+
+
+def _float_texts(numbers: np.ndarray) -> list[str]:
+    """Going through numpy is quick, and keeps a float32 short: 0.1, not 0.10000000149."""
+    texts: list[str] = numbers.astype(str).tolist()
+    for place in np.flatnonzero(numbers == np.trunc(numbers)):
+        texts[place] = cell_text(numbers[place])
+    return texts
 
 
 def text_frame(names: Sequence[str], columns: Sequence[pa.Array]) -> pd.DataFrame:

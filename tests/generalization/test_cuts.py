@@ -80,10 +80,8 @@ def test_the_incremental_score_equals_the_whole_one(labels, options, monkeypatch
     )
     for seed, start in enumerate(task.repair(task.space.sample(np.random.default_rng(1), 12))):
         before, after = (task.evaluate(g[None]) for g in (start, task.refine(start, 300, seed)))
-        assert desks[-1].state[annealing.BEST_COST] == pytest.approx(after.objectives[0, 0])
-        assert desks[-1].state[annealing.BEST_VIOLATION] == pytest.approx(
-            after.violations[0], abs=1e-9
-        )
+        assert desks[-1].state["best_cost"][0] == pytest.approx(after.objectives[0, 0])
+        assert desks[-1].state["best_violation"][0] == pytest.approx(after.violations[0], abs=1e-9)
         assert after.violations[0] <= before.violations[0] + 1e-12
 
 

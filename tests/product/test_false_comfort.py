@@ -74,3 +74,11 @@ def test_suppression_cannot_change_how_a_kept_column_is_read():
 
 def test_a_few_exposed_rows_are_not_rounded_to_none():
     assert (percent(5 / 12_005), percent(0)) == ("under 0.1%", "0.0%")
+
+
+def test_a_joint_run_refuses_spellings_that_its_attackers_cannot_see():
+    frame = pd.DataFrame(
+        {"age": range(400), "x": range(400), "ill": ["Yes", "yes", "no", "no"] * 100}
+    )
+    with pytest.raises(anonopt.InputError, match="'ill' spells one value"):
+        anonopt.anonymize(frame, "age", project="x", target="ill", **QUICK)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from anonopt.compiling import inner
 from anonopt.operators.generalization import ledger as books
@@ -13,7 +14,7 @@ from anonopt.operators.generalization.chance import below, uniform
 from anonopt.operators.generalization.decoding import Mapping, decode, price_cosine
 from anonopt.operators.generalization.genes import Coding, Integers
 from anonopt.operators.generalization.ledger import COST, KEPT, RISK, Ledger, Prices
-from anonopt.operators.generalization.moves import Random, change
+from anonopt.operators.generalization.moves import change
 from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules
 from anonopt.operators.generalization.scoring import Workspace
@@ -26,8 +27,8 @@ SETUP_WORK, CELL_WORK, ATOM_WORK = 2.5, 28.0, 30.0
 # What it takes to hand one plan to a kernel, which on a small table is most of an evaluation.
 CALL_WORK = 15_000
 MOVES_PER_GENE = 6
-# What the state of a run holds.
-WORK, BUDGET, HEAT, PENALTY, BEST_COST, BEST_VIOLATION, VIOLATION = range(7)
+_FIGURES = ("work", "budget", "heat", "penalty", "best_cost", "best_violation", "violation")
+STATE = np.dtype([*((name, "f8") for name in _FIGURES), ("seed", "u8")])
 
 
 class Limits(NamedTuple):
@@ -42,6 +43,7 @@ class Desk(NamedTuple):
     genome, best, undo:  the current genome, the best so far, and the genes before a move
     bank, new_bank:      [atom] -> where its label's classes are stored, before and after a move
     label_bank, owner:   [label] -> its bank, and [bank] -> its label, after a move
+    state:               one record of STATE
     """
 
     genome: Genomes
@@ -52,17 +54,15 @@ class Desk(NamedTuple):
     label_bank: Integers
     owner: Integers
     bank_score: Floats
-    state: Floats
-    random: Random
+    state: NDArray[Any]
 
 
 def new_desk(genome: Genomes, atoms: int, effort: int, heat: float, seed: int) -> Desk:
     bank, new_bank, label_bank, owner = np.empty((4, atoms + 1), np.int64)
-    state = np.array([0.0, effort, heat, 3.0, math.inf, math.inf, 0.0])
-    random = np.array([(seed,)], dtype=[("seed", np.uint64)])
+    state = np.array([(0.0, effort, heat, 3.0, math.inf, math.inf, 0.0, seed)], dtype=STATE)
     current, best, undo = np.tile(genome, (3, 1))
     scores = np.empty((atoms + 1, 3))
-    return Desk(current, best, undo, bank, new_bank, label_bank, owner, scores, state, random)
+    return Desk(current, best, undo, bank, new_bank, label_bank, owner, scores, state)
 
 
 @inner
@@ -77,20 +77,20 @@ def anneal(
     desk: Desk,
 ) -> None:
     """Leave in `desk.best` the best genome met: the cheapest of those that violate least."""
-    columns, state = len(coding.kind), desk.state
+    columns, state = len(coding.kind), desk.state[0]
     for column in range(columns):
         _decode(coding, column, desk.genome, prices, space.mapping)
-    column = below(desk.random[0], columns)
-    while state[WORK] + SETUP_WORK < state[BUDGET]:
+    column = below(state, columns)
+    while state.work + SETUP_WORK < state.budget:
         # Never the same column twice running.
-        column = (column + 1 + below(desk.random[0], columns - 1)) % columns
+        column = (column + 1 + below(state, columns - 1)) % columns
         genes = coding.first_gene[column + 1] - coding.first_gene[column]
-        if uniform(desk.random[0]) * 4 < genes:
-            state[WORK] += SETUP_WORK
+        if uniform(state) * 4 < genes:
+            state.work += SETUP_WORK
             _visit(coding, rows, rules, prices, limits, column, space, ledger, desk)
             # The penalty settles where the run keeps crossing the edge of the feasible region.
-            factor = 1.8 if state[VIOLATION] > 0 else 0.8
-            state[PENALTY] = min(max(state[PENALTY] * factor, 0.5), 1e6)
+            factor = 1.8 if state.violation > 0 else 0.8
+            state.penalty = min(max(state.penalty * factor, 0.5), 1e6)
 
 
 @inner
@@ -112,7 +112,7 @@ def _visit(
     ledger: Ledger,
     desk: Desk,
 ) -> None:
-    state, mapping, first = desk.state, space.mapping, coding.first_atom[column]
+    state, mapping, first = desk.state[0], space.mapping, coding.first_atom[column]
     atoms = coding.first_atom[column + 1] - first
     genes = desk.genome[coding.first_gene[column] : coding.first_gene[column + 1]]
     contexts = books.form_cells(coding, rows, prices, column, space, ledger)
@@ -121,13 +121,13 @@ def _visit(
         return
     desk.bank[:atoms] = -1
     banks, energy, unit = 0, math.inf, 1 / (len(rows.weight) * len(coding.kind) + CALL_WORK)
-    stop = min(state[WORK] + 4 * SETUP_WORK, state[BUDGET])
+    stop = min(state.work + 4 * SETUP_WORK, state.budget)
     # The first round changes no gene, and posts every atom to its bank.
     for turn in range(1 + MOVES_PER_GENE * len(genes)):
         for gene in range(len(genes)):
             desk.undo[gene] = genes[gene]
         if turn > 0:
-            change(coding, column, genes, desk.random[0])
+            change(coding, column, genes, state)
             _decode(coding, column, desk.genome, prices, mapping)
         accepted, cells = False, 0
         if mapping.label_count[column] <= most_banks:
@@ -141,12 +141,12 @@ def _visit(
                 rules, prices, space.tally, ledger, contexts, touched, desk.bank_score
             )
             cost, violation = _score(prices, limits, mapping, first, atoms, desk)
-            new_energy = math.log(max(cost, 1e-12)) + state[PENALTY] * violation
-            heat = state[HEAT] * (1 - state[WORK] / state[BUDGET]) ** 2
-            accepted = new_energy <= energy - heat * math.log(1 - uniform(desk.random[0]))
+            new_energy = math.log(max(cost, 1e-12)) + state.penalty * violation
+            heat = state.heat * (1 - state.work / state.budget) ** 2
+            accepted = new_energy <= energy - heat * math.log(1 - uniform(state))
             _keep_if_best(cost, violation, desk)
             if accepted:
-                energy, state[VIOLATION] = new_energy, violation
+                energy, state.violation = new_energy, violation
                 books.commit_touched(ledger, contexts, touched)
                 _copy_scores(desk.bank_score, ledger.bank_score, banks)
                 for atom in range(atoms):
@@ -156,8 +156,8 @@ def _visit(
         if not accepted:
             for gene in range(len(genes)):
                 genes[gene] = desk.undo[gene]
-        state[WORK] += unit * (CELL_WORK * cells + ATOM_WORK * (atoms + 4))
-        if state[WORK] >= stop:
+        state.work += unit * (CELL_WORK * cells + ATOM_WORK * (atoms + 4))
+        if state.work >= stop:
             break
     _decode(coding, column, desk.genome, prices, mapping)
 
@@ -229,7 +229,8 @@ def _score(
 
 @inner
 def _keep_if_best(cost: float, violation: float, desk: Desk) -> None:
-    if (violation, cost) < (desk.state[BEST_VIOLATION], desk.state[BEST_COST]):
-        desk.state[BEST_VIOLATION], desk.state[BEST_COST] = violation, cost
+    state = desk.state[0]
+    if (violation, cost) < (state.best_violation, state.best_cost):
+        state.best_violation, state.best_cost = violation, cost
         for gene in range(len(desk.genome)):
             desk.best[gene] = desk.genome[gene]

@@ -23,9 +23,9 @@ from anonopt.search.space import Bit, Choice, Gene, Genomes, Integer, Real, Spac
 Genes = Mapping[str, Any]
 
 _MOST_FIT_ROWS = 100_000
-_FEW_VALUES = 20
-# Exact sums of a few discrete values can be solved for those values, so they get this much noise.
-_LEAST_DISCRETE_NOISE = 0.05
+# Recorded values are rounded, and exact sums of rounded values can be solved for them. No trained
+# attacker does that, so the search must not be allowed to settle on no noise.
+_LEAST_NOISE = 0.05
 # The ends of these genes' ranges stand for "none", so that a search can settle there.
 _NO_NOISE, _NO_BOUND = 0.015, 3.0
 
@@ -96,9 +96,6 @@ class Designer:
         self.moments = matrices.Moments.of(fit, untold.to_numpy(), labels)
         self._weights = class_scores(fit, labels)
         self._typical_norm = float(np.median(norms(fit)))
-        self._is_discrete = requirement.discrete or any(
-            len(np.unique(column)) <= _FEW_VALUES for column in fit[:2000].T
-        )
         self._exposure = self.moments.exposure()
         self._hideable = self._most_exposing_columns()
         self.families = self._possible_families()
@@ -123,7 +120,7 @@ class Designer:
         sigma = np.full(matrix.shape[1], self._sigma(genes, unit))
         if "sigma" not in self.fixed:
             own = genes["score_sigma"] * (genes["score_sigma"] > _NO_NOISE)
-            sigma[:leading] = unit * max(own, _LEAST_DISCRETE_NOISE * self._is_discrete)
+            sigma[:leading] = unit * max(own, _LEAST_NOISE)
         caps = (unit * max(cap, 1),) * leading if cap < math.inf else ()
         mechanism = Mechanism(matrix, sigma, caps=caps)
         if genes["family"] == "asup":
@@ -280,7 +277,7 @@ class Designer:
         sigma = genes["sigma"] * (genes["sigma"] > _NO_NOISE)
         if "norm_bound" in self.fixed:
             sigma *= unit
-        return max(sigma, unit * _LEAST_DISCRETE_NOISE * self._is_discrete)
+        return max(sigma, unit * _LEAST_NOISE)
 
     def _clip(self, mechanism: Mechanism, genes: Genes) -> float:
         if "clip" in self.fixed:

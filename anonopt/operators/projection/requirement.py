@@ -50,8 +50,6 @@ class Requirement:
     budget: PrivacyBudget | None = None
     weights: Mapping[str, float] = field(default_factory=lambda: {"accuracy": 10, "cosine": 1})
     classifier: Any = "logistic"
-    #: Treat every feature as discrete. Beside a label, few values of a column are left to try.
-    discrete: bool = False
 
 
 def objective_weights(spelling: str | Mapping[str, float]) -> dict[str, float]:
