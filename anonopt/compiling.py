@@ -7,6 +7,13 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_HELPER: dict[str, Any] = {
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+}
+
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first call. Threads run kernels side by side."""
@@ -21,6 +28,19 @@ def inlined(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """A kernel that allocates nothing, so it can take many arrays without counting references."""
     return _compiled(function, _nrt=False)
+
+
+def helper(function: Function) -> Function:
+    """An `inner` kernel that only kernels call. With no wrapper for Python it compiles far sooner.
+
+    It is cached as a part of its callers.
+    """
+    return cast(Function, numba.njit(**_HELPER)(function))
+
+
+def small_helper(function: Function) -> Function:
+    """A `helper` that the compiler must paste into its callers."""
+    return cast(Function, numba.njit(forceinline=True, **_HELPER)(function))
 
 
 def _compiled(function: Function, **options: Any) -> Function:

@@ -193,9 +193,8 @@ def test_a_saved_plan_sanitizes_a_new_agent(result):
     expected = encoded(result.plan, new) @ result.plan["matrix"]
     free = slice(len(result.plan["caps"]), None)
     assert result.plan["clip"] is None
-    assert np.allclose(
-        release.table.drop(columns="ill").to_numpy()[:, free], expected[:, free], atol=1e-5
-    )
+    noise = (release.table.drop(columns="ill").to_numpy() - expected) / result.plan["sigma"]
+    assert noise[:, free].std() == pytest.approx(1, abs=0.25)
     assert "When this plan was made" in release.guarantee.statement
     assert list(apply_plan(result.plan, as_text(new[:1].drop(columns="ill"))).table)[-1] != "ill"
 

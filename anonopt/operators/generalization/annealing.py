@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.compiling import inner
+from anonopt.compiling import helper, inner
 from anonopt.operators.generalization import ledger as books
 from anonopt.operators.generalization.chance import below, uniform
 from anonopt.operators.generalization.decoding import Mapping, decode, price_cosine
 from anonopt.operators.generalization.genes import Coding, Integers
 from anonopt.operators.generalization.ledger import COST, KEPT, RISK, Ledger, Prices
 from anonopt.operators.generalization.moves import change
+from anonopt.operators.generalization.references import wide
 from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules
 from anonopt.operators.generalization.scoring import Workspace
@@ -69,7 +70,7 @@ def new_desk(genome: Genomes, atoms: int, effort: int, heat: float, seed: int) -
 def anneal(
     coding: Coding,
     rows: Rows,
-    rules: Rules,
+    rules: Rules | None,
     prices: Prices,
     limits: Limits,
     space: Workspace,
@@ -93,18 +94,18 @@ def anneal(
             state.penalty = min(max(state.penalty * factor, 0.5), 1e6)
 
 
-@inner
+@helper
 def _decode(coding: Coding, column: int, genome: Genomes, prices: Prices, mapping: Mapping) -> None:
     decode(coding, column, genome, mapping)
     if prices.variance != 0:
         price_cosine(coding, column, mapping)
 
 
-@inner
+@helper
 def _visit(
     coding: Coding,
     rows: Rows,
-    rules: Rules,
+    rules: Rules | None,
     prices: Prices,
     limits: Limits,
     column: int,
@@ -120,7 +121,7 @@ def _visit(
     if mapping.label_count[column] > most_banks:
         return
     desk.bank[:atoms] = -1
-    banks, energy, unit = 0, math.inf, 1 / (len(rows.weight) * len(coding.kind) + CALL_WORK)
+    banks, energy, unit = wide(0), math.inf, 1 / (len(rows.weight) * len(coding.kind) + CALL_WORK)
     stop = min(state.work + 4 * SETUP_WORK, state.budget)
     # The first round changes no gene, and posts every atom to its bank.
     for turn in range(1 + MOVES_PER_GENE * len(genes)):
@@ -135,7 +136,7 @@ def _visit(
             while banks < needed:
                 books.clear_bank(ledger, contexts, banks)
                 banks += 1
-            touched, cells = _move_atoms(ledger, contexts, atoms, desk.bank, desk.new_bank, 0)
+            touched, cells = _move_atoms(ledger, contexts, atoms, desk.bank, desk.new_bank, wide(0))
             _copy_scores(ledger.bank_score, desk.bank_score, banks)
             books.try_touched(
                 rules, prices, space.tally, ledger, contexts, touched, desk.bank_score
@@ -152,7 +153,7 @@ def _visit(
                 for atom in range(atoms):
                     desk.bank[atom] = desk.new_bank[atom]
             else:
-                _move_atoms(ledger, contexts, atoms, desk.new_bank, desk.bank, -1)
+                _move_atoms(ledger, contexts, atoms, desk.new_bank, desk.bank, wide(-1))
         if not accepted:
             for gene in range(len(genes)):
                 genes[gene] = desk.undo[gene]
@@ -162,7 +163,7 @@ def _visit(
     _decode(coding, column, desk.genome, prices, mapping)
 
 
-@inner
+@helper
 def _assign_banks(
     mapping: Mapping, first: int, atoms: int, labels: int, banks: int, desk: Desk
 ) -> int:
@@ -191,7 +192,7 @@ def _assign_banks(
     return max(banks, labels)
 
 
-@inner
+@helper
 def _move_atoms(
     ledger: Ledger, contexts: int, atoms: int, source: Integers, target: Integers, touched: int
 ) -> tuple[int, int]:
@@ -206,14 +207,14 @@ def _move_atoms(
     return touched, cells
 
 
-@inner
+@helper
 def _copy_scores(source: Floats, target: Floats, banks: int) -> None:
     for bank in range(banks):
         for part in range(3):
             target[bank, part] = source[bank, part]
 
 
-@inner
+@helper
 def _score(
     prices: Prices, limits: Limits, mapping: Mapping, first: int, atoms: int, desk: Desk
 ) -> tuple[float, float]:
@@ -227,7 +228,7 @@ def _score(
     return cost, violation + max(risk / max(kept, 1.0) - limits.risk, 0.0)
 
 
-@inner
+@helper
 def _keep_if_best(cost: float, violation: float, desk: Desk) -> None:
     state = desk.state[0]
     if (violation, cost) < (state.best_violation, state.best_cost):

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from anonopt.operators.generalization.references import small_helper, wide
+from anonopt.compiling import small_helper
+from anonopt.operators.generalization.references import wide
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.compiling import inner, kernel
+from anonopt.compiling import helper, inner, kernel
 from anonopt.operators.generalization import rules as kinds
+from anonopt.operators.generalization.references import wide
 from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules
 from anonopt.privacy.models import TOLERANCE
@@ -86,7 +87,7 @@ def describe_whole(rules: Rules, rows: Rows, kept: NDArray[np.bool_], whole: Flo
             whole[STEPS, slot + 1], whole[AREA, slot + 1] = whole[STEPS, slot], whole[AREA, slot]
 
 
-@inner
+@helper
 def inspect_class(
     rules: Rules, rows: Rows, members: Slots, tally: Tally
 ) -> tuple[bool, int, float]:
@@ -96,7 +97,7 @@ def inspect_class(
     """
     people, majority = 0, 0.0
     for column in range(len(rules.values)):
-        distinct = 0
+        distinct = wide(0)
         for row in members:
             slot = rows.tallied[column, row]
             if slot >= 0:
@@ -116,7 +117,7 @@ def inspect_class(
     return True, people, majority
 
 
-@inner
+@helper
 def column_passes(rules: Rules, column: int, tally: Tally, distinct: int) -> bool:
     """Check one tallied column's models on the first `distinct` slots of `tally.present`."""
     counts, present, total = tally.counts, tally.present[:distinct], 0.0
@@ -135,7 +136,7 @@ def column_passes(rules: Rules, column: int, tally: Tally, distinct: int) -> boo
         elif kind == kinds.RECURSIVE:
             passes = _is_recursively_diverse(counts, present, total, a, int(b))
         elif kind == kinds.ALPHA:
-            passes = _top_counts(counts, present, 1) / total <= a + LENIENT
+            passes = _top_counts(counts, present, wide(1)) / total <= a + LENIENT
         else:
             passes = True
             for side in range(2):
@@ -146,7 +147,7 @@ def column_passes(rules: Rules, column: int, tally: Tally, distinct: int) -> boo
     return True
 
 
-@inner
+@helper
 def _is_near(
     rules: Rules, model: int, counts: Floats, present: Slots, total: float, whole: Floats
 ) -> bool:
@@ -168,7 +169,7 @@ def _is_near(
     )
 
 
-@inner
+@helper
 def _has_entropy(counts: Floats, present: Slots, total: float, l: float) -> bool:
     """Equal counts are decided exactly. Any other class must clear ln l by more than rounding."""
     entropy, even = 0.0, True
@@ -178,7 +179,7 @@ def _has_entropy(counts: Floats, present: Slots, total: float, l: float) -> bool
     return len(present) >= l if even else entropy > math.log(l) + STRICT
 
 
-@inner
+@helper
 def _top_counts(counts: Floats, present: Slots, how_many: int) -> float:
     """The sum of the largest counts. It reorders `present`."""
     top = 0.0
@@ -190,13 +191,13 @@ def _top_counts(counts: Floats, present: Slots, how_many: int) -> float:
     return top
 
 
-@inner
+@helper
 def _is_recursively_diverse(counts: Floats, present: Slots, total: float, c: float, l: int) -> bool:
     tail = total - _top_counts(counts, present, l - 1)
-    return _top_counts(counts, present, 1) / total < c * tail / total - STRICT
+    return _top_counts(counts, present, wide(1)) / total < c * tail / total - STRICT
 
 
-@inner
+@helper
 def _equal_distance(counts: Floats, present: Slots, total: float, shares: Floats) -> float:
     surplus = 0.0
     for slot in present:
@@ -204,7 +205,7 @@ def _equal_distance(counts: Floats, present: Slots, total: float, shares: Floats
     return surplus
 
 
-@inner
+@helper
 def _tree_distance(
     counts: Floats, present: Slots, total: float, shares: Floats, parent: Slots
 ) -> float:
@@ -224,7 +225,7 @@ def _tree_distance(
     return surplus
 
 
-@inner
+@helper
 def _ordered_distance(
     counts: Floats, present: Slots, total: float, whole: Floats, first: int, last: int
 ) -> float:
@@ -245,7 +246,7 @@ def _ordered_distance(
     return area / max(steps[last], 1.0)
 
 
-@inner
+@helper
 def _sort(slots: Slots) -> None:
     """Shell sort: numba's own sort allocates."""
     gap = len(slots)
@@ -257,7 +258,7 @@ def _sort(slots: Slots) -> None:
                 place -= gap
 
 
-@inner
+@helper
 def _is_alike(
     counts: Floats, present: Slots, total: float, shares: Floats, beta: float, enhanced: bool
 ) -> bool:
@@ -270,7 +271,7 @@ def _is_alike(
     return True
 
 
-@inner
+@helper
 def _disclosure(counts: Floats, present: Slots, total: float, shares: Floats) -> float:
     worst = 0.0
     for slot in present:

@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.compiling import inner, kernel
-from anonopt.operators.generalization.decoding import Mapping
+from anonopt.compiling import helper, inner, kernel
+from anonopt.operators.generalization.decoding import Mapping, decode
 from anonopt.operators.generalization.genes import Coding
+from anonopt.operators.generalization.references import wide
 from anonopt.operators.generalization.rows import Rows
+from anonopt.search.space import Genomes
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _KEY_LIMIT = 2.0**62
@@ -40,7 +42,7 @@ def new_classes(rows: int) -> Classes:
     )
 
 
-@inner
+@helper
 def classify(coding: Coding, rows: Rows, mapping: Mapping, skip: int, classes: Classes) -> int:
     """Group the rows by their labels in every column but `skip`; return the number of classes."""
     keys, span = classes.keys, 1.0
@@ -65,7 +67,7 @@ def classify(coding: Coding, rows: Rows, mapping: Mapping, skip: int, classes: C
     return _number(classes, span)
 
 
-@inner
+@helper
 def _number(classes: Classes, span: float) -> int:
     """Number the distinct keys. The table holds a class plus one, and is left empty again."""
     keys, table, first_row, count = classes.keys, classes.table, classes.first_row, 0
@@ -87,7 +89,7 @@ def _number(classes: Classes, span: float) -> int:
     return count
 
 
-@inner
+@helper
 def sort_by_group(
     group_of: NDArray[np.uint32], groups: int, starts: NDArray[np.int64], members: NDArray[np.int64]
 ) -> None:
@@ -100,3 +102,13 @@ def sort_by_group(
     for row in range(len(group_of)):
         members[starts[group_of[row] + 1]] = row
         starts[group_of[row] + 1] += 1
+
+
+@inner
+def classify_plan(
+    coding: Coding, rows: Rows, genome: Genomes, mapping: Mapping, classes: Classes
+) -> int:
+    """Decode a genome and group the rows by it; return the number of classes."""
+    for column in range(len(coding.kind)):
+        decode(coding, column, genome, mapping)
+    return classify(coding, rows, mapping, wide(-1), classes)

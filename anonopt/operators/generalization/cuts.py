@@ -11,6 +11,7 @@ from anonopt.operators.generalization.checks import compares_with_whole
 from anonopt.operators.generalization.global_recoding import GlobalRecoding
 from anonopt.operators.generalization.ledger import Prices, new_ledger
 from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.rules import if_any
 from anonopt.search.space import Genomes
 from anonopt.utility.features import Floats
 
@@ -58,7 +59,8 @@ class Cuts(GlobalRecoding):
         desk = annealing.new_desk(genome, atoms, effort, heat, seed)
         risk = self.problem.requirement.max_average_risk or math.inf
         limits = annealing.Limits(float(self.problem.total), float(self.suppressible), risk)
-        annealing.anneal(self.coding, self.rows, self.rules, prices, limits, space, ledger, desk)
+        rules = if_any(self.rules)
+        annealing.anneal(self.coding, self.rows, rules, prices, limits, space, ledger, desk)
         return self.repair(desk.best[None])[0]
 
     def _make_prices(self) -> Prices:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.compiling import inner, kernel
+from anonopt.compiling import helper, kernel
 from anonopt.operators.generalization.columns import MOST_MEMBERS
 from anonopt.operators.generalization.genes import LEVELS, ORDERED, SET, TREE, Coding, Integers
+from anonopt.operators.generalization.references import wide
 from anonopt.search.space import Genomes
 from anonopt.utility.features import Floats
 
@@ -41,7 +42,7 @@ def new_mapping(coding: Coding) -> Mapping:
     return Mapping(label, count, np.zeros(atoms), np.zeros((atoms, 3)), np.zeros((atoms, 3)))
 
 
-@inner
+@helper
 def decode(coding: Coding, column: int, genome: Genomes, mapping: Mapping) -> None:
     first, stop = coding.first_atom[column], coding.first_atom[column + 1]
     genes = genome[coding.first_gene[column] : coding.first_gene[column + 1]]
@@ -52,7 +53,7 @@ def decode(coding: Coding, column: int, genome: Genomes, mapping: Mapping) -> No
             coding, column, genes, label, loss, mapping.scratch
         )
         return
-    count, atom = 0, 0
+    count, atom = 0, wide(0)
     while atom < len(label):
         if kind == ORDERED:
             end = atom + 1
@@ -69,7 +70,7 @@ def decode(coding: Coding, column: int, genome: Genomes, mapping: Mapping) -> No
     mapping.label_count[column] = count
 
 
-@inner
+@helper
 def cut_level(coding: Coding, column: int, genes: Genomes, atom: int) -> int:
     """The level at which the cut crosses the line from the root to this atom."""
     level = coding.levels[column, 1]
@@ -81,7 +82,7 @@ def cut_level(coding: Coding, column: int, genes: Genomes, atom: int) -> int:
     return level
 
 
-@inner
+@helper
 def _decode_sets(
     coding: Coding,
     column: int,
@@ -109,7 +110,7 @@ def _decode_sets(
     return count
 
 
-@inner
+@helper
 def price_cosine(coding: Coding, column: int, mapping: Mapping) -> None:
     """The terms of `anonopt.utility.cosine`, with each label's mean taken over all rows."""
     first, stop = coding.first_atom[column], coding.first_atom[column + 1]
@@ -156,9 +157,9 @@ def canonical(coding: Coding, genomes: Genomes) -> Genomes:
     return result
 
 
-@inner
+@helper
 def _clear_below_cut(coding: Coding, column: int, genes: Genomes) -> None:
-    first, atom = coding.first_atom[column], 0
+    first, atom = coding.first_atom[column], wide(0)
     while first + atom < coding.first_atom[column + 1]:
         cut = cut_level(coding, column, genes, atom)
         end = coding.nodes[cut, first + atom, STOP]

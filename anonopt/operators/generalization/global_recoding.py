@@ -14,7 +14,7 @@ from anonopt.operators.generalization.genes import make_coding
 from anonopt.operators.generalization.labelling import Recoded, label_groups
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.rows import Rows, merged, number_rows
-from anonopt.operators.generalization.rules import Rules
+from anonopt.operators.generalization.rules import Rules, if_any
 from anonopt.search.space import Genomes
 from anonopt.utility.features import Floats
 
@@ -59,7 +59,9 @@ class GlobalRecoding(Generalization):
         costs = np.empty((len(genomes), scoring.RISK + 1))
         genomes, with_cosine = np.ascontiguousarray(genomes), "cosine" in self.problem.objective
         ks = self.ks(genomes)
-        scoring.score_plans(self.coding, rows, rules, genomes, ks, with_cosine, space, costs)
+        scoring.score_plans(
+            self.coding, rows, if_any(rules), genomes, ks, with_cosine, space, costs
+        )
         return costs, space
 
     def recode(self, plan: Plan) -> Recoded:

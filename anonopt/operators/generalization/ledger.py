@@ -16,12 +16,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.compiling import inner, kernel
+from anonopt.compiling import helper, kernel
 from anonopt.operators.generalization import checks
 from anonopt.operators.generalization.checks import Tally
 from anonopt.operators.generalization.counting import classify, sort_by_group
 from anonopt.operators.generalization.decoding import PUBLISHED, Mapping
 from anonopt.operators.generalization.genes import Coding, Integers
+from anonopt.operators.generalization.references import wide
 from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules
 from anonopt.operators.generalization.scoring import Workspace
@@ -90,14 +91,14 @@ def new_ledger(rows: int, atoms: int, width: int, capacity: int) -> Ledger:
     )
 
 
-@inner
+@helper
 def label_cost(prices: Prices, mapping: Mapping, first_atom: int, atom: int) -> float:
     """What one published cell of this atom costs."""
     cost = prices.loss * mapping.loss[first_atom + mapping.label[first_atom + atom]]
     return cost + prices.variance * mapping.cosine[first_atom + atom, PUBLISHED]
 
 
-@inner
+@helper
 def form_cells(
     coding: Coding, rows: Rows, prices: Prices, column: int, space: Workspace, ledger: Ledger
 ) -> int:
@@ -132,14 +133,14 @@ def form_cells(
     return contexts
 
 
-@inner
+@helper
 def clear_bank(ledger: Ledger, contexts: int, bank: int) -> None:
     ledger.class_sums[bank * contexts : (bank + 1) * contexts] = 0.0
     ledger.class_score[bank * contexts : (bank + 1) * contexts] = 0.0
     ledger.bank_score[bank] = 0.0
 
 
-@inner
+@helper
 def post(ledger: Ledger, contexts: int, atom: int, bank: int, sign: float, touched: int) -> int:
     """Add an atom's cells to a bank, or take them out; return the new count of touched classes.
 
@@ -159,9 +160,9 @@ def post(ledger: Ledger, contexts: int, atom: int, bank: int, sign: float, touch
     return touched
 
 
-@inner
+@helper
 def try_touched(
-    rules: Rules,
+    rules: Rules | None,
     prices: Prices,
     tally: Tally,
     ledger: Ledger,
@@ -170,7 +171,9 @@ def try_touched(
     bank_score: Floats,
 ) -> None:
     """Score the touched classes into `trial`, and add what has changed to `bank_score`."""
-    sums, people = ledger.class_sums, 1 if rules.person >= 0 else 0
+    sums, people = ledger.class_sums, 0
+    if rules is not None:
+        people = int(rules.person >= 0)
     first_signal = people + 1
     first_slot = first_signal + prices.signal_width
     for place in range(touched):
@@ -180,7 +183,7 @@ def try_touched(
         cost = kept = risk = 0.0
         if sums[number, people] > prices.k - 1e-6:
             majority = 0.0
-            if first_slot < sums.shape[1]:
+            if rules is not None:
                 majority = _majority_if_passing(rules, sums[number, first_slot:], tally)
             if majority >= 0:
                 kept, signal = sums[number, 0], 0.0
@@ -197,7 +200,7 @@ def try_touched(
             bank_score[bank, part] += ledger.trial[place, part] - ledger.class_score[number, part]
 
 
-@inner
+@helper
 def commit_touched(ledger: Ledger, contexts: int, touched: int) -> None:
     for place in range(touched):
         bank, context = ledger.touched[place] >> 32, ledger.touched[place] & 0xFFFFFFFF
@@ -205,14 +208,14 @@ def commit_touched(ledger: Ledger, contexts: int, touched: int) -> None:
             ledger.class_score[bank * contexts + context, part] = ledger.trial[place, part]
 
 
-@inner
+@helper
 def _majority_if_passing(rules: Rules, counts: Floats, tally: Tally) -> float:
     """The top count of the target, or -1 for a class that fails a model."""
     majority, figure = 0.0, 0
     for column in range(len(rules.values)):
         if column == rules.person:
             continue
-        distinct = 0
+        distinct = wide(0)
         for slot in range(
             rules.first_slot[column], rules.first_slot[column] + rules.values[column]
         ):

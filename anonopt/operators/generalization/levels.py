@@ -8,8 +8,8 @@ import numpy as np
 
 from anonopt.operators.base import Exact, Spread
 from anonopt.operators.generalization import scoring
-from anonopt.operators.generalization.counting import classify, new_classes
-from anonopt.operators.generalization.decoding import decode, new_mapping
+from anonopt.operators.generalization.counting import classify_plan, new_classes
+from anonopt.operators.generalization.decoding import new_mapping
 from anonopt.operators.generalization.exact import search_exactly
 from anonopt.operators.generalization.global_recoding import GlobalRecoding
 from anonopt.operators.generalization.problem import Problem
@@ -69,10 +69,8 @@ class Levels(GlobalRecoding):
     def _merge(self, rows: Rows, levels: tuple[int, ...]) -> Rows:
         genome, mapping = self.space.low.copy(), new_mapping(self.coding)
         genome[self._rolled[: len(levels)]] = levels
-        for column in range(len(self.coding.kind)):
-            decode(self.coding, column, genome, mapping)
         classes = new_classes(len(rows.weight))
-        count = classify(self.coding, rows, mapping, -1, classes)
+        count = classify_plan(self.coding, rows, genome, mapping, classes)
         if count > 0.8 * len(rows.weight):
             return rows  # Not worth its memory.
         return merged(rows, number_rows([classes.of_row, *rows.tallied], len(rows.weight)))

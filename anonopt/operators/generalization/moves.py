@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from anonopt.compiling import inner
+from anonopt.compiling import helper
 from anonopt.operators.generalization.chance import below, uniform
 from anonopt.operators.generalization.decoding import GENE, cut_level
 from anonopt.operators.generalization.genes import ORDERED, SET, Coding
@@ -14,7 +14,7 @@ from anonopt.search.space import Genomes
 Random = Any
 
 
-@inner
+@helper
 def change(coding: Coding, column: int, genes: Genomes, state: Random) -> None:
     if coding.kind[column] == ORDERED:
         _change_borders(genes, state)
@@ -26,7 +26,7 @@ def change(coding: Coding, column: int, genes: Genomes, state: Random) -> None:
             _change_cut(coding, column, genes, state)
 
 
-@inner
+@helper
 def _change_borders(genes: Genomes, state: Random) -> None:
     """Add a border, remove one, shift one a little, or move one anywhere."""
     borders, draw = 0, uniform(state)
@@ -48,7 +48,7 @@ def _change_borders(genes: Genomes, state: Random) -> None:
         genes[below(state, len(genes))] = 1
 
 
-@inner
+@helper
 def _change_sets(genes: Genomes, state: Random) -> None:
     """Move an atom to another's set, set it apart, swap two, merge two sets, or split one."""
     atom, other, draw = below(state, len(genes)), below(state, len(genes)), uniform(state)
@@ -70,7 +70,7 @@ def _change_sets(genes: Genomes, state: Random) -> None:
                     genes[member] = fresh
 
 
-@inner
+@helper
 def _unused(genes: Genomes, state: Random) -> int:
     """A set number that no atom has, if a few tries find one."""
     for _ in range(8):
@@ -82,7 +82,7 @@ def _unused(genes: Genomes, state: Random) -> int:
     return number
 
 
-@inner
+@helper
 def _change_cut(coding: Coding, column: int, genes: Genomes, state: Random) -> None:
     """Split the label above a random atom, or merge it with its siblings."""
     first = coding.first_atom[column]

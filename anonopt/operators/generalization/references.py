@@ -1,4 +1,4 @@
-"""Kernels that only other kernels call, and named tuples passed to them by address.
+"""Named tuples that are passed to kernels by address.
 
 numba spreads a tuple of arrays into seven arguments per array. With the hundreds that the moves
 would pass, calls cost more than the work, and compiling takes minutes.
@@ -6,37 +6,17 @@ would pass, calls cost more than the work, and compiling takes minutes.
 
 from __future__ import annotations
 
-from typing import Any, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numba.core import cgutils, types
 from numba.core.imputils import impl_ret_borrowed, lower_getattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, models, register_model
 
-from anonopt.compiling import Function
-
 #: Kernels widen integers with this, or numba would compile a callee again for each width, and for
 #: each literal.
 wide: Any = np.int64
-
-_OPTIONS: dict[str, Any] = {
-    "_nrt": False,
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-    "error_model": "numpy",
-}
-
-
-def helper(function: Function) -> Function:
-    """As `inner`, but not callable from Python, and cached only as a part of its callers."""
-    return cast(Function, numba.njit(**_OPTIONS)(function))
-
-
-def small_helper(function: Function) -> Function:
-    """A `helper` that the compiler must paste into its callers."""
-    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
 
 
 class Reference(types.Type):

@@ -82,6 +82,11 @@ def make_rules(
     return rules, tallied
 
 
+def if_any(rules: Rules) -> Rules | None:
+    """None where only k is counted: numba then skips compiling the models' kernels."""
+    return rules if len(rules.values) else None
+
+
 def monotone_part(rules: Rules) -> Rules:
     """The rules that a class cannot break by growing, even when others are suppressed."""
     return rules._replace(models=rules.models[rules.models[:, 0] == DISTINCT])

@@ -8,10 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.compiling import inner, kernel
+from anonopt.compiling import helper, inner, kernel
 from anonopt.operators.generalization import checks, decoding
 from anonopt.operators.generalization.checks import Tally
-from anonopt.operators.generalization.counting import Classes, classify, new_classes, sort_by_group
+from anonopt.operators.generalization.counting import (
+    Classes,
+    classify_plan,
+    new_classes,
+    sort_by_group,
+)
 from anonopt.operators.generalization.decoding import Mapping
 from anonopt.operators.generalization.genes import Coding, Integers
 from anonopt.operators.generalization.rows import Rows
@@ -56,7 +61,7 @@ def new_workspace(coding: Coding, rows: Rows, rules: Rules) -> Workspace:
 def score_plans(
     coding: Coding,
     rows: Rows,
-    rules: Rules,
+    rules: Rules | None,
     genomes: Genomes,
     ks: Floats,
     with_cosine: bool,
@@ -67,8 +72,9 @@ def score_plans(
     total, labelled = 0.0, 0.0
     for row in range(len(rows.weight)):
         total += rows.weight[row]
-        if rules.target >= 0 and rows.tallied[rules.target, row] >= 0:
-            labelled += rows.weight[row]
+        if rules is not None:
+            is_labelled = rules.target >= 0 and rows.tallied[rules.target, row] >= 0
+            labelled += rows.weight[row] * is_labelled
     for plan in range(len(genomes)):
         count = suppress(coding, rows, rules, genomes[plan], ks[plan], space)
         _measure(coding, rows, space, count, total, labelled, costs[plan])
@@ -76,14 +82,12 @@ def score_plans(
             costs[plan, COSINE] = 1 - _sum_cosines(coding, rows, space) / total
 
 
-@inner
+@helper
 def suppress(
-    coding: Coding, rows: Rows, rules: Rules, genome: Genomes, k: float, space: Workspace
+    coding: Coding, rows: Rows, rules: Rules | None, genome: Genomes, k: float, space: Workspace
 ) -> int:
     """Form the plan's classes, mark those that may be published, and return their number."""
-    for column in range(len(coding.kind)):
-        decoding.decode(coding, column, genome, space.mapping)
-    count = classify(coding, rows, space.mapping, -1, space.classes)
+    count = classify_plan(coding, rows, genome, space.mapping, space.classes)
     class_of, sizes = space.classes.of_row, space.figures[SIZE]
     sizes[:count] = 0.0
     for row in range(len(class_of)):
@@ -91,7 +95,7 @@ def suppress(
     for number in range(count):
         space.passes[number] = sizes[number] >= k
         space.figures[PEOPLE, number], space.figures[MAJORITY, number] = sizes[number], 0.0
-    if len(rules.values) > 0:
+    if rules is not None:
         sort_by_group(class_of, count, space.starts, space.members)
         space.kept[:] = True
         checks.describe_whole(rules, rows, space.kept, space.tally.whole[checks.PUBLISHED])
@@ -106,7 +110,7 @@ def suppress(
     return count
 
 
-@inner
+@helper
 def _check_classes(rows: Rows, rules: Rules, k: float, space: Workspace, count: int) -> bool:
     """Check the classes that have passed so far; return whether any now fails."""
     failed = False
@@ -122,7 +126,7 @@ def _check_classes(rows: Rows, rules: Rules, k: float, space: Workspace, count: 
     return failed
 
 
-@inner
+@helper
 def _measure(
     coding: Coding,
     rows: Rows,
@@ -162,7 +166,7 @@ def _measure(
     costs[SUPPRESSED], costs[RISK] = total - kept, risk / max(kept, 1.0)
 
 
-@inner
+@helper
 def _sum_cosines(coding: Coding, rows: Rows, space: Workspace) -> float:
     terms = space.mapping.cosine
     for column in range(len(coding.kind)):

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from anonopt.compiling import inlined, inner
+from anonopt.compiling import helper, inlined, inner
 from anonopt.operators.generalization.chance import below, uniform
 from anonopt.operators.generalization.local.board import (
     NONE,
@@ -29,7 +29,7 @@ from anonopt.operators.generalization.local.gate import Gate
 from anonopt.operators.generalization.local.mending import Needs, fill, is_valid, rehome
 from anonopt.operators.generalization.local.prices import Prices
 from anonopt.operators.generalization.local.splitting import Bench
-from anonopt.operators.generalization.references import helper, refer
+from anonopt.operators.generalization.references import refer
 from anonopt.utility.features import Codes
 
 MOST_MENDS = 4

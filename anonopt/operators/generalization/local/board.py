@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.compiling import inlined
+from anonopt.compiling import helper, inlined, small_helper
 from anonopt.operators.generalization.chance import scramble
 from anonopt.operators.generalization.checks import Slots
 from anonopt.operators.generalization.local.boxes import (
@@ -18,7 +18,7 @@ from anonopt.operators.generalization.local.boxes import (
     widen,
 )
 from anonopt.operators.generalization.local.prices import Prices, Records
-from anonopt.operators.generalization.references import helper, small_helper, wide
+from anonopt.operators.generalization.references import wide
 from anonopt.utility.features import Codes, Floats
 
 #: The class of the suppressed rows.

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numba.extending import intrinsic
 
+from anonopt.compiling import helper, small_helper
 from anonopt.operators.generalization.local.prices import WORD, Prices, Records
-from anonopt.operators.generalization.references import helper, small_helper, wide
+from anonopt.operators.generalization.references import wide
 from anonopt.utility.features import Codes
 
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from anonopt.compiling import inlined
+from anonopt.compiling import helper, inlined
 from anonopt.operators.generalization.chance import below, uniform
 from anonopt.operators.generalization.checks import Slots
 from anonopt.operators.generalization.local.board import NONE, OUT, Board, list_members, move
@@ -25,7 +25,7 @@ from anonopt.operators.generalization.local.gate import Gate
 from anonopt.operators.generalization.local.mending import Needs, Order, best_home, fill, rehome
 from anonopt.operators.generalization.local.prices import FORBIDDEN, Prices
 from anonopt.operators.generalization.local.splitting import BORROWING, THRIFT, Bench, split_fully
-from anonopt.operators.generalization.references import helper, wide
+from anonopt.operators.generalization.references import wide
 
 EVICT, NARROW, FORK, DISSOLVE, OPEN, GROW, REBUILD = range(7)
 #: The chance of each kind or an earlier one.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anonopt.compiling import helper
 from anonopt.operators.generalization.checks import Slots, Tally, inspect_class
-from anonopt.operators.generalization.references import helper
 from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules
 from anonopt.utility.features import Floats

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anonopt.compiling import helper, small_helper
 from anonopt.operators.generalization.chance import below, uniform
 from anonopt.operators.generalization.checks import Slots
 from anonopt.operators.generalization.local.board import (
@@ -21,7 +22,7 @@ from anonopt.operators.generalization.local.board import (
 from anonopt.operators.generalization.local.boxes import price_box, scan
 from anonopt.operators.generalization.local.gate import Gate, admitted
 from anonopt.operators.generalization.local.prices import FORBIDDEN, Prices
-from anonopt.operators.generalization.references import helper, small_helper, wide
+from anonopt.operators.generalization.references import wide
 from anonopt.utility.features import Floats
 
 #: Choices are blurred by up to this share of a row's typical cost.

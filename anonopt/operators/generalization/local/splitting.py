@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anonopt.compiling import helper, small_helper
 from anonopt.operators.generalization.checks import Slots
 from anonopt.operators.generalization.local.boxes import common_level
 from anonopt.operators.generalization.local.gate import Gate, admitted
 from anonopt.operators.generalization.local.prices import Prices
-from anonopt.operators.generalization.references import helper, small_helper, wide
+from anonopt.operators.generalization.references import wide
 from anonopt.utility.features import Floats
 
 # A style is one factor on the gain of each column, and then these, counted from its end.
