@@ -89,7 +89,7 @@ def _number(classes: Classes, span: float) -> int:
     return count
 
 
-@helper
+@inner
 def sort_by_group(
     group_of: NDArray[np.uint32], groups: int, starts: NDArray[np.int64], members: NDArray[np.int64]
 ) -> None:
