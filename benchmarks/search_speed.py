@@ -9,6 +9,7 @@ import subprocess
 import sys
 import timeit
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -53,16 +54,32 @@ def refinement_charge(task: dict[str, Any]) -> None:
 
 
 def two_threads(name: str, task: dict[str, Any]) -> None:
-    """Scoring alone, in generations of the search's size; cluster_speed.py times whole searches."""
+    """Scoring alone; cluster_speed.py times whole searches."""
     ready = operator(task)
     plans = ready.repair(ready.space.sample(np.random.default_rng(0), 50 * MOST_OFFSPRING))
 
-    def seconds(jobs: int) -> float:
+    def seconds(jobs: int, batches: int) -> float:
         with threads(ready, jobs) as backend:
             scorer = Scorer(backend, Budget(None, None))
-            return fastest(lambda: [scorer.evaluate(batch) for batch in np.split(plans, 50)])
+            return fastest(lambda: [scorer.evaluate(batch) for batch in np.split(plans, batches)])
 
-    print(f"{name}: two threads score plans {seconds(1) / seconds(2):.2f} times as fast as one")
+    for batches in (1, 50):
+        gain = seconds(1, batches) / seconds(2, batches)
+        print(f"{name}, {len(plans) // batches} plans at a time: two threads gain {gain:.2f} times")
+
+
+def machine_ceiling() -> None:
+    """Two cores that share hardware are not twice one, whatever runs on them."""
+    numbers = np.random.default_rng(0).random(20_000)
+
+    def work(_: int) -> None:
+        for _ in range(200):
+            np.sort(numbers, kind="stable")
+
+    with ThreadPoolExecutor(2) as pool:
+        one = fastest(lambda: list(map(work, range(2))))
+        two = fastest(lambda: list(pool.map(work, range(2))))
+    print(f"control: two threads sort {one / two:.2f} times as fast as one")
 
 
 def exact_against_arx(task: dict[str, Any], classpath: str) -> None:
@@ -92,6 +109,7 @@ def main() -> None:
     two_threads("Adult, levels", task | {"recoding": "levels"})
     two_threads("Adult, cuts", task | {"labels": "free"})
     two_threads("creditcard, levels", creditcard(arguments.data) | {"recoding": "levels"})
+    machine_ceiling()
     if arguments.arx:
         exact_against_arx(task, arguments.arx)
     start_up()
