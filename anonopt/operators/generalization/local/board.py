@@ -197,6 +197,8 @@ def price_change(prices: Prices, board: Board) -> float:
         if number != OUT and own.rows > 0:
             if own.price >= prices.widest * (1 - 1e-9) and prices.trees == prices.ranges:
                 own.cost += own.rows * state.label * own.price * BLANK_SURCHARGE
+                if state.crowding > 0:  # Discernibility charges it as a suppressed row in full.
+                    own.cost += own.rows * state.suppression
             for total in board.sums[number]:
                 own.cost -= state.mixing * total * total / own.rows
         change += own.cost - own.old_cost

@@ -152,7 +152,7 @@ class LocalRecoding(Generalization):
         price = (census.price + suppressed * self._suppressed_price) / rows
         mixing = 1 - census.explained if self.problem.prediction else price
         accuracy = ACCURACY_BY_LABELS * price + (1 - ACCURACY_BY_LABELS) * mixing
-        crowding = (census.squares + suppressed * rows) / rows**2
+        crowding = (census.squares + (suppressed + census.blank) * rows) / rows**2
         # Blank rows are suppressed in all but name. They may pass the limit only as a last resort.
         excess = max(census.blank + suppressed - max(self.suppressible, suppressed), 0) / rows
         measures = np.array([price, crowding, mixing, accuracy, price]) + excess
