@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from anonopt.errors import InputError
@@ -66,10 +67,16 @@ def _named(spelling: str) -> Any:
     return _from_scikit_learn(name, spelling)
 
 
-def _from_scikit_learn(name: str, spelling: str) -> Any:
+@cache
+def _scikit_learn_classifiers() -> dict[str, Any]:
+    """Listed once, when the job is checked: listing imports modules, which is unsafe in threads."""
     from sklearn.utils import all_estimators
 
-    known = {title.lower(): kind for title, kind in all_estimators("classifier")}
+    return {title.lower(): kind for title, kind in all_estimators("classifier")}
+
+
+def _from_scikit_learn(name: str, spelling: str) -> Any:
+    known = _scikit_learn_classifiers()
     if name not in known:
         nearest = difflib.get_close_matches(name, [*NAMES, *known], n=1)
         hint = f" Did you mean {nearest[0]!r}?" if nearest else ""

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, event, given, settings
 from hypothesis import strategies as st
 
-from anonopt import RequirementError, VerificationError
+from anonopt import InputError, RequirementError, VerificationError
 from anonopt.operators.base import Plan
 from anonopt.runs.optimize import optimize
 from anonopt.tables import as_text, sort_rows
@@ -71,6 +71,11 @@ def test_every_release_is_true_and_meets_its_requirement(seed, rows, job, models
     except RequirementError:
         event("refused")
         assert models or "person" in job or "max_average_risk" in job or rows < job["k"]
+        return
+    except InputError:
+        event("refused")
+        assert len(set(frame["s"])) == 2  # One known value, and a marker that may be another.
+        assert "?" in set(frame["s"])
         return
     event("released")
     release = task.release(plan)
