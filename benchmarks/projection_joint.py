@@ -24,7 +24,9 @@ from anonopt.search.space import Genomes
 
 
 class ProjectionAfterwards(Operator):
-    """The joint problem with the generalization already settled."""
+    """The joint problem with the generalization already settled, and the same local search."""
+
+    refine_effort = 20
 
     def __init__(self, joint: Joint, table: Genomes) -> None:
         self.joint, self.table, self.space = joint, table, joint.vectors.space
@@ -37,6 +39,11 @@ class ProjectionAfterwards(Operator):
 
     def evaluate(self, genomes: Genomes) -> Scores:
         return self.joint.evaluate(self.whole(genomes))
+
+    def refine(self, genome: Genomes, effort: int, seed: int) -> Genomes:
+        rng = np.random.default_rng(seed)
+        own = self.joint.generalization.evaluate(self.table[None])
+        return self.joint.nudged(self.table, own, genome, effort, rng)
 
     def release(self, plan: Plan) -> Release:
         return self.joint.release(Plan(self.whole(plan.genome[None])[0]))
@@ -72,6 +79,7 @@ def main() -> None:
         print({name: round(float(value), 4) for name, value in runs[-1].items()}, flush=True)
     table = pd.DataFrame(runs).set_index("seed")
     print(table.agg(["mean", "median", "max"]).round(4).to_string())
+    print(f"In turn, no projection was found for {np.isinf(table['in turn']).sum()} seeds.")
     wins = table["joint"] <= table["in turn"]
     print(f"The joint search is at least as good for {wins.sum()} of {len(wins)} seeds.")
 

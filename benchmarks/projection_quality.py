@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterator
+from itertools import count, islice
 from typing import Any
 
 import pandas as pd
 
 import anonopt
+from anonopt.operators.projection.requirement import MAX_LEAK
 from anonopt.reproduce.synthetic import COLUMNS, PRIVATE, benchmark_table
 
 MEASURES = ("leak", "cosine", "balanced_accuracy", "raw_balanced_accuracy")
@@ -22,6 +25,18 @@ def one_run(table: pd.DataFrame, **options: Any) -> dict[str, Any]:
         return {"released": False, "why": str(error)}
     figures = {name: result.measures[name] for name in MEASURES}
     return {"released": True, "evaluations": result.search["evaluations"], **figures}
+
+
+def possible_draws() -> Iterator[tuple[int, pd.DataFrame]]:
+    """The label is published, so where it alone passes the limit no method can meet it."""
+    for draw in count():
+        table = benchmark_table(draw)
+        private = table[list(COLUMNS[:PRIVATE])]
+        alone = (private.groupby(table["label"]).transform("mean").var() / private.var()).max()
+        if alone > MAX_LEAK:
+            print(f"Draw {draw} is left out: its label alone leaks {alone:.3f}.", flush=True)
+        else:
+            yield draw, table.astype(str)
 
 
 def main() -> None:
@@ -39,12 +54,11 @@ def main() -> None:
             "family": "nrp",
             "min_cosine": 0,
             "objective": "accuracy",
-            "evaluations": 200,
+            "evaluations": 400,
         },
     }
     runs = []
-    for draw in range(arguments.draws):
-        table = benchmark_table(draw).astype(str)
+    for draw, table in islice(possible_draws(), arguments.draws):
         for method in arguments.methods:
             found = one_run(table, seed=draw, jobs=arguments.jobs, **methods[method])
             runs.append({"draw": draw, "method": method, **found})

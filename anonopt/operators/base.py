@@ -86,6 +86,10 @@ class Operator(ABC):
         """A dearer and truer score, which picks the winner among the finalists."""
         return self.evaluate(genomes)
 
+    def safer(self, genome: Genomes) -> Genomes:
+        """Plans to confirm if `confirm` refuses the search's best: like it, with more room."""
+        return np.empty((0, len(self.space)))
+
     def improve(self, plan: Plan, progress: float, seed: int, spread: Spread) -> Improvement:
         """One short round of work on the winner, called until `progress` has gone from 0 to 1.
 

@@ -17,6 +17,7 @@ from anonopt.operators.joint_release import apply_plan, publish
 from anonopt.operators.joint_screen import Codes
 from anonopt.operators.joint_vectors import Vectors
 from anonopt.operators.projection.attackers import CONFIRMING
+from anonopt.operators.projection.design import NOISE_STEPS
 from anonopt.operators.projection.encoding import categories
 from anonopt.operators.projection.leak import aim
 from anonopt.operators.projection.mechanism import Flags, Rows
@@ -31,7 +32,7 @@ __all__ = ["Joint", "apply_plan", "joint_operator"]
 
 # The share of a refinement's effort that goes to the projection.
 _NUDGED_SHARE = 0.35
-_RETREATS, _NOISE_STEPS = 2, 30
+_RETREATS = 2
 
 
 class Joint(Composed):
@@ -76,14 +77,21 @@ class Joint(Composed):
             table = self.generalization.refine(table, effort - nudges, seed)
         else:
             nudges = effort
-        if nudges > 1:
-            own, labels = self.generalization.evaluate(table[None]), self._labels(table)
-            mark = self._together(own, labels, vectors)
-            for _ in range(nudges - 1 if own.feasible[0] else 0):
-                nudged = self.vectors.another(vectors, rng)
-                if (score := self._together(own, labels, nudged, mark)).beats(mark)[0]:
-                    vectors, mark = nudged, score
+        if nudges > 1 and (own := self.generalization.evaluate(table[None])).feasible[0]:
+            vectors = self.nudged(table, own, vectors, nudges, rng)
         return np.hstack([table, vectors])
+
+    def nudged(
+        self, table: Genomes, own: Scores, vectors: Genomes, effort: int, rng: np.random.Generator
+    ) -> Genomes:
+        """A hill climb of the projection beside `table`, whose own scores are `own`."""
+        labels = self._labels(table)
+        mark = self._together(own, labels, vectors)
+        for _ in range(effort - 1):
+            another = self.vectors.another(vectors, rng)
+            if (score := self._together(own, labels, another, mark)).beats(mark)[0]:
+                vectors, mark = another, score
+        return vectors
 
     def release(self, plan: Plan) -> Release:
         table = self.split(plan.genome)["generalization"]
@@ -104,10 +112,14 @@ class Joint(Composed):
         batch = self.vectors.batch(vectors)
         leaks = self.leak.screen(batch, self._labels(table))
         floor, column = self.vectors.requirement.min_cosine, self.problem.qi[leaks.argmax()]
+        added = f"about {leaks.max():.2f} to {column!r}"
+        if leaks.max() <= self._aim and not self.vectors.trial.utility_shortfall(batch):
+            added = f"{self._attack(table, vectors):.2f} for trained attackers"
         return (
             f"No projection was found that keeps a mean cosine of {floor:g} and adds a leak of at "
-            f"most {self.max_leak:g}, with room for chance. The closest has a mean cosine of "
-            f"{batch.sent.cosine.mean():.2f}, and adds about {leaks.max():.2f} to {column!r}. "
+            f"most {self.max_leak:g}, with room for chance: the search aims at {self._aim:.2f}, "
+            "and a little over the floor. The closest has a mean cosine of "
+            f"{batch.sent.cosine.mean():.2f}, and adds {added}. "
             "Lower --min-cosine, raise --max-leak, or project fewer columns."
         )
 
@@ -146,7 +158,7 @@ class Joint(Composed):
             labels.append(np.full(len(column.feature.values), -1))
             np.maximum.at(labels[-1], column.feature.codes, groups[column.name])
         wanted = self.leak.screen(self.vectors.batch(vectors), labels).max() * self._aim / leak
-        for _ in range(_NOISE_STEPS):
+        for _ in range(NOISE_STEPS):
             vectors = self.vectors.designer.noisier(vectors)
             batch = self.vectors.batch(vectors)
             if self.vectors.trial.utility_shortfall(batch):

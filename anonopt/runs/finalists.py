@@ -20,14 +20,20 @@ def confirmed_winner(
     if scorer.budget.interrupted and not operator.confirm_may_refuse:
         return Plan(search.archive[0]), search.archive_scores[:1]
     count = operator.finalists
-    # The rest of the archive, and the starts, are the reserve if no finalist passes.
-    reserves = (search.archive[count : 2 * count], _distinct(search.legal(search.starts)))
-    for genomes in filter(len, (_finalists(search, milestones, count), *reserves)):
-        scores = scorer.confirm(genomes)
-        winner = scores.order()[0]
-        if scores.feasible[winner]:
-            return Plan(genomes[winner]), scores[[winner]]
-    raise RequirementError(operator.why_infeasible(genomes[winner]))
+    genomes = _finalists(search, milestones, count)
+    scores = scorer.confirm(genomes)
+    # A hopeful cheap score should cost a little of the best plan, not the whole search.
+    if not scores.feasible[0] and len(safer := operator.safer(genomes[0])):
+        genomes = np.vstack([genomes[: len(scores)], safer := search.legal(safer)])
+        scores = Scores.join([scores, scorer.confirm(safer)])
+    # The rest of the archive, and the starts, are the reserve if none of those passes.
+    for reserve in (search.archive[count : 2 * count], _distinct(search.legal(search.starts))):
+        if len(reserve) and not scores.feasible.any():
+            genomes, scores = reserve, scorer.confirm(reserve)
+    winner = scores.order()[0]
+    if not scores.feasible[winner]:
+        raise RequirementError(operator.why_infeasible(genomes[winner]))
+    return Plan(genomes[winner]), scores[[winner]]
 
 
 def _finalists(search: Search, milestones: Sequence[Genomes], count: int) -> Genomes:

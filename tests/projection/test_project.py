@@ -60,6 +60,27 @@ def test_the_reported_leak_of_a_known_mechanism():
     assert (in_order(first)["z1"] - in_order(second)["z1"]).std() == pytest.approx(2**0.5, rel=0.08)
 
 
+def test_safer_plans_leak_ever_less_and_keep_the_floor():
+    """With noise of deviation s on `twin`, the R² is 1 / (1.04 (1 + s²))."""
+    own = operator(people(4000), family="drop", min_cosine=0.5, max_leak=0.4)
+    ladder = own.safer(own.starts()[0])
+    leaks = [1 / 1.04 / (1 + own.designer.mechanism(plan).sigma[0] ** 2) for plan in ladder]
+    assert len(leaks) >= 2
+    assert (np.array(leaks) < 0.97 * np.array([0.8, 0.55, 0.3])[: len(leaks)] + 0.03).all()
+    strict = operator(people(4000), family="drop", min_cosine=0.95, max_leak=0.4)
+    assert not len(strict.safer(strict.starts()[0]))
+
+
+def test_useless_vectors_and_exact_vectors_are_pointed_out(result):
+    fixed = {"family": "brp", "m": 2, "max_leak": 1, "min_cosine": 0, "evaluations": 1}
+    with pytest.warns(anonopt.AnonoptWarning, match="tell little of 'ill'"):
+        drowned = project(TABLE, sigma=1e3, **fixed)
+    with pytest.warns(anonopt.AnonoptWarning, match="exact, with no noise"):
+        exact = project(TABLE, sigma=0, **fixed)
+    said = ["no noise" in " ".join(own.guarantee.limits) for own in (exact, drowned, result)]
+    assert said == [True, False, False]
+
+
 def test_a_leak_with_no_correlation_is_seen_at_every_stage():
     table = TABLE.assign(secret=TABLE["c"].abs(), twin=TABLE["d"] * TABLE["e"])
     own = operator(table, family="drop", sigma=0, min_cosine=0)

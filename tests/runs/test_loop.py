@@ -127,6 +127,19 @@ def test_a_host_keeps_its_own_handler_for_ctrl_c():
     assert (pressed, outcome.interrupted, outcome.evaluations) == ([True], False, 100)
 
 
+class Cautious(Picky):
+    def safer(self, genome):
+        return genome + np.outer([2, 4, 7], [1, 0, 0, 0, 0])
+
+
+def test_a_refused_winner_gives_way_to_the_best_safer_plan_that_passes():
+    options = {"evaluations": 1500, "seed": 1, "jobs": 1}
+    assert optimize(Picky(), **options).plan.genome[0] == 15
+    genome = optimize(Cautious(), **options).plan.genome
+    assert genome[0] == 10
+    assert genome[1:] == pytest.approx(0.3, abs=0.1)
+
+
 def test_ctrl_c_never_skips_a_confirmation_that_can_refuse():
     operator = Picky()
     outcome = optimize(operator, evaluations=10**6, jobs=1, watch=at_call(20, press_ctrl_c))

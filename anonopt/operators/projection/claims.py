@@ -21,6 +21,10 @@ NOT_MEASURED_HERE = (
     "The leak was measured when the plan was made, on other records. It carries over only as far "
     "as these records are like those."
 )
+NO_NOISE = (
+    "The vectors are exact, with no noise. Recorded values are rounded, so someone who knows the "
+    "matrix may solve a vector for them; none of the attackers tried that."
+)
 _FAMILIES = {
     "nrp": "Gaussian random projection",
     "brp": "orthonormal random projection",
@@ -85,6 +89,7 @@ def _empirical(
         *[NOT_MEASURED_HERE] * applied,
         NOT_A_PROOF,
         AN_AVERAGE,
+        *[NO_NOISE] * (min(plan.sigma) == 0),
         "Only the columns named private are protected. The others may be readable from the "
         "vectors, and someone who knows them may find a person's row.",
     ]

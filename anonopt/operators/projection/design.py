@@ -22,6 +22,8 @@ from anonopt.search.space import Bit, Choice, Gene, Genomes, Integer, Real, Spac
 
 Genes = Mapping[str, Any]
 
+#: This many calls of `Designer.noisier` go from the least noise to the most.
+NOISE_STEPS = 30
 _MOST_FIT_ROWS = 100_000
 # Recorded values are rounded, and exact sums of rounded values can be solved for them. No trained
 # attacker does that, so the search must not be allowed to settle on no noise.
@@ -161,9 +163,14 @@ class Designer:
         return space.snap(moved)
 
     def noisier(self, genome: Genomes) -> Genomes:
-        """The genome with a fifth more noise."""
-        is_noise = np.array([gene.name in ("sigma", "score_sigma") for gene in self.space.genes])
-        return self.space.snap(genome + math.log(1.2) * is_noise)
+        """The genome with a fifth more noise or, where σ is at its most, as much less signal."""
+        names, step = np.array([gene.name for gene in self.space.genes]), math.log(1.2)
+        is_noise = np.isin(names, ("sigma", "score_sigma"))
+        moved = np.where(is_noise, np.maximum(genome, math.log(_LEAST_NOISE)) + step, genome)
+        moved[names == "norm_bound"] -= np.maximum(moved - self.space.high, 0)[
+            names == "sigma"
+        ].sum()
+        return self.space.snap(moved)
 
     def starts(self) -> Genomes:
         """The corners where good plans lie, and for each family one that is nearly all noise."""

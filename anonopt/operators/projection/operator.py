@@ -11,7 +11,7 @@ import pandas as pd
 from anonopt.operators.base import Operator, Plan
 from anonopt.operators.projection.accuracy import Labelled, balanced_accuracy, quick_accuracy
 from anonopt.operators.projection.attackers import CONFIRMING
-from anonopt.operators.projection.design import Designer
+from anonopt.operators.projection.design import NOISE_STEPS, Designer
 from anonopt.operators.projection.leak import Leak, check_target, target_leak
 from anonopt.operators.projection.mechanism import Floats, Rows
 from anonopt.operators.projection.publishing import publish
@@ -22,6 +22,9 @@ from anonopt.operators.release import Release
 from anonopt.privacy.noise import SimulatedRandomness
 from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes
+
+# What each safer plan may keep of the leak that the refused one adds to the target's.
+_SAFER_SHARES = (0.8, 0.55, 0.3)
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,19 @@ class ProjectionOperator(Operator):
 
     def confirm(self, genomes: Genomes) -> Scores:
         return _scores(self._confirm, genomes)
+
+    def safer(self, genome: Genomes) -> Genomes:
+        """The plan with ever more noise, for as long as it keeps its cosine floor."""
+        added, ladder = (self._screen(genome).leaks - self.leak.of_target).max(), [genome]
+        shares = list(_SAFER_SHARES)
+        for _ in range(NOISE_STEPS):
+            genome = self.designer.noisier(genome)
+            if not shares or (found := self._screen(genome)).shortfall:
+                break
+            if (found.leaks - self.leak.of_target).max() <= shares[0] * added:
+                ladder.append(genome)
+                shares.pop(0)
+        return np.array(ladder)[1:]
 
     def release(self, plan: Plan) -> Release:
         return publish(self, plan.genome)

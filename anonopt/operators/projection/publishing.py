@@ -236,6 +236,15 @@ def _warnings(
             f"{withheld:,} records ({withheld / measures['rows']:.1%}) were under their cosine "
             "floor, and are withheld."
         )
+    chance = measures["majority_balanced_accuracy"]
+    kept, raw = (measures[f"{of}balanced_accuracy"] - chance for of in ("", "raw_"))
+    if raw > 0.1 and kept < raw / 4:
+        relax = "--epsilon" if plan.differential else "--max-leak"
+        warnings.append(
+            f"The vectors tell little of {plan.target!r}: a balanced accuracy of "
+            f"{chance + kept:.2f}, where a guess gets {chance:.2f}. Raise {relax}, fix fewer "
+            "settings, or search for longer."
+        )
     if plan.differential is None:
         return (*warnings, *weak_evidence(plan))
     labels = class_codes(operator.table[plan.target], plan.differential.classes)
@@ -259,6 +268,8 @@ def weak_evidence(plan: ProjectionPlan) -> list[str]:
             f"The leak was measured on only {plan.evidence.test_rows:,} rows, by attackers with "
             "little to learn from. One with more data may do clearly better."
         )
+    if min(plan.sigma) == 0:
+        warnings.append(claims.NO_NOISE)
     if plan.evidence and plan.evidence.leak > 0.5:
         warnings.append(f"A leak of {plan.evidence.leak:.2f} leaves a private column readable.")
     return warnings
