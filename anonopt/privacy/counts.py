@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from anonopt.tables import is_missing
+from anonopt.tables.values import people_of
 
 
 def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
@@ -39,7 +40,7 @@ def people_per_class(ids: np.ndarray, person: pd.Series) -> np.ndarray:
     A row with no id may belong to someone who is already counted, so it adds nobody, and a class
     of such rows alone is one person.
     """
-    return np.maximum(ValueCounts.of(ids, person).distinct_values(), 1)
+    return np.maximum(ValueCounts.of(ids, people_of(person)).distinct_values(), 1)
 
 
 @dataclass(frozen=True)

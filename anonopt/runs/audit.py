@@ -134,7 +134,7 @@ def _roles(
 
 
 def _unmasked(column: pd.Series) -> pd.Series:
-    """A `*` hides a value, so like a blank it adds no diversity and no person."""
+    """A `*` hides a value, so like a blank it adds no diversity."""
     return column.mask(column == "*", "")
 
 
@@ -153,9 +153,7 @@ class _Classes:
         partly[starred] = (others != "*").any(axis=1)
         self.ids = pd.factorize(class_ids(frame, qi) * 2 + partly)[0]
         self.rows = tally(self.ids)
-        self.sizes = (
-            self.rows if person is None else people_per_class(self.ids, _unmasked(frame[person]))
-        )
+        self.sizes = self.rows if person is None else people_per_class(self.ids, frame[person])
         shows = any(not is_missing(_unmasked(column)).all() for _, column in others.items())
         self.counted = self._holding(~starred)
         self.showing = self._holding(partly & (shows and not self.all_suppressed))

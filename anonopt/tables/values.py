@@ -10,6 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from anonopt.tables.columns import folded
+
 MISSING = frozenset(
     {"", "?", ".", "-", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "NaT"}
     | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
@@ -40,6 +42,31 @@ def matches(values: Iterable[str], pattern: str) -> np.ndarray:
 def is_missing(values: Iterable[str]) -> np.ndarray:
     """Which values mark a gap. They stay as typed, and each marker is a value of its own."""
     return np.array(pc.is_in(strings(values), strings(MISSING)), dtype=bool)
+
+
+def folded_values(values: Iterable[str]) -> pa.Array:
+    """Each value `folded`. Plain ASCII needs only lower case, which Arrow does far faster."""
+    texts = strings(values)
+    odd = ~matches(texts, "[!-~]+(?: [!-~]+)*")
+    slowly = strings(map(folded, texts.filter(odd).to_pylist()))
+    return pc.replace_with_mask(pc.ascii_lower(texts), pa.array(odd), slowly)
+
+
+def names_nobody(ids: Iterable[str]) -> np.ndarray:
+    """Which ids are missing, or hidden by a `*`."""
+    return np.array(pc.is_in(strings(ids), strings(MISSING | {"*"})), dtype=bool)
+
+
+def plain_ids(ids: Iterable[str]) -> pa.Array:
+    """One spelling for `ann` and `Ann`, and for `7` and `7.0`: as two, she is protected less."""
+    return pc.replace_substring_regex(folded_values(ids), r"^([0-9]+)\.0$", r"\1")
+
+
+def people_of(ids: Iterable[str]) -> pd.Series:
+    """Each row's person as `plain_ids` spells them, or a blank where the id names nobody."""
+    coded = strings(ids).dictionary_encode()
+    plain = pc.if_else(names_nobody(coded.dictionary), "", plain_ids(coded.dictionary))
+    return plain.take(coded.indices).to_pandas()
 
 
 def parse_numbers(values: Iterable[str]) -> np.ndarray | None:

@@ -150,3 +150,14 @@ def test_noise_without_opendp_is_gaussian_and_has_no_longest_draw(monkeypatch):
     monkeypatch.setattr(noise, "_words", lambda count: np.full(count, next(words), np.uint64))
     # 640 tosses before a head leave a tail of 2**-642.
     assert abs(noise.SystemRandomness().gaussian(1.0, 1)[0]) == pytest.approx(29.69, abs=0.01)
+
+
+def test_an_id_saved_as_a_float_is_the_same_user():
+    table = pd.DataFrame({"id": ["7", "7.0", "8", "9"], "x": [1000, 1000, 0, 0]})
+    assert total(table) == pytest.approx(1000, abs=15)
+
+
+@pytest.mark.parametrize("marker", ["NA", "?", "*"])
+def test_a_row_of_an_unknown_user_is_refused(marker):
+    with pytest.raises(anonopt.InputError, match="Every row needs a user"):
+        total(pd.DataFrame({"id": ["a", "b", "c", marker], "x": 1}))

@@ -82,3 +82,18 @@ def test_a_joint_run_refuses_spellings_that_its_attackers_cannot_see():
     )
     with pytest.raises(anonopt.InputError, match="'ill' spells one value"):
         anonopt.anonymize(frame, "age", project="x", target="ill", **QUICK)
+
+
+@pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
+@pytest.mark.parametrize(
+    "ids", [("ann", "Ann"), ("Åsa Li", "åsa  li"), ("7", "7.0"), ("ann", "*"), ("ann", " ann ")]
+)
+@pytest.mark.parametrize("stream", [False, True])
+def test_one_person_is_not_two_by_spelling(tmp_path, ids, stream):
+    path = tmp_path / "t.csv"
+    pd.DataFrame({"id": [*ids, "bo", "cy"], "zip": list("aabb")}).to_csv(path, index=False)
+    assert anonopt.audit(path, qi="zip", person="id").k == 1
+    result = anonopt.anonymize(path, "zip", 2, person="id", stream=stream, **QUICK)
+    assert result.table["zip"].nunique() == 1
+    with pytest.raises(anonopt.RequirementError, match="the table has 3"):
+        anonopt.anonymize(path, "zip", 4, person="id", stream=stream, **QUICK)

@@ -18,8 +18,8 @@ def refuse_the_impossible(problem: Problem) -> None:
     """Stop before the search where even one class of the whole table would be too small."""
     requirement = problem.requirement
     count, unit = problem.total, "rows"
-    if problem.person:
-        count, unit = _known_values(Feature.of(problem.frame[problem.person])), "people"
+    if people := problem.people():
+        count, unit = _known_values(people), "people"
     if count < requirement.k:
         raise RequirementError(
             f"k = {requirement.k:,} needs at least {requirement.k:,} {unit}, and the table has "

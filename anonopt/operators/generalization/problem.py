@@ -16,6 +16,7 @@ from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.rows import Rows, first_rows, number_rows
 from anonopt.operators.generalization.rules import Rules, make_rules
 from anonopt.privacy.models import Requirement
+from anonopt.tables.values import people_of
 from anonopt.utility.accuracy import Prediction
 from anonopt.utility.features import Feature, Floats
 from anonopt.utility.objective import MEASURES
@@ -86,6 +87,10 @@ class Problem:
         """The table's rows."""
         return int(self.weight.sum())
 
+    def people(self) -> Feature | None:
+        """The person column, coded so that two spellings of an id are one person."""
+        return Feature.of(people_of(self.frame[self.person])) if self.person else None
+
     @property
     def qi(self) -> list[str]:
         return [column.name for column in self.columns]
@@ -111,7 +116,7 @@ class Problem:
             replace(target, codes=target.codes[sample], weight=None),
             classifier=classifier,
             seed=self.seed,
-            people=Feature.of(self.frame[self.person]).codes if self.person else None,
+            people=people.codes if (people := self.people()) else None,
         )
         obstacle = prediction.obstacle()
         return replace(self, prediction=None if obstacle else prediction, obstacle=obstacle)
@@ -124,7 +129,7 @@ class Problem:
             if self.prediction:
                 target = target.copy()
                 target[np.flatnonzero(self.prediction.hidden)] = -1
-        person = Feature.of(self.frame[self.person]) if self.person else None
+        person = self.people()
         if target is not None and person and self.prediction:
             # Merged rows lie outside the prediction's sample, but may be of its test people.
             target[np.isin(person.codes, person.codes[self.prediction.test])] = -1

@@ -12,6 +12,7 @@ from anonopt.privacy.separation import check_not_a_copy, check_separate
 from anonopt.tables import parse_numbers
 from anonopt.tables.columns import a_few, folded
 from anonopt.tables.frames import unnamed
+from anonopt.tables.values import names_nobody
 
 _REMEDY = (
     "Use a public table of other people. To tune on the private rows, give --tune-on-private; "
@@ -40,7 +41,8 @@ def check_public(
 
 
 def _check_users(public: pd.Series, private: pd.Series) -> None:
-    if shared := sorted(set(user_codes(public)[1]) & set(user_codes(private)[1]) - {""}):
+    theirs, ours = (set(user_codes(ids[~names_nobody(ids)])[1]) for ids in (public, private))
+    if shared := sorted(theirs & ours):
         raise InputError(
             f"The users {a_few(shared)} are in both the public table and the private one. "
             f"{_REMEDY} If they are other people under the same names, rename them."

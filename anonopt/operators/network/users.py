@@ -13,16 +13,17 @@ from anonopt.errors import InputError
 from anonopt.operators.network.routes import Floats, Integers, visit_numbers
 from anonopt.privacy.noise import Randomness
 from anonopt.tables import encode, is_missing, parse_numbers
-from anonopt.tables.columns import a_few, folded
+from anonopt.tables.columns import a_few
+from anonopt.tables.values import names_nobody, plain_ids
 
 #: Larger numbers are read as this, so that sums and squares stay finite.
 GREATEST_NUMBER = 1e100
 
 
 def user_codes(names: Iterable[str]) -> tuple[Integers, list[str]]:
-    """Codes and distinct names. `ann` and `Ann` are one: as two, she would be protected less."""
+    """Codes and distinct names. Two spellings of a name are one user."""
     codes, typed = encode(names)
-    merged, distinct = encode([folded(name) for name in typed])
+    merged, distinct = encode(plain_ids(typed))
     return merged[codes].astype(np.int64), distinct
 
 
@@ -35,10 +36,11 @@ class Users:
 
     @classmethod
     def named(cls, names: pd.Series) -> tuple[Users, list[str]]:
-        if blank := int((names == "").sum()):
+        if blank := int(names_nobody(names).sum()):
             raise InputError(
-                f"The user column {names.name!r} is empty in {blank:,} rows. Every row needs a "
-                "user, or its privacy cannot be accounted for: fill these in or remove them."
+                f"The user column {names.name!r} is empty in {blank:,} rows, or holds a marker "
+                "such as NA or *. Every row needs a user, or its privacy cannot be accounted for: "
+                "fill these in or remove them."
             )
         owners, distinct = user_codes(names)
         return cls(owners, len(distinct)), distinct
