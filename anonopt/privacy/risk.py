@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from anonopt.privacy.counts import ValueCounts, class_ids, people_per_class, tally
+from anonopt.privacy.spellings import meanings
 
 
 def risk(frame: pd.DataFrame, qi: Sequence[str], *, person: str | None = None) -> dict[str, Any]:
@@ -47,4 +48,8 @@ def homogeneous_share(frame: pd.DataFrame, qi: Sequence[str], column: str) -> fl
 
 
 def homogeneous_rows(counts: ValueCounts, rows: np.ndarray) -> int:
-    return int(rows[counts.distinct_values() == 1].sum())
+    """Neither a second spelling of a class's value nor a `*` hides it."""
+    codes, alike = pd.factorize(meanings(counts.values))
+    merged = counts.merged(codes, pd.Series(alike))
+    shown = (merged.values != "*").to_numpy()[merged.value]
+    return int(rows[merged.sum_by_class(shown) == 1].sum())

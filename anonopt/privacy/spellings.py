@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from anonopt.errors import InputError
 from anonopt.privacy.models import BetaLikeness, Closeness, DeltaDisclosure, SensitiveModel
 from anonopt.tables import is_missing, parse_numbers
 from anonopt.tables.columns import a_few
+from anonopt.tables.values import folded_values, names_nobody, strings
 
 
 def gap_markers(values: Sequence[str]) -> list[str]:
@@ -37,14 +40,29 @@ def refuse_misleading(model: SensitiveModel, values: Sequence[str]) -> None:
         )
     if "*" in known:
         raise InputError(f"{where} '*' would count as a value. Leave such cells blank.")
-    numbers = parse_numbers(known)
-    # Past 15 digits, two different codes can be one float.
-    is_exact = numbers is not None and max(map(len, known)) <= 15
-    meanings = numbers.tolist() if numbers is not None and is_exact else map(str.casefold, known)
+    if pair := spelt_twice(known):
+        raise InputError(
+            f"{where} {pair[0]!r} and {pair[1]!r} would count as two values, and make a "
+            "class seem diverse. Spell them alike or, if they do differ, further apart."
+        )
+
+
+def spelt_twice(values: Sequence[str]) -> tuple[str, str] | None:
+    """Two of a column's distinct known values that mean the same."""
     first: dict[object, str] = {}
-    for value, meaning in zip(known, meanings, strict=True):
-        if first.setdefault(meaning, value) != value:
-            raise InputError(
-                f"{where} {first[meaning]!r} and {value!r} would count as two values, and make a "
-                "class seem diverse. Spell them alike or, if they do differ, further apart."
-            )
+    for value, meaning, gap in zip(values, meanings(values), is_missing(values), strict=True):
+        if not gap and first.setdefault(meaning, value) != value:
+            return first[meaning], value
+    return None
+
+
+def meanings(values: Iterable[str]) -> np.ndarray:
+    """Equal for values that differ in letter case or spacing or, among numbers, as 5 and 5.0 do."""
+    texts = strings(values)
+    found = folded_values(texts).to_numpy(zero_copy_only=False)
+    known = ~names_nobody(texts)
+    numbers = parse_numbers(texts.filter(known))
+    # Past 15 digits, two different codes can be one float.
+    if numbers is not None and max(map(len, found[known])) <= 15:
+        found[known] = numbers
+    return found

@@ -18,7 +18,7 @@ from anonopt.privacy.figures import sensitive_figures
 from anonopt.privacy.models import TOLERANCE, SensitiveModel
 from anonopt.privacy.options import Settings, parse_models
 from anonopt.privacy.risk import class_risk
-from anonopt.privacy.spellings import marker_warnings, refuse_misleading
+from anonopt.privacy.spellings import marker_warnings, refuse_misleading, spelt_twice
 from anonopt.runs.audit_result import Audit, Check
 from anonopt.runs.job import Job, Names
 from anonopt.runs.run import Table, load
@@ -90,14 +90,12 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
     values = pd.DataFrame({n: _unmasked(c) if n in sensitive else c for n, c in frame.items()})
     trees = hierarchies_for(values, sensitive, job.hierarchies)
     figures = {}
-    for model in models:
-        spellings = values[model.column].unique().tolist()
-        refuse_misleading(model, spellings)
-        notes += [note for note in marker_warnings(model.column, spellings) if note not in notes]
     for name in sensitive:
         counts = ValueCounts.of(classes.ids, values[name])
+        own = [model for model in models if model.column == name]
+        notes += _spelling_notes(name, counts.values.tolist(), own)
         figures[name] = _figures(name, counts, classes, trees)
-        checks += [_check(m, counts, classes, trees) for m in models if m.column == name]
+        checks += [_check(m, counts, classes, trees) for m in own]
     return Audit(
         qi=qi,
         person=person,
@@ -131,6 +129,20 @@ def _roles(
     if twice := [name for name in named if named.count(name) > 1]:
         raise InputError(f"The column {twice[0]!r} has two roles. Name it once.")
     return qi, sensitive, person
+
+
+def _spelling_notes(name: str, values: list[str], models: Sequence[SensitiveModel]) -> list[str]:
+    """What would make a verdict wrong is refused; with no verdict at stake, it draws a warning."""
+    for model in models:
+        refuse_misleading(model, values)
+    if models:
+        return marker_warnings(name, values)
+    if pair := spelt_twice(values):
+        return [
+            f"In {name}, {pair[0]!r} and {pair[1]!r} count as two values. If they are one, classes "
+            "seem more diverse than they are."
+        ]
+    return []
 
 
 def _unmasked(column: pd.Series) -> pd.Series:

@@ -26,6 +26,7 @@ def test_a_repeated_flag_adds_columns(tmp_path):
         (["+", "+", "+", "-"], {"t_closeness": 0.01}, "would count as missing"),
         (["yes", "yes", "yes", "NA"], {"beta_likeness": 1}, "would count as missing"),
         (["HIV", "hiv", "flu", "cold"], {"l_diversity": 2}, "'HIV' and 'hiv'"),
+        (["a b", "a  b", "c", "d"], {"l_diversity": 2}, "count as two values"),
         (["5", "5.0", "6", "7"], {"l_diversity": 2}, "'5' and '5.0'"),
     ],
 )
@@ -97,3 +98,14 @@ def test_one_person_is_not_two_by_spelling(tmp_path, ids, stream):
     assert result.table["zip"].nunique() == 1
     with pytest.raises(anonopt.RequirementError, match="the table has 3"):
         anonopt.anonymize(path, "zip", 4, person="id", stream=stream, **QUICK)
+
+
+@pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
+@pytest.mark.parametrize("values", [("HIV", "hiv"), ("5", "5.0"), ("5", "*")])
+def test_a_spelling_does_not_hide_that_a_class_gives_its_value_away(values):
+    frame = pd.DataFrame({"zip": list("aabb"), "s": [*values, "1", "2"]})
+    limits = anonopt.anonymize(frame, "zip", 2, sensitive="s", **QUICK).guarantee.limits
+    assert "50.0% of the published rows" in limits[0]
+    audit = anonopt.audit(frame, qi="zip", sensitive="s")
+    assert audit.sensitive["s"]["homogeneous_share"] == 0.5
+    assert any("count as two values" in text for text in audit.warnings) == ("*" not in values)
