@@ -24,7 +24,7 @@ def check_separate(public: pd.DataFrame, protected: pd.DataFrame, remedy: str) -
 
     A stranger matches a protected record about as often as those match each other (Good-Turing).
     """
-    check_not_a_copy(public, protected, remedy)
+    check_not_a_copy(public, protected, remedy, whole=True)
     theirs, ours = _hashes(public), _hashes(protected)
     if theirs.empty or ours.empty:
         return
@@ -40,13 +40,18 @@ def check_separate(public: pd.DataFrame, protected: pd.DataFrame, remedy: str) -
             )
 
 
-def check_not_a_copy(public: pd.DataFrame, protected: pd.DataFrame, remedy: str) -> None:
+def check_not_a_copy(
+    public: pd.DataFrame, protected: pd.DataFrame, remedy: str, *, whole: bool = False
+) -> None:
+    """`whole` says that the tables share no other column which could tell their rows apart."""
     if len(public) != len(protected):
         return
     theirs, ours = _hashes(public), _hashes(protected)
     kinds = ours.nunique()
-    shuffled = kinds > _FEW_RECORDS and np.array_equal(np.sort(theirs), np.sort(ours))
-    if shuffled or (kinds > 1 and np.array_equal(theirs, ours)):
+    shuffled = np.array_equal(np.sort(theirs), np.sort(ours))
+    if kinds > 1 and (
+        np.array_equal(theirs, ours) or (shuffled and (whole or kinds > _FEW_RECORDS))
+    ):
         raise InputError(
             "The public table holds the same rows as the private one: all its records are also in "
             f"the protected table. {remedy}"

@@ -88,6 +88,7 @@ def test_a_date_that_fits_its_format_is_read_by_it_whatever_the_others():
         (people(50, seed=1).replace({"id": {"uu3": "U3"}}), "'u3' are in both"),
         (PRIVATE[1:].drop(columns="id"), "also in the protected"),
         (PRIVATE[:100].assign(id="other"), "also in the protected"),
+        (PRIVATE[["job"]].sample(frac=1, random_state=0), "holds the same rows"),
     ],
 )
 def test_a_public_table_must_be_of_other_people(public, cause):
@@ -96,7 +97,7 @@ def test_a_public_table_must_be_of_other_people(public, cause):
 
 
 def test_strangers_whose_few_values_coincide_are_accepted():
-    public = PRIVATE[["job"]].sample(frac=1, random_state=0)
+    public = PRIVATE[["job"]].sample(frac=1, random_state=0).assign(age=200)
     result = anonopt.network_histogram(PRIVATE, **STUDY, column="job", public=public)
     assert len(document(result)["bins"]) == 4
 
