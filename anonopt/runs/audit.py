@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from anonopt.privacy.spellings import marker_warnings, refuse_misleading, spelt_
 from anonopt.runs.audit_result import Audit, Check
 from anonopt.runs.job import Job, Names
 from anonopt.runs.run import Table, load
-from anonopt.tables import find_columns, is_missing
+from anonopt.tables import find_columns, is_missing, read_table
 
 _MODEL_OPTIONS = ("l_diversity", "t_closeness", "beta_likeness", "delta_disclosure", "alpha")
 
@@ -74,6 +75,11 @@ class _Options(Job):
 
     def named_columns(self) -> tuple[str, ...]:
         return (*self.qi, *self.sensitive, *([] if self.person is None else [self.person]))
+
+    def read(self, path: Path) -> pd.DataFrame:
+        """A row that the reader skips is still in the file, so the verdict must own up to it."""
+        layout = self.model_dump(include={"encoding", "separator", "columns", "sheet", "decimal"})
+        return read_table(path, **layout, wanted=self.named_columns(), name_skipped=True)
 
 
 def examine(table: Table, options: Mapping[str, Any]) -> Audit:

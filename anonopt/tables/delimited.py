@@ -21,7 +21,7 @@ import pyarrow.csv
 from anonopt.errors import InputError
 from anonopt.tables import limits
 from anonopt.tables.cleaning import tidy_rows
-from anonopt.tables.header import HEADER_ROWS, SAMPLE_ROWS, Row, find_header, holds
+from anonopt.tables.header import HEADER_ROWS, SAMPLE_ROWS, Row, find_header, holds, skipped_rows
 from anonopt.tables.values import strings
 
 #: In order of preference: a comma is the likeliest to stand inside a cell of every row.
@@ -49,6 +49,8 @@ class Layout:
     skip_lines: int
     #: Where the data is a later stretch of the file, the lines before it; messages count them.
     lines_above: int = 0
+    #: In words, the rows among `skip_lines` that are not the header.
+    skipped: tuple[str, ...] = ()
 
 
 def find_encoding(data: bytes, source: str) -> str:
@@ -197,7 +199,8 @@ def find_layout(
     else:
         skip = sample[-1][0] + sum(cell.count("\n") for cell in rows[-1])
     line = None if header.row is None else sample[header.row][0]
-    return Layout(encoding, separator, names, spare, line, skip)
+    skipped = tuple(skipped_rows(rows, header))
+    return Layout(encoding, separator, names, spare, line, skip, skipped=skipped)
 
 
 def _fields(names: list[str], body: list[Row], has_header: bool) -> tuple[tuple[str, ...], int]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import re
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
@@ -14,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from anonopt.errors import InputError
+from anonopt.errors import AnonoptWarning, InputError
 from anonopt.tables import cleaning, limits
 from anonopt.tables.cellwise import Cellwise
 from anonopt.tables.columns import a_few
@@ -96,17 +97,28 @@ def clean_frame(
     decimal: str | None = None,
     one_locale: bool = False,
     cellwise: Cellwise | None = None,
+    notes: list[str] | None = None,
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """The cleaned frame, and an example from each column whose commas could mean two things.
 
     `one_locale` says that one program spelt all the numbers, so that one column's decimal commas
     speak for the others. Without it `1.234` may be a real float, and always stays.
+    A guess that the owner should check goes in `notes` if they are given, and is else a warning.
     """
     typed = [pc.unique(column) for column in columns]
     for values in typed:
         limits.check_cell(pc.max(pc.utf8_length(values)).as_py() or 0, source)
     tidied = [cleaning.tidy(values) for values in typed]
     options = [cleaning.readings(values) for values in tidied]
+    if decimal == "." and not cellwise:
+        options = [{} if cleaning.uses_decimal_comma(option) else option for option in options]
+    guessed = [
+        name
+        for name, tidy, option in zip(names, tidied, options, strict=True)
+        if cleaning.uses_decimal_comma(option) and matches(tidy, ".*,.*").any()
+    ]
+    if guessed and decimal is None and not cellwise:
+        _note_commas(guessed, notes)
     if one_locale and decimal is None and any(map(cleaning.uses_decimal_comma, options)):
         decimal = ","
     cleaned, unclear = [], {}
@@ -122,6 +134,17 @@ def clean_frame(
         pairs = zip(columns, frame.items(), strict=True)
         frame = text_frame(names, [cellwise.column(c, own, one_locale) for c, (_, own) in pairs])
     return frame, unclear
+
+
+def _note_commas(columns: list[str], notes: list[str] | None) -> None:
+    note = (
+        f"In {a_few(columns, 20)}, commas were read as decimal marks, so 1,2 is 1.2. If such cells "
+        "are lists or codes, write them as 1|2, or read the file with --decimal ."
+    )
+    if notes is None:
+        warnings.warn(note, AnonoptWarning, stacklevel=2)
+    else:
+        notes.append(note)
 
 
 def typed_columns(frame: pd.DataFrame, source: str) -> tuple[list[str], list[pa.Array]]:

@@ -66,6 +66,18 @@ def find_header(
     return Header(column_names(rows[row], source), row, row + 1 + has_units)
 
 
+def skipped_rows(rows: list[Row], header: Header) -> list[str]:
+    """In words, what stands above the data and is not the header."""
+    top = header.first_data_row if header.row is None else header.row
+    units = 0 if header.row is None else header.first_data_row - header.row - 1
+    above = count_rows(sum(map(any, rows[:top])), "above the table")
+    return above + count_rows(units, "below the header, taken for units")
+
+
+def count_rows(count: int, what: str) -> list[str]:
+    return [f"{count:,} row{'s' * (count != 1)} {what}"] if count else []
+
+
 def _first_full_row(rows: list[Row], wide: list[int], typical: int) -> int:
     """The first full row, unless that is data and a header with a gap stands right above it."""
     full = next((index for index in wide if filled(rows[index]) >= typical), wide[0])

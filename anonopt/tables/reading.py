@@ -19,8 +19,8 @@ from anonopt.tables.cellwise import NO_GUESSES, Cellwise
 from anonopt.tables.cleaning import tidy_rows
 from anonopt.tables.columns import a_few, folded
 from anonopt.tables.frames import clean_frame, numbered, typed_columns
-from anonopt.tables.header import SAMPLE_ROWS, find_header
-from anonopt.tables.stray_rows import without_footnotes, without_stray_rows
+from anonopt.tables.header import SAMPLE_ROWS, count_rows, find_header, skipped_rows
+from anonopt.tables.stray_rows import stray_kinds, without_footnotes, without_stray_rows
 from anonopt.tables.values import strings
 from anonopt.tables.workbooks import read_sheet
 
@@ -37,6 +37,8 @@ class LoadedTable:
     sheet: str | None = None
     has_header: bool = True
     notes: list[str] = field(default_factory=list)
+    #: The rows that were taken not to be data, in words.
+    skipped: list[str] = field(default_factory=list)
     #: An example from each column left as typed because its commas could mean two things.
     unclear: dict[str, str] = field(default_factory=dict)
 
@@ -51,10 +53,12 @@ def read_table(
     wanted: Sequence[str] = (),
     decimal: str | None = None,
     cellwise: Cellwise | None = None,
+    name_skipped: bool = False,
 ) -> pd.DataFrame:
     """Every cell as text. `columns` names those of a file that has no header.
 
     `wanted` are the columns that the caller will use: they pick out the header and the sheet.
+    `name_skipped` adds a warning of the rows that were taken not to be data.
     """
     loaded = load_table(
         path,
@@ -69,6 +73,11 @@ def read_table(
     for name, example in loaded.unclear.items():
         if folded(name) in map(folded, wanted):
             raise InputError(unclear_commas(name, example))
+    if name_skipped and loaded.skipped:
+        loaded.notes.append(
+            f"Not counted as data: {'; '.join(loaded.skipped)}. If any of that is about a person, "
+            "the figures leave it out."
+        )
     for note in loaded.notes:
         warnings.warn(note, AnonoptWarning, stacklevel=2)
     return loaded.frame
@@ -116,6 +125,7 @@ def load_table(
             )
         loaded.encoding, loaded.separator = layout.encoding, layout.separator
         loaded.has_header = layout.header_line is not None
+        loaded.skipped += layout.skipped
         cells = delimited.read_columns(data, layout, path.name)
         names = list(layout.names[: len(cells)])
     elif kind == "workbook":
@@ -142,16 +152,20 @@ def _finish(
 ) -> None:
     one_locale = loaded.separator is not None and (loaded.separator != "," or bool(decimal))
     reading = source, decimal, one_locale, cellwise
-    frame, loaded.unclear = clean_frame(numbered(names), cells, *reading)
+    guesses: list[str] = []
+    frame, loaded.unclear = clean_frame(numbered(names), cells, *reading, guesses)
+    notes: list[str] = []
     if by_hand:
         people, notes = without_stray_rows(frame, names, source)
         if cellwise and notes:
             raise InputError(f"The last row of {source} may hold totals. {NO_GUESSES} Remove it.")
-        loaded.notes += notes
+        loaded.skipped += stray_kinds(frame, names)
         if len(people) < len(frame):
             # A repeated header or the word Total may have hidden that a column holds numbers.
             cells = [column.take(people.index.to_numpy()) for column in cells]
-            frame, loaded.unclear = clean_frame(list(frame), cells, *reading)
+            guesses.clear()
+            frame, loaded.unclear = clean_frame(list(frame), cells, *reading, guesses)
+    loaded.notes += guesses + notes
     if loaded.has_header or any(names):
         unnamed = [made for made, name in zip(frame, names, strict=True) if not name]
         frame = frame.drop(columns=[name for name in unnamed if (frame[name] == "").all()])
@@ -173,8 +187,12 @@ def _sheet_columns(
             f"The sheet {loaded.sheet!r} was read, not {a_few(others)}. Choose with --sheet."
         )
     margin = min((next(i for i, c in enumerate(row) if c) for row in rows if any(row)), default=0)
-    rows = without_footnotes([row[margin:] for row in rows] if margin else rows)
-    header = find_header(tidy_rows(rows[:SAMPLE_ROWS]), path.name, columns, wanted)
+    every = [row[margin:] for row in rows] if margin else rows
+    rows = without_footnotes(every)
+    sample = tidy_rows(rows[:SAMPLE_ROWS])
+    header = find_header(sample, path.name, columns, wanted)
+    loaded.skipped += skipped_rows(sample, header)
+    loaded.skipped += count_rows(sum(map(any, every[len(rows) :])), "set apart below the table")
     loaded.has_header = header.row is not None
     body = rows[header.first_data_row :]
     names = [*header.names, *[""] * (len(rows[0]) - len(header.names))]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from anonopt.errors import InputError
-from anonopt.tables.header import Row, filled
+from anonopt.tables.header import Row, count_rows, filled
 from anonopt.tables.values import is_missing, parse_numbers
 
 TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal|suma):?", re.IGNORECASE)
@@ -35,6 +35,18 @@ def without_stray_rows(
     if len(frame) > 1 and _ends_in_totals(frame, source):
         return frame.iloc[:-1], [f"The last row of {source} holds totals, and was left out."]
     return frame, []
+
+
+def stray_kinds(frame: pd.DataFrame, header: list[str]) -> list[str]:
+    """In words, the rows that `without_stray_rows` leaves out with no note."""
+    if frame.shape[1] < 2:
+        return []
+    empty = _rows_equal(frame, [""] * len(header))
+    repeats = _rows_equal(frame, header) & ~empty
+    return [
+        *count_rows(int(empty.sum()), "with every cell empty"),
+        *count_rows(int(repeats.sum()), "repeating the header"),
+    ]
 
 
 def _rows_equal(frame: pd.DataFrame, cells: list[str]) -> np.ndarray:

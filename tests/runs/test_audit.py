@@ -184,3 +184,25 @@ def test_json_keeps_the_keys_of_its_first_format(command):
     assert sample.keys() <= found.keys()
     assert sample["sensitive"]["ill"].keys() <= found["sensitive"]["ill"].keys()
     assert sample["checks"][0].keys() <= found["checks"][0].keys()
+
+
+@pytest.mark.parametrize(
+    ("text", "skipped"),
+    [
+        ("age,sex\n30,F\n,\n30,F\n", "1 row with every cell empty"),
+        ("age,sex\n30,F\nage,sex\n30,F\n", "1 row repeating the header"),
+        ("age,sex\n(unknown),M\n30,F\n30,F\n", "1 row below the header"),
+        ("x,y\n99,M\nage,sex\n30,F\n30,F\n", "2 rows above the table"),
+    ],
+)
+def test_rows_that_the_reader_skips_are_owned_up_to(command, text, skipped):
+    _, out, err = command(text, "--qi age,sex -k 2 --json")
+    assert json.loads(out)["rows"] + int(skipped[0]) == len(text.splitlines()) - 1
+    assert f"Not counted as data: {skipped}" in err
+
+
+def test_and_so_is_a_last_row_that_looks_like_a_footnote(tmp_path):
+    table = pd.DataFrame({"age": [30, 30, None, 99], "sex": ["F", "F", None, None]})
+    table.to_excel(tmp_path / "t.xlsx", index=False)
+    with pytest.warns(AnonoptWarning, match="1 row set apart below the table"):
+        anonopt.audit(tmp_path / "t.xlsx", qi="age,sex", k=2)

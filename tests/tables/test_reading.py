@@ -235,3 +235,12 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, rows, sep
     path = tmp_path_factory.getbasetemp() / "written.csv"
     path.write_bytes(saved([("left", "right"), *rows], delimiter=separator).encode())
     assert cells(read_table(path, wanted=["left"]))[1:] == [list(row) for row in rows]
+
+
+def test_a_guessed_decimal_comma_is_named_and_can_be_overruled(read, recwarn):
+    content = 'sex,answers\nF,"1,2"\nM,3\n'
+    assert read(content, decimal=".")["answers"].tolist() == ["1,2", "3"]
+    assert read(content, decimal=",")["answers"].tolist() == ["1.2", "3"]
+    assert not recwarn
+    with pytest.warns(AnonoptWarning, match="In 'answers', commas were read as decimal"):
+        assert read(content)["answers"].tolist() == ["1.2", "3"]
