@@ -23,6 +23,7 @@ from anonopt.operators.projection.leak import aim
 from anonopt.operators.projection.mechanism import Flags, Rows
 from anonopt.operators.projection.records import Records, Roles
 from anonopt.operators.projection.requirement import MIN_COSINE, PLAIN_NOISE_FAMILIES, Requirement
+from anonopt.operators.projection.split import agent_codes
 from anonopt.operators.release import Release
 from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes
@@ -214,6 +215,15 @@ def joint_operator(
         raise InputError(f"The column {twice[0]!r} cannot be projected and have another role too.")
     if taken := [name for name in problem.published if name[:1] in "zZ" and name[1:].isdigit()]:
         raise InputError(f"The vectors are published as z1, z2, …; rename the column {taken[0]!r}.")
+    for name in (
+        name for name in problem.published if name in (problem.person, *problem.pseudonyms)
+    ):
+        if np.bincount(agent_codes(frame, name)).max() > 1:
+            raise InputError(
+                f"The column {name!r} would show which rows belong together. Their vectors could "
+                "then be averaged, which gives back more than the leak measures. Drop that column, "
+                "or keep one row for each of its values."
+            )
     for name in (name for name in problem.published if name not in problem.qi):
         # The attackers would take them for one value, and so miss what the spelling tells.
         if len(categories(frame[name])[1]) < frame[name].nunique():

@@ -33,20 +33,23 @@ class AddedLeak:
     def __init__(self, trial: Trial, problem: Problem) -> None:
         records, frame, self._trial = trial.records, problem.frame, trial
         others = [name for name in problem.published if name not in problem.qi]
-        self._names, encoder = records.roles.private, records.secret_encoder
-        self._secrets = []
-        for place, column in enumerate(encoder.columns):
-            own = np.nan_to_num(records.secrets[:, encoder.owners == place])
-            self._secrets.append(
-                np.c_[own, _signatures(frame[column.name], column.levels)] if column.other else own
-            )
+        self._names, views = records.roles.private, records.secret_views
+        # Each view of a column is judged by itself, so that none can drown another.
+        firsts = np.unique(views, return_index=True)[1]
+        self._columns = records.secret_owners[firsts]
+        self._secrets = [np.nan_to_num(records.secrets[:, views == view]) for view in views[firsts]]
+        for place, column in enumerate(records.secret_encoder.columns):
+            if column.kind == "category":
+                rare = _signatures(frame[column.name], column.levels)
+                self._secrets[place] = np.c_[self._secrets[place], rare]
         labels = records.labels[trial.rows]
         commonest = indicators(labels, 4)[:, 1:]
         self._base = np.c_[np.ones(len(labels)), commonest].astype(np.float32)
         classes = self._base.cumsum(axis=1).argmax(axis=1)
+        codes = [column.feature.codes[trial.rows].astype(np.intp) for column in problem.columns]
         self._screened = [
-            ColumnScreen(column.feature.codes[trial.rows].astype(np.intp), own[trial.rows], classes)
-            for column, own in zip(problem.columns, self._secrets, strict=True)
+            ColumnScreen(codes[place], own[trial.rows], classes)
+            for place, own in zip(self._columns, self._secrets, strict=True)
         ]
         fitted = [
             fit_column(name, frame[name], records.split.fit, problem.date_format, strict=False)
@@ -62,10 +65,11 @@ class AddedLeak:
             [self._base, white, bends(white, white[:, :0], trial.features, trial.seed, _MOST_BENDS)]
         )
         base, places = self._base.shape[1], cells(white, CELLS)
-        return np.array(
+        labels_of_views = [labels_of_values[place] for place in self._columns]
+        return self._worst_views(
             [
-                max(column.by_regression(labels, inputs, base), column.by_cells(labels, places))
-                for column, labels in zip(self._screened, labels_of_values, strict=True)
+                max(view.by_regression(labels, inputs, base), view.by_cells(labels, places))
+                for view, labels in zip(self._screened, labels_of_views, strict=True)
             ]
         )
 
@@ -73,9 +77,10 @@ class AddedLeak:
         self, batches: Sequence[Batch], groups: Mapping[str, Rows], kept: Flags, effort: Effort
     ) -> Findings:
         """Run every attacker with the vectors and without. `batches` hold only `kept` rows."""
+        labels = [np.where(kept, groups[self._names[place]], -1) for place in self._columns]
         means = [
-            pd.DataFrame(own).groupby(np.where(kept, groups[name], -1)).transform("mean").to_numpy()
-            for name, own in zip(self._names, self._secrets, strict=True)
+            pd.DataFrame(own).groupby(label).transform("mean").to_numpy()
+            for label, own in zip(labels, self._secrets, strict=True)
         ]
         hidden = np.hstack(self._secrets) - np.hstack(means)
         owners = np.repeat(np.arange(len(means)), [own.shape[1] for own in means])
@@ -88,7 +93,8 @@ class AddedLeak:
 
         seen = samples(batches, side.__getitem__, hidden)
         blind = {sample: sample.blind() for sample in seen}
-        cohorts = [(groups[name], owners[is_hidden] == i) for i, name in enumerate(self._names)]
+        columns = self._columns[owners[is_hidden]]
+        cohorts = [(groups[name], columns == i) for i, name in enumerate(self._names)]
         without, having = (
             Attack(own, self._trial.records.features, cohorts, effort, self._trial.seed)
             for own in ([blind[sample] for sample in seen], seen)
@@ -100,12 +106,11 @@ class AddedLeak:
         for attack in (without, having):
             attack.grow_trees(np.argsort(-gains)[: effort.trees])
         before = np.min([*without.errors().values(), squared_errors(hidden[test], 0.0)], axis=0)
-        return Findings(
-            {
-                attacker: dict(zip(self._names, scale.leaks(before, after), strict=True))
-                for attacker, after in having.errors().items()
-            }
-        )
+        found = {
+            attacker: self._worst_views(scale.leaks(before, after)).tolist()
+            for attacker, after in having.errors().items()
+        }
+        return Findings({a: dict(zip(self._names, own, strict=True)) for a, own in found.items()})
 
     def side(self, groups: Mapping[str, Rows]) -> Floats:
         """All that is published beside the vectors, as numbers."""
@@ -114,9 +119,14 @@ class AddedLeak:
     def labels(self, groups: Mapping[str, Rows]) -> Floats:
         return np.hstack([indicators(groups[name], _MOST_LABELS) for name in self._names])
 
+    def _worst_views(self, leaks: Sequence[float]) -> Floats:
+        worst = np.array(leaks[: len(self._names)])
+        np.maximum.at(worst, self._columns, leaks)
+        return worst
+
 
 class _Scale:
-    """Turns the hidden coordinates' squared errors into a leak for each column."""
+    """Turns the hidden coordinates' squared errors into a leak for each view of a column."""
 
     def __init__(self, owners: Rows, is_hidden: Flags, totals: Floats) -> None:
         self._least = LEAST_HIDDEN * np.bincount(owners, totals) + 1e-12
@@ -148,6 +158,8 @@ def _signatures(values: pd.Series, common: Sequence[str]) -> Floats:
     """Stand-ins for values too rare for a coordinate each, such as ZIP codes: their place in the
     order, and random signs, which can be guessed only as well as the value itself."""
     codes, levels = categories(values)
+    if len(levels) <= len(common) + 1:
+        return np.empty((len(codes), 0))
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(levels), _SIGNATURES))
     table = np.c_[np.linspace(-1.7, 1.7, len(levels)), signs / np.sqrt(_SIGNATURES)]
     table[np.isin(levels, common)] = 0

@@ -44,7 +44,7 @@ def publish(joint: Joint, genome: Genomes) -> Release:
     publishing.check_floors(plan, records.floors, sanitized.sent, records.split.test)
     batches = only_kept(own.trial.for_reporting(plan.mechanism, sanitized.sent), kept)
     findings = joint.leak.attack(batches, groups, kept, _EFFORT)
-    plan = publishing.with_evidence(plan, findings, batches)
+    plan = publishing.with_evidence(plan, findings, batches, records)
     measures = {
         **publishing.shape_measures(plan),
         **publishing.cosine_measures(batches[2].sent, records.floors),
@@ -134,6 +134,7 @@ def _guarantee(syntactic: Guarantee, plan: ProjectionPlan, applied: bool) -> Gua
         covers=tuple(plan.names),
         assumptions=(
             "An attacker sees every published column of a row, and knows nothing else about it.",
+            "An attacker cannot tell which rows are one person's, and so cannot pool them.",
             claims.SENT_ONCE,
         ),
         limits=(
@@ -174,7 +175,7 @@ def _accuracies(
         ]
         return balanced_accuracy("logistic", examples[0], examples[1], joint.problem.seed)
 
-    raw = [np.nan_to_num(records.secrets), records.features]
+    raw = [np.nan_to_num(records.plain_secrets), records.features]
     return {
         "balanced_accuracy": accuracy([joint.leak.labels(groups), sanitized.sent.vectors], kept),
         "raw_balanced_accuracy": accuracy(raw, np.ones_like(kept)),

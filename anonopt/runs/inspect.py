@@ -198,7 +198,7 @@ def _load(table: Table, options: _Options) -> LoadedTable:
             include={"encoding", "separator", "columns", "sheet", "decimal"}
         )
         return load_table(options.table, **reading)
-    frame = as_text(table)
+    frame = as_text(table, decimal=options.decimal)
     if frame.empty:
         raise InputError(f"The table has {frame.shape[1]} columns and {len(frame)} rows.")
     return LoadedTable(frame)

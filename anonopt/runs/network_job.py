@@ -137,7 +137,7 @@ class NetworkJob(Job):
                 layout = self.model_dump(include={"encoding", "separator", "decimal"})
                 public = read_table(public, **layout, columns=self.columns, wanted=columns)
             else:
-                public = as_text(public)
+                public = as_text(public, decimal=self.decimal)
             public = public.rename(
                 columns=dict(zip(find_columns(columns, public), columns, strict=True))
             )

@@ -178,7 +178,7 @@ class ProjectJob(Job):
         """Under the protected table's spelling of the names. It need not name agents."""
         needed = [*roles.features, self.target]
         if isinstance(source, pd.DataFrame):
-            public = as_text(source)
+            public = as_text(source, decimal=self.decimal)
         else:
             layout = self.model_dump(include={"encoding", "separator", "decimal"})
             public = read_table(source, columns=self.columns, wanted=needed, **layout)

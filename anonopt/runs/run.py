@@ -52,7 +52,7 @@ def load(job: Job, table: Table | None = None) -> tuple[Job, pd.DataFrame]:
     """The table as text, and the job with the table's path filled in."""
     job, frame = with_table(job, table)
     if frame is not None:
-        return job, as_text(frame, job.cellwise)
+        return job, as_text(frame, job.cellwise, job.decimal)
     if job.table is None:
         raise InputError("The job names no table.")
     return job, job.read(job.table)

@@ -153,12 +153,14 @@ def typed_columns(frame: pd.DataFrame, source: str) -> tuple[list[str], list[pa.
     return names, [column_text(column) for _, column in frame.items()]
 
 
-def as_text(frame: pd.DataFrame, cellwise: Cellwise | None = None) -> pd.DataFrame:
+def as_text(
+    frame: pd.DataFrame, cellwise: Cellwise | None = None, decimal: str | None = None
+) -> pd.DataFrame:
     """A user's DataFrame in the form that `read_table` gives. Its index is dropped."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"The table must be a DataFrame or a path, not a {type(frame).__name__}.")
     names, columns = typed_columns(frame, "The table")
-    decimal = cellwise.decimal if cellwise else None
+    decimal = cellwise.decimal if cellwise else decimal
     return clean_frame(names, columns, "The table", decimal, cellwise=cellwise)[0]
 
 

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import anonopt
 from anonopt.errors import AnonoptWarning, InputError
 from anonopt.tables import delimited, find_columns, limits, read_table
 
@@ -244,3 +245,10 @@ def test_a_guessed_decimal_comma_is_named_and_can_be_overruled(read, recwarn):
     assert not recwarn
     with pytest.warns(AnonoptWarning, match="In 'answers', commas were read as decimal"):
         assert read(content)["answers"].tolist() == ["1.2", "3"]
+
+
+def test_and_in_a_dataframe_too(recwarn):
+    table = pd.DataFrame({"sex": ["F", "F"], "answers": ["1,2", "3"]})
+    options = {"qi": "sex", "keep": "answers", "k": 2, "evaluations": 5}
+    assert set(anonopt.anonymize(table, decimal=".", **options).table["answers"]) == {"1,2", "3"}
+    assert not [found for found in recwarn if "commas" in str(found.message)]

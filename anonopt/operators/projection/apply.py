@@ -14,20 +14,23 @@ from anonopt.operators.projection import claims
 from anonopt.operators.projection.encoding import Encoder, categories
 from anonopt.operators.projection.floors import LEAST_RECORDS, Floors, read_floors
 from anonopt.operators.projection.leak import share
+from anonopt.operators.projection.mechanism import Floats
 from anonopt.operators.projection.plan import ProjectionPlan
 from anonopt.operators.projection.publishing import (
     check_floors,
+    composing,
     cosine_figure,
     cosine_measures,
     shape_measures,
 )
-from anonopt.operators.projection.records import indicators
+from anonopt.operators.projection.records import class_codes, indicators
 from anonopt.operators.projection.sanitizing import Sanitized, sanitize
 from anonopt.operators.projection.screen import unexplained
 from anonopt.operators.projection.split import LEAST_ROWS, agent_codes
+from anonopt.operators.projection.views import with_views
 from anonopt.operators.release import Figure, Release
-from anonopt.tables import find_columns
-from anonopt.tables.columns import folded
+from anonopt.tables import find_columns, is_missing
+from anonopt.tables.columns import a_few, folded
 
 _CHECKED_ROWS = 50_000
 
@@ -39,7 +42,7 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
     sanitized, floors = sanitize_new(saved, frame, None if target is None else frame[target])
     if saved.differential is None:
         _check_leak(sanitized, frame)
-    released = len(sanitized.table)
+    released, agents = len(sanitized.table), agent_codes(frame, _optional(saved.agent, frame))
     measures = {
         "rows": len(frame),
         "withheld": len(frame) - released,
@@ -54,7 +57,7 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
         plan=saved.model_dump(),
         measures=measures,
         figures=(Figure("Rows", f"{released:,}", f"{len(frame):,}"), cosine_figure(measures)),
-        warnings=new_record_warnings(sanitized),
+        warnings=(*new_record_warnings(sanitized), *composing(saved, agents)),
     )
 
 
@@ -66,6 +69,8 @@ def sanitize_new(
     agents = agent_codes(frame, _optional(plan.agent, frame))
     values = read_floors(frame, _optional(plan.floor_column, frame), plan.min_cosine, agents)
     floors = Floors(values, agents)
+    if plan.differential is None:
+        _check_as_measured(plan, values, target)
     features = plan.encoder.encode(frame, alone=plan.differential is not None)
     sanitized = sanitize(plan, features, values, target)
     # Under differential privacy, the records must not decide whether they are published.
@@ -88,13 +93,32 @@ def new_record_warnings(sanitized: Sanitized) -> tuple[str, ...]:
     return tuple(warnings)
 
 
+def _check_as_measured(plan: ProjectionPlan, floors: Floats, target: pd.Series | None) -> None:
+    """Refuse what would publish more of a record than the plan's attackers were shown."""
+    assert plan.evidence is not None
+    if plan.mode == "prefix" and floors.max() > plan.evidence.highest_floor:
+        raise RequirementError(
+            f"A floor of {floors.max():g} sends longer prefixes than those whose leak was "
+            f"measured, at {plan.evidence.highest_floor:g}. Lower it, or make a new plan."
+        )
+    if target is None:
+        return
+    if (new := (class_codes(target, plan.evidence.classes) < 0) & ~is_missing(target)).any():
+        raise InputError(
+            f"The target {plan.target!r} has values that the plan's leak was not measured with: "
+            f"{a_few(target[new].unique())}. Correct or blank them, or make a new plan."
+        )
+
+
 def _check_leak(sanitized: Sanitized, frame: pd.DataFrame) -> None:
     """Refuse where even a linear attacker shows that the plan does not suit these records."""
     plan, table = sanitized.plan, sanitized.table.iloc[:_CHECKED_ROWS]
     if len(table) < max(LEAST_ROWS, 4 * len(plan.sigma)):
         return
     private = Encoder([column for column in plan.columns if column.name in plan.private])
-    secrets = private.encode(frame.iloc[table.index])
+    coded = private.encode(frame.iloc[table.index], gaps=True)
+    views, owners, _ = with_views(private, coded, np.arange(len(table)))
+    secrets = np.nan_to_num(views - pd.DataFrame(views).mean().to_numpy())
     seen = table[plan.names].fillna(0).to_numpy()
     if plan.target in table:
         seen = np.hstack([seen, indicators(categories(table[plan.target])[0], most=50)])
@@ -103,7 +127,7 @@ def _check_leak(sanitized: Sanitized, frame: pd.DataFrame) -> None:
     if leaks.max(initial=0.0) > plan.max_leak + 3 / math.sqrt(len(table)):
         raise RequirementError(
             f"The plan does not carry over to these records: linear regression reads "
-            f"{private.names[private.owners[leaks.argmax()]]!r} from them with an R² of "
+            f"{private.names[owners[leaks.argmax()]]!r} from them with an R² of "
             f"{leaks.max():.2f}, past the limit of {plan.max_leak:g}. Make a new plan for them."
         )
 

@@ -18,6 +18,7 @@ from anonopt.operators.projection.bounds import norm_bound
 from anonopt.operators.projection.mechanism import Flags, Floats, Mechanism, norms
 from anonopt.operators.projection.records import Records
 from anonopt.operators.projection.requirement import Requirement
+from anonopt.operators.projection.screen import unexplained
 from anonopt.search.space import Bit, Choice, Gene, Genomes, Integer, Real, Space
 
 Genes = Mapping[str, Any]
@@ -25,6 +26,7 @@ Genes = Mapping[str, Any]
 #: This many calls of `Designer.noisier` go from the least noise to the most.
 NOISE_STEPS = 30
 _MOST_FIT_ROWS = 100_000
+_TELLING = 0.03
 # Recorded values are rounded, and exact sums of rounded values can be solved for them. No trained
 # attacker does that, so the search must not be allowed to settle on no noise.
 _LEAST_NOISE = 0.05
@@ -79,6 +81,16 @@ def read_settings(given: Any) -> dict[str, bool | float]:
     return settings
 
 
+def _telling(views: Floats, plain: Floats, records: Floats) -> Floats:
+    """The views that the other columns tell more of than the plain secrets do. To shun the rest
+    would give up directions for their chance correlations."""
+    if not views.size:
+        return views
+    gains = unexplained(plain, views) - unexplained(np.c_[plain, records], views)
+    chance = 3 * math.sqrt(2 * records.shape[1]) / len(records)
+    return views[:, gains > (_TELLING + chance) * views.var(axis=0)]
+
+
 class Designer:
     """Learns from the fit rows once, and then turns genomes into mechanisms cheaply.
 
@@ -94,8 +106,9 @@ class Designer:
         self._names = records.encoder.names
         # The label is published, so what must be shunned is what it does not already tell.
         secrets = pd.DataFrame(records.secrets[rows])
-        untold = secrets - secrets.groupby(labels).transform("mean")
-        self.moments = matrices.Moments.of(fit, untold.to_numpy(), labels)
+        untold = (secrets - secrets.groupby(labels).transform("mean")).fillna(0).to_numpy()
+        plain, views = np.hsplit(untold, [records.secret_encoder.width])
+        self.moments = matrices.Moments.of(fit, np.c_[plain, _telling(views, plain, fit)], labels)
         self._weights = class_scores(fit, labels)
         self._typical_norm = float(np.median(norms(fit)))
         self._exposure = self.moments.exposure()

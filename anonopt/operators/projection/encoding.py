@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from anonopt.errors import InputError
-from anonopt.operators.projection.mechanism import Floats, Rows
+from anonopt.operators.projection.mechanism import Flags, Floats, Rows
 from anonopt.tables import encode, find_columns, is_missing, parse_dates, parse_numbers
 from anonopt.tables.columns import a_few, folded
 from anonopt.tables.values import NUMBER, matches
@@ -20,6 +20,8 @@ MOST_WIDTH = 1000
 # A rarer level shares one coordinate with the other rare ones.
 _LEAST_LEVEL_ROWS, _LEAST_LEVEL_SHARE = 5, 0.002
 _LARGEST = 1e100
+# In standard deviations. Attackers work in single precision, and square what they see.
+_FARTHEST = 1e12
 _INFINITY = r"\s*[+-]?(?:(?i:inf|infinity)|∞|[0-9.]+[eE]\+?(?:30[89]|3[1-9][0-9]|[4-9][0-9]{2}))\s*"
 
 
@@ -59,7 +61,7 @@ class Column(BaseModel):
             raw = self._quantities(values, alone)[:, None]
             raw = raw if gaps else np.where(np.isnan(raw), self.fill, raw)
         with np.errstate(over="ignore"):
-            return np.clip((raw - self.centre) / self.scale, -_LARGEST, _LARGEST)
+            return np.clip((raw - self.centre) / self.scale, -_FARTHEST, _FARTHEST)
 
     def _quantities(self, values: pd.Series, alone: bool) -> Floats:
         if is_missing(values).all():
@@ -143,12 +145,16 @@ def fit_column(
     )
 
 
+def common_enough(counts: Rows, rows: int) -> Flags:
+    """Which values have enough of the rows for a coordinate of their own."""
+    return counts >= max(_LEAST_LEVEL_ROWS, _LEAST_LEVEL_SHARE * rows)
+
+
 def _fit_category(name: str, values: pd.Series, rows: Rows, strict: bool) -> Column:
     codes, levels = categories(values)
     counts = np.bincount(codes[rows], minlength=len(levels))
     common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
-    enough = counts[common] >= max(_LEAST_LEVEL_ROWS, _LEAST_LEVEL_SHARE * len(rows))
-    common = np.sort(common[enough])
+    common = np.sort(common[common_enough(counts[common], len(rows))])
     if strict:
         _check_category(name, values, levels, counts[common].sum() / len(rows))
     other = len(common) < len(levels)

@@ -47,12 +47,14 @@ class Differential(_Stored):
 
 
 class Evidence(_Stored):
-    """The attack that the plan withstood."""
+    """The attack that the plan withstood, and the floors and the target's classes that it met."""
 
     leak: Share
     attackers: tuple[str, ...]
     training_rows: int
     test_rows: int
+    highest_floor: Share
+    classes: tuple[str, ...]
 
 
 class ProjectionPlan(_Stored):

@@ -15,8 +15,9 @@ from anonopt.operators.projection.floors import MOST_WITHHELD, Floors, Sent
 from anonopt.operators.projection.leak import Findings, check_target, share, target_leak
 from anonopt.operators.projection.mechanism import Floats, Rows
 from anonopt.operators.projection.plan import Evidence, ProjectionPlan
-from anonopt.operators.projection.records import class_codes
+from anonopt.operators.projection.records import Records, class_codes
 from anonopt.operators.projection.sanitizing import sanitize
+from anonopt.operators.projection.split import agent_codes
 from anonopt.operators.projection.trial import Batch
 from anonopt.operators.release import Figure, Release
 from anonopt.search.space import Genomes
@@ -45,14 +46,17 @@ def publish(operator: ProjectionOperator, genome: Genomes) -> Release:
         measured = sanitized.sent
     check_floors(plan, records.floors, measured, records.split.test)
 
-    batches, labels = (
-        operator.trial.for_reporting(plan.mechanism, measured),
-        operator.labels(genome),
-    )
+    trial, labels = operator.trial.at_own_floors(), operator.labels(genome)
+    batches = trial.for_reporting(plan.mechanism, measured)
     leaks = operator.leak.attack(batches, labels, REPORTING)
+    if trial is not operator.trial:
+        longest = operator.trial.simulate(plan.mechanism, np.arange(len(labels)), 4).sent
+        highest = operator.trial.for_reporting(plan.mechanism, longest)
+        for name, own in operator.leak.attack(highest, labels, REPORTING).items():
+            leaks[name] = np.maximum(leaks[name], own)
     adversaries, informed = _reconstruct(operator, plan, batches)
     findings = Findings({name: records.by_column(own) for name, own in (leaks | informed).items()})
-    plan = with_evidence(plan, findings, batches)
+    plan = with_evidence(plan, findings, batches, records)
     measures = {
         "rows": len(table),
         "withheld": len(table) - len(sanitized.table),
@@ -77,7 +81,7 @@ def publish(operator: ProjectionOperator, genome: Genomes) -> Release:
 
 
 def with_evidence(
-    plan: ProjectionPlan, findings: Findings, batches: tuple[Batch, Batch, Batch]
+    plan: ProjectionPlan, findings: Findings, batches: tuple[Batch, Batch, Batch], records: Records
 ) -> ProjectionPlan:
     """The gate: a plan that leaks too much on the test rows is not released, nor is another tried,
     since a second plan would have been chosen with those rows."""
@@ -93,6 +97,8 @@ def with_evidence(
         attackers=NAMES,
         training_rows=len(np.unique(batches[0].released)) + len(batches[1].released),
         test_rows=len(batches[2].released),
+        highest_floor=records.floors.values.max(),
+        classes=records.classes,
     )
     return plan.model_copy(update={"evidence": evidence})
 
@@ -178,14 +184,18 @@ def _reconstruct(
         _INFORMED[1]: reconstruction.knows_prior(vectors, mechanism, prior),
         _INFORMED[2]: reconstruction.knows_pairs(vectors, mechanism, prior, pairs),
     }
-    truth, secrets = records.features[test.released], records.secrets[test.released]
+    truth, secrets = records.features[test.released], records.plain_secrets[test.released]
     total = squared_errors(secrets, np.nansum(secrets, axis=0) / len(secrets))
     leaks, measures = {}, {}
     for name, guesses in rebuilt.items():
         leaks[name] = share(total - squared_errors(secrets, guesses[:, records.is_private]), total)
         metrics = reconstruction.attack_metrics(truth[:_COMPARED_ROWS], guesses[:_COMPARED_ROWS])
         measures[name] = asdict(metrics) | {"leak": float(leaks[name].max())}
-    return measures, {f"an adversary who {name}": leaks[name] for name in _INFORMED}
+    views = records.secrets.shape[1] - secrets.shape[1]
+    return measures, {
+        f"an adversary who {name}": np.pad(leaks[name], (0, views), constant_values=-np.inf)
+        for name in _INFORMED
+    }
 
 
 def _figures(measures: dict[str, Any]) -> tuple[Figure, ...]:
@@ -253,12 +263,16 @@ def _warnings(
             f"{unknown:,} records have a target that is blank or not in the public table; each "
             "was given a random class."
         )
-    if plan.agent and (most := operator.table[plan.agent].value_counts().max()) > 1:
-        warnings.append(
-            f"The guarantee is for one record, and one agent has {most:,}: that agent's epsilon "
-            f"is up to {most:,} times the stated one."
-        )
-    return tuple(warnings)
+    return (*warnings, *composing(plan, agent_codes(operator.table, plan.agent)))
+
+
+def composing(plan: ProjectionPlan, agents: Rows) -> list[str]:
+    if plan.differential is None or (most := np.bincount(agents).max()) == 1:
+        return []
+    return [
+        f"The guarantee is for one record, and one agent has {most:,}: that agent's epsilon "
+        f"is up to {most:,} times the stated one."
+    ]
 
 
 def weak_evidence(plan: ProjectionPlan) -> list[str]:

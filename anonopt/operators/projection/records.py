@@ -14,6 +14,7 @@ from anonopt.operators.projection.encoding import Encoder, categories, fit_colum
 from anonopt.operators.projection.floors import Floors, read_floors
 from anonopt.operators.projection.mechanism import Flags, Floats, Rows
 from anonopt.operators.projection.split import Split, agent_codes
+from anonopt.operators.projection.views import with_views
 from anonopt.tables import encode
 
 MOST_CLASSES = 50
@@ -33,7 +34,8 @@ class Roles:
 
 @dataclass(frozen=True, eq=False)
 class Records:
-    """features: y, one row a record. secrets: the private columns, coded alike, NaN where missing.
+    """features: y, one row a record. secrets: the private columns, coded alike, NaN where missing,
+    and then their other views; `secret_owners` and `secret_views` say whose and which each is.
     labels: the target's class, or -1 where it is missing; `classes` holds their spellings.
     """
 
@@ -42,6 +44,8 @@ class Records:
     features: Floats
     secret_encoder: Encoder
     secrets: Floats
+    secret_owners: Rows
+    secret_views: Rows
     labels: Rows
     classes: tuple[str, ...]
     floors: Floors
@@ -78,7 +82,7 @@ class Records:
             encoder,
             encoder.encode(frame),
             secret_encoder,
-            secret_encoder.encode(frame, gaps=True),
+            *with_views(secret_encoder, secret_encoder.encode(frame, gaps=True), split.fit),
             labels,
             classes,
             Floors(read_floors(frame, roles.floor_column, floor, agents), agents),
@@ -90,9 +94,14 @@ class Records:
         """Which coordinates of the features are private."""
         return np.isin(self.encoder.names, self.roles.private)[self.encoder.owners]
 
+    @property
+    def plain_secrets(self) -> Floats:
+        """The secrets without the other views."""
+        return self.secrets[:, : self.secret_encoder.width]
+
     def by_column(self, leaks: Floats) -> dict[str, float]:
         """The worst of each private column's coordinates."""
-        owners = self.secret_encoder.owners
+        owners = self.secret_owners
         return {n: float(leaks[owners == i].max()) for i, n in enumerate(self.roles.private)}
 
     def check_secrets_vary(self) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 from anonopt.errors import InputError
 from anonopt.operators.projection.encoding import categories
 from anonopt.operators.projection.mechanism import Rows
+from anonopt.tables.values import people_of
 
 LEAST_ROWS = 200
 _LEAST_PART = 30
@@ -63,7 +64,7 @@ def agent_codes(frame: pd.DataFrame, column: str | None) -> Rows:
     """A row with no agent named is an agent of its own."""
     if column is None:
         return np.arange(len(frame))
-    codes, levels = categories(frame[column])
+    codes, levels = categories(people_of(frame[column]))
     if "" in levels:
         unnamed = codes == levels.index("")
         codes[unnamed] = len(levels) + np.arange(unnamed.sum())

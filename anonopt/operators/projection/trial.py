@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,9 +52,20 @@ class Trial:
         self.records, self.mode, self.seed = records, mode, seed
         fit, validation = records.split.fit[:_FIT_ROWS], records.split.validation[:_VALIDATION_ROWS]
         self.rows, self.fit_count = np.concatenate([fit, validation]), len(fit)
-        self.features = records.features[self.rows]
+        self.features, floors = records.features[self.rows], records.floors.values
+        # A higher floor sends a longer prefix. An average would hide what its few agents give away,
+        # so every record is tried at the highest.
+        self._floors = np.full_like(floors, floors.max()) if mode == "prefix" else floors
         draws = records.features.shape[1] + int(records.is_private.sum())
         self._normals = np.random.default_rng([seed, 0]).standard_normal((len(self.rows), draws))
+
+    def at_own_floors(self) -> Trial:
+        """This very trial, unless it holds some agents to a higher floor than their own."""
+        if np.array_equal(self._floors, self.records.floors.values):
+            return self
+        own = copy(self)
+        own._floors = self.records.floors.values
+        return own
 
     def quick(self, mechanism: Mechanism) -> Batch:
         return self._send(mechanism, self.rows, self.features, self._normals)
@@ -97,5 +109,4 @@ class Trial:
         vectors = mechanism.clean(features)
         if mechanism.draws:
             vectors += mechanism.noise(normals)
-        floors = self.records.floors.values[rows]
-        return Batch(rows, send(mechanism, self.mode, features, floors, vectors))
+        return Batch(rows, send(mechanism, self.mode, features, self._floors[rows], vectors))

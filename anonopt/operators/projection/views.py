@@ -1,0 +1,53 @@
+"""Other ways to read a private number than by its size.
+
+An R² on the number alone would miss three things: outliers that hold nearly all of the variance,
+such as 999 for an unknown age; numbers that are codes of a category; and whether a cell is blank.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from anonopt.operators.projection.encoding import MOST_LEVELS, Encoder, common_enough
+from anonopt.operators.projection.mechanism import Floats, Rows
+
+# Where the ranks explain this share of the variance, they are much the same secret as the number.
+_LIKE_ITS_RANKS = 0.9
+
+
+def with_views(encoder: Encoder, coded: Floats, rows: Rows) -> tuple[Floats, Rows, Rows]:
+    """`coded` and then its numbers' other views; and each coordinate's column and view."""
+    parts, owners, places = [coded], [encoder.owners], [encoder.owners]
+    for owner, column in enumerate(encoder.columns):
+        if column.kind != "category":
+            for view in _other_views(coded[:, encoder.owners == owner].ravel(), rows):
+                owners.append(np.full(view.shape[1], owner))
+                places.append(np.full(view.shape[1], places[-1][-1] + 1))
+                parts.append(view)
+    return np.hstack(parts), np.concatenate(owners), np.concatenate(places)
+
+
+def _other_views(numbers: Floats, rows: Rows) -> list[Floats]:
+    """Blocks of columns with a total variance of 1 in `rows`, from which alone they are learnt."""
+    blank, views = np.isnan(numbers), []
+    sample = np.sort(numbers[rows][~blank[rows]])
+    values, counts = np.unique(sample, return_counts=True)
+    if common_enough(np.array([len(sample), len(rows) - len(sample)]), len(rows)).all():
+        views.append(blank[:, None].astype(float))
+    if len(values) <= 2:
+        return [_standardized(view, rows) for view in views]
+
+    def ranks(of: Floats) -> Floats:
+        return (np.searchsorted(sample, of) + np.searchsorted(sample, of, "right")).astype(float)
+
+    of_known = []
+    if np.corrcoef(sample, ranks(sample))[0, 1] ** 2 < _LIKE_ITS_RANKS:
+        of_known.append(ranks(numbers)[:, None])
+    if len(values) <= MOST_LEVELS and (common := common_enough(counts, len(rows))).any():
+        of_known.append(np.equal.outer(numbers, values[common]))
+    views += [np.where(blank[:, None], np.nan, view) for view in of_known]
+    return [_standardized(view, rows) for view in views]
+
+
+def _standardized(view: Floats, rows: Rows) -> Floats:
+    return (view - np.nanmean(view[rows], axis=0)) / np.sqrt(np.nanvar(view[rows], axis=0).sum())
