@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -25,6 +24,7 @@ SURVEY_SHARE = 0.2
 #: With no budget, the evaluations for each round k, as a share of the operator's patience.
 PATIENCE_SHARE = 0.3
 NEIGHBOURS = 8
+_LEAST_SECONDS = 1e-3
 _ROUND_KS = (1, 1.5, 2, 2.5, 3, 4, 5, 7.5)
 
 
@@ -44,9 +44,10 @@ class AtOneK(Operator):
         self.inner, self.space = inner, Space(genes)
         self.refine_effort, self.improve_share = inner.refine_effort, inner.improve_share
         # First a plan that meets a greater k, and so most likely this one.
-        safe = min((c for c in known if c.k >= k), key=lambda c: c.cost, default=known[-1])
+        safe = min((c for c in known if c.k >= k), key=lambda c: c.cost, default=None)
+        first = inner.starts() if safe is None else [safe.plan.genome]
         nearest = sorted(known, key=lambda c: abs(np.log(c.k / k)))[:NEIGHBOURS]
-        self._starts = self.space.snap(np.array([c.plan.genome for c in (safe, *nearest)]))
+        self._starts = self.space.snap(np.array([*first, *(c.plan.genome for c in nearest)]))
 
     def starts(self) -> Genomes:
         return self._starts
@@ -70,6 +71,9 @@ class AtOneK(Operator):
     def release(self, plan: Plan) -> Release:
         return self.inner.release(plan)
 
+    def why_infeasible(self, closest: Genomes) -> str:
+        return self.inner.why_infeasible(closest)
+
 
 def search_front(
     job: Job, operator: Operator, gene: int, watch: Watch | None = None
@@ -81,23 +85,33 @@ def search_front(
         job = job.model_copy(update={"evaluations": default})
     # The loop keeps back the operator's share for `improve`, which it does not call for a front.
     share = min(SURVEY_SHARE / (1 - operator.improve_share), 1.0)
-    total = _stage(job, operator, share, None, watch)
-    found = _surveyed(total)
-    while ks and not total.interrupted and _used(job, total.evaluations, total.seconds) < 1:
+    stages = _Stages(job, watch)
+    try:
+        first = stages.run(operator, share)
+        found, history = _surveyed(first), [*first.history]
+    except RequirementError:
+        if stages.interrupted:
+            raise
+        # Where most of the range is out of reach, the survey can miss the ks that are not.
+        first = stages.run(AtOneK(operator, gene, ks[0], []), 1 / len(ks))
+        found = [Candidate(first.plan, ks[0], float(first.scores.objectives[0, 0]))]
+        history = [Progress(stages.evaluations, stages.seconds, found[0].cost)]
+    while ks and not stages.interrupted and stages.used() < 1:
         share, k = 1 / len(ks), ks.pop()
         try:
-            own = _stage(job, AtOneK(operator, gene, k, found), share, total, watch)
+            own = stages.run(AtOneK(operator, gene, k, found), share)
         except RequirementError:
             continue
         found.append(Candidate(own.plan, k, float(own.scores.objectives[0, 0])))
-        evaluations, seconds = total.evaluations + own.evaluations, total.seconds + own.seconds
-        history = total.history
         if found[-1].cost < (history[-1].best or 0.0):
-            history += (Progress(evaluations, seconds, found[-1].cost),)
-        total = replace(
-            own, evaluations=evaluations, seconds=seconds, history=history, front=total.front
-        )
-    return found, total
+            history.append(Progress(stages.evaluations, stages.seconds, found[-1].cost))
+    return found, replace(
+        first,
+        evaluations=stages.evaluations,
+        seconds=stages.seconds,
+        history=tuple(history),
+        interrupted=stages.interrupted,
+    )
 
 
 def round_ks(least: int, greatest: int) -> list[int]:
@@ -107,27 +121,53 @@ def round_ks(least: int, greatest: int) -> list[int]:
     return sorted({least, greatest, *inner})
 
 
-def _stage(
-    job: Job, operator: Operator, share: float, before: Outcome | None, watch: Watch | None
-) -> Outcome:
-    """A search on this share of what is left of the job's budget."""
-    spent, seconds = (before.evaluations, before.seconds) if before else (0, 0.0)
+class _Stages:
+    """Searches that draw on one budget, whether or not they find a plan."""
 
-    def overall(now: Progress) -> None:
-        evaluations, elapsed = spent + now.evaluations, seconds + now.seconds
-        used = _used(job, evaluations, elapsed)
-        if watch:
-            watch(Progress(evaluations, elapsed, now.best, used))
+    def __init__(self, job: Job, watch: Watch | None) -> None:
+        self.job, self.watch = job, watch
+        self.evaluations, self.seconds, self.interrupted = 0, 0.0, False
+        self._charged = 0
 
-    limits: dict[str, Any] = {
-        "time": job.time and share * (job.time - seconds),
-        "evaluations": job.evaluations and max(int(share * (job.evaluations - spent)), 1),
-    }
-    return optimize(operator, **search_options(job) | limits, watch=overall)
+    def used(self, evaluations: int = 0, seconds: float = 0.0) -> float:
+        """The share of the budget that is gone, with this much more."""
+        job = self.job
+        return _used(self._charged + evaluations, job.evaluations, self.seconds + seconds, job.time)
+
+    def run(self, operator: Operator, share: float) -> Outcome:
+        """A search on this share of what is left."""
+        job, last = self.job, Progress(0, 0.0, None)
+        time = job.time and max(share * (job.time - self.seconds), _LEAST_SECONDS)
+        most = job.evaluations and max(int(share * (job.evaluations - self._charged)), 1)
+
+        def overall(now: Progress) -> None:
+            nonlocal last
+            last, used = now, self.used(now.evaluations, now.seconds)
+            if self.watch:
+                spent = self.evaluations + now.evaluations, self.seconds + now.seconds
+                self.watch(Progress(*spent, now.best, used))
+
+        options = search_options(job) | {"time": time, "evaluations": most}
+        try:
+            outcome = optimize(operator, **options, watch=overall)
+        except RequirementError:
+            # Only Ctrl-C uses a budget up short of its limits.
+            stopped = last.used == 1 > _used(last.evaluations, most, last.seconds, time)
+            # All of its share: resumed, it may fail without a report, and must leave as much.
+            self._spend(last, most or 0, stopped)
+            raise
+        self._spend(outcome, outcome.evaluations, outcome.interrupted)
+        return outcome
+
+    def _spend(self, effort: Progress | Outcome, charged: int, interrupted: bool) -> None:
+        self.evaluations += effort.evaluations
+        self.seconds += effort.seconds
+        self._charged += charged
+        self.interrupted = interrupted
 
 
-def _used(job: Job, evaluations: int, seconds: float) -> float:
-    return max(evaluations / (job.evaluations or np.inf), seconds / (job.time or np.inf))
+def _used(evaluations: int, most: int | None, seconds: float, time: float | None) -> float:
+    return max(evaluations / (most or np.inf), seconds / (time or np.inf))
 
 
 def _surveyed(outcome: Outcome) -> list[Candidate]:

@@ -1,4 +1,5 @@
 import shutil
+import signal
 from itertools import product
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 
 import anonopt
 from anonopt import InputError, RequirementError
+from anonopt.runs import front_search
+from anonopt.runs.checkpoint import SearchFile
 from anonopt.runs.front import FrontJob
 from anonopt.runs.front_points import greatest_accurate
 from anonopt.runs.loop import Loop
@@ -107,6 +110,67 @@ def test_the_command_keeps_to_its_budget_and_repeats(tmp_path):
     result = stored(tmp_path / "a/result.json")
     assert result["search"]["evaluations"] <= 300
     assert result["measures"]["front"]["points"][-1]["k"] == clinic()["patient"].nunique()
+
+
+#: With ages in decades at most, only the low ks of the range can be met.
+CAPPED = {"k": "2..240", "hierarchies": TREES, "max_level": "age=1", "max_suppression": 0}
+
+
+@pytest.mark.filterwarnings("ignore::anonopt.errors.AnonoptWarning")
+@pytest.mark.parametrize("evaluations", [20, 200])
+def test_a_range_that_is_mostly_out_of_reach_gives_the_ks_that_are_not(evaluations):
+    frame = clinic()
+    greatest = (frame["age"].astype(int) // 10).value_counts().min()
+    found = front(frame, evaluations=evaluations, **CAPPED)
+    assert found.points["k"].max() == greatest == smallest_class(found.pick(greatest).table)
+    with pytest.raises(RequirementError, match="raise max_level of age"):
+        front(frame, evaluations=evaluations, **CAPPED | {"k": (greatest + 1, 240)})
+
+
+def test_ks_out_of_reach_count_against_the_budget(monkeypatch):
+    budgets, start = [], Loop.__init__
+
+    def noted(loop, operator, backend, budget, *rest):
+        budgets.append(budget)
+        start(loop, operator, backend, budget, *rest)
+
+    monkeypatch.setattr(Loop, "__init__", noted)
+    found = front(clinic(), **CAPPED)
+    assert sum(budget.spent for budget in budgets) == found.search["evaluations"] <= 400
+
+
+def test_ctrl_c_at_a_k_out_of_reach_ends_the_search(monkeypatch):
+    ks, evaluate = [], front_search.AtOneK.evaluate
+
+    def pressed(operator, genomes):
+        ks.append(genomes[0, -1])
+        if ks[-1] == 240:
+            signal.raise_signal(signal.SIGINT)
+        return evaluate(operator, genomes)
+
+    monkeypatch.setattr(front_search.AtOneK, "evaluate", pressed)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert front(clinic(), **CAPPED).search["interrupted"]
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert ks[-1] == 240
+
+
+@pytest.mark.filterwarnings("ignore::anonopt.errors.AnonoptWarning")
+def test_a_front_resumes_past_ks_out_of_reach(tmp_path, monkeypatch, saving_always):
+    frame, save = clinic(), SearchFile.save
+
+    def failing(file, arrays):
+        save(file, arrays)
+        if file.path.name == "search-8.npz":
+            raise MemoryError
+
+    unbroken = front(frame, **CAPPED)
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(SearchFile, "save", failing)
+        front(frame, out=tmp_path / "run", **CAPPED)
+    assert anonopt.resume(tmp_path / "run", frame).points.equals(unbroken.points)
 
 
 def test_min_accuracy_releases_the_greatest_k_that_keeps_it(tmp_path):
