@@ -149,5 +149,7 @@ def _count_values(parts: Sequence[Part], name: str) -> int:
             writer.write_table(pa.table([values], schema=schema))
             row_bytes = max(row_bytes, 2 * values.nbytes / len(values))
     with engine(folder, None, row_bytes) as connection:
-        query = "SELECT count(*) FROM (SELECT DISTINCT value FROM read_parquet(?))"
+        # Or a folder named `value=1` in the path would take the place of the column.
+        rows = "read_parquet(?, hive_partitioning = false)"
+        query = f"SELECT count(*) FROM (SELECT DISTINCT value FROM {rows})"
         return connection.execute(query, [str(path)]).fetchall()[0][0]
