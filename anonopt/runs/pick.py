@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -127,9 +128,16 @@ def _input(job: PickJob, folder: Path, front: FrontFile) -> tuple[PickJob, pd.Da
         if stored.table is None or not (folder / stored.table).exists():
             was = f"{stored.table}, which is gone" if stored.table else "a DataFrame"
             raise InputError(f"The front was made from {was}. Name the table with --table.")
-        own = job.model_dump(exclude_defaults=True)
-        job = PickJob.parse(stored.reading | own | {"table": folder / stored.table})
-    job = job.needing(front.needed_columns)
+        job = job.model_copy(update={"table": folder / stored.table})
+    elif stored.reading:
+        # Saved anew, it may need other options than the front's; if it has only moved, the same.
+        with suppress(InputError):
+            return _unchanged(job, front)
+    return _unchanged(PickJob.parse(stored.reading | job.model_dump(exclude_defaults=True)), front)
+
+
+def _unchanged(job: PickJob, front: FrontFile) -> tuple[PickJob, pd.DataFrame]:
+    job, stored = job.needing(front.needed_columns), front.input
     frame = load(job)[1]
     if checksum(frame, find_columns(front.needed_columns, frame)) != stored.sha256:
         raise InputError(

@@ -89,6 +89,18 @@ def test_pick_refuses_a_changed_table_and_accepts_one_saved_anew(saved, tmp_path
     assert command("pick", saved, "-k", 5, *moved, "--out", tmp_path / "out") == 0
 
 
+def test_pick_reads_a_moved_table_as_the_front_did(tmp_path):
+    frame = clinic().replace("f", "féminin")
+    frame.to_csv(tmp_path / "t.csv", index=False, encoding="cp850")
+    folder = front(tmp_path / "t.csv", encoding="cp850", max_level="sex=0").save(tmp_path / "front")
+    (tmp_path / "t.csv").rename(tmp_path / "moved.csv")
+    frame.to_csv(tmp_path / "anew.csv", index=False)
+    for name in ("moved", "anew"):
+        flags = ["--table", tmp_path / f"{name}.csv", "--out", tmp_path / name]
+        assert command("pick", folder, "-k", 5, *flags) == 0
+        assert set(read(tmp_path / name / "release/table.csv")["sex"]) == set(frame["sex"])
+
+
 def test_pick_goes_through_the_verifier(saved, tmp_path, capsys):
     files = sorted((saved / "points").iterdir(), key=lambda path: int(path.stem[1:]))
     shutil.copy(files[0], files[-1])
