@@ -34,6 +34,8 @@ __all__ = ["Joint", "apply_plan", "joint_operator"]
 # The share of a refinement's effort that goes to the projection.
 _NUDGED_SHARE = 0.35
 _RETREATS = 2
+# The last attackers have more rows and more capacity, and find about this many times as much.
+_BEYOND_CONFIRMING = 1.25
 
 
 class Joint(Composed):
@@ -115,7 +117,7 @@ class Joint(Composed):
         floor, column = self.vectors.requirement.min_cosine, self.problem.qi[leaks.argmax()]
         added = f"about {leaks.max():.2f} to {column!r}"
         if leaks.max() <= self._aim and not self.vectors.trial.utility_shortfall(batch):
-            added = f"{self._attack(table, vectors):.2f} for trained attackers"
+            added = f"about {self._attack(table, vectors):.2f} for trained attackers"
         return (
             f"No projection was found that keeps a mean cosine of {floor:g} and adds a leak of at "
             f"most {self.max_leak:g}, with room for chance: the search aims at {self._aim:.2f}, "
@@ -192,7 +194,7 @@ class Joint(Composed):
     def _attack(self, table: Genomes, vectors: Genomes) -> float:
         (groups, kept), mechanism = self.groups(table), self.vectors.designer.mechanism(vectors)
         batches = only_kept(self.vectors.trial.for_confirming(mechanism, CONFIRMING), kept)
-        return self.leak.attack(batches, groups, kept, CONFIRMING).worst[0]
+        return _BEYOND_CONFIRMING * self.leak.attack(batches, groups, kept, CONFIRMING).worst[0]
 
 
 def joint_operator(

@@ -13,6 +13,8 @@ from anonopt.operators.projection.mechanism import Floats, Rows
 LEAST_HIDDEN = 1e-12
 CELLS = 40
 _ROWS_PER_INPUT = 8
+# The search picks the plans whose estimate is too low by chance, and the last test has its own.
+_ERRORS_OF_ROOM = 2.5
 
 Codes = NDArray[np.integer]
 
@@ -96,4 +98,4 @@ class ColumnScreen:
         pooled, sizes = max((before - after).sum() / least, 0.0), (hidden**2).sum(axis=1)
         telling_rows = (self._counts @ sizes) ** 2 / max(self._counts @ sizes**2, 1e-24)
         error = 2 * np.sqrt(pooled * before.sum() / least / max(telling_rows, 1.0))
-        return float(max(pooled + 1.5 * error, *share(before - after, self._totals)))
+        return float(max(pooled + _ERRORS_OF_ROOM * error, *share(before - after, self._totals)))
