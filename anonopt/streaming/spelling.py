@@ -52,17 +52,20 @@ class Respelling:
 
 def respellings(
     source: Source, examples: Sequence[list[str]]
-) -> tuple[dict[str, Respelling], dict[str, str]]:
-    """Those of the columns that need one, and the columns whose commas could mean two things."""
+) -> tuple[dict[str, Respelling], dict[str, str], list[str]]:
+    """Those that are needed, the columns whose commas could mean two things, and any guesses."""
     longest = max(map(len, examples))
     columns = [strings([*own, *[""] * (longest - len(own))]) for own in examples]
     layout, decimal = source.layout, source.decimal
     one_locale = layout is not None and (layout.separator != "," or bool(decimal))
-    cleaned, unclear = clean_frame(source.names, columns, source.name, decimal, one_locale)
+    guesses: list[str] = []
+    cleaned, unclear = clean_frame(
+        source.names, columns, source.name, decimal, one_locale, notes=guesses
+    )
     found = {}
     for name, own in zip(source.names, examples, strict=True):
         new = cleaned[name].tolist()[: len(own)]
         if new != own:
             marks = (mark for mark, read in cleaning.readings(strings(own)).items() if read == new)
             found[name] = Respelling(own, next(marks))
-    return found, unclear
+    return found, unclear, guesses

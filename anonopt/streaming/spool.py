@@ -114,14 +114,14 @@ def spool(source: Source, wanted: Collection[str], folder: Path, workers: Worker
     names = [name for name, given, filled in columns if given or filled or not has_names]
     if not rows:
         raise InputError(f"{source.name} has {len(names)} columns and 0 rows of data.")
-    respelt, unclear = respellings(source, survey.examples)
+    respelt, unclear, guesses = respellings(source, survey.examples)
     firsts = accumulate((part.rows for part in survey.parts), initial=0)
     parts = [
         replace(part, first=first, respellings=respelt)
         for part, first in zip(survey.parts, firsts, strict=False)
     ]
     known = dict(zip(source.names, survey.known.tolist(), strict=True))
-    return Spool(parts, names, known, unclear, notes)
+    return Spool(parts, names, known, unclear, guesses + notes)
 
 
 def _survey(

@@ -112,6 +112,12 @@ def test_a_last_row_of_totals(tmp_path, label, rows):
     assert result.measures["rows"] == rows
 
 
+def test_decimal_commas_above_a_row_of_totals_get_one_warning(tmp_path):
+    frame = registry().assign(fee="1,5")
+    path = with_lines(tmp_path, frame, {402: "600,0;;;;;Total;;;"}, sep=";")
+    assert set(assert_same_run(path, tmp_path, keep="fee").table["fee"]) == {"1.5"}
+
+
 @pytest.mark.parametrize(
     ("number", "line", "fault"),
     [
