@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -147,9 +148,9 @@ class _Stages:
                 spent = self.evaluations + now.evaluations, self.seconds + now.seconds
                 self.watch(Progress(*spent, now.best, used))
 
-        options = search_options(job) | {"time": time, "evaluations": most}
+        limits: dict[str, Any] = {"time": time, "evaluations": most}
         try:
-            outcome = optimize(operator, **options, watch=overall)
+            outcome = optimize(operator, **search_options(job) | limits, watch=overall)
         except RequirementError:
             # Only Ctrl-C uses a budget up short of its limits.
             stopped = last.used == 1 > _used(last.evaluations, most, last.seconds, time)
