@@ -1,6 +1,7 @@
 import shutil
 import signal
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -225,6 +226,15 @@ def test_a_front_with_projected_columns(tmp_path):
     flags = ["--out", tmp_path / "applied"]
     assert command("apply", tmp_path / "picked", tmp_path / "t.csv", *flags) == 0
     assert read(tmp_path / "applied/release/table.csv")[QI].equals(table[QI])
+
+
+def test_a_version_1_front_with_projected_columns_opens(tmp_path):
+    run = Path(__file__).parents[1] / "samples" / "front-project-1" / "run"
+    assert command("pick", run, "-k", 5, "--out", tmp_path) == 0
+    table, point = read(tmp_path / "release/table.csv"), stored(run / "front.json")["points"][-1]
+    assert smallest_class(table) >= 5
+    assert len(table.groupby(QI)) == point["classes"]
+    assert not {"a", "b", "c"} & set(table)
 
 
 @pytest.mark.parametrize("k", ["2..9", " 2 - 9", "2–9", "2,9", (2, 9), [2, 9], range(2, 10)])
