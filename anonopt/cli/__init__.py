@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import pkgutil
+import signal
 import sys
 import warnings
 from typing import Any
@@ -37,6 +38,8 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        _unwind_when_killed()
     if arguments is None and not os.environ.get(_DEBUG):
         # After a full disk, a library's half-written file fails once more as it is collected.
         sys.unraisablehook = lambda _: None
@@ -44,6 +47,21 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.simplefilter("default", AnonoptWarning)
         warnings.showwarning = _show_warning
         build_app()(arguments, prog_name="anonopt")
+
+
+class _Killed(KeyboardInterrupt):
+    """Its argument is the signal's number."""
+
+
+def _unwind_when_killed() -> None:
+    """By default these signals end the process at once, and leave private temporary files."""
+
+    def unwind(number: int, _: object) -> None:
+        raise _Killed(number)
+
+    for number in (getattr(signal, name, signal.SIGTERM) for name in ("SIGTERM", "SIGHUP")):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, unwind)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -68,6 +86,8 @@ class _Commands(TyperGroup):
 def _explained(error: BaseException) -> tuple[str, int]:
     if isinstance(error, AnonoptError):
         return f"Error: {error}", error.exit_status
+    if isinstance(error, _Killed):
+        return "Killed.", 128 + error.args[0]
     if isinstance(error, KeyboardInterrupt):
         return "Interrupted.", 130
     if isinstance(error, MemoryError):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pyarrow.compute as pc
 
 from anonopt.errors import InputError
 from anonopt.privacy.models import BetaLikeness, Closeness, DeltaDisclosure, SensitiveModel
@@ -57,9 +58,11 @@ def spelt_twice(values: Sequence[str]) -> tuple[str, str] | None:
 
 
 def meanings(values: Iterable[str]) -> np.ndarray:
-    """Equal for values that differ in letter case or spacing or, among numbers, as 5 and 5.0 do."""
+    """Equal for values that differ in letter case, width or spacing, by a full stop after a word
+    or, among numbers, as 5 and 5.0 do."""
     texts = strings(values)
-    found = folded_values(texts).to_numpy(zero_copy_only=False)
+    plain = folded_values(pc.utf8_normalize(texts, "NFKC"))
+    found = pc.replace_substring_regex(plain, r"(\pL)\.$", r"\1").to_numpy(zero_copy_only=False)
     known = ~names_nobody(texts)
     numbers = parse_numbers(texts.filter(known))
     # Past 15 digits, two different codes can be one float.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -79,8 +80,9 @@ def _hierarchy_files(folder: Path, job: Job) -> list[Path]:
 
 def _data_set_files(folder: Path) -> list[Path]:
     """As Parquet's readers do, this passes over names that begin with a dot or an underscore."""
+    found = os.walk(folder, followlinks=True)
     return [
         file
-        for file in folder.rglob("*")
+        for file in (Path(place, name) for place, _, names in found for name in names)
         if not any(part[0] in "._" for part in file.relative_to(folder).parts)
     ]

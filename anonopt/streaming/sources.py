@@ -131,7 +131,7 @@ def _lines(data: bytes) -> int:
 
 def _whole_rows(text: str, layout: Layout, source: str) -> tuple[list[pa.Array], bytes, str]:
     """The rows that surely end within the text, their bytes, and the text that is left over."""
-    data = text.encode()
+    data = delimited.without_marks(text.encode())
     with suppress(pa.ArrowInvalid):
         # It declines any cell with a line break, and so one that the text's end cuts in two.
         if columns := delimited.read_regular(data, layout):

@@ -65,10 +65,10 @@ def find_encoding(data: bytes, source: str) -> str:
 
 
 def decode(data: bytes, encoding: str | None = None, source: str = "The file") -> str:
-    """Bytes as text, without a byte-order mark."""
+    """Bytes as text, without byte-order marks."""
     encoding = encoding or find_encoding(data, source)
     try:
-        return data.decode(encoding).removeprefix("\ufeff")
+        return data.decode(encoding).removeprefix("\ufeff").replace("\n\ufeff", "\n")
     except LookupError:
         raise InputError(f"There is no encoding {encoding!r}. Try utf-8 or cp1252.") from None
     except UnicodeError:
@@ -221,10 +221,16 @@ def read_columns(data: bytes, layout: Layout, source: str) -> list[pa.Array]:
     """The cells as typed, one array for each field that is not spare."""
     if codecs.lookup(layout.encoding).name not in ("utf-8", "ascii"):
         data = decode(data, layout.encoding, source).encode()
+    data = without_marks(data)
     with suppress(pa.ArrowInvalid):
-        if columns := read_regular(data.removeprefix(codecs.BOM_UTF8), layout):
+        if columns := read_regular(data, layout):
             return columns
     return _read_line_by_line(decode(data, "utf-8", source), layout, source)
+
+
+def without_marks(data: bytes) -> bytes:
+    """Files that were joined have a byte-order mark before each header, where it hides a quote."""
+    return data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
 
 
 def arrow_columns(data: pa.Buffer, width: int, **parsing: object) -> list[pa.ChunkedArray]:

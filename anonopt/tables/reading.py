@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import os
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
@@ -213,7 +214,8 @@ def read_errors(path: Path) -> Iterator[None]:
 def file_kind(path: Path) -> str:
     """One of text, workbook, parquet and statistics. The content counts for more than the name."""
     with read_errors(path):
-        if path.is_dir() and any(path.rglob("*.parquet")):
+        found = (name for _, _, names in os.walk(path, followlinks=True) for name in names)
+        if any(name.endswith(".parquet") for name in found):
             return "parquet"
         if path.is_fifo():
             return "text"

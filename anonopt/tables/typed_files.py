@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
@@ -12,8 +13,10 @@ import pyarrow.dataset
 
 from anonopt.errors import InputError
 from anonopt.tables import limits
+from anonopt.tables.columns import a_few
 
 STATISTICS_READERS = {".dta": "read_dta", ".sav": "read_sav", ".zsav": "read_sav"}
+_ROW_NUMBERS = "__index_level_"
 
 
 @contextmanager
@@ -26,10 +29,37 @@ def parquet_errors(source: str) -> Iterator[None]:
 
 def open_parquet(path: Path) -> tuple[pyarrow.dataset.Dataset, list[str]]:
     """A file, or a folder of them, and its columns without pandas' row numbers."""
-    data = pyarrow.dataset.dataset(path.resolve(), format="parquet", partitioning="hive")
-    names = [name for name in data.schema.names if not name.startswith("__index_level_")]
+    data = pyarrow.dataset.dataset(path.resolve(), format="parquet")
+    if path.is_dir() and data.files:
+        data = _as_written(data, path.resolve())
+    names = [name for name in data.schema.names if not name.startswith(_ROW_NUMBERS)]
     limits.check_columns(len(names), path.name)
     return data, names
+
+
+def _as_written(data: pyarrow.dataset.Dataset, folder: Path) -> pyarrow.dataset.Dataset:
+    """Left to itself, Arrow casts every file to the first one's types, and zip=02139 to 2139."""
+    files = [Path(name).relative_to(folder) for name in data.files]
+    schemas = [file.physical_schema for file in data.get_fragments()]
+    for file, schema in zip(files, schemas, strict=True):
+        unshared = set(schema.names) ^ set(schemas[0].names)
+        if odd := sorted(name for name in unshared if not name.startswith(_ROW_NUMBERS)):
+            raise InputError(
+                f"In {folder.name}, only one of {files[0]} and {file} has the column "
+                f"{a_few(odd)}. Save them with the same columns."
+            )
+    stored = pa.unify_schemas(schemas, promote_options="permissive")
+    parts = (part.partition("=") for file in files for part in file.parent.parts)
+    keys = pa.schema(
+        stored.field(key) if key in stored.names else (key, pa.string())
+        for key in dict.fromkeys(unquote(name) for name, equals, _ in parts if equals)
+    )
+    return pyarrow.dataset.dataset(
+        folder,
+        pa.unify_schemas([stored, keys]),
+        format="parquet",
+        partitioning=pyarrow.dataset.partitioning(keys, flavor="hive"),
+    )
 
 
 def typed_frame(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:

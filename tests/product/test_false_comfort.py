@@ -26,6 +26,8 @@ def test_a_repeated_flag_adds_columns(tmp_path):
         (["+", "+", "+", "-"], {"t_closeness": 0.01}, "would count as missing"),
         (["yes", "yes", "yes", "NA"], {"beta_likeness": 1}, "would count as missing"),
         (["HIV", "hiv", "flu", "cold"], {"l_diversity": 2}, "'HIV' and 'hiv'"),
+        (["flu", "flu.", "HIV", "cold"], {"l_diversity": 2}, "would count as two"),
+        (["flu", "\uff46lu", "HIV", "cold"], {"l_diversity": 2}, "would count as two"),
         (["a b", "a  b", "c", "d"], {"l_diversity": 2}, "count as two values"),
         (["5", "5.0", "6", "7"], {"l_diversity": 2}, "'5' and '5.0'"),
     ],

@@ -213,3 +213,33 @@ def test_the_first_checkpoint_format_still_resumes(tmp_path):
     assert command("resume", run, "--quiet") == 0
     assert command("audit", run / "release" / "table.csv", "--qi", QI, "-k", 5) == 0
     assert json.loads((run / "result.json").read_text())["search"]["evaluations"] <= 600
+
+
+def test_a_polite_kill_removes_the_spill_and_keeps_the_checkpoint(people_file):
+    run, spills = people_file.with_name("run"), people_file.with_name("spills")
+    spills.mkdir()
+    words = map(str, anonymizing(people_file, run, "--stream", "--evaluations", 10**7))
+    environment = os.environ | {"TMPDIR": str(spills)}
+    with subprocess.Popen([sys.executable, "-m", "anonopt", *words], env=environment) as process:
+        try:
+            while not (run / "checkpoint" / "search-0.npz").exists():
+                assert process.poll() is None
+                time.sleep(0.005)
+            assert any(spills.iterdir())
+        finally:
+            process.terminate()
+    assert process.returncode == 128 + signal.SIGTERM
+    assert not any(spills.iterdir())
+    assert sorted(path.name for path in run.iterdir()) == ["checkpoint", "job.toml"]
+
+
+def test_a_change_in_a_linked_partition_is_refused(tmp_path, stop_at_publishing, capsys):
+    table, elsewhere, run = tmp_path / "table", tmp_path / "elsewhere", tmp_path / "run"
+    for folder in (table, elsewhere):
+        folder.mkdir()
+    people(300).to_parquet(elsewhere / "a.parquet")
+    (table / "year=2020").symlink_to(elsewhere)
+    stop_at_publishing(*anonymizing(table, run))
+    people(400).to_parquet(elsewhere / "a.parquet")
+    assert command("resume", run) == 2
+    assert "changed" in capsys.readouterr().err

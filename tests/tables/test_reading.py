@@ -252,3 +252,8 @@ def test_and_in_a_dataframe_too(recwarn):
     options = {"qi": "sex", "keep": "answers", "k": 2, "evaluations": 5}
     assert set(anonopt.anonymize(table, decimal=".", **options).table["answers"]) == {"1,2", "3"}
     assert not [found for found in recwarn if "commas" in str(found.message)]
+
+
+def test_joined_files_with_a_mark_before_each_quoted_header(read):
+    part = '\ufeff"age","sex"\n30,F\n'
+    assert read((part * 2).encode())["age"].tolist() == ["30", "30"]
