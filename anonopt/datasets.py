@@ -7,6 +7,8 @@ import pandas as pd
 from anonopt.bundled import bundled
 from anonopt.tables import read_table
 
+__all__ = ["load_adult"]
+
 
 def load_adult() -> pd.DataFrame:
     """All 48,842 rows of UCI Adult as text, the 32,561 training rows first. `?` marks a gap."""
