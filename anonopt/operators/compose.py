@@ -43,6 +43,16 @@ class Composed(Operator):
     def confirm(self, genomes: Genomes) -> Scores:
         return _total([part.confirm(own) for part, own in self._each(genomes)])
 
+    def safer(self, genome: Genomes) -> Genomes:
+        """The refused parts retreat side by side, and one with fewer plans stays at its last."""
+        ladders = []
+        for part, own in self._each(genome):
+            plans = part.safer(own)
+            retreats = len(plans) and not part.confirm(own[None]).feasible[0]
+            ladders.append(np.vstack([own, plans]) if retreats else own[None])
+        rungs = np.arange(1, max(map(len, ladders)))
+        return np.hstack([ladder[np.minimum(rungs, len(ladder) - 1)] for ladder in ladders])
+
     def warm_up(self) -> None:
         for part in self.parts.values():
             part.warm_up()

@@ -106,3 +106,25 @@ def test_composed_operators_are_tuned_together_and_pass_the_gate(tmp_path):
     assert result.documents == seen[0] == {"estimate.json": {"a": 7, "b": 11}}
     assert (result.save(tmp_path / "run") / "release" / "estimate.json").exists()
     assert len(seen) == 2
+
+
+class Hopeful(AtLeast):
+    """Its cheap score asks for 9 less than its dear one, which only a retreat makes up."""
+
+    finalists = 1
+
+    def confirm(self, genomes):
+        return Scores(genomes[:, 0], self.least + 9 - genomes[:, 0])
+
+    def safer(self, genome):
+        return genome + np.array([[4], [9], [12]])
+
+
+def test_only_the_refused_part_of_a_composed_operator_retreats():
+    class Both(Composed):
+        release = None
+
+    both = Both({"hopeful": Hopeful(5), "sure": AtLeast(11)})
+    assert optimize(both, evaluations=600, jobs=1).plan.genome.tolist() == [14, 11]
+    pair = Both({"refused": Hopeful(5), "passed": Hopeful(0)})
+    assert pair.safer(np.array([5.0, 10.0])).tolist() == [[9, 10], [14, 10], [17, 10]]
