@@ -152,3 +152,13 @@ def test_a_missing_number_does_not_stretch_its_classs_interval():
     columns = {"age": ["20", "21", "", "70", "71", "72"], "sex": list("fffmmm")}
     table = release(columns, "age,sex", 3, recoding="local").table
     assert set(table["age"]) == {"{[20, 21]|}", "[70, 72]"}
+
+
+@pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
+def test_a_star_in_the_data_does_not_make_the_label_star_cheap():
+    rng = np.random.default_rng(2)
+    values = {"a": list("pqr**"), "b": list("uvw**"), "c": list("1234*")}
+    frame = pd.DataFrame({name: rng.choice(own, 60) for name, own in values.items()})
+    front = anonopt.front(frame, list(values), "2..10", recoding="local", evaluations=200, jobs=1)
+    for point in front.points.itertuples():
+        assert point.loss == pytest.approx(front.pick(point.k).measures["loss"])

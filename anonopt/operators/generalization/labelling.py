@@ -74,8 +74,13 @@ def label_groups(column: Column, groups: Codes, kept: Mask, level: int | None = 
             known = own[own < namer.known].tolist() or [0, -1]
             keys[place] = (known[0], known[-1], *own[own >= namer.known].tolist())
     named = {key: namer.name(key) for key in dict.fromkeys(keys)}
-    # Groups with one text are one label in the file, so they are one here too.
-    labels = sorted({label[0]: label for label in named.values()}.values(), key=lambda l: l[2][0])
+    # Groups with one text are one label in the file, so they are one here too. Its meaning is the
+    # widest of theirs: a reader cannot tell a value that was typed as `*` from the label `*`.
+    widest: dict[str, Label] = {}
+    for label in named.values():
+        if label[0] not in widest or label[1] >= widest[label[0]][1]:
+            widest[label[0]] = label
+    labels = sorted(widest.values(), key=lambda label: label[2][0])
     number = {label[0]: position for position, label in enumerate(labels)}
     codes = np.array([number[named[key][0]] for key in keys], dtype=np.int32)[group_of_row]
     texts, covered, members = map(list, zip(*labels, strict=True))
