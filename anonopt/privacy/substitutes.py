@@ -12,7 +12,8 @@ import pandas as pd
 
 from anonopt.errors import VerificationError
 from anonopt.privacy.counts import class_ids, distinct
-from anonopt.tables import is_missing, parse_dates, parse_numbers
+from anonopt.tables import parse_dates, parse_numbers
+from anonopt.tables.values import names_nobody
 
 
 def verify_averages(
@@ -51,7 +52,7 @@ def verify_pseudonyms(original: pd.DataFrame, aligned: pd.DataFrame, name: str, 
     """Each known value must have become its own HMAC, and no two values the same one."""
     codes, values = distinct(original[name].iloc[aligned.index.to_numpy()])
     expected = values.where(
-        is_missing(values),
+        names_nobody(values),
         [f"p{hmac.new(key, text.encode(), hashlib.sha256).hexdigest()[:24]}" for text in values],
     )
     wrong = expected.to_numpy()[codes] != aligned[name].to_numpy(dtype=object)

@@ -64,6 +64,7 @@ Name = Annotated[str | None, BeforeValidator(str)]
 
 class AnonymizeJob(Job):
     command: ClassVar[str] = "anonymize"
+    groups_rows: ClassVar[bool] = True
 
     qi: Names
     sensitive: Names = ()

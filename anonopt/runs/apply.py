@@ -19,6 +19,7 @@ from anonopt.runs.follow_up import FollowUpJob
 from anonopt.runs.result import Result
 from anonopt.runs.run import Table, load
 from anonopt.runs.stored import read_json
+from anonopt.tables.stray_rows import without_empty_rows
 
 COMBINABLE = (
     "If this table and the plan's own hold any of the same people, the two releases can be "
@@ -74,6 +75,8 @@ def applied(job: ApplyJob, table: Table, plan: Mapping[str, Any] | None = None) 
     job = job.needing(needed)
     job._differential = bool(plan.get("differential"))
     loaded, frame = load(job, table)
+    if plan["operator"] != "projection":
+        frame = without_empty_rows(frame)
     with quiet_classifiers():
         release = pkgutil.resolve_name(applier)(plan, frame)
     return Result(loaded, frame, replace(release, warnings=(COMBINABLE, *release.warnings)), {})

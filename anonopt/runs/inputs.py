@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from anonopt.errors import InputError
 from anonopt.hierarchy.files import SUFFIXES, file_stem
 from anonopt.runs.job import Job
 from anonopt.tables import as_text
 from anonopt.tables.columns import folded
+from anonopt.tables.parquet import data_set_files
 
 # A key is secret and may be made by the run; a classifier that raised may have to be replaced.
 _NOT_INPUT = ("key_file", "classifier", "scheduler", "out")
@@ -58,13 +59,13 @@ def _path_checksums(name: str, path: Path, job: Job) -> list[tuple[str, str | No
     try:
         if not path.is_dir():
             return [(name, file_checksum(path) if path.is_file() else None)]
-        files = _hierarchy_files(path, job) if name == "hierarchies" else _data_set_files(path)
+        files = _hierarchy_files(path, job) if name == "hierarchies" else data_set_files(path)[0]
         return [
             (f"{name}/{file.relative_to(path).as_posix()}", file_checksum(file))
             for file in sorted(files)
             if file.is_file()
         ]
-    except (OSError, ValueError):  # The reader will say what is wrong with it.
+    except (OSError, ValueError, InputError):  # The reader will say what is wrong with it.
         return [(name, None)]
 
 
@@ -76,13 +77,3 @@ def _hierarchy_files(folder: Path, job: Job) -> list[Path]:
         for suffix in SUFFIXES
     )
     return [file for file in folder.iterdir() if folded(file.name).endswith(endings)]
-
-
-def _data_set_files(folder: Path) -> list[Path]:
-    """As Parquet's readers do, this passes over names that begin with a dot or an underscore."""
-    found = os.walk(folder, followlinks=True)
-    return [
-        file
-        for file in (Path(place, name) for place, _, names in found for name in names)
-        if not any(part[0] in "._" for part in file.relative_to(folder).parts)
-    ]

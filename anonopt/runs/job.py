@@ -58,6 +58,8 @@ class Job(BaseModel):
         frozen=True, extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True
     )
     command: ClassVar[str]
+    #: Whether rows hide one another, so that an empty one must not be counted among them.
+    groups_rows: ClassVar[bool] = False
 
     table: Path | None = None
     encoding: str | None = None

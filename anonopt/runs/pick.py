@@ -37,6 +37,7 @@ class PickJob(FollowUpJob):
     """`table` is for an input that has moved, or that was a DataFrame."""
 
     command: ClassVar[str] = "pick"
+    groups_rows: ClassVar[bool] = True
 
     k: int = Field(ge=1)
 

@@ -18,8 +18,9 @@ from anonopt.runs.job import Job
 from anonopt.runs.optimize import optimize
 from anonopt.runs.outcome import Outcome, Watch
 from anonopt.runs.result import Result
-from anonopt.streaming.frame import discarded_on_failure
+from anonopt.streaming.frame import MergedTable, discarded_on_failure
 from anonopt.tables import as_text
+from anonopt.tables.stray_rows import without_empty_rows
 
 Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 SomeJob = TypeVar("SomeJob", bound=Job)
@@ -52,10 +53,14 @@ def load(job: Job, table: Table | None = None) -> tuple[Job, pd.DataFrame]:
     """The table as text, and the job with the table's path filled in."""
     job, frame = with_table(job, table)
     if frame is not None:
-        return job, as_text(frame, job.cellwise, job.decimal)
-    if job.table is None:
+        frame = as_text(frame, job.cellwise, job.decimal)
+    elif job.table is None:
         raise InputError("The job names no table.")
-    return job, job.read(job.table)
+    else:
+        frame = job.read(job.table)
+    if job.groups_rows and not isinstance(frame, MergedTable):
+        frame = without_empty_rows(frame)
+    return job, frame
 
 
 def solve(job: Job, frame: pd.DataFrame, operator: Operator, watch: Watch | None = None) -> Result:

@@ -20,7 +20,7 @@ from anonopt.streaming.spill import Spill, spill_errors
 from anonopt.streaming.spool import Spool, spool
 from anonopt.streaming.stream import Stream
 from anonopt.streaming.workers import Workers, workers_for
-from anonopt.tables import delimited, typed_files
+from anonopt.tables import delimited, parquet
 from anonopt.tables.columns import folded
 from anonopt.tables.reading import file_kind, unclear_commas
 
@@ -50,9 +50,8 @@ def read_merged(job: AnonymizeJob, path: Path) -> MergedTable | None:
 
 def _is_large(path: Path, kind: str) -> bool:
     if kind == "parquet":
-        with typed_files.parquet_errors(path.name):
-            data, names = typed_files.open_parquet(path)
-            return path.is_dir() or data.count_rows() * len(names) >= LARGE_CELLS
+        with parquet.parquet_errors(path.name):
+            return path.is_dir() or parquet.count_cells(*parquet.open_parquet(path)) >= LARGE_CELLS
     if kind != "text" or not path.is_file():
         return False
     return path.stat().st_size * (_USUAL_PACKING if sources.is_packed(path) else 1) >= LARGE_BYTES

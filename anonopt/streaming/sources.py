@@ -13,12 +13,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 import pyarrow as pa
-import pyarrow.dataset
 
 from anonopt.errors import InputError
-from anonopt.tables import delimited, limits, typed_files
+from anonopt.tables import delimited, limits, parquet
 from anonopt.tables.delimited import Layout
-from anonopt.tables.frames import column_names, numbered, typed_columns
+from anonopt.tables.frames import column_names, numbered
 from anonopt.tables.reading import read_errors
 
 if TYPE_CHECKING:
@@ -149,25 +148,23 @@ def _whole_rows(text: str, layout: Layout, source: str) -> tuple[list[pa.Array],
 
 
 def parquet_source(path: Path) -> Source:
-    with typed_files.parquet_errors(path.name):
-        data, columns = typed_files.open_parquet(path)
-        files = list(data.get_fragments())
-    pieces: list[Piece] = [
-        partial(_parquet_stretches, file, data.schema, columns, path.name) for file in files
-    ]
+    with parquet.parquet_errors(path.name):
+        files, columns = parquet.open_parquet(path)
+    pieces: list[Piece] = [partial(_parquet_stretches, file, columns, path.name) for file in files]
     return Source(path.name, numbered(column_names(columns, path.name)), pieces)
 
 
 def _parquet_stretches(
-    file: pyarrow.dataset.ParquetFileFragment, schema: pa.Schema, columns: list[str], source: str
+    file: parquet.ParquetFile, columns: list[str], source: str
 ) -> Iterator[list[pa.Array]]:
     held: list[list[pa.Array]] = []
     size, rows = 0, max(_BATCH_CELLS // len(columns), 1)
-    with typed_files.parquet_errors(source):
+    with parquet.parquet_errors(source):
+        stored = file.stored(columns)
         # One row group at a time, or Arrow would read ahead of us without limit.
-        for group in file.split_by_row_group():
-            for batch in group.to_batches(schema, columns, batch_size=rows, use_threads=False):
-                held.append(typed_columns(typed_files.typed_frame(batch), source)[1])
+        for group in file.fragment.split_by_row_group():
+            for batch in group.to_batches(columns=stored, batch_size=rows, use_threads=False):
+                held.append(file.text(batch, columns))
                 size += sum(column.nbytes for column in held[-1])
                 if size >= 2 * STRETCH_BYTES:
                     yield [pa.chunked_array(chunks) for chunks in zip(*held, strict=True)]

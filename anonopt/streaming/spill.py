@@ -35,7 +35,7 @@ class Spill:
     def __init__(self) -> None:
         with spill_errors():
             _remove_abandoned()
-            self.path = Path(tempfile.mkdtemp(prefix=PREFIX))
+            self.path = Path(tempfile.mkdtemp(prefix=PREFIX, dir=_home()))
             held = ExitStack()
             self.close = weakref.finalize(self, held.close)
             held.callback(shutil.rmtree, self.path, ignore_errors=True)
@@ -103,15 +103,20 @@ def engine(
             raise _no_room(str(error).splitlines()[0]) from error
 
 
+def _home() -> Path:
+    """Python would pass over a TMPDIR that it cannot use, and put private rows elsewhere."""
+    return Path(os.environ.get("TMPDIR") or tempfile.gettempdir()).absolute()
+
+
 def _no_room(reason: object) -> FaultError:
     return FaultError(
-        f"Cannot work in the temporary folder {tempfile.tempdir or ''}: {reason}. A streamed table "
+        f"Cannot work in the temporary folder {_home()}: {reason}. A streamed table "
         "needs free space of several times its size there; set TMPDIR to a folder that has it."
     )
 
 
 def _remove_abandoned() -> None:
-    for path in Path(tempfile.gettempdir()).glob(f"{PREFIX}*") if HAS_LOCKS else ():
+    for path in _home().glob(f"{PREFIX}*") if HAS_LOCKS else ():
         with suppress(OSError, InputError):
             # An empty one may be too new to have been locked.
             if path.lstat().st_uid == os.getuid() and any(path.iterdir()):

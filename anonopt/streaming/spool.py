@@ -20,7 +20,7 @@ from anonopt.streaming.spill import create
 from anonopt.streaming.workers import Workers
 from anonopt.tables import cleaning, is_missing, limits, parse_numbers
 from anonopt.tables.frames import text_frame
-from anonopt.tables.stray_rows import TOTAL, without_stray_rows
+from anonopt.tables.stray_rows import TOTAL, spells, without_stray_rows
 from anonopt.tables.values import strings
 
 
@@ -160,8 +160,10 @@ def _people(source: Source, piece: Piece, limit: int | None) -> Iterator[list[Co
         limits.check_cell(max(map(_longest, columns)), source.name)
         columns = [column.respelt(cleaning.tidy(column.values)) for column in columns]
         stray = np.zeros(len(columns[0].codes), dtype=bool)
+        if len(columns) > 1:
+            stray = _spell(columns, [""] * len(columns))
         if source.layout:
-            stray = _equal(columns, [""] * len(columns)) | _equal(columns, source.header)
+            stray |= _spell(columns, source.header)
         rows = np.flatnonzero(~stray)[:limit]
         limit = limit and limit - len(rows)
         if len(rows):
@@ -172,11 +174,11 @@ def _longest(column: Coded) -> int:
     return pc.max(pc.utf8_length(column.values)).as_py() or 0
 
 
-def _equal(columns: Sequence[Coded], cells: Sequence[str]) -> np.ndarray:
+def _spell(columns: Sequence[Coded], cells: Sequence[str]) -> np.ndarray:
     equal = np.ones(len(columns[0].codes), dtype=bool)
     for column, cell in zip(columns, cells, strict=True):
         if equal.any():
-            equal &= column.codes == pc.index(column.values, cell).as_py()
+            equal &= spells(column.values, cell)[column.codes]
     return equal
 
 
@@ -191,7 +193,7 @@ def _totals_notes(source: Source, survey: _Survey, rows: int) -> list[str]:
     sums, repeated = np.zeros(len(names)), np.zeros(len(names), dtype=bool)
     for columns in _people(source, source.pieces[0], rows - 1):
         for place, (name, column) in enumerate(zip(names, columns, strict=True)):
-            repeated[place] |= _equal([column], survey.last[place : place + 1]).any()
+            repeated[place] |= pc.index(column.values, survey.last[place]).as_py() in column.codes
             column = respelt[name](column) if name in respelt else column
             if (numbers := parse_numbers(column.values)) is not None:
                 sums[place] += np.nansum(numbers[column.codes])

@@ -21,6 +21,15 @@ from anonopt.tables.cellwise import Cellwise
 from anonopt.tables.columns import a_few
 from anonopt.tables.values import encode, matches, strings
 
+_COMMAS = (
+    "In {}, commas were read as decimal marks, so 1,2 is 1.2. If such cells are lists or codes, "
+    "write them as 1|2, or read the file with --decimal ."
+)
+_POINTS = (
+    "In {}, 1.234 was read as 1234, since another column has amounts like 1.234.567. If these are "
+    "decimals, read the file with --decimal ."
+)
+
 
 def cell_text(value: Any) -> str:
     """A typed cell as a person would write it: 3 for 3.0, a date without its midnight."""
@@ -118,9 +127,12 @@ def clean_frame(
         if cleaning.uses_decimal_comma(option) and matches(tidy, ".*,.*").any()
     ]
     if guessed and decimal is None and not cellwise:
-        _note_commas(guessed, notes)
+        _note(_COMMAS.format(a_few(guessed, 20)), notes)
     if one_locale and decimal is None and any(map(cleaning.uses_decimal_comma, options)):
         decimal = ","
+        swayed = [name for name, option in zip(names, options, strict=True) if len(option) > 1]
+        if swayed and not guessed and not cellwise:
+            _note(_POINTS.format(a_few(swayed, 20)), notes)
     cleaned, unclear = [], {}
     for name, column, old, tidy, option in zip(names, columns, typed, tidied, options, strict=True):
         mark = decimal if one_locale or (option and matches(tidy, ".*,.*").any()) else None
@@ -136,11 +148,7 @@ def clean_frame(
     return frame, unclear
 
 
-def _note_commas(columns: list[str], notes: list[str] | None) -> None:
-    note = (
-        f"In {a_few(columns, 20)}, commas were read as decimal marks, so 1,2 is 1.2. If such cells "
-        "are lists or codes, write them as 1|2, or read the file with --decimal ."
-    )
+def _note(note: str, notes: list[str] | None) -> None:
     if notes is None:
         warnings.warn(note, AnonoptWarning, stacklevel=2)
     else:

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import gzip
-import os
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 
 from anonopt.errors import AnonoptWarning, InputError
-from anonopt.tables import delimited, limits, typed_files
+from anonopt.tables import delimited, limits
 from anonopt.tables.cellwise import NO_GUESSES, Cellwise
 from anonopt.tables.cleaning import tidy_rows
 from anonopt.tables.columns import a_few, folded
 from anonopt.tables.frames import clean_frame, numbered, typed_columns
 from anonopt.tables.header import SAMPLE_ROWS, count_rows, find_header, skipped_rows
+from anonopt.tables.parquet import data_set_files, read_parquet
+from anonopt.tables.statistics_files import STATISTICS_READERS, read_statistics
 from anonopt.tables.stray_rows import stray_kinds, without_footnotes, without_stray_rows
 from anonopt.tables.values import strings
 from anonopt.tables.workbooks import read_sheet
@@ -133,9 +135,10 @@ def load_table(
         names, cells = _sheet_columns(path, sheet, columns, wanted, loaded)
     elif columns:
         raise InputError(f"{path.name} names its own columns. Leave out --columns.")
+    elif kind == "parquet":
+        names, cells = read_parquet(path)
     else:
-        read = typed_files.read_parquet if kind == "parquet" else typed_files.read_statistics
-        names, cells = typed_columns(read(path), path.name)
+        names, cells = typed_columns(read_statistics(path), path.name)
     _finish(
         loaded, names, cells, path.name, decimal, cellwise, by_hand=kind in ("text", "workbook")
     )
@@ -204,8 +207,8 @@ def _sheet_columns(
 def read_errors(path: Path) -> Iterator[None]:
     try:
         yield
-    except FileNotFoundError:
-        raise InputError(f"There is no file {str(path)!r}.") from None
+    except FileNotFoundError as error:
+        raise InputError(f"There is no file {str(error.filename or path)!r}.") from None
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
         raise InputError(f"{str(path)!r} cannot be read: {reason}.") from None
@@ -214,8 +217,8 @@ def read_errors(path: Path) -> Iterator[None]:
 def file_kind(path: Path) -> str:
     """One of text, workbook, parquet and statistics. The content counts for more than the name."""
     with read_errors(path):
-        found = (name for _, _, names in os.walk(path, followlinks=True) for name in names)
-        if any(name.endswith(".parquet") for name in found):
+        found = chain(*data_set_files(path)) if path.is_dir() else ()
+        if any(file.suffix == ".parquet" for file in found):
             return "parquet"
         if path.is_fifo():
             return "text"
@@ -223,7 +226,7 @@ def file_kind(path: Path) -> str:
             kind = _SIGNATURES.get(file.read(4), "text")
     if kind == "text" and path.suffix.lower() in (".xlsx", ".xlsm", ".ods", ".parquet"):
         raise InputError(f"{path.name} is damaged, or is not really a {path.suffix} file.")
-    return "statistics" if path.suffix.lower() in typed_files.STATISTICS_READERS else kind
+    return "statistics" if path.suffix.lower() in STATISTICS_READERS else kind
 
 
 def read_bytes(path: Path) -> bytes:

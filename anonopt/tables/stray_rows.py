@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from anonopt.errors import InputError
 from anonopt.tables.header import Row, count_rows, filled
-from anonopt.tables.values import is_missing, parse_numbers
+from anonopt.tables.values import is_missing, matches, parse_numbers, strings
 
 TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal|suma):?", re.IGNORECASE)
 
@@ -49,11 +51,27 @@ def stray_kinds(frame: pd.DataFrame, header: list[str]) -> list[str]:
     ]
 
 
+def without_empty_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """For a DataFrame or a typed file, which may keep the empty rows of an earlier CSV."""
+    if frame.shape[1] < 2 or not (empty := _rows_equal(frame, [""] * frame.shape[1])).any():
+        return frame
+    if empty.all():
+        raise InputError(f"The table has {frame.shape[1]} columns and 0 rows of data.")
+    return frame[~empty].reset_index(drop=True)
+
+
+def spells(values: Iterable[str], name: str) -> np.ndarray:
+    """Which values are a header's `name`, in any letter case, and spaced in any way."""
+    if not name:
+        return np.array(pc.equal(strings(values), ""), dtype=bool)
+    return matches(values, "(?i)" + r"[\s\pZ]+".join(map(re.escape, name.split())))
+
+
 def _rows_equal(frame: pd.DataFrame, cells: list[str]) -> np.ndarray:
     equal = np.ones(len(frame), bool)
     for name, cell in zip(frame.columns, cells, strict=True):
         if equal.any():
-            equal &= (frame[name] == cell).to_numpy()
+            equal[equal] = spells(frame[name] if equal.all() else frame[name][equal], cell)
     return equal
 
 

@@ -142,3 +142,12 @@ def test_a_file_that_is_no_key_is_refused_and_left_alone(tmp_path, content):
     with pytest.raises(InputError, match="does not hold a key"):
         anonymize(clinic(), pseudonyms="patient", key_file=key)
     assert key.read_text() == content
+
+
+def test_pseudonyms_do_not_quietly_make_more_people(tmp_path):
+    frame = pd.DataFrame({"q": ["a"] * 4, "id": ["ann", "Ann", "bob", "*"]})
+    options = {"person": "id", "pseudonyms": "id", "key_file": tmp_path / "key"}
+    result = anonymize(frame, ["q"], 2, **options)
+    assert "*" in result.table["id"].tolist()
+    assert any("get different pseudonyms" in warning for warning in result.warnings)
+    assert not anonymize(frame.drop(1), ["q"], 2, **options).warnings

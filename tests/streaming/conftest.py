@@ -1,5 +1,3 @@
-import tempfile
-
 import pytest
 
 from anonopt.streaming import merging, sorting, sources, verifying
@@ -10,7 +8,7 @@ def spills(tmp_path, monkeypatch):
     """The temporary folder. Stretches are tiny, so that a small table crosses many borders."""
     folder = tmp_path / "temporary"
     folder.mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.setattr(sources, "STRETCH_BYTES", 3_000)
     monkeypatch.setattr(merging, "LEAST_WAITING_ROWS", 100)
     monkeypatch.setattr(verifying, "_LEAST_WAITING_ROWS", 20)

@@ -185,3 +185,9 @@ def test_a_streamed_run_resumes(tmp_path, monkeypatch):
         anonymized(path, out=tmp_path / "run", **options)
     anonopt.resume(tmp_path / "run")
     assert (tmp_path / "run/release/table.csv").read_bytes() == expected["release/table.csv"]
+
+
+def test_private_rows_go_nowhere_else_if_tmpdir_is_missing(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "not-mounted"))
+    with pytest.raises(FaultError, match="not-mounted"):
+        anonymized(saved(registry(), tmp_path), stream=True)

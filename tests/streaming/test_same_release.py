@@ -66,7 +66,7 @@ def test_pseudonyms(tmp_path):
 @pytest.mark.parametrize("temporary", ["plain", "value=1"])
 def test_an_identifier_that_is_carried_gets_its_warning(tmp_path, monkeypatch, temporary):
     (tmp_path / temporary).mkdir()
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / temporary))
+    monkeypatch.setenv("TMPDIR", str(tmp_path / temporary))
     frame = registry().assign(number=np.arange(400) % 390)
     result = assert_same_run(saved(frame, tmp_path), tmp_path, keep="number,patient")
     assert [w.split(" values")[0] for w in result.warnings] == [

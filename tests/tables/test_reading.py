@@ -257,3 +257,10 @@ def test_and_in_a_dataframe_too(recwarn):
 def test_joined_files_with_a_mark_before_each_quoted_header(read):
     part = '\ufeff"age","sex"\n30,F\n'
     assert read((part * 2).encode())["age"].tolist() == ["30", "30"]
+
+
+def test_points_taken_for_thousands_are_named_though_no_comma_was_seen(tmp_path):
+    (path := tmp_path / "t.csv").write_text("version;creatinine\n1.100.200;1.234\n2;2.500\n")
+    with pytest.warns(AnonoptWarning, match="In 'creatinine', 1.234 was read as 1234"):
+        read_table(path)
+    assert read_table(path, decimal=".")["creatinine"].tolist() == ["1.234", "2.500"]

@@ -133,36 +133,3 @@ def test_stata_and_spss_show_their_value_labels(tmp_path, suffix):
     path.write_bytes(b"not that at all")
     with pytest.raises(InputError, match="cannot be read"):
         read_table(path)
-
-
-def data_set(folder, files):
-    for name, columns in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        pd.DataFrame(columns).to_parquet(folder / name)
-    return folder
-
-
-def test_a_folder_keeps_each_value_as_its_own_file_or_partition_has_it(tmp_path):
-    files = {
-        "zip=02139/a.parquet": {"pay": np.float32([1.5]), "job": [None]},
-        "zip=2139/a.parquet": {"pay": [0.123456789012], "job": ["cook"]},
-    }
-    assert read_table(data_set(tmp_path, files)).to_dict("list") == {
-        "pay": ["1.5", "0.123456789012"],
-        "job": ["", "cook"],
-        "zip": ["02139", "2139"],
-    }
-
-
-def test_a_partition_may_be_stored_in_its_files_too(tmp_path):
-    files = {f"year={year}/a.parquet": {"year": [year], "n": [1]} for year in (2020, 2021)}
-    assert read_table(data_set(tmp_path, files))["year"].tolist() == ["2020", "2021"]
-
-
-@pytest.mark.parametrize(
-    ("second", "message"),
-    [({"id": ["007"]}, "id has incompatible types"), ({"ID": [7]}, "has the column 'ID', 'id'")],
-)
-def test_files_that_disagree_are_refused(tmp_path, second, message):
-    with pytest.raises(InputError, match=message):
-        read_table(data_set(tmp_path, {"a.parquet": {"id": [1]}, "b.parquet": second}))

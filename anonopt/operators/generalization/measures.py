@@ -13,7 +13,7 @@ from anonopt.operators.generalization.rows import first_rows, number_rows
 from anonopt.operators.release import Figure
 from anonopt.privacy.counts import ValueCounts, people_per_class, tally
 from anonopt.privacy.risk import class_risk, homogeneous_rows
-from anonopt.tables import is_missing
+from anonopt.tables.values import names_nobody
 from anonopt.utility.cosine import mean_cosine
 from anonopt.utility.features import Codes, Mask
 
@@ -150,7 +150,7 @@ def _rows_by_band(problem: Problem, classes: np.ndarray, kept: Mask) -> list[int
 def _linked(problem: Problem, name: str, kept: Mask) -> int:
     feature = problem.features[name]
     counts = tally(feature.codes[kept], problem.weight[kept], len(feature.values))
-    return int(counts[(counts > 1) & ~is_missing(feature.values)].sum())
+    return int(counts[(counts > 1) & ~names_nobody(feature.values)].sum())
 
 
 def _exposure(problem: Problem, classes: np.ndarray, kept: Mask) -> dict[str, Any]:

@@ -14,7 +14,8 @@ from pathlib import Path
 import pandas as pd
 
 from anonopt.errors import InputError
-from anonopt.tables import encode, is_missing
+from anonopt.tables import encode
+from anonopt.tables.values import names_nobody
 
 KEY_LENGTHS = range(32, 4097)
 _DIGITS = 24
@@ -27,7 +28,7 @@ def pseudonymize(cells: pd.Series, key: bytes) -> pd.Series:
     codes, values = encode(cells)
     names = [
         value if gap else "p" + _digest(key, value.encode())
-        for value, gap in zip(values, is_missing(values), strict=True)
+        for value, gap in zip(values, names_nobody(values), strict=True)
     ]
     return pd.Series(pd.array(names, dtype="str").take(codes), index=cells.index)
 

@@ -23,6 +23,7 @@ from anonopt.operators.release import Release
 from anonopt.privacy.spellings import marker_warnings
 from anonopt.privacy.substitutes import verify_averages, verify_pseudonyms
 from anonopt.privacy.verifier import verify_generalized
+from anonopt.tables.values import names_nobody, plain_ids, strings
 
 # Above this loss, or below this many classes, the owner is told that little is left.
 NEARLY_ALL_LOST = 0.8
@@ -68,6 +69,15 @@ def input_warnings(problem: Problem) -> list[str]:
         warnings.append(f"Accuracy was not measured: {problem.obstacle}.")
     for name in dict.fromkeys(model.column for model in problem.requirement.models):
         warnings += marker_warnings(name, problem.features[name].values)
+    if problem.person in problem.pseudonyms:
+        ids = strings(problem.features[problem.person].values)
+        ids = ids.filter(~names_nobody(ids))
+        if len(plain_ids(ids).unique()) < len(ids):
+            warnings.append(
+                f"In {problem.person}, some ids differ only in letter case, spacing or a final .0. "
+                "They count as one person here, but get different pseudonyms, so the release "
+                "seems to hold more people than it does. Spell each id in one way."
+            )
     protected = {*problem.qi, *problem.sensitive, *problem.pseudonyms}
     for name in problem.published:
         values = len(problem.features[name].values)
