@@ -38,6 +38,26 @@ def check_separate(public: pd.DataFrame, protected: pd.DataFrame, remedy: str) -
                 f"{theirs.isin(ours).mean():.0%} of the public table's records are also in the "
                 f"protected table. {remedy}"
             )
+    if _counts_agree_too_well(theirs, ours):
+        raise InputError(
+            "The public table repeats its records so much as the protected table does that many "
+            f"of its rows must be the same people's. {remedy}"
+        )
+
+
+def _counts_agree_too_well(theirs: pd.Series, ours: pd.Series) -> bool:
+    """Where every record is common, shared rows show only in a chi-squared far under its mean.
+
+    Strangers' copies of a record fall into the two tables as a binomial does, or less evenly.
+    """
+    kinds = pd.factorize(np.concatenate([theirs, ours]))[0]
+    totals = np.bincount(kinds)
+    own = np.bincount(kinds[: len(theirs)], minlength=len(totals))[totals > 1]
+    totals, part = totals[totals > 1], len(theirs) / len(kinds)
+    spread = part * (1 - part)
+    chi_squared = np.sum((own - totals * part) ** 2 / (totals * spread))
+    variance = np.sum(2 + (1 - 6 * spread) / (totals * spread))
+    return bool(len(totals) - chi_squared > 5 * math.sqrt(max(variance, 0.0)) + 3)
 
 
 def check_not_a_copy(
