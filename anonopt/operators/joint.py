@@ -13,7 +13,7 @@ from anonopt.operators.base import Operator, Plan
 from anonopt.operators.compose import Composed
 from anonopt.operators.generalization.global_recoding import GlobalRecoding
 from anonopt.operators.joint_leak import AddedLeak, only_kept
-from anonopt.operators.joint_release import apply_plan, publish
+from anonopt.operators.joint_release import apply_plan, publish, refuse_linked_rows
 from anonopt.operators.joint_screen import Codes
 from anonopt.operators.joint_vectors import Vectors
 from anonopt.operators.projection.attackers import CONFIRMING
@@ -23,7 +23,6 @@ from anonopt.operators.projection.leak import aim
 from anonopt.operators.projection.mechanism import Flags, Rows
 from anonopt.operators.projection.records import Records, Roles
 from anonopt.operators.projection.requirement import MIN_COSINE, PLAIN_NOISE_FAMILIES, Requirement
-from anonopt.operators.projection.split import agent_codes
 from anonopt.operators.release import Release
 from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes
@@ -49,7 +48,7 @@ class Joint(Composed):
             generalization.problem,
         )
         records, self.max_leak = vectors.records, vectors.requirement.max_leak
-        self.leak = AddedLeak(vectors.trial, self.problem)
+        self.leak = AddedLeak(vectors.trial, self.problem, self.max_leak)
         self.objective_name = f"{generalization.objective_name}, with the projection"
         self.finalists = 3
         self._settled: dict[bytes, tuple[Genomes, float]] = {}
@@ -115,9 +114,9 @@ class Joint(Composed):
         batch = self.vectors.batch(vectors)
         leaks = self.leak.screen(batch, self._labels(table))
         floor, column = self.vectors.requirement.min_cosine, self.problem.qi[leaks.argmax()]
-        added = f"about {leaks.max():.2f} to {column!r}"
+        added = f"about {min(leaks.max(), 1):.2f} to {column!r}"
         if leaks.max() <= self._aim and not self.vectors.trial.utility_shortfall(batch):
-            added = f"about {self._attack(table, vectors):.2f} for trained attackers"
+            added = f"about {min(self._attack(table, vectors), 1):.2f} for trained attackers"
         return (
             f"No projection was found that keeps a mean cosine of {floor:g} and adds a leak of at "
             f"most {self.max_leak:g}, with room for chance: the search aims at {self._aim:.2f}, "
@@ -217,15 +216,8 @@ def joint_operator(
         raise InputError(f"The column {twice[0]!r} cannot be projected and have another role too.")
     if taken := [name for name in problem.published if name[:1] in "zZ" and name[1:].isdigit()]:
         raise InputError(f"The vectors are published as z1, z2, …; rename the column {taken[0]!r}.")
-    for name in (
-        name for name in problem.published if name in (problem.person, *problem.pseudonyms)
-    ):
-        if np.bincount(agent_codes(frame, name)).max() > 1:
-            raise InputError(
-                f"The column {name!r} would show which rows belong together. Their vectors could "
-                "then be averaged, which gives back more than the leak measures. Drop that column, "
-                "or keep one row for each of its values."
-            )
+    ids = (problem.person, *problem.pseudonyms)
+    refuse_linked_rows(frame, [name for name in problem.published if name in ids])
     for name in (name for name in problem.published if name not in problem.qi):
         # The attackers would take them for one value, and so miss what the spelling tells.
         if len(categories(frame[name])[1]) < frame[name].nunique():

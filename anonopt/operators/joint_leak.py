@@ -9,28 +9,31 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.rows import number_rows
+from anonopt.operators.joint_effects import Effects
 from anonopt.operators.joint_screen import CELLS, LEAST_HIDDEN, Codes, ColumnScreen
-from anonopt.operators.projection.attackers import Attack, Effort, squared_errors
+from anonopt.operators.projection.attackers import Attack, Effort, Sample, squared_errors
 from anonopt.operators.projection.encoding import Encoder, categories, fit_column
-from anonopt.operators.projection.leak import Findings, share
+from anonopt.operators.projection.leak import Findings, luck_of_the_worst, share
 from anonopt.operators.projection.mechanism import Flags, Floats, Rows
 from anonopt.operators.projection.records import indicators
 from anonopt.operators.projection.screen import bends, cells, whitened
 from anonopt.operators.projection.trial import Batch, Trial, samples
 
-_MOST_LABELS, _MOST_BENDS = 16, 6
-_SIGNATURES = 4
+_MOST_LABELS, _MOST_BENDS, _MOST_USUAL = 16, 6, 4
+_SIGNATURES, _MOST_PAIRED = 4, 16
 
 
 class AddedLeak:
     """`groups` maps each quasi-identifier to a code for each row's label."""
 
-    def __init__(self, trial: Trial, problem: Problem) -> None:
+    def __init__(self, trial: Trial, problem: Problem, limit: float) -> None:
         records, frame, self._trial = trial.records, problem.frame, trial
         others = [name for name in problem.published if name not in problem.qi]
         self._names, views = records.roles.private, records.secret_views
@@ -47,9 +50,11 @@ class AddedLeak:
         self._base = np.c_[np.ones(len(labels)), commonest].astype(np.float32)
         classes = self._base.cumsum(axis=1).argmax(axis=1)
         codes = [column.feature.codes[trial.rows].astype(np.intp) for column in problem.columns]
+        widths = np.array([own.shape[1] for own in self._secrets])
+        self._luck = luck_of_the_worst(widths, len(trial.rows) - trial.fit_count, limit)
         self._screened = [
-            ColumnScreen(codes[place], own[trial.rows], classes)
-            for place, own in zip(self._columns, self._secrets, strict=True)
+            ColumnScreen(codes[place], own[trial.rows], classes, luck)
+            for place, own, luck in zip(self._columns, self._secrets, self._luck, strict=True)
         ]
         fitted = [
             fit_column(name, frame[name], records.split.fit, problem.date_format, strict=False)
@@ -57,6 +62,15 @@ class AddedLeak:
         ]
         #: The published columns that are neither generalized nor projected.
         self.others = Encoder(fitted).encode(frame) if fitted else np.empty((len(frame), 0))
+        self._other_codes = {name: problem.features[name].codes.astype(np.intp) for name in others}
+        # A number may be the code of a category.
+        self._many_valued = [own.name for own in fitted if own.kind != "category" or own.other]
+        kept = [
+            own[trial.rows] for name, own in self._other_codes.items() if name != problem.target
+        ]
+        everyone = np.ones(len(labels), dtype=bool)
+        usual = Effects(kept, self._base[:, 1:], everyone, trial.seed).foretold(trial.features)
+        self._base = np.hstack([self._base, usual[:, :_MOST_USUAL]])
 
     def screen(self, batch: Batch, labels_of_values: Sequence[Codes]) -> Floats:
         """The cheap estimate for each quasi-identifier, given the label of each of its codes."""
@@ -91,13 +105,12 @@ class AddedLeak:
         hidden, test = hidden[:, is_hidden], batches[2].rows
         scale = _Scale(owners, is_hidden, np.hstack(self._secrets)[test].var(axis=0) * len(test))
 
-        seen = samples(batches, side.__getitem__, hidden)
-        blind = {sample: sample.blind() for sample in seen}
+        seen, blind = self._informed(samples(batches, side.__getitem__, hidden), groups)
         columns = self._columns[owners[is_hidden]]
         cohorts = [(groups[name], columns == i) for i, name in enumerate(self._names)]
         without, having = (
             Attack(own, self._trial.records.features, cohorts, effort, self._trial.seed)
-            for own in ([blind[sample] for sample in seen], seen)
+            for own in (blind, seen)
         )
         before = without.tuning_errors()
         gains = (before - having.tuning_errors()) / scale.weights(
@@ -106,11 +119,57 @@ class AddedLeak:
         for attack in (without, having):
             attack.grow_trees(np.argsort(-gains)[: effort.trees])
         before = np.min([*without.errors().values(), squared_errors(hidden[test], 0.0)], axis=0)
+        # Only while confirming are the attackers tuned on the rows that score them.
+        luck = self._luck * (batches[1] is batches[2])
         found = {
-            attacker: self._worst_views(scale.leaks(before, after)).tolist()
+            attacker: self._worst_views(scale.leaks(before, after, luck)).tolist()
             for attacker, after in having.errors().items()
         }
         return Findings({a: dict(zip(self._names, own, strict=True)) for a, own in found.items()})
+
+    def _informed(
+        self, seen: list[Sample], groups: Mapping[str, Rows]
+    ) -> tuple[list[Sample], list[Sample]]:
+        """The samples with what the many-valued columns foretell: with the vectors, and without."""
+        distinct = list(dict.fromkeys(seen))
+        rows, vectors, side, secrets = (
+            np.concatenate([getattr(sample, part) for sample in distinct])
+            for part in ("rows", "vectors", "side", "secrets")
+        )
+        rows, firsts, owners = np.unique(rows, return_index=True, return_inverse=True)
+        (singles, wholes, pairs), plain = self._factors(groups, rows), side[firsts]
+        # Anyone can average the published vectors, but the secrets only of the rows to train on.
+        everyone, training = np.ones(len(rows), dtype=bool), np.isin(rows, seen[0].rows)
+        of_vectors = Effects(singles, plain, everyone, self._trial.seed)
+        taken = of_vectors.add_strongest(wholes + pairs, vectors[firsts])
+        of_secrets = Effects(singles + taken + wholes, plain, training, self._trial.seed)
+        foretold = of_secrets.foretold(secrets[firsts])
+        side = np.c_[side, (foretold / np.maximum(foretold.std(axis=0), 1e-9))[owners]]
+        ends = np.cumsum([len(sample.rows) for sample in distinct])[:-1]
+        surprises = np.split(of_vectors.surprises(vectors, firsts, owners), ends)
+        having, blind = {}, {}
+        for sample, own, left in zip(distinct, np.split(side, ends), surprises, strict=True):
+            having[sample] = replace(sample, side=np.c_[own, left])
+            blind[sample] = replace(sample.blind(), side=own)
+        return [having[sample] for sample in seen], [blind[sample] for sample in seen]
+
+    def _factors(
+        self, groups: Mapping[str, Rows], rows: Rows
+    ) -> tuple[list[Rows], list[Rows], list[Rows]]:
+        """The columns that lack an input for each value; the class, and it with the kept columns;
+        and pairs of columns."""
+        labels = [groups[name][rows] for name in self._names]
+        others = {name: codes[rows] for name, codes in self._other_codes.items()}
+        singles = [own for own in labels if _kinds(own) > _MOST_LABELS]
+        singles += [others[name] for name in self._many_valued]
+        kept = [own for own in others.values() if _kinds(own) <= len(rows) // 4]
+        wholes = [labels] * (len(labels) > 1) + [labels + kept] * bool(kept)
+        paired = sorted((own for own in labels + kept if _kinds(own) > 1), key=_kinds)
+        return (
+            singles,
+            [number_rows(columns, len(rows)) for columns in wholes],
+            [number_rows(pair, len(rows)) for pair in combinations(paired[:_MOST_PAIRED], 2)],
+        )
 
     def side(self, groups: Mapping[str, Rows]) -> Floats:
         """All that is published beside the vectors, as numbers."""
@@ -135,14 +194,18 @@ class _Scale:
     def weights(self, errors: Floats, size: float = 1.0) -> Floats:
         return np.maximum(self._by_column(errors), size * self._least)[self._owners]
 
-    def leaks(self, before: Floats, after: Floats) -> list[float]:
+    def leaks(self, before: Floats, after: Floats, luck: Floats) -> list[float]:
         leaks = self._by_column((before - after) / self.weights(before))
         # One value of a category may be given back whole while the column as a whole is not.
-        np.maximum.at(leaks, self._owners, share(before - after, self._totals))
+        np.maximum.at(leaks, self._owners, share(before - after, self._totals) - luck[self._owners])
         return np.minimum(leaks, 1.0).tolist()
 
     def _by_column(self, values: Floats) -> Floats:
         return np.bincount(self._owners, values, len(self._least))
+
+
+def _kinds(codes: Rows) -> int:
+    return len(pd.unique(codes))
 
 
 def only_kept(batches: Sequence[Batch], kept: Flags) -> tuple[Batch, Batch, Batch]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ import pandas as pd
 
 from anonopt.errors import InputError
 from anonopt.operators.base import Plan
+from anonopt.operators.generalization.plan import StoredPlan
 from anonopt.operators.joint_leak import only_kept
 from anonopt.operators.projection import claims, publishing
 from anonopt.operators.projection.accuracy import balanced_accuracy
@@ -21,10 +22,11 @@ from anonopt.operators.projection.attackers import REPORTING
 from anonopt.operators.projection.mechanism import Flags, Rows
 from anonopt.operators.projection.plan import ProjectionPlan
 from anonopt.operators.projection.sanitizing import Sanitized, read_vectors, rejected, sanitize
+from anonopt.operators.projection.split import agent_codes
 from anonopt.operators.release import Figure, Release
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.search.space import Genomes
-from anonopt.tables import sort_rows
+from anonopt.tables import find_columns, sort_rows
 
 if TYPE_CHECKING:
     from anonopt.operators.joint import Joint
@@ -77,12 +79,24 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
     if saved.mode != "mean" or saved.differential:
         raise InputError("The plan is damaged: its projection is not that of a joint run.")
     generalized = pkgutil.resolve_name(_APPLY_GENERALIZATION)(generalization, frame)
+    refuse_linked_rows(frame, StoredPlan.read(generalization).pseudonyms)
     sanitized, floors = sanitize_new(saved, frame)
     measures = publishing.shape_measures(saved) | publishing.cosine_measures(sanitized.sent, floors)
     both = _beside(generalized, sanitized, measures, applied=True)
     figure = publishing.cosine_figure(measures, "Mean cosine of the projected columns")
     warnings = (*both.warnings, *new_record_warnings(sanitized))
     return replace(both, figures=(*both.figures, figure), warnings=warnings)
+
+
+def refuse_linked_rows(frame: pd.DataFrame, ids: Sequence[str]) -> None:
+    """`ids` are the published columns that name a person."""
+    for name in find_columns(ids, frame):
+        if np.bincount(agent_codes(frame, name)).max() > 1:
+            raise InputError(
+                f"The column {name!r} would show which rows belong together. Their vectors could "
+                "then be averaged, which gives back more than the leak measures. Drop that column, "
+                "or keep one row for each of its values."
+            )
 
 
 def _beside(

@@ -22,8 +22,8 @@ Codes = NDArray[np.integer]
 class ColumnScreen:
     """One quasi-identifier in the trial's rows: which value each has, and each value's secrets."""
 
-    def __init__(self, codes: Rows, secrets: Floats, classes: Rows) -> None:
-        self._classes = classes
+    def __init__(self, codes: Rows, secrets: Floats, classes: Rows, luck: float) -> None:
+        self._classes, self._luck = classes, luck
         self._present, firsts, self._values = np.unique(
             codes, return_index=True, return_inverse=True
         )
@@ -98,4 +98,5 @@ class ColumnScreen:
         pooled, sizes = max((before - after).sum() / least, 0.0), (hidden**2).sum(axis=1)
         telling_rows = (self._counts @ sizes) ** 2 / max(self._counts @ sizes**2, 1e-24)
         error = 2 * np.sqrt(pooled * before.sum() / least / max(telling_rows, 1.0))
-        return float(max(pooled + _ERRORS_OF_ROOM * error, *share(before - after, self._totals)))
+        of_one_value = share(before - after, self._totals).max() - self._luck
+        return float(max(pooled + _ERRORS_OF_ROOM * error, of_one_value))

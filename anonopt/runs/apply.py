@@ -113,14 +113,7 @@ def _adjusted(plan: Mapping[str, Any], job: ApplyJob) -> tuple[Mapping[str, Any]
         for name in ("max_suppression", "key_file"):
             if getattr(job, name) is not None:
                 raise InputError(f"{name} is for a generalization, and this plan is a projection.")
-        from anonopt.operators.projection.plan import ProjectionPlan
-
-        columns = ProjectionPlan.read(plan).columns
-        if job.date_format is not None:
-            dated = {"date_format": job.date_format}
-            own_columns = [c.model_dump() | (dated if c.kind == "date" else {}) for c in columns]
-            plan = {**plan, "columns": own_columns}
-        return plan, tuple(column.name for column in columns)
+        return _adjusted_projection(plan, job)
     is_joint = plan["operator"] == "joint"
     stored = plan.get("generalization") if is_joint else plan
     saved = StoredPlan.read(stored)
@@ -128,4 +121,19 @@ def _adjusted(plan: Mapping[str, Any], job: ApplyJob) -> tuple[Mapping[str, Any]
     if job.max_suppression is not None:
         own["requirement"] = {**own["requirement"], "max_suppression": job.max_suppression}
     own |= {"date_format": job.date_format or saved.date_format, **job.key_of(saved)}
-    return {**plan, "generalization": own} if is_joint else own, saved.needed_columns
+    if not is_joint:
+        return own, saved.needed_columns
+    projection, projected = _adjusted_projection(plan.get("projection"), job)
+    both = {**plan, "generalization": own, "projection": projection}
+    return both, (*saved.needed_columns, *projected)
+
+
+def _adjusted_projection(plan: Any, job: ApplyJob) -> tuple[Mapping[str, Any], tuple[str, ...]]:
+    from anonopt.operators.projection.plan import ProjectionPlan
+
+    columns = ProjectionPlan.read(plan).columns
+    if job.date_format is not None:
+        dated = {"date_format": job.date_format}
+        own_columns = [c.model_dump() | (dated if c.kind == "date" else {}) for c in columns]
+        plan = {**plan, "columns": own_columns}
+    return plan, tuple(column.name for column in columns)

@@ -142,3 +142,23 @@ def test_the_little_that_narrow_bands_hide_is_measured_in_full():
     assert joint.evaluate(genome[None]).violations[0] > 0.3
     with pytest.raises(RequirementError, match=r"reached 0\.[5-7]\d+ for 'age'"):
         joint.release(Plan(genome))
+
+
+def test_apply_refuses_rows_that_a_pseudonym_links(tmp_path):
+    options = {"pseudonyms": "id", "key_file": tmp_path / "key", "evaluations": 30}
+    first = anonopt.anonymize(TABLE.assign(id=TABLE.index), **JOB, **options)
+    with pytest.raises(InputError, match="which rows belong together"):
+        anonopt.apply(first, TABLE.assign(id=TABLE.index // 5))
+
+
+def test_apply_reads_projected_dates_in_the_format_that_it_is_given():
+    rng = np.random.default_rng(0)
+    month, day = rng.integers(1, 13, (2, len(TABLE)))
+    dates = pd.to_datetime({"year": 2020, "month": month, "day": day})
+    options = {"project": "seen,b", "keep": "row", "min_cosine": 0.9, "evaluations": 30}
+    table = TABLE.assign(row=TABLE.index, seen=dates.dt.strftime("%d/%m/%Y"))
+    first = anonopt.anonymize(table, **JOB | options, date_format="%d/%m/%Y")
+    swapped = table.assign(seen=dates.dt.strftime("%m/%d/%Y"))
+    new = anonopt.apply(first, swapped, date_format="%m/%d/%Y").table
+    vectors, days = new.filter(regex="^z"), dates.dt.dayofyear[new["row"].astype(int)]
+    assert LinearRegression().fit(vectors, days).score(vectors, days) > 0.6

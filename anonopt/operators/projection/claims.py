@@ -15,7 +15,10 @@ NOT_A_PROOF = (
     "This is a measurement, not a proof, and not differential privacy. An attacker with more "
     "data, a better model or knowledge from elsewhere may learn more."
 )
-AN_AVERAGE = "The leak is an average over records; some single records are read far better."
+AN_AVERAGE = (
+    "The leak is an average over records; some single records are read far better, and so may be "
+    "a value that few records hold."
+)
 SENT_ONCE = "Each record is sanitized once. Several noisy copies of one record can be averaged."
 NOT_MEASURED_HERE = (
     "The leak was measured when the plan was made, on other records. It carries over only as far "

@@ -65,6 +65,15 @@ def aim(limit: float, test_rows: int) -> float:
     return limit - min(2.5 * error + _STRONGER * limit, limit / 2)
 
 
+def luck_of_the_worst(values: int | Rows, rows: int, limit: float) -> Floats:
+    """What the most exposed of several values seems to leak in `rows` by chance alone.
+
+    The search forgives this much, or a small table's 45 ages would stop every plan. The last
+    test forgives nothing.
+    """
+    return np.minimum(4 * np.log(values) / rows, 0.3 * limit)
+
+
 def share(part: Floats, whole: Floats) -> Floats:
     return np.divide(part, whole, out=np.zeros_like(part), where=whole > 1e-12)
 
@@ -88,7 +97,9 @@ class Leak:
         # and of measuring do.
         n, held = records.features.shape[1], len(trial.rows) - trial.fit_count
         chance = min(2 * n / len(split.fit) + 3 * math.sqrt(2 * n) / held, 0.3 * limit)
-        self.screen_bar = np.maximum(self.aim, self.of_target + chance)
+        views = records.secret_views
+        luck = luck_of_the_worst(np.bincount(views)[views], held, limit)
+        self.screen_bar = np.maximum(self.aim + luck, self.of_target + chance)
         self.confirm_bar = np.minimum(self.screen_bar, limit)
 
     def screen(self, batch: Batch, labels: Rows) -> Floats:

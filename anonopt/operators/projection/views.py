@@ -13,6 +13,8 @@ from anonopt.operators.projection.mechanism import Floats, Rows
 
 # Where the ranks explain this share of the variance, they are much the same secret as the number.
 _LIKE_ITS_RANKS = 0.9
+# A value with fewer rows to learn from has so few test rows that its R² would be chance.
+_LEAST_ROWS_OF_A_CODE = 15
 
 
 def with_views(encoder: Encoder, coded: Floats, rows: Rows) -> tuple[Floats, Rows, Rows]:
@@ -43,7 +45,8 @@ def _other_views(numbers: Floats, rows: Rows) -> list[Floats]:
     of_known = []
     if np.corrcoef(sample, ranks(sample))[0, 1] ** 2 < _LIKE_ITS_RANKS:
         of_known.append(ranks(numbers)[:, None])
-    if len(values) <= MOST_LEVELS and (common := common_enough(counts, len(rows))).any():
+    common = common_enough(counts, len(rows)) & (counts >= _LEAST_ROWS_OF_A_CODE)
+    if len(values) <= MOST_LEVELS and common.any():
         of_known.append(np.equal.outer(numbers, values[common]))
     views += [np.where(blank[:, None], np.nan, view) for view in of_known]
     return [_standardized(view, rows) for view in views]
