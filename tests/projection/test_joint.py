@@ -160,5 +160,5 @@ def test_apply_reads_projected_dates_in_the_format_that_it_is_given():
     first = anonopt.anonymize(table, **JOB | options, date_format="%d/%m/%Y")
     swapped = table.assign(seen=dates.dt.strftime("%m/%d/%Y"))
     new = anonopt.apply(first, swapped, date_format="%m/%d/%Y").table
-    vectors, days = new.filter(regex="^z"), dates.dt.dayofyear[new["row"].astype(int)]
+    vectors, days = new.filter(regex="^z"), dates.dt.day_of_year[new["row"].astype(int)]
     assert LinearRegression().fit(vectors, days).score(vectors, days) > 0.6
