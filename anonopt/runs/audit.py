@@ -64,6 +64,7 @@ class _Options(Job):
     """An audit searches nothing; it is a job so that it reads options and tables as they all do."""
 
     command = "audit"
+    groups_rows = True
 
     qi: Names
     sensitive: Names = ()

@@ -49,6 +49,7 @@ class Source:
     pieces:  what can be read side by side, in the table's order
     layout:  that of a text file
     decimal: the decimal mark, if it was given
+    rows:    how many a typed file holds, empty ones included
     """
 
     name: str
@@ -56,6 +57,7 @@ class Source:
     pieces: list[Piece]
     layout: Layout | None = None
     decimal: str | None = None
+    rows: int | None = None
 
     @property
     def names(self) -> list[str]:
@@ -150,8 +152,9 @@ def _whole_rows(text: str, layout: Layout, source: str) -> tuple[list[pa.Array],
 def parquet_source(path: Path) -> Source:
     with parquet.parquet_errors(path.name):
         files, columns = parquet.open_parquet(path)
+        rows = sum(file.fragment.count_rows() for file in files)
     pieces: list[Piece] = [partial(_parquet_stretches, file, columns, path.name) for file in files]
-    return Source(path.name, numbered(column_names(columns, path.name)), pieces)
+    return Source(path.name, numbered(column_names(columns, path.name)), pieces, rows=rows)
 
 
 def _parquet_stretches(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
@@ -20,7 +20,14 @@ from anonopt.streaming.spill import create
 from anonopt.streaming.workers import Workers
 from anonopt.tables import cleaning, is_missing, limits, parse_numbers
 from anonopt.tables.frames import text_frame
-from anonopt.tables.stray_rows import TOTAL, spells, without_stray_rows
+from anonopt.tables.stray_rows import (
+    TOTAL,
+    CellTest,
+    empty_rows_note,
+    find_empty,
+    find_stray,
+    without_stray_rows,
+)
 from anonopt.tables.values import strings
 
 
@@ -114,6 +121,8 @@ def spool(source: Source, wanted: Collection[str], folder: Path, workers: Worker
     names = [name for name, given, filled in columns if given or filled or not has_names]
     if not rows:
         raise InputError(f"{source.name} has {len(names)} columns and 0 rows of data.")
+    if source.rows is not None and rows < source.rows:
+        notes = [empty_rows_note(source.rows - rows)]
     respelt, unclear, guesses = respellings(source, survey.examples)
     firsts = accumulate((part.rows for part in survey.parts), initial=0)
     parts = [
@@ -154,19 +163,21 @@ def _spool_piece(
 
 def _people(source: Source, piece: Piece, limit: int | None) -> Iterator[list[Coded]]:
     """Tidy stretches of the first `limit` rows. Empty rows and repeated headers are not rows."""
+    above: Sequence[str] = ()
     for cells in piece():
         columns = [Coded.of(column) for column in cells]
         del cells
         limits.check_cell(max(map(_longest, columns)), source.name)
         columns = [column.respelt(cleaning.tidy(column.values)) for column in columns]
-        stray = np.zeros(len(columns[0].codes), dtype=bool)
-        if len(columns) > 1:
-            stray = _spell(columns, [""] * len(columns))
+        stretch = _Stretch(columns)
         if source.layout:
-            stray |= _spell(columns, source.header)
+            stray = find_stray(stretch, source.names, source.header, source.name, above)
+        else:
+            stray = find_empty(stretch, source.names)
         rows = np.flatnonzero(~stray)[:limit]
         limit = limit and limit - len(rows)
         if len(rows):
+            [above] = stretch.rows(rows[-1:])
             yield columns if len(rows) == len(stray) else [c.take(rows) for c in columns]
 
 
@@ -174,12 +185,20 @@ def _longest(column: Coded) -> int:
     return pc.max(pc.utf8_length(column.values)).as_py() or 0
 
 
-def _spell(columns: Sequence[Coded], cells: Sequence[str]) -> np.ndarray:
-    equal = np.ones(len(columns[0].codes), dtype=bool)
-    for column, cell in zip(columns, cells, strict=True):
-        if equal.any():
-            equal &= spells(column.values, cell)[column.codes]
-    return equal
+@dataclass(frozen=True)
+class _Stretch:
+    columns: Sequence[Coded]
+
+    def __len__(self) -> int:
+        return len(self.columns[0].codes)
+
+    def passing(self, place: int, test: CellTest, among: np.ndarray) -> np.ndarray:
+        codes, values = self.columns[place]
+        return test(values)[codes[among]]
+
+    def rows(self, numbers: np.ndarray) -> Iterable[Sequence[str]]:
+        texts = (values.take(codes[numbers]).to_pylist() for codes, values in self.columns)
+        return zip(*texts, strict=True)
 
 
 def _totals_notes(source: Source, survey: _Survey, rows: int) -> list[str]:

@@ -230,7 +230,8 @@ def read_columns(data: bytes, layout: Layout, source: str) -> list[pa.Array]:
 
 def without_marks(data: bytes) -> bytes:
     """Files that were joined have a byte-order mark before each header, where it hides a quote."""
-    return data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
+    mark = codecs.BOM_UTF8
+    return data.removeprefix(mark).replace(b"\n" + mark, b"\n").replace(b"\r" + mark, b"\r")
 
 
 def arrow_columns(data: pa.Buffer, width: int, **parsing: object) -> list[pa.ChunkedArray]:

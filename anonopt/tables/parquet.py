@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -120,11 +121,7 @@ def data_set_files(folder: Path) -> tuple[list[Path], list[Path]]:
 
     for top, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
         see_once(place := Path(top))
-        if kind := next((_VERSIONED[name] for name in folders if name in _VERSIONED), None):
-            raise InputError(
-                f"{place.name} is a {kind} table. Its files hold old versions of rows too, which "
-                "would be counted as more people. Export its current rows as plain Parquet."
-            )
+        _refuse_versioned(place)
         for hidden in (name for name in (*folders, *names) if name[0] in "._"):
             below = (place / hidden).rglob("*.parquet") if hidden in folders else [place / hidden]
             passed_over += [file for file in below if file.suffix == ".parquet"]
@@ -133,6 +130,17 @@ def data_set_files(folder: Path) -> tuple[list[Path], list[Path]]:
             see_once(place / name)
             files.append(place / name)
     return sorted(files, key=str), sorted(passed_over)
+
+
+def _refuse_versioned(folder: Path) -> None:
+    """A folder that was named or linked to may be one partition of such a table."""
+    real = folder.resolve()
+    for place, (marker, kind) in product((real, *real.parents), _VERSIONED.items()):
+        if (place / marker).is_dir():
+            raise InputError(
+                f"{place.name} is a {kind} table. Its files hold old versions of rows too, which "
+                "would be counted as more people. Export its current rows as plain Parquet."
+            )
 
 
 def _raise(error: OSError) -> None:

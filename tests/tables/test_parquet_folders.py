@@ -83,11 +83,12 @@ def test_a_link_does_not_make_one_person_two(tmp_path, stream, target):
         released(tmp_path, stream)
 
 
-def test_a_versioned_table_is_refused(tmp_path):
-    data_set(tmp_path, {"old.parquet": {"q": [21]}, "new.parquet": {"q": [21]}})
+@pytest.mark.parametrize("named", [".", "y=1"])
+def test_a_versioned_table_is_refused(tmp_path, named):
+    data_set(tmp_path, {"y=1/old.parquet": {"q": [21]}, "y=1/new.parquet": {"q": [21]}})
     (tmp_path / "_delta_log").mkdir()
     with pytest.raises(InputError, match="Delta Lake"):
-        read_table(tmp_path)
+        read_table(tmp_path / named)
 
 
 def test_files_that_are_passed_over_are_named(tmp_path):
