@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import TYPE_CHECKING, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from anonopt.errors import InputError
@@ -18,7 +17,7 @@ from anonopt.operators.generalization.problem import Merging, Problem
 from anonopt.operators.generalization.pseudonyms import check_key_file
 from anonopt.privacy.models import Requirement
 from anonopt.privacy.options import parse_models
-from anonopt.tables import find_columns, is_missing
+from anonopt.tables import find_columns
 from anonopt.tables.frames import unnamed
 from anonopt.utility.features import Feature, Floats
 from anonopt.utility.objective import NEED_TARGET, parse_objective
@@ -74,7 +73,7 @@ def pose(job: AnonymizeJob, frame: pd.DataFrame, merging: Merging | None = None)
         averages=_averages(job, frame, roles, features),
         pseudonyms=roles.pseudonyms,
         key_file=job.key_file,
-        warnings=(*warnings, *_key_warnings(job), *_blank_warnings(roles, features, weight)),
+        warnings=(*warnings, *_key_warnings(job)),
         merging=merging,
     ).predicting(job.classifier)
     return replace(problem, objective=_objective(job, roles, problem.obstacle))
@@ -202,22 +201,6 @@ def _key_warnings(job: AnonymizeJob) -> list[str]:
             "run folder for their secret key. A new file gets a random key."
         )
     return [] if job.key_file is None else check_key_file(job.key_file)
-
-
-def _blank_warnings(
-    roles: Roles, features: Mapping[str, Feature], weight: Floats | None
-) -> list[str]:
-    """An id, a partition's value or NA can fill a row that is nobody. Only the owner can tell."""
-    names = {*roles.qi, *roles.sensitive, *filter(None, [roles.target])}
-    gaps = [is_missing(features[name].values)[features[name].codes] for name in names]
-    blank = np.logical_and.reduce(gaps)
-    count = int(blank.sum() if weight is None else weight[blank].sum())
-    if count < 1 or len(names) < 2:
-        return []
-    return [
-        f"No quasi-identifier, sensitive column or target has a value in {count:,} of the rows. "
-        "They count as people. If they are not, remove them: they make up a class and hide nobody."
-    ]
 
 
 def _objective(job: AnonymizeJob, roles: Roles, obstacle: str | None) -> dict[str, float]:

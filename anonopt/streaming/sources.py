@@ -152,7 +152,7 @@ def _whole_rows(text: str, layout: Layout, source: str) -> tuple[list[pa.Array],
 def parquet_source(path: Path) -> Source:
     with parquet.parquet_errors(path.name):
         files, columns = parquet.open_parquet(path)
-        rows = sum(file.fragment.count_rows() for file in files)
+        rows = parquet.total_rows(files)
     pieces: list[Piece] = [partial(_parquet_stretches, file, columns, path.name) for file in files]
     return Source(path.name, numbered(column_names(columns, path.name)), pieces, rows=rows)
 

@@ -94,7 +94,11 @@ def read_parquet(path: Path) -> tuple[list[str], list[pa.Array]]:
 
 
 def count_cells(files: Sequence[ParquetFile], names: Sequence[str]) -> int:
-    return sum(file.fragment.count_rows() for file in files) * len(names)
+    return total_rows(files) * len(names)
+
+
+def total_rows(files: Sequence[ParquetFile]) -> int:
+    return sum(file.fragment.count_rows() for file in files)
 
 
 def typed_frame(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:

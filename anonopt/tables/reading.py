@@ -163,8 +163,8 @@ def _finish(
         people, notes = without_stray_rows(frame, names, source)
         if cellwise and notes:
             raise InputError(f"The last row of {source} may hold totals. {NO_GUESSES} Remove it.")
-        loaded.skipped += stray_kinds(frame, names)
         if len(people) < len(frame):
+            loaded.skipped += stray_kinds(frame.drop(people.index), names)
             # A repeated header or the word Total may have hidden that a column holds numbers.
             cells = [column.take(people.index.to_numpy()) for column in cells]
             guesses.clear()

@@ -74,11 +74,9 @@ def without_stray_rows(
     return frame, []
 
 
-def stray_kinds(frame: pd.DataFrame, header: list[str]) -> list[str]:
-    """In words, the rows that `without_stray_rows` leaves out with no note."""
-    cells = _FrameCells(frame)
-    empty = find_empty(cells, list(frame))
-    repeats = _rows_passing(cells, map(_spelling, header)) & ~empty & (len(header) > 1)
+def stray_kinds(left_out: pd.DataFrame, header: list[str]) -> list[str]:
+    """In words, those of the rows that `without_stray_rows` left out with no note."""
+    empty, repeats = _empty_and_repeats(_FrameCells(left_out), list(left_out), header)
     return [
         *count_rows(int(empty.sum()), "with every cell empty"),
         *count_rows(int(repeats.sum()), "repeating the header"),
@@ -120,8 +118,7 @@ def find_stray(
 
     A repeated header marks where two exports were joined, and a join that went wrong is refused.
     """
-    empty = find_empty(cells, names)
-    repeats = _rows_passing(cells, map(_spelling, header)) & ~empty
+    empty, repeats = _empty_and_repeats(cells, names, header)
     stray = empty | repeats
     _refuse_reordered_header(cells, header, stray, source)
     if not repeats.any():
@@ -135,6 +132,13 @@ def find_stray(
                 "Remove such rows if they hold totals, or the repeated header if they are people."
             )
     return stray
+
+
+def _empty_and_repeats(
+    cells: Cells, names: Sequence[str], header: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    empty = find_empty(cells, names)
+    return empty, _rows_passing(cells, map(_spelling, header)) & ~empty
 
 
 def _refuse_reordered_header(

@@ -23,7 +23,7 @@ from anonopt.operators.release import Release
 from anonopt.privacy.spellings import marker_warnings
 from anonopt.privacy.substitutes import verify_averages, verify_pseudonyms
 from anonopt.privacy.verifier import verify_generalized
-from anonopt.tables.values import names_nobody, plain_ids, strings
+from anonopt.tables.values import is_missing, names_nobody, plain_ids, strings
 
 # Above this loss, or below this many classes, the owner is told that little is left.
 NEARLY_ALL_LOST = 0.8
@@ -64,7 +64,7 @@ def make_release(
 
 def input_warnings(problem: Problem) -> list[str]:
     """What the owner should know whichever plan is chosen."""
-    warnings, rows = list(problem.warnings), problem.total
+    warnings, rows = [*problem.warnings, *_blank_warnings(problem)], problem.total
     if problem.obstacle:
         warnings.append(f"Accuracy was not measured: {problem.obstacle}.")
     for name in dict.fromkeys(model.column for model in problem.requirement.models):
@@ -89,6 +89,21 @@ def input_warnings(problem: Problem) -> list[str]:
                 "rows. Anyone who knows it can single a row out, whatever k is."
             )
     return warnings
+
+
+def _blank_warnings(problem: Problem) -> list[str]:
+    """An id, a partition's value or NA can fill a row that is nobody. Only the owner can tell."""
+    names = {*problem.qi, *problem.sensitive, *filter(None, [problem.target])}
+    if len(names) < 2:
+        return []
+    features = (problem.features[name] for name in names)
+    blank = np.logical_and.reduce([is_missing(own.values)[own.codes] for own in features])
+    if not (count := int(problem.weight[blank].sum())):
+        return []
+    return [
+        f"No quasi-identifier, sensitive column or target has a value in {count:,} of the rows. "
+        "They count as people. If they are not, remove them: they make up a class and hide nobody."
+    ]
 
 
 def _verify(problem: Problem, aligned: pd.DataFrame, key: bytes, published: pd.DataFrame) -> None:
