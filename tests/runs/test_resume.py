@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import anonopt
@@ -210,9 +211,15 @@ def test_a_folder_that_is_no_run_is_refused(tmp_path, capsys):
 def test_the_first_checkpoint_format_still_resumes(tmp_path):
     sample = Path(__file__).parents[1] / "samples" / "checkpoint-1"
     run = shutil.copytree(sample, tmp_path / "sample") / "run"
+    with np.load(run / "checkpoint" / "search-0.npz") as saved:
+        spent, seconds = saved["spent"].item(), saved["history"][:, 1].tolist()
+    assert 0 < spent < 600
     assert command("resume", run, "--quiet") == 0
     assert command("audit", run / "release" / "table.csv", "--qi", QI, "-k", 5) == 0
-    assert json.loads((run / "result.json").read_text())["search"]["evaluations"] <= 600
+    search = json.loads((run / "result.json").read_text())["search"]
+    assert spent < search["evaluations"] <= 600
+    # A search that began again would have timings of its own.
+    assert seconds == [step["seconds"] for step in search["history"]][: len(seconds)] != []
 
 
 def test_a_polite_kill_removes_the_spill_and_keeps_the_checkpoint(people_file):
