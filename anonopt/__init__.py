@@ -16,29 +16,29 @@ from anonopt.errors import (
 )
 
 if TYPE_CHECKING:
-    from anonopt.runs.anonymize import anonymize
-    from anonopt.runs.apply import apply
-    from anonopt.runs.audit import audit
-    from anonopt.runs.front import front
-    from anonopt.runs.inspect import inspect
-    from anonopt.runs.network import network_histogram, network_sgd, network_sum
-    from anonopt.runs.project import project
+    from anonopt.commands.anonymize import anonymize
+    from anonopt.commands.apply import apply
+    from anonopt.commands.audit import audit
+    from anonopt.commands.front import front
+    from anonopt.commands.inspect import inspect
+    from anonopt.commands.resume import resume
+    from anonopt.operators.network.methods import network_histogram, network_sgd, network_sum
+    from anonopt.operators.projection.method import project
     from anonopt.runs.result import Result
-    from anonopt.runs.resume import resume
 
 # Loaded on first use, so that `anonopt --help` does not wait for pandas.
 _HOMES = {
-    "Result": "result",
-    "anonymize": "anonymize",
-    "apply": "apply",
-    "audit": "audit",
-    "front": "front",
-    "inspect": "inspect",
-    "network_histogram": "network",
-    "network_sgd": "network",
-    "network_sum": "network",
-    "project": "project",
-    "resume": "resume",
+    "Result": "runs.result",
+    "anonymize": "commands.anonymize",
+    "apply": "commands.apply",
+    "audit": "commands.audit",
+    "front": "commands.front",
+    "inspect": "commands.inspect",
+    "network_histogram": "operators.network.methods",
+    "network_sgd": "operators.network.methods",
+    "network_sum": "operators.network.methods",
+    "project": "operators.projection.method",
+    "resume": "commands.resume",
 }
 
 __all__ = [
@@ -64,7 +64,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'anonopt' has no attribute {name!r}")
-    return pkgutil.resolve_name(f"anonopt.runs.{_HOMES[name]}:{name}")
+    return pkgutil.resolve_name(f"anonopt.{_HOMES[name]}:{name}")
 
 
 def __dir__() -> list[str]:

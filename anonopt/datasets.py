@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pandas as pd
 
-from anonopt.bundled import bundled
+from anonopt.storage.bundled import bundled
 from anonopt.tables import read_table
 
 __all__ = ["load_adult"]

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 import pandas as pd
 from pydantic import PrivateAttr
 
-from anonopt.operators.base import Operator, Plan
-from anonopt.operators.compose import Composed
-from anonopt.operators.release import Figure, Release
+from anonopt.engine.compose import Composed
+from anonopt.engine.operator import Operator, Plan
 from anonopt.privacy.guarantee import Guarantee
+from anonopt.release.release import Figure, Release
 from anonopt.runs.job import Job
 from anonopt.runs.result import Result
 from anonopt.runs.run import Table, run

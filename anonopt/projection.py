@@ -4,6 +4,7 @@ A transformer promises nothing: a plain random matrix hides very little. `anonop
 one under a leak limit, and measures it against attackers.
 """
 
+from anonopt.attacks.reconstruction import attack_metrics
 from anonopt.operators.projection.bounds import (
     dimension_for_floor,
     distance_probability,
@@ -14,7 +15,6 @@ from anonopt.operators.projection.bounds import (
     min_dimension,
     norm_bound,
 )
-from anonopt.operators.projection.reconstruction import attack_metrics
 from anonopt.operators.projection.transformers import BRP, NRP, PCA, ASUPStyle, Drop, Shaped
 
 __all__ = [

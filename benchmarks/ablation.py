@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from anonopt.operators.base import Operator
-from anonopt.runs.optimize import optimize
+from anonopt.engine.operator import Operator
+from anonopt.engine.optimize import optimize
 from anonopt.search import hybrid
 from anonopt.search.base import Search
 from anonopt.search.catalogue import make_search

@@ -16,13 +16,14 @@ from typing import Any
 
 from sklearn.ensemble import RandomForestClassifier
 
-from anonopt.bundled import bundled
-from anonopt.operators.base import Operator
-from anonopt.runs.checkpoint import Checkpoint, SearchFile
-from anonopt.runs.cluster import connect
+from anonopt.engine.operator import Operator
+from anonopt.engine.optimize import optimize
+from anonopt.engine.saved import SearchFile
+from anonopt.parallel.cluster import connect
+from anonopt.runs.checkpoint import Checkpoint
 from anonopt.runs.jobfile import read_job
-from anonopt.runs.optimize import optimize
 from anonopt.runs.run import load
+from anonopt.storage.bundled import bundled
 
 EVALUATIONS = {"levels": 3000, "cuts": 3000, "local": 300}
 

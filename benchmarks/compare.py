@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from anonopt.runs.optimize import optimize
+from anonopt.engine.optimize import optimize
 from anonopt.tables import read_table
 from benchmarks.peers.arx import run_arx
 from benchmarks.peers.python_peers import run_anjana, run_anonypy

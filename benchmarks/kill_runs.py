@@ -17,8 +17,8 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from signal import SIGKILL
 
-from anonopt.bundled import bundled
 from anonopt.cli import main as command
+from anonopt.storage.bundled import bundled
 from anonopt.tables import read_table
 
 # Runs start with imports and kernels loaded, so that kills fall where there is something to break.

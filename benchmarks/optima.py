@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import spearmanr
 
-from anonopt.runs.optimize import optimize
+from anonopt.engine.optimize import optimize
 from benchmarks.tasks import ADULT_QI, adult, creditcard, data_parser, operator
 
 LEVELS = {"recoding": "levels"}

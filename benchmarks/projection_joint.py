@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anonopt.bundled import bundled
+from anonopt.engine.operator import Operator, Plan
+from anonopt.engine.optimize import optimize
 from anonopt.errors import RequirementError
-from anonopt.operators.base import Operator, Plan
-from anonopt.operators.joint import Joint
-from anonopt.operators.release import Release
+from anonopt.operators.joint.operator import Joint
+from anonopt.release.release import Release
 from anonopt.runs.jobfile import read_job
-from anonopt.runs.optimize import optimize
 from anonopt.runs.run import load
 from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes
+from anonopt.storage.bundled import bundled
 
 
 class ProjectionAfterwards(Operator):

@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anonopt.runs.anonymize import AnonymizeJob
-from anonopt.runs.backends import threads
-from anonopt.runs.budget import Budget
-from anonopt.runs.optimize import optimize
+from anonopt.commands.anonymize import AnonymizeJob
+from anonopt.engine.backends import threads
+from anonopt.engine.budget import Budget
+from anonopt.engine.optimize import optimize
+from anonopt.engine.scoring import Scorer
 from anonopt.runs.run import load
-from anonopt.runs.scoring import Scorer
 from anonopt.search.hybrid import MOST_OFFSPRING
 from benchmarks.peers.arx import run_arx
 from benchmarks.tasks import adult, creditcard, data_parser, operator

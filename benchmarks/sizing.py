@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
 
-from anonopt.bundled import bundled
+from anonopt.storage.bundled import bundled
 from benchmarks.large_tables import QI, TARGET, write_large_table
 from benchmarks.peers.arx import run_arx
 

@@ -6,10 +6,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from anonopt.bundled import bundled
-from anonopt.operators.base import Operator
-from anonopt.runs.anonymize import AnonymizeJob
+from anonopt.commands.anonymize import AnonymizeJob
+from anonopt.engine.operator import Operator
 from anonopt.runs.run import load
+from anonopt.storage.bundled import bundled
 from anonopt.tables import read_table
 
 ADULT_QI = (

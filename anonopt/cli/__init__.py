@@ -16,7 +16,7 @@ from typer.core import TyperGroup
 from anonopt.cli import commands
 from anonopt.cli.streams import forgiving_streams
 from anonopt.errors import AnonoptError, AnonoptWarning
-from anonopt.runs.summary import printable
+from anonopt.report.text import printable
 
 _DEBUG = "ANONOPT_TRACEBACK"
 

@@ -10,12 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from anonopt.runs.summary import printable
+from anonopt.report.text import printable
 
 if TYPE_CHECKING:
-    from anonopt.runs.front import Front
+    from anonopt.commands.front import Front
+    from anonopt.engine.outcome import Progress
     from anonopt.runs.job import Job
-    from anonopt.runs.outcome import Progress
     from anonopt.runs.result import Result
 
 

@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from anonopt.runs.summary import printable
+from anonopt.report.text import printable
 
 BEFORE, AFTER, MARK, INK = "#b9c0c9", "#1f6f8b", "#c2571a", "#4a5563"
 _STYLE = {

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from anonopt.operators.release import Release
+from anonopt.release.release import Release
 from anonopt.report import charts
 from anonopt.report.charts import Numbers
 from anonopt.tables import encode, parse_numbers

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from anonopt.report.distributions import Bar
-from anonopt.runs.stored import plain
+from anonopt.storage.stored import plain
 
 MOST_ENTRIES = 40
 

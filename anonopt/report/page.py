@@ -13,11 +13,12 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup
 
-from anonopt.operators.release import Figure, Release
 from anonopt.privacy.guarantee import Guarantee
+from anonopt.release.release import Figure, Release
 from anonopt.report import charts, documents
 from anonopt.report.distributions import distributions
-from anonopt.runs.summary import printable, some_points
+from anonopt.report.summary import some_points
+from anonopt.report.text import printable
 
 MOST_LISTED = 200
 MOST_STEPS = 400

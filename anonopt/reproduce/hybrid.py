@@ -11,12 +11,12 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from anonopt.bundled import bundled
+from anonopt.commands.anonymize import AnonymizeJob
 from anonopt.datasets import load_adult
+from anonopt.engine.optimize import optimize
 from anonopt.hierarchy import interval_label
-from anonopt.runs.anonymize import AnonymizeJob
-from anonopt.runs.optimize import optimize
 from anonopt.runs.result import Result
+from anonopt.storage.bundled import bundled
 
 PAPER_ACCURACY = {
     **{5: 0.8804, 10: 0.8756, 15: 0.8706, 20: 0.8625, 25: 0.8558},

@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from anonopt.bundled import bundled
-from anonopt.operators.network.features import Feature, standardized
+from anonopt.engine.optimize import optimize
+from anonopt.operators.network.features import ScaledColumn, standardized
+from anonopt.operators.network.methods import SgdJob
 from anonopt.operators.network.sgd_operator import Labelled
 from anonopt.privacy.gaussian import gaussian_epsilon
 from anonopt.privacy.network import published
 from anonopt.privacy.network.walk import complete_delays, walk_epsilon
 from anonopt.privacy.noise import SimulatedRandomness
-from anonopt.runs.network import SgdJob
-from anonopt.runs.optimize import optimize
+from anonopt.storage.bundled import bundled
 from anonopt.tables import as_text
 
 USERS, ROWS_EACH, PUBLIC_ROWS, HOPS, DELTA = 2000, 8, 2000, 20_000, 1e-6
@@ -110,7 +110,7 @@ def _curve(
         }
 
 
-def _test_rows(data: Housing, features: list[Feature]) -> Labelled:
+def _test_rows(data: Housing, features: list[ScaledColumn]) -> Labelled:
     rows = standardized(as_text(data.test), features)
     return Labelled(rows, 2.0 * data.test[TARGET].to_numpy() - 1)
 

@@ -11,14 +11,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from anonopt.attacks import reconstruction
+from anonopt.attacks.attackers import CONFIRMING, Attack, Sample, squared_errors
 from anonopt.errors import InputError
-from anonopt.operators.projection import matrices, reconstruction
-from anonopt.operators.projection.attackers import CONFIRMING, Attack, Sample, squared_errors
+from anonopt.operators.projection import matrices
 from anonopt.operators.projection.encoding import Encoder
-from anonopt.operators.projection.mechanism import Floats, Mechanism, Rows
+from anonopt.operators.projection.mechanism import Mechanism
 from anonopt.operators.projection.split import agent_codes
 from anonopt.reproduce.synthetic import PRIVATE, papers_records
 from anonopt.tables import find_columns, read_table
+from anonopt.utility.vectors import Floats, Rows
 
 M, KNOWN_PAIRS = 25, 25
 AGENTS = (50, 100, 200, 300, 400, 500, 600)

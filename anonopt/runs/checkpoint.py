@@ -7,38 +7,25 @@ noise-drawn    there from just before differential privacy's noise is drawn
 
 from __future__ import annotations
 
-import hashlib
 import shutil
-import zipfile
-from collections.abc import Callable, Mapping
-from importlib.metadata import version
+from collections.abc import Mapping
 from pathlib import Path
-from time import perf_counter
-from typing import TypeVar
 
-import numpy as np
-
+from anonopt.engine.saved import SavedSearches
 from anonopt.errors import InputError
-from anonopt.operators.base import Operator
-from anonopt.runs.durable import PARTIAL, replacing, write_whole
-from anonopt.runs.standing import Arrays
-from anonopt.runs.stored import FORMAT_VERSION, read_json, to_json
+from anonopt.storage.durable import PARTIAL, write_whole
+from anonopt.storage.stored import read_json, to_json
 
 FOLDER = "checkpoint"
 INPUT = "input.json"
 NOISE = "noise-drawn"
-#: Saves are this many seconds apart, or so far that they take only this share of the time.
-LEAST_SECONDS = 1.0
-TIME_SHARE = 0.02
 
 Checksums = Mapping[str, str | None]
-Restored = TypeVar("Restored")
 
 
-class Checkpoint:
+class Checkpoint(SavedSearches):
     def __init__(self, run: Path) -> None:
-        self.path = run / FOLDER
-        self.searches: list[SearchFile] = []
+        super().__init__(run / FOLDER)
 
     def begin(self, checksums: Checksums) -> None:
         self.path.mkdir(mode=0o700, exist_ok=True)
@@ -71,47 +58,7 @@ class Checkpoint:
     def note_noise(self) -> None:
         write_whole(self.path / NOISE, "Do not resume this run: it has drawn its noise.\n")
 
-    def next_search(self, operator: Operator, search: str) -> SearchFile:
-        """A run makes its searches in one order, so their numbers are the same on resuming."""
-        # Saved scores are only trusted to the code that worked them out.
-        kind = (FORMAT_VERSION, version("anonopt"), type(operator).__name__, search)
-        fit = hashlib.sha256(repr((kind, operator.space.genes)).encode()).hexdigest()
-        self.searches.append(SearchFile(self.path / f"search-{len(self.searches)}.npz", fit))
-        return self.searches[-1]
-
     def remove(self) -> None:
         # First, so that a kill cannot leave a run that may be resumed and has forgotten its noise.
         (self.path / INPUT).unlink(missing_ok=True)
         shutil.rmtree(self.path, ignore_errors=True)
-
-
-class SearchFile:
-    """The saved state of one search. `fit` stands for all that the state's meaning depends on."""
-
-    def __init__(self, path: Path, fit: str) -> None:
-        self.path, self.fit = path, fit
-        self.was_unfit = False
-        self._due = 0.0
-
-    def restore(self, read: Callable[[Arrays], Restored]) -> Restored | None:
-        """What `read` makes of the saved arrays; None if there are none, or they do not fit."""
-        if not self.path.exists():
-            return None
-        try:
-            with self.path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-                if str(arrays["fit"]) == self.fit:
-                    return read(dict(arrays))
-        except (EOFError, KeyError, RuntimeError, TypeError, ValueError, zipfile.BadZipFile):
-            pass
-        self.was_unfit = True
-        return None
-
-    def is_due(self) -> bool:
-        return perf_counter() >= self._due
-
-    def save(self, arrays: Callable[[], Arrays]) -> None:
-        started = perf_counter()
-        head = {"format_version": np.array(FORMAT_VERSION), "fit": np.array(self.fit)}
-        with replacing(self.path) as file:
-            np.savez(file, **head, **arrays())  # type: ignore[arg-type]
-        self._due = started + max(LEAST_SECONDS, (perf_counter() - started) / TIME_SHARE)

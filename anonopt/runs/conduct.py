@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from anonopt.engine.outcome import Watch
 from anonopt.runs.folder import RunFolder
 from anonopt.runs.job import Job
-from anonopt.runs.outcome import Watch
 from anonopt.runs.result import Result
 from anonopt.runs.run import connected, load, solve
 from anonopt.streaming.frame import discarded_on_failure
 
 if TYPE_CHECKING:
-    from anonopt.runs.front import Front
+    from anonopt.commands.front import Front
 
 #: Given the objective's name, it shows the search's progress for as long as its block lasts.
 Display = Callable[[str], AbstractContextManager[Watch | None]]
@@ -47,7 +47,7 @@ def conduct(
 def _conduct(job: Job, folder: RunFolder, frame: pd.DataFrame, display: Display) -> Result | Front:
     operator = job.operator(frame)
     if job.command == "front":
-        from anonopt.runs.front import FrontJob, solve_front
+        from anonopt.commands.front import FrontJob, solve_front
 
         assert isinstance(job, FrontJob)
         with display(operator.objective_name) as watch, connected(job) as linked:

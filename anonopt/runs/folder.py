@@ -18,15 +18,17 @@ import pandas as pd
 
 from anonopt.errors import InputError
 from anonopt.operators.generalization.pseudonyms import refuse_key_inside
+from anonopt.parallel.faults import is_fault
+from anonopt.report.datasheet import datasheet
 from anonopt.runs.checkpoint import Checkpoint, Checksums
-from anonopt.runs.claiming import HAS_LOCKS, JOB, claimed, locked, refuse_if_taken
-from anonopt.runs.datasheet import datasheet
-from anonopt.runs.durable import sync_folder, write_whole
-from anonopt.runs.faults import is_fault
-from anonopt.runs.inputs import file_checksum, input_checksums, text_checksum
+from anonopt.runs.inputs import input_checksums
 from anonopt.runs.job import Job
 from anonopt.runs.jobfile import job_text
-from anonopt.runs.stored import to_json
+from anonopt.runs.ownership import JOB, claimed, refuse_if_taken
+from anonopt.storage.checksums import file_checksum, text_checksum
+from anonopt.storage.durable import sync_folder, write_whole
+from anonopt.storage.lock import HAS_LOCKS, locked
+from anonopt.storage.stored import to_json
 from anonopt.tables import guarded_cells, read_written, sort_rows, write_table
 
 if TYPE_CHECKING:

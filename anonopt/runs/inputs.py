@@ -12,6 +12,7 @@ import pandas as pd
 from anonopt.errors import InputError
 from anonopt.hierarchy.files import SUFFIXES, file_stem
 from anonopt.runs.job import Job
+from anonopt.storage.checksums import file_checksum, text_checksum
 from anonopt.tables import as_text
 from anonopt.tables.columns import folded
 from anonopt.tables.parquet import data_set_files
@@ -30,15 +31,6 @@ def input_checksums(job: Job, frame: pd.DataFrame | None = None) -> dict[str, st
         for option, value in options.items()
         for name, checksum in _checksums(option, value, job)
     }
-
-
-def file_checksum(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
-
-
-def text_checksum(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _checksums(name: str, value: Any, job: Job) -> Iterator[tuple[str, str | None]]:

@@ -22,7 +22,7 @@ from anonopt.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from anonopt.operators.base import Operator
+    from anonopt.engine.operator import Operator
     from anonopt.runs.checkpoint import Checkpoint
     from anonopt.tables.cellwise import Cellwise
 

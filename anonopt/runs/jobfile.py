@@ -16,17 +16,17 @@ import tomli_w
 
 from anonopt.errors import InputError
 from anonopt.runs.job import Job, option_name
-from anonopt.runs.stored import FORMAT_VERSION, check_version
+from anonopt.storage.stored import FORMAT_VERSION, check_version
 
 MAX_BYTES = 1_000_000
 _OBJECTS = "python_objects"
 _JOBS = {
-    "anonymize": "anonopt.runs.anonymize:AnonymizeJob",
-    "front": "anonopt.runs.front:FrontJob",
-    "project": "anonopt.runs.project:ProjectJob",
-    "network sum": "anonopt.runs.network:SumJob",
-    "network histogram": "anonopt.runs.network:HistogramJob",
-    "network sgd": "anonopt.runs.network:SgdJob",
+    "anonymize": "anonopt.commands.anonymize:AnonymizeJob",
+    "front": "anonopt.commands.front:FrontJob",
+    "project": "anonopt.operators.projection.method:ProjectJob",
+    "network sum": "anonopt.operators.network.methods:SumJob",
+    "network histogram": "anonopt.operators.network.methods:HistogramJob",
+    "network sgd": "anonopt.operators.network.methods:SgdJob",
 }
 
 

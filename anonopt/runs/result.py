@@ -13,17 +13,17 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from anonopt.errors import AnonoptWarning
-from anonopt.operators.release import Release
 from anonopt.privacy.guarantee import Guarantee
+from anonopt.release.release import Release
 from anonopt.runs.job import Job
 from anonopt.runs.jobfile import job_text, repeating_command
-from anonopt.runs.stored import plain
+from anonopt.storage.stored import plain
 from anonopt.streaming.frame import stream_of
 from anonopt.tables import read_written, sort_rows
 from anonopt.tables.frames import column_text, text_frame
 
 if TYPE_CHECKING:
-    from anonopt.report import Context
+    from anonopt.report.page import Context
 
 
 class Result:
@@ -77,7 +77,7 @@ class Result:
         return folder.path
 
     def _report(self) -> str:
-        from anonopt.report import release_page
+        from anonopt.report.page import release_page
 
         release, original = self._release, self._original
         if file := release.file:
@@ -91,7 +91,7 @@ class Result:
             warnings.warn(message, AnonoptWarning, stacklevel=4)
 
     def __repr__(self) -> str:
-        from anonopt.runs.summary import summary
+        from anonopt.report.summary import summary
 
         return summary(self)
 
@@ -107,7 +107,7 @@ def report_context(
     original: pd.DataFrame | None = None,
     left_out: tuple[str, ...] = (),
 ) -> Context:
-    from anonopt.report import Context
+    from anonopt.report.page import Context
 
     source = job.table.name if job.table else None
     return Context(search, original, left_out, source, repeating_command(job), job_text(job))

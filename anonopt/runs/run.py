@@ -10,13 +10,13 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import pandas as pd
 
+from anonopt.engine.operator import Operator
+from anonopt.engine.optimize import optimize
+from anonopt.engine.outcome import Outcome, Watch
 from anonopt.errors import InputError
-from anonopt.operators.base import Operator
-from anonopt.runs.ambience import quiet_classifiers
-from anonopt.runs.cluster import connect
+from anonopt.parallel.cluster import connect
+from anonopt.parallel.thread_limits import quiet_classifiers
 from anonopt.runs.job import Job
-from anonopt.runs.optimize import optimize
-from anonopt.runs.outcome import Outcome, Watch
 from anonopt.runs.result import Result
 from anonopt.streaming.frame import MergedTable, discarded_on_failure
 from anonopt.tables import as_text

@@ -14,12 +14,12 @@ import pyarrow.parquet
 
 from anonopt.operators.generalization.problem import Merging
 from anonopt.operators.generalization.publishing import NEARLY_UNIQUE
-from anonopt.operators.generalization.rows import first_rows, number_rows
+from anonopt.parallel.workers import Workers
 from anonopt.streaming.coded import Coded
 from anonopt.streaming.spill import create, engine
 from anonopt.streaming.spool import Part, Spool
-from anonopt.streaming.workers import Workers
 from anonopt.tables import is_missing
+from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.utility import accuracy
 from anonopt.utility.features import Feature
 

@@ -11,7 +11,8 @@ import pandas as pd
 import pyarrow as pa
 
 from anonopt.errors import AnonoptWarning, InputError
-from anonopt.runs.posing import find_roles
+from anonopt.operators.generalization.setup import find_roles
+from anonopt.parallel.workers import Workers, workers_for
 from anonopt.streaming import sources
 from anonopt.streaming.frame import MergedTable
 from anonopt.streaming.merging import Sampling, merge
@@ -19,13 +20,12 @@ from anonopt.streaming.sources import CannotStreamError, NotUtf8Error, Source
 from anonopt.streaming.spill import Spill, spill_errors
 from anonopt.streaming.spool import Spool, spool
 from anonopt.streaming.stream import Stream
-from anonopt.streaming.workers import Workers, workers_for
 from anonopt.tables import delimited, parquet
 from anonopt.tables.columns import folded
 from anonopt.tables.reading import file_kind, unclear_commas
 
 if TYPE_CHECKING:
-    from anonopt.runs.anonymize import AnonymizeJob
+    from anonopt.commands.anonymize import AnonymizeJob
 
 LARGE_BYTES = 32 << 20
 LARGE_CELLS = 4_000_000

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from anonopt.operators.generalization.rows import first_rows, number_rows
 from anonopt.streaming.coded import Coded
 from anonopt.streaming.spill import create
 from anonopt.streaming.spool import Part
 from anonopt.tables import encode
+from anonopt.tables.distinct import first_rows, number_rows
 
 
 @dataclass(frozen=True)

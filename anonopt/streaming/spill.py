@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from anonopt.errors import InputError
-from anonopt.runs.claiming import HAS_LOCKS, locked
-from anonopt.runs.faults import FaultError
+from anonopt.parallel.faults import FaultError
+from anonopt.storage.lock import HAS_LOCKS, locked
 
 if TYPE_CHECKING:
     import duckdb

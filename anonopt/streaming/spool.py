@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from anonopt.errors import InputError
+from anonopt.parallel.workers import Workers
 from anonopt.streaming.coded import Coded
 from anonopt.streaming.sources import Piece, Source
 from anonopt.streaming.spelling import Respelling, examples_of, respellings
 from anonopt.streaming.spill import create
-from anonopt.streaming.workers import Workers
 from anonopt.tables import cleaning, is_missing, limits, parse_numbers
 from anonopt.tables.frames import text_frame
 from anonopt.tables.stray_rows import (

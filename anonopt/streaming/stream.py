@@ -14,16 +14,16 @@ import pandas as pd
 import pyarrow as pa
 
 from anonopt.operators.generalization.problem import Merging
-from anonopt.operators.release import Release, TableFile
+from anonopt.parallel.workers import workers_for
 from anonopt.privacy.verifier import rejected
-from anonopt.runs.inputs import file_checksum
+from anonopt.release.release import Release, TableFile
+from anonopt.storage.checksums import file_checksum
 from anonopt.streaming.coded import Coded
 from anonopt.streaming.recoding import Recoding
 from anonopt.streaming.sorting import Orders, holds_numbers, sorted_ranges
 from anonopt.streaming.spill import Spill, spill_errors
 from anonopt.streaming.spool import Part
 from anonopt.streaming.verifying import Claim, verify_file
-from anonopt.streaming.workers import workers_for
 from anonopt.streaming.writing import write_in_order, write_sorted
 
 if TYPE_CHECKING:

@@ -13,12 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from anonopt.parallel.workers import Workers
 from anonopt.streaming.coded import Coded
 from anonopt.streaming.recoding import Recoding
 from anonopt.streaming.sorting import Range
 from anonopt.streaming.spill import create
 from anonopt.streaming.spool import Part
-from anonopt.streaming.workers import Workers
 from anonopt.tables.values import strings
 from anonopt.tables.writing import csv_cells, guard, joined_lines
 

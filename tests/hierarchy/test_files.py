@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from anonopt.bundled import bundled
 from anonopt.datasets import load_adult
 from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy, hierarchies_for, read_hierarchy, write_hierarchy
+from anonopt.storage.bundled import bundled
 from tests.hierarchy.checks import assert_is_a_tree
 
 CHAINS = (

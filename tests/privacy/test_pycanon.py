@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from anonopt.bundled import bundled
-from anonopt.runs.audit import audit
+from anonopt.commands.audit import audit
+from anonopt.storage.bundled import bundled
 
 CASES = json.loads(Path(__file__).with_name("pycanon_figures.json").read_text())["cases"]
 

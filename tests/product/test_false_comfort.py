@@ -6,7 +6,7 @@ import pytest
 import anonopt
 from anonopt.operators.generalization.measures import percent
 from anonopt.tables import read_table
-from tests.runs.toys import command
+from tests.toys import command
 
 QUICK = {"evaluations": 100, "jobs": 1}
 

@@ -2,15 +2,14 @@
 
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 import typer
 
 from anonopt.cli import build_app
-from tests.runs.toys import command
+from tests.paths import ROOT
+from tests.toys import command
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The other pages' examples name files of the reader's own.
 SELF_CONTAINED = ["README.md", "docs/walkthrough.md", "docs/from-arx.md", "docs/operators.md"]

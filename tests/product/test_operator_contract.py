@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 from anonopt import VerificationError
+from anonopt.engine.optimize import optimize
 from anonopt.extend import Composed, Guarantee, Integer, Operator, Release, Scores, Space, tune
 from anonopt.runs.jobfile import job_class
-from anonopt.runs.optimize import optimize
 from anonopt.runs.result import Result
 from anonopt.tables import as_text
-from tests.network.studies import people
+from tests.operators.network.studies import people
 
 GENERALIZE = {"qi": "age,job", "k": 4}
 NETWORK = {"user": "id", "rows_per_user": 3, "epsilon": 2, "delta": 1e-5}

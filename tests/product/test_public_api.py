@@ -2,14 +2,14 @@
 
 import importlib
 import inspect
-from pathlib import Path
 
 import typer
 
 from anonopt.cli import build_app
+from tests.paths import SAMPLES
 
 MODULES = ["anonopt", "anonopt.extend", "anonopt.projection", "anonopt.datasets"]
-RELEASED = Path(__file__).parents[1] / "samples" / "public-api.txt"
+RELEASED = SAMPLES / "public-api.txt"
 
 
 def python_names():

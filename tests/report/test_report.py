@@ -12,11 +12,11 @@ import pandas as pd
 import pytest
 
 import anonopt
-from anonopt.operators.release import Release
 from anonopt.privacy.guarantee import Guarantee
-from anonopt.report import Context, release_page
+from anonopt.release.release import Release
 from anonopt.report.distributions import _edges, _spread, distributions
-from tests.runs.clinic import QI, anonymize, clinic, quietly
+from anonopt.report.page import Context, release_page
+from tests.clinic import QI, anonymize, clinic, quietly
 
 HOSTILE = "<script>alert(1)</script> $\\frac{ & $ \x1b[2J 名"
 SHOWN = HOSTILE.replace("\x1b", "\\x1b")

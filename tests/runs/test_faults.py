@@ -11,13 +11,13 @@ from dataclasses import replace
 import pytest
 
 import anonopt
+from anonopt.commands.anonymize import AnonymizeJob
+from anonopt.engine.scoring import Scorer
 from anonopt.operators.generalization.base import Generalization
-from anonopt.runs import claiming
-from anonopt.runs.anonymize import AnonymizeJob
+from anonopt.runs import ownership
 from anonopt.runs.folder import RunFolder
 from anonopt.runs.job import Job
-from anonopt.runs.scoring import Scorer
-from tests.runs.toys import QI, anonymizing, command, contents, failing_sync, people
+from tests.toys import QI, anonymizing, command, contents, failing_sync, people
 
 FULL = OSError(errno.ENOSPC, "No space left on device")
 
@@ -140,10 +140,10 @@ def test_a_run_folder_stays_out_of_its_data_set(tmp_path, capsys):
 
 @pytest.mark.parametrize("exists", [False, True])
 def test_of_two_runs_that_reach_for_one_folder_one_gets_it(exists, tmp_path, monkeypatch):
-    run, meeting, real = tmp_path / "run", threading.Barrier(2, timeout=30), claiming.locked
+    run, meeting, real = tmp_path / "run", threading.Barrier(2, timeout=30), ownership.locked
     if exists:
         run.mkdir()
-    monkeypatch.setattr(claiming, "locked", lambda *given: (meeting.wait(), real(*given))[1])
+    monkeypatch.setattr(ownership, "locked", lambda *given: (meeting.wait(), real(*given))[1])
 
     def claim(k):
         try:

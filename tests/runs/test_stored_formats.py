@@ -4,7 +4,6 @@ import json
 import shutil
 import tomllib
 from contextlib import suppress
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -14,15 +13,15 @@ from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier
 
 from anonopt import AnonoptError, InputError
-from anonopt.runs.anonymize import AnonymizeJob
-from anonopt.runs.apply import ApplyJob, applied
+from anonopt.commands.anonymize import AnonymizeJob
+from anonopt.commands.apply import ApplyJob, applied
+from anonopt.commands.pick import PickJob, picked
 from anonopt.runs.jobfile import job_text, read_job
-from anonopt.runs.pick import PickJob, picked
 from anonopt.runs.run import load
-from anonopt.runs.stored import plain, read_json, to_json
-from tests.runs.clinic import QI, TOWNS, anonymize, clinic, command, read, smallest_class, stored
+from anonopt.storage.stored import plain, read_json, to_json
+from tests.clinic import QI, TOWNS, anonymize, clinic, command, read, smallest_class, stored
+from tests.paths import SAMPLES
 
-SAMPLES = Path(__file__).parents[1] / "samples"
 TABLE = SAMPLES / "clinic.csv"
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=80)
 ODD = [

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from anonopt.errors import VerificationError
-from anonopt.operators.generalization.global_recoding import GlobalRecoding
+from anonopt.operators.generalization.global_recoding.operator import GlobalRecoding
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.streaming import merging, stream
 from tests.streaming.registry import anonymized, registry, saved

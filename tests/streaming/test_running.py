@@ -10,11 +10,12 @@ import pytest
 from typer.testing import CliRunner
 
 import anonopt
+from anonopt.commands.anonymize import AnonymizeJob
 from anonopt.errors import AnonoptWarning, InputError, RequirementError
-from anonopt.runs.anonymize import AnonymizeJob
-from anonopt.runs.cluster import connect
-from anonopt.runs.faults import FaultError
-from anonopt.streaming import reading, sorting, spill, spool, stream, workers
+from anonopt.parallel import workers
+from anonopt.parallel.cluster import connect
+from anonopt.parallel.faults import FaultError
+from anonopt.streaming import reading, sorting, spill, spool, stream
 from tests.streaming.registry import QI, anonymized, files_of, is_streamed, registry, saved
 
 pytestmark = pytest.mark.filterwarnings("ignore::anonopt.errors.AnonoptWarning")

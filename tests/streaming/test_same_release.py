@@ -108,7 +108,7 @@ class TestSampledTarget:
 
     @pytest.mark.parametrize("person", [None, "patient"])
     def test_the_search_never_sees_the_labels_that_it_is_judged_on(self, tmp_path, person):
-        from anonopt.runs.anonymize import AnonymizeJob
+        from anonopt.commands.anonymize import AnonymizeJob
 
         options = {"qi": QI, "objective": "classification,accuracy", "person": person}
         job = AnonymizeJob.parse(self.OPTIONS | options)

@@ -7,9 +7,9 @@ from typing import Any
 
 import typer
 
-from anonopt.bundled import bundled
 from anonopt.cli.execute import execute
 from anonopt.cli.options import SEARCH, TABLE, Flags, Source, flag, listing, switch, with_flags
+from anonopt.storage.bundled import bundled
 
 ROLES: Flags = {
     "qi": listing("a,b,c", "Quasi-identifiers: what an outsider may know about a person."),

@@ -13,7 +13,7 @@ from anonopt.cli.execute import announce
 from anonopt.cli.options import OUTPUT, TABLE, Flags, flag, with_flags
 
 if TYPE_CHECKING:
-    from anonopt.runs.follow_up import FollowUpJob
+    from anonopt.commands.follow_up import FollowUpJob
     from anonopt.runs.result import Result
 
 FollowUp = TypeVar("FollowUp", bound="FollowUpJob")
@@ -34,7 +34,7 @@ def register(app: typer.Typer) -> None:
         **options: Any,
     ) -> None:
         """Publish new rows under a saved plan, with its requirement checked again."""
-        from anonopt.runs.apply import ApplyJob, applied
+        from anonopt.commands.apply import ApplyJob, applied
 
         publish(ApplyJob, lambda job: applied(job, table), options | {"run": run, "table": table})
 

@@ -12,7 +12,7 @@ import typer
 from anonopt.cli.commands.anonymize import GENERALIZATION, ROLES
 from anonopt.cli.options import TABLE, Flags, flag, switch, with_flags
 from anonopt.errors import RequirementError
-from anonopt.runs.summary import printable
+from anonopt.report.text import printable
 
 _SHARED = (
     "l_diversity",
@@ -40,7 +40,7 @@ def register(app: typer.Typer) -> None:
         **options: Any,
     ) -> None:
         """Measure a table's k, l, t and risk. Exit 1 if a stated requirement fails."""
-        from anonopt.runs.audit import examine
+        from anonopt.commands.audit import examine
 
         as_json = options.pop("as_json", False)
         result = examine(table, options)

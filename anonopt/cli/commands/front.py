@@ -36,6 +36,6 @@ def register(app: typer.Typer) -> None:
         **options: Any,
     ) -> None:
         """Release one point of a front, without searching again."""
-        from anonopt.runs.pick import PickJob, picked
+        from anonopt.commands.pick import PickJob, picked
 
         publish(PickJob, picked, options | {"run": run})

@@ -13,7 +13,7 @@ import typer
 from anonopt.cli.commands.anonymize import GENERALIZATION, K
 from anonopt.cli.options import TABLE, Flags, flag, switch, with_flags
 from anonopt.errors import InputError
-from anonopt.runs.summary import printable
+from anonopt.report.text import printable
 
 INSPECT: Flags = {
     "write": flag(Path, "JOB.toml", "Save a commented job file that runs as it stands."),
@@ -32,7 +32,7 @@ def register(app: typer.Typer) -> None:
         **options: Any,
     ) -> None:
         """Describe a table's columns, likely identifiers and risk, and draft a job for it."""
-        from anonopt.runs.inspect import examine
+        from anonopt.commands.inspect import examine
 
         job, folder = options.pop("write", None), options.pop("export_hierarchies", None)
         as_json = options.pop("as_json", False)

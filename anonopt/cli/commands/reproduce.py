@@ -12,7 +12,7 @@ import typer
 
 from anonopt.cli.options import flag, switch, with_flags
 from anonopt.errors import InputError
-from anonopt.runs.summary import printable
+from anonopt.report.text import printable
 
 
 class Experiment(StrEnum):

@@ -10,7 +10,7 @@ import typer
 
 from anonopt.cli.execute import announce, progress_bar
 from anonopt.cli.options import SEARCH, Flags, flag, with_flags
-from anonopt.runs.summary import printable
+from anonopt.report.text import printable
 
 RESUME: Flags = {
     "table": flag(Path, "FILE", "The run's table, if it has moved.", "--table"),
@@ -28,7 +28,7 @@ def register(app: typer.Typer) -> None:
         **options: Any,
     ) -> None:
         """Go on with a run that was killed, or that a fault ended."""
-        from anonopt.runs.resume import resumed
+        from anonopt.commands.resume import resumed
 
         table, quiet = options.pop("table", None), bool(options.pop("quiet", False))
         found = resumed(run, table, options, partial(progress_bar, quiet=quiet))

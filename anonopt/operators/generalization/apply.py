@@ -18,14 +18,14 @@ from anonopt.operators.generalization.plan import StoredPlan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.publishing import make_release
 from anonopt.operators.generalization.restoring import planned_columns, restore
-from anonopt.operators.generalization.rows import number_rows
 from anonopt.operators.generalization.unseen import extended, labels_of
-from anonopt.operators.release import Release
 from anonopt.privacy.counts import ValueCounts, people_per_class
 from anonopt.privacy.disclosure import meets
 from anonopt.privacy.models import TOLERANCE
+from anonopt.release.release import Release
 from anonopt.tables import encode
 from anonopt.tables.columns import a_few
+from anonopt.tables.distinct import number_rows
 from anonopt.utility.features import Codes, Mask
 
 EARLIER_LABELS = (

@@ -10,8 +10,8 @@ import numpy as np
 from anonopt.errors import InputError
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
-from anonopt.operators.generalization.rows import number_rows
 from anonopt.tables import parse_dates, parse_numbers
+from anonopt.tables.distinct import number_rows
 from anonopt.utility.features import Codes, Floats
 
 #: An average has this many decimals more than its column.

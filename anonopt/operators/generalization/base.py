@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from anonopt.operators.base import Operator, Plan
+from anonopt.engine.operator import Operator, Plan
 from anonopt.operators.generalization.advice import what_to_relax
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.measures import draws
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.publishing import make_release
-from anonopt.operators.release import Release
 from anonopt.privacy.models import TOLERANCE
+from anonopt.release.release import Release
 from anonopt.search.scores import Scores
 from anonopt.search.space import Gene, Genomes, Integer, Space
 from anonopt.utility.features import Floats

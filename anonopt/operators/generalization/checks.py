@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.compiling import helper, inner, kernel
+from anonopt.kernels.compiling import helper, inner, kernel
+from anonopt.kernels.references import wide
 from anonopt.operators.generalization import rules as kinds
-from anonopt.operators.generalization.references import wide
 from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules
 from anonopt.privacy.models import TOLERANCE

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.compiling import helper, inner, kernel
-from anonopt.operators.generalization.decoding import Mapping, decode
-from anonopt.operators.generalization.genes import Coding
-from anonopt.operators.generalization.references import wide
+from anonopt.kernels.compiling import helper, inner, kernel
+from anonopt.kernels.references import wide
+from anonopt.operators.generalization.global_recoding.decoding import Mapping, decode
+from anonopt.operators.generalization.global_recoding.genes import Coding
 from anonopt.operators.generalization.rows import Rows
 from anonopt.search.space import Genomes
 

@@ -9,10 +9,10 @@ import numpy as np
 from anonopt.operators.generalization.averages import class_averages
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
-from anonopt.operators.generalization.rows import first_rows, number_rows
-from anonopt.operators.release import Figure
 from anonopt.privacy.counts import ValueCounts, people_per_class, tally
 from anonopt.privacy.risk import class_risk, homogeneous_rows
+from anonopt.release.release import Figure
+from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.values import names_nobody
 from anonopt.utility.cosine import mean_cosine
 from anonopt.utility.features import Codes, Mask

@@ -13,9 +13,10 @@ import pandas as pd
 
 from anonopt.hierarchy import Hierarchy
 from anonopt.operators.generalization.columns import Column
-from anonopt.operators.generalization.rows import Rows, first_rows, number_rows
+from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules, make_rules
 from anonopt.privacy.models import Requirement
+from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.values import people_of
 from anonopt.utility.accuracy import Prediction
 from anonopt.utility.features import Feature, Floats

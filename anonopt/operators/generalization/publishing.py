@@ -19,10 +19,10 @@ from anonopt.operators.generalization.measures import figures, measure, percent
 from anonopt.operators.generalization.plan import written_plan
 from anonopt.operators.generalization.problem import WEIGHT, Problem
 from anonopt.operators.generalization.pseudonyms import key_check, pseudonymize, read_key
-from anonopt.operators.release import Release
 from anonopt.privacy.spellings import marker_warnings
 from anonopt.privacy.substitutes import verify_averages, verify_pseudonyms
 from anonopt.privacy.verifier import verify_generalized
+from anonopt.release.release import Release
 from anonopt.tables.values import is_missing, names_nobody, plain_ids, strings
 
 # Above this loss, or below this many classes, the owner is told that little is left.

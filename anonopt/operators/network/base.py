@@ -10,16 +10,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from anonopt.operators.base import Operator
+from anonopt.engine.operator import Operator
 from anonopt.operators.network import routes
 from anonopt.operators.network.users import Users
-from anonopt.operators.release import Figure, Release
 from anonopt.privacy.network.claims import Provenance, guarantee, simulation
-from anonopt.privacy.network.conduct import Conduct
 from anonopt.privacy.network.published import comparison
 from anonopt.privacy.network.study import Account, Study, Trust
-from anonopt.privacy.network.verify import privacy_record, verify_conduct, verify_document
+from anonopt.privacy.network.transcript import Transcript
+from anonopt.privacy.network.verify import privacy_record, verify_document, verify_transcript
 from anonopt.privacy.noise import SimulatedRandomness
+from anonopt.release.release import Figure, Release
 from anonopt.search.scores import Scores
 from anonopt.search.space import Gene, Genomes, Integer, Real, Space
 
@@ -121,7 +121,7 @@ class NetworkOperator(Operator):
     def publish(
         self,
         account: Account,
-        conduct: Conduct,
+        transcript: Transcript,
         document: Mapping[str, Any],
         *,
         columns: Mapping[str, str],
@@ -142,7 +142,7 @@ class NetworkOperator(Operator):
         note = "These are for the data's owner. They use the private rows and are not covered by ε."
         return Release(
             guarantee=replace(claim, limits=(*claim.limits, *limits)),
-            verify=partial(_verify, study, account, conduct, self.file_name),
+            verify=partial(_verify, study, account, transcript, self.file_name),
             documents={self.file_name: {"task": self.task, **document, "privacy": privacy}},
             columns=columns,
             plan={"operator": f"network {self.task}", **settings, **asdict(account)},
@@ -166,10 +166,14 @@ class NetworkOperator(Operator):
 
 
 def _verify(
-    study: Study, account: Account, conduct: Conduct, file_name: str, documents: Mapping[str, Any]
+    study: Study,
+    account: Account,
+    transcript: Transcript,
+    file_name: str,
+    documents: Mapping[str, Any],
 ) -> None:
     verify_document(study, documents.get(file_name, {}))
-    verify_conduct(study, account, documents[file_name], conduct)
+    verify_transcript(study, account, documents[file_name], transcript)
 
 
 def cap_warnings(users: Users, cap: int) -> list[str]:

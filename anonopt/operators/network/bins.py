@@ -153,7 +153,7 @@ class Categories(Binning):
         return np.random.default_rng(0).dirichlet(np.ones(self.cells))
 
 
-class Cuts(Categories):
+class TreeBins(Categories):
     """A cut of a hierarchy: a leaf is counted under its highest ancestor that is not split."""
 
     def __init__(self, hierarchy: Hierarchy) -> None:

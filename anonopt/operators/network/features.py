@@ -27,7 +27,7 @@ _RIDGE = 0.01
 
 
 @dataclass(frozen=True)
-class Feature:
+class ScaledColumn:
     """A numeric column, or whether a column has the value `level`."""
 
     column: str
@@ -42,16 +42,16 @@ class Feature:
 
 def features_of(
     columns: Sequence[str], sample: pd.DataFrame | None, bounds: Mapping[str, tuple[float, float]]
-) -> list[Feature]:
+) -> list[ScaledColumn]:
     features = []
     for column in columns:
         if sample is not None:
             features += _learnt(sample[column])
         elif column in bounds:
             low, high = bounds[column]
-            features.append(Feature(column, (low + high) / 2, (high - low) / 4))
+            features.append(ScaledColumn(column, (low + high) / 2, (high - low) / 4))
         else:
-            features.append(Feature(column))
+            features.append(ScaledColumn(column))
     if len(features) > MOST_FEATURES:
         raise InputError(
             f"There would be {len(features):,} features, and the limit is {MOST_FEATURES}."
@@ -61,14 +61,14 @@ def features_of(
     return features
 
 
-def _learnt(values: pd.Series) -> list[Feature]:
+def _learnt(values: pd.Series) -> list[ScaledColumn]:
     column, present = str(values.name), values[~is_missing(values)]
     if present.empty:
         raise InputError(f"The column {column!r} is empty in the table to tune on.")
     if parse_numbers(present) is not None:
         parsed = numbers(present)
         spread = float(parsed.std()) if np.ptp(parsed) else 1.0
-        return [Feature(column, float(parsed.mean()), spread)]
+        return [ScaledColumn(column, float(parsed.mean()), spread)]
     shares = present.value_counts().sort_index() / len(values)
     commonest = shares.nlargest(MOST_LEVELS).sort_index()
     if commonest.sum() < shares.sum() / 2:
@@ -76,10 +76,10 @@ def _learnt(values: pd.Series) -> list[Feature]:
             f"The feature {column!r} holds text that is not a number, and too many different "
             f"values ({len(shares):,}) for a category. Correct it, or leave it out with --keep."
         )
-    return [Feature(column, share, 0.5, str(level)) for level, share in commonest.items()]
+    return [ScaledColumn(column, share, 0.5, str(level)) for level, share in commonest.items()]
 
 
-def standardized(frame: pd.DataFrame, features: Sequence[Feature]) -> Floats:
+def standardized(frame: pd.DataFrame, features: Sequence[ScaledColumn]) -> Floats:
     """A column for each feature, with a missing number at the centre."""
     rows = np.empty((len(frame), len(features)))
     for index, feature in enumerate(features):
@@ -115,7 +115,7 @@ def signed_rows(rows: Floats, labels: Floats, basis: Floats) -> Floats:
     return mapped * (labels / np.linalg.norm(mapped, axis=1))[:, None]
 
 
-def linear_model(features: Sequence[Feature], weights: Floats) -> dict[str, Any]:
+def linear_model(features: Sequence[ScaledColumn], weights: Floats) -> dict[str, Any]:
     """Weights on (standardized row, 1), as coefficients on the input's own columns."""
     slopes = weights[:-1] / [feature.spread for feature in features]
     return {

@@ -8,18 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from anonopt.engine.operator import Plan
 from anonopt.errors import InputError
-from anonopt.operators.base import Plan
 from anonopt.operators.network import base
 from anonopt.operators.network.base import NetworkOperator, Setting, Values
 from anonopt.operators.network.bins import Binning
 from anonopt.operators.network.histograms import HistogramProtocol
 from anonopt.operators.network.routes import MOST_HOPS, Floats, Integers
 from anonopt.operators.network.users import Users
-from anonopt.operators.release import Figure, Release
-from anonopt.privacy.network.conduct import Conduct, Witness
 from anonopt.privacy.network.study import Study
+from anonopt.privacy.network.transcript import Transcript, Witness
 from anonopt.privacy.noise import Randomness, SystemRandomness
+from anonopt.release.release import Figure, Release
 from anonopt.search.space import Genomes, Integer
 
 
@@ -110,7 +110,7 @@ class HistogramOperator(NetworkOperator):
         missed = _typical((run.counts - exact) ** 2)
         return self.publish(
             protocol.account,
-            Conduct(run.holders, run.contributed, randomness, len(labels)),
+            Transcript(run.holders, run.contributed, randomness, len(labels)),
             {
                 "value": dict(zip(labels, run.counts.tolist(), strict=True)),
                 "standard_error": dict(zip(labels, errors.tolist(), strict=True)),

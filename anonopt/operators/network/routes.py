@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binom
 
-from anonopt.compiling import kernel
 from anonopt.errors import RequirementError
+from anonopt.kernels.compiling import kernel
 from anonopt.privacy.network.study import Account, Study
 from anonopt.privacy.noise import Randomness
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.compiling import inlined, kernel
+from anonopt.kernels.compiling import inlined, kernel
 from anonopt.operators.network import routes
 from anonopt.operators.network.routes import Floats, Integers
 from anonopt.privacy.network.study import (

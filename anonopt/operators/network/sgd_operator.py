@@ -10,17 +10,23 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from anonopt.engine.operator import Plan
 from anonopt.errors import InputError
-from anonopt.operators.base import Plan
 from anonopt.operators.network import base
 from anonopt.operators.network.base import NetworkOperator, Setting, Values, scale
-from anonopt.operators.network.features import Feature, Geometry, Target, linear_model, signed_rows
+from anonopt.operators.network.features import (
+    Geometry,
+    ScaledColumn,
+    Target,
+    linear_model,
+    signed_rows,
+)
 from anonopt.operators.network.routes import Floats, Integers
 from anonopt.operators.network.sgd import Examples, SgdProtocol, SgdRun
-from anonopt.operators.release import Figure, Release
-from anonopt.privacy.network.conduct import Conduct, Witness
+from anonopt.privacy.network.transcript import Transcript, Witness
 from anonopt.privacy.network.verify import LONGEST_STEP
 from anonopt.privacy.noise import Randomness, SimulatedRandomness, SystemRandomness
+from anonopt.release.release import Figure, Release
 from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes, Real
 
@@ -83,7 +89,7 @@ class SgdOperator(NetworkOperator):
     def __init__(
         self,
         setting: Setting,
-        features: Sequence[Feature],
+        features: Sequence[ScaledColumn],
         target: Target,
         private: Labelled,
         sample: Labelled | None,
@@ -186,7 +192,7 @@ class SgdOperator(NetworkOperator):
         accuracies = self._accuracies(weights, basis)
         return self.publish(
             protocol.account,
-            Conduct(run.holders, run.contributed, randomness, len(basis)),
+            Transcript(run.holders, run.contributed, randomness, len(basis)),
             linear_model(self.features, weights) | settings,
             columns=columns | {self.target.column: f"predicted: above 0 is {self.target.meaning}"},
             settings=settings | {name: values[name] for name in ("whitening", "constant")},
@@ -229,7 +235,7 @@ class SgdOperator(NetworkOperator):
                 "A model of the public rows alone is more accurate than this one, and spends no ε."
                 + ("" if self.training.warm_start else " --warm-start begins from it.")
             )
-        if self.is_synthetic and (raw := [f for f in self.features if f == Feature(f.column)]):
+        if self.is_synthetic and (raw := [f for f in self.features if f == ScaledColumn(f.column)]):
             warnings.append(
                 f"{len(raw):,} features were not scaled, since that must not use the private rows. "
                 "Unless they lie within a few units of 0, give --public or --bounds."

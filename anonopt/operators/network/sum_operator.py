@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from anonopt.engine.operator import Plan
 from anonopt.errors import InputError
-from anonopt.operators.base import Plan
 from anonopt.operators.network import base
 from anonopt.operators.network.base import NetworkOperator, Setting, Values
 from anonopt.operators.network.routes import MOST_HOPS, Floats
 from anonopt.operators.network.sums import SumProtocol
 from anonopt.operators.network.users import Users
-from anonopt.operators.release import Figure, Release
-from anonopt.privacy.network.conduct import Conduct, Witness
 from anonopt.privacy.network.study import Study, walk_account
+from anonopt.privacy.network.transcript import Transcript, Witness
 from anonopt.privacy.noise import SystemRandomness
+from anonopt.release.release import Figure, Release
 from anonopt.search.space import Genomes, Integer
 
 Bounds = tuple[float, float]
@@ -115,7 +115,7 @@ class SumOperator(NetworkOperator):
             warnings.append(f"{gaps:,} rows hold no value, and add nothing to the sum.")
         return self.publish(
             protocol.account,
-            Conduct(run.holders, run.contributed, randomness),
+            Transcript(run.holders, run.contributed, randomness),
             {"value": run.value, "standard_error": error, **settings},
             columns={self.column: f"clipped to {interval} and summed, with noise"},
             settings=settings,

@@ -10,22 +10,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
-from anonopt.operators.projection.mechanism import Floats, Rows
 from anonopt.utility.classifiers import failures_explained, make_classifier
+from anonopt.utility.vectors import Floats, Rows, whitener
 
 Labelled = tuple[Floats, Rows]
 _MOST_SCORES = 8
-
-
-def whitener(vectors: Floats) -> Floats:
-    """A matrix that makes the centred vectors uncorrelated, with unit variance."""
-    if vectors.shape[1] == 0:
-        return np.empty((0, 0))
-    covariance = np.atleast_2d(np.cov(vectors, rowvar=False))
-    sizes = np.sqrt(np.maximum(np.diag(covariance), 1e-30))
-    values, axes = np.linalg.eigh(covariance / np.outer(sizes, sizes))
-    real = values > 1e-9
-    return axes[:, real] / np.sqrt(values[real]) / sizes[:, None] if real.any() else 0 * axes
 
 
 def class_scores(records: Floats, labels: Rows) -> Floats:

@@ -14,7 +14,6 @@ from anonopt.operators.projection import claims
 from anonopt.operators.projection.encoding import Encoder, categories
 from anonopt.operators.projection.floors import LEAST_RECORDS, Floors, read_floors
 from anonopt.operators.projection.leak import share
-from anonopt.operators.projection.mechanism import Floats
 from anonopt.operators.projection.plan import ProjectionPlan
 from anonopt.operators.projection.publishing import (
     check_floors,
@@ -27,10 +26,10 @@ from anonopt.operators.projection.records import class_codes, indicators
 from anonopt.operators.projection.sanitizing import Sanitized, sanitize
 from anonopt.operators.projection.screen import unexplained
 from anonopt.operators.projection.split import LEAST_ROWS, agent_codes
-from anonopt.operators.projection.views import with_views
-from anonopt.operators.release import Figure, Release
+from anonopt.release.release import Figure, Release
 from anonopt.tables import find_columns, is_missing
 from anonopt.tables.columns import a_few, folded
+from anonopt.utility.vectors import Floats
 
 _CHECKED_ROWS = 50_000
 
@@ -117,7 +116,7 @@ def _check_leak(sanitized: Sanitized, frame: pd.DataFrame) -> None:
         return
     private = Encoder([column for column in plan.columns if column.name in plan.private])
     coded = private.encode(frame.iloc[table.index], gaps=True)
-    views, owners, _ = with_views(private, coded, np.arange(len(table)))
+    views, owners, _ = private.with_views(coded, np.arange(len(table)))
     secrets = np.nan_to_num(views - pd.DataFrame(views).mean().to_numpy())
     seen = table[plan.names].fillna(0).to_numpy()
     if plan.target in table:

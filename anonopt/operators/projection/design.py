@@ -15,11 +15,12 @@ from anonopt.errors import InputError
 from anonopt.operators.projection import matrices
 from anonopt.operators.projection.accuracy import class_scores
 from anonopt.operators.projection.bounds import norm_bound
-from anonopt.operators.projection.mechanism import Flags, Floats, Mechanism, norms
+from anonopt.operators.projection.mechanism import Mechanism
 from anonopt.operators.projection.records import Records
-from anonopt.operators.projection.requirement import Requirement
+from anonopt.operators.projection.requirement import Limits
 from anonopt.operators.projection.screen import unexplained
 from anonopt.search.space import Bit, Choice, Gene, Genomes, Integer, Real, Space
+from anonopt.utility.vectors import Flags, Floats, norms
 
 Genes = Mapping[str, Any]
 
@@ -98,7 +99,7 @@ class Designer:
     Where the job fixes them, they are absolute.
     """
 
-    def __init__(self, records: Records, requirement: Requirement, seed: int) -> None:
+    def __init__(self, records: Records, requirement: Limits, seed: int) -> None:
         rows = records.split.fit[:_MOST_FIT_ROWS]
         fit, labels = records.features[rows], records.labels[rows]
         self.requirement, self._seed, self._n = requirement, seed, fit.shape[1]

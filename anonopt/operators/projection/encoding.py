@@ -9,16 +9,14 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from anonopt.attacks.views import with_views
 from anonopt.errors import InputError
-from anonopt.operators.projection.mechanism import Flags, Floats, Rows
 from anonopt.tables import encode, find_columns, is_missing, parse_dates, parse_numbers
 from anonopt.tables.columns import a_few, folded
 from anonopt.tables.values import NUMBER, matches
+from anonopt.utility.vectors import MOST_LEVELS, Floats, Rows, common_enough
 
-MOST_LEVELS = 50
 MOST_WIDTH = 1000
-# A rarer level shares one coordinate with the other rare ones.
-_LEAST_LEVEL_ROWS, _LEAST_LEVEL_SHARE = 5, 0.002
 _LARGEST = 1e100
 # In standard deviations. Attackers work in single precision, and square what they see.
 _FARTHEST = 1e12
@@ -101,6 +99,9 @@ class Encoder:
             )
         return encoder
 
+    def with_views(self, coded: Floats, rows: Rows) -> tuple[Floats, Rows, Rows]:
+        return with_views(coded, self.owners, [column.kind for column in self.columns], rows)
+
     def encode(self, frame: pd.DataFrame, *, gaps: bool = False, alone: bool = False) -> Floats:
         encoded = np.empty((len(frame), self.width))
         for place, name in enumerate(find_columns(self.names, frame)):
@@ -143,11 +144,6 @@ def fit_column(
         fill=fill,
         date_format=date_format if kind == "date" else None,
     )
-
-
-def common_enough(counts: Rows, rows: int) -> Flags:
-    """Which values have enough of the rows for a coordinate of their own."""
-    return counts >= max(_LEAST_LEVEL_ROWS, _LEAST_LEVEL_SHARE * rows)
 
 
 def _fit_category(name: str, values: pd.Series, rows: Rows, strict: bool) -> Column:

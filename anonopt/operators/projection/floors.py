@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from anonopt.errors import InputError
-from anonopt.operators.projection.mechanism import Flags, Floats, Mechanism, Rows, cosines, norms
+from anonopt.operators.projection.mechanism import Mechanism, cosines
 from anonopt.tables import is_missing, parse_numbers
+from anonopt.utility.vectors import Flags, Floats, Rows, norms
 
 Mode = Literal["mean", "gate", "prefix"]
 

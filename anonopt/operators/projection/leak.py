@@ -8,18 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from anonopt.attacks.attackers import CONFIRMING, LINEAR, Attack, Effort, squared_errors
 from anonopt.errors import RequirementError
-from anonopt.operators.projection.attackers import (
-    CONFIRMING,
-    LINEAR,
-    Attack,
-    Effort,
-    squared_errors,
-)
-from anonopt.operators.projection.mechanism import Floats, Rows
 from anonopt.operators.projection.records import Records, indicators
 from anonopt.operators.projection.screen import bends, cells, unexplained, whitened
 from anonopt.operators.projection.trial import Batch, Trial, samples
+from anonopt.utility.vectors import Floats, Rows
 
 # The last attackers have more rows and more capacity than the search's. They find about this many
 # times the nonlinear part of a leak that those found, and a little more of any leak.
@@ -30,7 +24,7 @@ _FEW_COORDINATES, _CELLS = 8, 48
 
 
 @dataclass(frozen=True)
-class Findings:
+class Leaks:
     """What each attacker learnt of each private column."""
 
     leaks: Mapping[str, Mapping[str, float]]

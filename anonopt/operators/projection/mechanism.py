@@ -5,15 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg.blas import dgemm
 
-Floats = NDArray[Any]
-Flags = NDArray[np.bool_]
-Rows = NDArray[np.intp]
+from anonopt.utility.vectors import Floats, norms
 
 # Rows at a time: a block and its product stay in the processor's cache.
 _BLOCK = 1024
@@ -79,10 +75,6 @@ class Mechanism:
     def cosine(self, records: Floats, vectors: Floats) -> Floats:
         """Each record's utility: its cosine with the back-projection of its vector."""
         return cosines(records, vectors @ self.inverse)
-
-
-def norms(rows: Floats) -> Floats:
-    return np.sqrt(np.einsum("ij,ij->i", rows, rows))
 
 
 def cosines(first: Floats, second: Floats) -> Floats:

@@ -8,20 +8,20 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from anonopt.operators.base import Operator, Plan
+from anonopt.attacks.attackers import CONFIRMING
+from anonopt.engine.operator import Operator, Plan
 from anonopt.operators.projection.accuracy import Labelled, balanced_accuracy, quick_accuracy
-from anonopt.operators.projection.attackers import CONFIRMING
 from anonopt.operators.projection.design import NOISE_STEPS, Designer
 from anonopt.operators.projection.leak import Leak, check_target, target_leak
-from anonopt.operators.projection.mechanism import Floats, Rows
 from anonopt.operators.projection.publishing import publish
 from anonopt.operators.projection.records import Records
-from anonopt.operators.projection.requirement import Requirement
+from anonopt.operators.projection.requirement import Limits
 from anonopt.operators.projection.trial import LEAST_RELEASED, Batch, Trial
-from anonopt.operators.release import Release
 from anonopt.privacy.noise import SimulatedRandomness
+from anonopt.release.release import Release
 from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes
+from anonopt.utility.vectors import Floats, Rows
 
 # What each safer plan may keep of the leak that the refused one adds to the target's.
 _SAFER_SHARES = (0.8, 0.55, 0.3)
@@ -46,7 +46,7 @@ class ProjectionOperator(Operator):
     patience = 500
 
     def __init__(
-        self, table: pd.DataFrame, records: Records, requirement: Requirement, seed: int
+        self, table: pd.DataFrame, records: Records, requirement: Limits, seed: int
     ) -> None:
         self.table, self.records, self.requirement, self.seed = table, records, requirement, seed
         records.check_secrets_vary()

@@ -7,20 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from anonopt.attacks import reconstruction
+from anonopt.attacks.attackers import NAMES, REPORTING, squared_errors
 from anonopt.errors import RequirementError
-from anonopt.operators.projection import claims, matrices, reconstruction
+from anonopt.operators.projection import claims, matrices
 from anonopt.operators.projection.accuracy import balanced_accuracy
-from anonopt.operators.projection.attackers import NAMES, REPORTING, squared_errors
 from anonopt.operators.projection.floors import MOST_WITHHELD, Floors, Sent
-from anonopt.operators.projection.leak import Findings, check_target, share, target_leak
-from anonopt.operators.projection.mechanism import Floats, Rows
+from anonopt.operators.projection.leak import Leaks, check_target, share, target_leak
 from anonopt.operators.projection.plan import Evidence, ProjectionPlan
 from anonopt.operators.projection.records import Records, class_codes
 from anonopt.operators.projection.sanitizing import sanitize
 from anonopt.operators.projection.split import agent_codes
 from anonopt.operators.projection.trial import Batch
-from anonopt.operators.release import Figure, Release
+from anonopt.release.release import Figure, Release
 from anonopt.search.space import Genomes
+from anonopt.utility.vectors import Floats, Rows
 
 if TYPE_CHECKING:
     from anonopt.operators.projection.operator import ProjectionOperator
@@ -55,7 +56,7 @@ def publish(operator: ProjectionOperator, genome: Genomes) -> Release:
         for name, own in operator.leak.attack(highest, labels, REPORTING).items():
             leaks[name] = np.maximum(leaks[name], own)
     adversaries, informed = _reconstruct(operator, plan, batches)
-    findings = Findings({name: records.by_column(own) for name, own in (leaks | informed).items()})
+    findings = Leaks({name: records.by_column(own) for name, own in (leaks | informed).items()})
     plan = with_evidence(plan, findings, batches, records)
     measures = {
         "rows": len(table),
@@ -81,7 +82,7 @@ def publish(operator: ProjectionOperator, genome: Genomes) -> Release:
 
 
 def with_evidence(
-    plan: ProjectionPlan, findings: Findings, batches: tuple[Batch, Batch, Batch], records: Records
+    plan: ProjectionPlan, findings: Leaks, batches: tuple[Batch, Batch, Batch], records: Records
 ) -> ProjectionPlan:
     """The gate: a plan that leaks too much on the test rows is not released, nor is another tried,
     since a second plan would have been chosen with those rows."""

@@ -12,17 +12,16 @@ import pandas as pd
 from anonopt.errors import InputError
 from anonopt.operators.projection.encoding import Encoder, categories, fit_column
 from anonopt.operators.projection.floors import Floors, read_floors
-from anonopt.operators.projection.mechanism import Flags, Floats, Rows
 from anonopt.operators.projection.split import Split, agent_codes
-from anonopt.operators.projection.views import with_views
 from anonopt.tables import encode
+from anonopt.utility.vectors import Flags, Floats, Rows
 
 MOST_CLASSES = 50
 _ROWS_PER_COORDINATE = 4
 
 
 @dataclass(frozen=True)
-class Roles:
+class RecordColumns:
     """The table's own spelling of each column's name. Private columns need not be features."""
 
     features: tuple[str, ...]
@@ -39,7 +38,7 @@ class Records:
     labels: the target's class, or -1 where it is missing; `classes` holds their spellings.
     """
 
-    roles: Roles
+    roles: RecordColumns
     encoder: Encoder
     features: Floats
     secret_encoder: Encoder
@@ -55,7 +54,7 @@ class Records:
     def read(
         cls,
         frame: pd.DataFrame,
-        roles: Roles,
+        roles: RecordColumns,
         *,
         floor: float,
         seed: int,
@@ -82,7 +81,7 @@ class Records:
             encoder,
             encoder.encode(frame),
             secret_encoder,
-            *with_views(secret_encoder, secret_encoder.encode(frame, gaps=True), split.fit),
+            *secret_encoder.with_views(secret_encoder.encode(frame, gaps=True), split.fit),
             labels,
             classes,
             Floors(read_floors(frame, roles.floor_column, floor, agents), agents),

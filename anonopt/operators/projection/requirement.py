@@ -38,7 +38,7 @@ class PrivacyBudget:
 
 
 @dataclass(frozen=True)
-class Requirement:
+class Limits:
     """`weights` mixes accuracy, cosine and paper (one minus the cosine) into the objective."""
 
     max_leak: float = MAX_LEAK

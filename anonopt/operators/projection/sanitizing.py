@@ -11,11 +11,12 @@ from scipy.special import log_ndtr, ndtr, ndtri
 
 from anonopt.errors import VerificationError
 from anonopt.operators.projection.floors import Sent, send
-from anonopt.operators.projection.mechanism import Floats, Mechanism
+from anonopt.operators.projection.mechanism import Mechanism
 from anonopt.operators.projection.plan import ProjectionPlan
 from anonopt.operators.projection.records import class_codes, one_spelling
 from anonopt.privacy.noise import SystemRandomness, add_gaussian
 from anonopt.tables import is_missing, sort_rows
+from anonopt.utility.vectors import Floats
 
 _DIGITS = 7
 _BLOCK = 65_536

@@ -10,8 +10,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from anonopt.operators.projection.accuracy import whitener
-from anonopt.operators.projection.mechanism import Floats, Rows
+from anonopt.utility.vectors import Floats, Rows, whitener
 
 _ROWS_PER_BEND = 40
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from anonopt.compiling import kernel
+from anonopt.kernels.compiling import kernel
 from anonopt.privacy.network.walk import Delays, Floats
 
 # Multiplications to spend. A larger graph is followed for fewer steps, which only raises ε.

@@ -8,8 +8,8 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from anonopt.errors import VerificationError
-from anonopt.privacy.network.conduct import Conduct
 from anonopt.privacy.network.study import Account, Study, spent
+from anonopt.privacy.network.transcript import Transcript
 
 #: A step no longer than 2 / β is a contraction, and β = 1/4 for logistic loss on rows of norm 1.
 LONGEST_STEP = 8.0
@@ -38,10 +38,10 @@ def verify_document(study: Study, document: Mapping[str, Any]) -> None:
     _withhold_for(problem)
 
 
-def verify_conduct(
-    study: Study, account: Account, document: Mapping[str, Any], conduct: Conduct
+def verify_transcript(
+    study: Study, account: Account, document: Mapping[str, Any], transcript: Transcript
 ) -> None:
-    _withhold_for(next(conduct.problems(study, account, document), None))
+    _withhold_for(next(transcript.problems(study, account, document), None))
 
 
 def _withhold_for(problem: str | None) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 
 from anonopt.operators.generalization.checks import Slots
 from anonopt.operators.generalization.local.annealing import anneal
-from anonopt.operators.generalization.local.board import new_board
 from anonopt.operators.generalization.local.building import split_roots
-from anonopt.operators.generalization.local.census import gather
 from anonopt.operators.generalization.local.gate import make_gate
 from anonopt.operators.generalization.local.mending import Needs
+from anonopt.operators.generalization.local.partition import new_partition
+from anonopt.operators.generalization.local.partition_score import gather
 from anonopt.operators.generalization.local.prices import Prices, Records
 from anonopt.operators.generalization.local.splitting import BORROWING, THRIFT, new_bench
 from anonopt.operators.generalization.rows import Rows
@@ -72,14 +72,14 @@ def refine(
     """The block's new `homes`, and the work done."""
     rows, state, count = part_of(rows, block.members), block.state.copy(), len(block.members)
     state["classes"] = block.homes.max() + 1
-    board = new_board(state, prices.lanes, rows.signal, 2 * int(state["classes"][0]) + 32)
+    partition = new_partition(state, prices.lanes, rows.signal, 2 * int(state["classes"][0]) + 32)
     gate = make_gate(int(state["k"][0]), rules, rows, block.whole)
     members, covered, near = np.empty((3, count + 1), np.int64)
     held, style = np.zeros(len(shares), np.int64), np.empty(len(prices.columns) + 2)
     needs = Needs(shares, held, members, covered, near, style)
     effort = max(EFFORT * rows.codes.size, LEAST_EFFORT)
-    anneal((prices, board, gate, needs, new_bench(prices, count)), block.homes, effort)
-    return board.rows["home"].copy(), int(state["work"][0])
+    anneal((prices, partition, gate, needs, new_bench(prices, count)), block.homes, effort)
+    return partition.rows["home"].copy(), int(state["work"][0])
 
 
 def part_of(rows: Rows, members: Slots) -> Rows:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numba.extending import intrinsic
 
-from anonopt.compiling import helper, small_helper
+from anonopt.kernels.compiling import helper, small_helper
+from anonopt.kernels.references import wide
 from anonopt.operators.generalization.local.prices import WORD, Prices, Records
-from anonopt.operators.generalization.references import wide
 from anonopt.utility.features import Codes
 
 
@@ -39,7 +39,7 @@ def draw_row(prices: Prices, codes: Any, box: Codes) -> None:
             box[column.lane + code // WORD % column.words] = 1 << code % WORD
             continue
         if place >= prices.trees and column.step > 0:
-            code += int(prices.tariff[column.start + code] / column.step)
+            code += int(prices.label_cost[column.start + code] / column.step)
         box[place] = box[prices.ranges + place] = code
 
 
@@ -86,7 +86,7 @@ def price_box(prices: Prices, box: Codes) -> float:
         column, members = prices.columns[place], 0
         for lane in range(column.lane, column.lane + column.words):
             members += _count_bits(box[lane])
-        price += prices.tariff[column.start + members - 1]
+        price += prices.label_cost[column.start + members - 1]
     return price
 
 

@@ -7,16 +7,17 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from anonopt.compiling import inner
+from anonopt.kernels.compiling import inner
+from anonopt.kernels.references import refer
 from anonopt.operators.generalization import checks
 from anonopt.operators.generalization.checks import Slots
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.local.gate import Gate, admitted
 from anonopt.operators.generalization.local.prices import Prices
 from anonopt.operators.generalization.local.splitting import Bench, new_bench, split_fully
-from anonopt.operators.generalization.references import refer
-from anonopt.operators.generalization.rows import Rows, number_rows
+from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules
+from anonopt.tables.distinct import number_rows
 from anonopt.utility.features import Codes, Floats
 
 #: A root that fails is shortened by about this share at a time.

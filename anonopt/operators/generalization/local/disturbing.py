@@ -16,16 +16,22 @@ from typing import Any
 
 import numpy as np
 
-from anonopt.compiling import helper, inlined
-from anonopt.operators.generalization.chance import below, uniform
+from anonopt.kernels.chance import below, uniform
+from anonopt.kernels.compiling import helper, inlined
+from anonopt.kernels.references import wide
 from anonopt.operators.generalization.checks import Slots
-from anonopt.operators.generalization.local.board import NONE, OUT, Board, list_members, move
 from anonopt.operators.generalization.local.boxes import common_level
 from anonopt.operators.generalization.local.gate import Gate
 from anonopt.operators.generalization.local.mending import Needs, Order, best_home, fill, rehome
+from anonopt.operators.generalization.local.partition import (
+    NONE,
+    OUT,
+    Partition,
+    list_members,
+    move,
+)
 from anonopt.operators.generalization.local.prices import FORBIDDEN, Prices
 from anonopt.operators.generalization.local.splitting import BORROWING, THRIFT, Bench, split_fully
-from anonopt.operators.generalization.references import wide
 
 EVICT, NARROW, FORK, DISSOLVE, OPEN, GROW, REBUILD = range(7)
 #: The chance of each kind or an earlier one.
@@ -36,46 +42,58 @@ CHAIN_ODDS = 0.7
 
 @inlined
 def disturb(
-    prices: Prices, board: Board, gate: Gate, needs: Needs, bench: Bench, row: int, kind: int
+    prices: Prices,
+    partition: Partition,
+    gate: Gate,
+    needs: Needs,
+    bench: Bench,
+    row: int,
+    kind: int,
 ) -> bool:
     """Begin a move; return whether it is worth mending."""
-    home = wide(board.rows[row].home)
+    home = wide(partition.rows[row].home)
     if home == OUT and kind != OPEN:
         kind = EVICT
     if kind == REBUILD:
-        return _rebuild(prices, board, gate, needs, bench, row)
+        return _rebuild(prices, partition, gate, needs, bench, row)
     needs.covered[0], leaving = row, needs.covered[:1]
     if NARROW <= kind <= DISSOLVE:
-        leaving = list_members(board, home, needs.covered)
+        leaving = list_members(partition, home, needs.covered)
     if NARROW <= kind <= FORK:
-        leaving = leaving[: _outliers(prices, board, gate, leaving, row)]
+        leaving = leaving[: _outliers(prices, partition, gate, leaving, row)]
     if len(leaving) == 0:
         return False
     if kind != FORK and kind < OPEN:
-        return rehome(prices, board, leaving, allowance(board, home))
-    price = board.classes[home].price
+        return rehome(prices, partition, leaving, allowance(partition, home))
+    price = partition.classes[home].price
     if kind != GROW:
-        home = _found(prices, board, leaving)
+        home = _found(prices, partition, leaving)
     if kind == FORK or home == NONE:
         return home != NONE
     return fill(
-        prices, board, gate, needs, make_order(board, home, price, np.bool_(True), kind == GROW)
+        prices,
+        partition,
+        gate,
+        needs,
+        make_order(partition, home, price, np.bool_(True), kind == GROW),
     )
 
 
 @helper
-def allowance(board: Board, number: int) -> float:
+def allowance(partition: Partition, number: int) -> float:
     """More than a class's rows could add to other classes' labels and still leave a gain."""
-    state, own = board.state[0], board.classes[number]
+    state, own = partition.state[0], partition.classes[number]
     if state.mixing > 0 or state.crowding > 0:
         return math.inf
     return 1.5 * own.rows * state.label * own.price + 4 * state.typical
 
 
 @helper
-def make_order(board: Board, number: int, price: float, may_chain: Any, widen: Any) -> Order:
+def make_order(
+    partition: Partition, number: int, price: float, may_chain: Any, widen: Any
+) -> Order:
     """A class that gets much dearer than `price`, which it replaces, is not worth finishing."""
-    state = board.state[0]
+    state = partition.state[0]
     leeway = (0.5 if uniform(state) < 0.9 else 8.0) * uniform(state) * state.typical / state.label
     chains = may_chain and uniform(state) < CHAIN_ODDS
     fee = 2 * state.typical * uniform(state) if chains else math.inf
@@ -83,21 +101,21 @@ def make_order(board: Board, number: int, price: float, may_chain: Any, widen: A
 
 
 @helper
-def _found(prices: Prices, board: Board, rows: Slots) -> int:
-    """Move the rows to an empty class and return it, or NONE if the board is full."""
-    for number in range(1, len(board.classes)):
-        if board.classes[number].rows == 0:
-            board.state[0].classes = max(board.state[0].classes, number + 1)
+def _found(prices: Prices, partition: Partition, rows: Slots) -> int:
+    """Move the rows to an empty class and return it, or NONE if the partition is full."""
+    for number in range(1, len(partition.classes)):
+        if partition.classes[number].rows == 0:
+            partition.state[0].classes = max(partition.state[0].classes, number + 1)
             for row in rows:
-                move(prices, board, row, number)
+                move(prices, partition, row, number)
             return number
     return NONE
 
 
 @helper
-def _outliers(prices: Prices, board: Board, gate: Gate, members: Slots, anchor: int) -> int:
+def _outliers(prices: Prices, partition: Partition, gate: Gate, members: Slots, anchor: int) -> int:
     """List first the members that must go for a random label to be tighter round `anchor`."""
-    state, columns = board.state[0], len(prices.columns)
+    state, columns = partition.state[0], len(prices.columns)
     first, count = below(state, columns), 0
     for turn in range(columns):
         place = (first + turn) % columns
@@ -133,21 +151,21 @@ def _outliers(prices: Prices, board: Board, gate: Gate, members: Slots, anchor: 
 
 @inlined
 def _rebuild(
-    prices: Prices, board: Board, gate: Gate, needs: Needs, bench: Bench, row: int
+    prices: Prices, partition: Partition, gate: Gate, needs: Needs, bench: Bench, row: int
 ) -> bool:
-    state, home, style = board.state[0], wide(board.rows[row].home), needs.style
+    state, home, style = partition.state[0], wide(partition.rows[row].home), needs.style
     for _ in range(int(3 * uniform(state))):
-        other = best_home(prices, board, row, 4 * state.k * state.typical * uniform(state))
+        other = best_home(prices, partition, row, 4 * state.k * state.typical * uniform(state))
         if other > OUT:
-            for member in list_members(board, other, needs.covered):
-                move(prices, board, member, home)
-    pool = list_members(board, home, needs.covered)
+            for member in list_members(partition, other, needs.covered):
+                move(prices, partition, member, home)
+    pool = list_members(partition, home, needs.covered)
     for place in range(len(prices.columns)):
         style[place] = math.exp(2 * uniform(state))
     style[THRIFT], style[BORROWING] = uniform(state), 8 * uniform(state)
     bench.stops[0] = len(pool)
     state.work += 8 * split_fully(prices, gate, style, pool, bench)
     start = bench.stops[0]
-    while start < len(pool) and _found(prices, board, pool[start : bench.stops[start]]) != NONE:
+    while start < len(pool) and _found(prices, partition, pool[start : bench.stops[start]]) != NONE:
         start = bench.stops[start]
     return start == len(pool)

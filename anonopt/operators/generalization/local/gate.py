@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anonopt.compiling import helper
+from anonopt.kernels.compiling import helper
 from anonopt.operators.generalization.checks import Slots, Tally, inspect_class
 from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anonopt.operators.generalization.columns import Column
-from anonopt.operators.generalization.local import tariffs
+from anonopt.operators.generalization.local import label_costs
 from anonopt.operators.generalization.problem import Problem
 from anonopt.utility.features import Floats
 
@@ -27,7 +27,7 @@ ACCURACY_BY_LABELS = 0.75
 
 COLUMN = np.dtype(
     [
-        ("start", "i8"),  # Of its values in `Prices.nodes` and `Prices.tariff`.
+        ("start", "i8"),  # Of its values in `Prices.nodes` and `Prices.label_cost`.
         ("values", "i8"),
         ("lane", "i8"),  # Of a set's first word in a box.
         ("words", "i8"),
@@ -41,14 +41,14 @@ class Prices(NamedTuple):
     """Columns are in the order of `by_kind`: `trees` of them, then ordered ones up to `ranges`.
 
     nodes:   [value, level above the floor] -> the codes that the node covers, and its price
-    tariff:  [value] -> as in `tariffs`, for ordered columns and sets
+    label_cost:  [value] -> as in `label_costs`, for ordered columns and sets
     lanes:   the length of a box: the least codes, the greatest codes, then the sets' words
     widest:  the price of a row with the widest label in every column
     """
 
     columns: Records
     nodes: Records
-    tariff: Floats
+    label_cost: Floats
     trees: int
     ranges: int
     lanes: int
@@ -74,7 +74,7 @@ def by_kind(columns: Sequence[Column]) -> list[int]:
 
 def make_prices(problem: Problem, signal: Floats) -> Prices:
     order = by_kind(problem.columns)
-    mixed = _mixed_tariffs(problem, signal)
+    mixed = _mixed_costs(problem, signal)
     columns, own = [problem.columns[place] for place in order], [mixed[place] for place in order]
     trees = sum(column.kind == "tree" for column in columns)
     ranges = sum(column.kind != "set" for column in columns)
@@ -83,15 +83,17 @@ def make_prices(problem: Problem, signal: Floats) -> Prices:
     table["start"] = np.cumsum(table["values"]) - table["values"]
     table["words"][ranges:] = np.minimum(-(-table["values"][ranges:] // WORD), MOST_WORDS)
     table["lane"] = 2 * ranges + np.cumsum(table["words"]) - table["words"]
-    widest = sum(float(tariff[-1].max()) for tariff in own[:trees])
-    for place, tariff in list(enumerate(own))[trees:]:
-        tariff -= tariff[0]
-        widest += tariff[-1]
-        table["step"][place] = tariff[-1] / POSITIONS if place < ranges else tariff[:2].max()
+    widest = sum(float(label_cost[-1].max()) for label_cost in own[:trees])
+    for place, label_cost in list(enumerate(own))[trees:]:
+        label_cost -= label_cost[0]
+        widest += label_cost[-1]
+        table["step"][place] = (
+            label_cost[-1] / POSITIONS if place < ranges else label_cost[:2].max()
+        )
     nodes = _nodes(columns[:trees], own[:trees])
-    tariff = np.concatenate([np.zeros(len(nodes)), *own[trees:]])
+    label_cost = np.concatenate([np.zeros(len(nodes)), *own[trees:]])
     return Prices(
-        table, nodes, tariff, trees, ranges, 2 * ranges + int(table["words"].sum()), widest
+        table, nodes, label_cost, trees, ranges, 2 * ranges + int(table["words"].sum()), widest
     )
 
 
@@ -104,38 +106,41 @@ def label_shares(problem: Problem) -> dict[str, float]:
     return shares
 
 
-def _mixed_tariffs(problem: Problem, signal: Floats) -> list[Floats]:
+def _mixed_costs(problem: Problem, signal: Floats) -> list[Floats]:
     """Where no measure pays for labels, loss still says which rows are near each other."""
     shares, columns, weights = label_shares(problem), problem.columns, problem.column_weights
     total = sum(shares.values())
     shares = {name: share / total for name, share in shares.items()} if total else {"loss": 1.0}
     mixed = [
-        shares["loss"] * w * tariffs.loss_tariff(c) for c, w in zip(columns, weights, strict=True)
+        shares["loss"] * w * label_costs.loss_costs(c)
+        for c, w in zip(columns, weights, strict=True)
     ]
     if shares.get("cosine"):
         # To first order, 1 - cosine is half of the squared error over the squared length.
-        length = max(float(weights @ [tariffs.squared_length(c) for c in columns]), 1e-9)
-        for tariff, column, weight in zip(mixed, columns, weights, strict=True):
-            tariff += shares["cosine"] * weight / (2 * length) * tariffs.cosine_tariff(column)
+        length = max(float(weights @ [label_costs.squared_length(c) for c in columns]), 1e-9)
+        for label_cost, column, weight in zip(mixed, columns, weights, strict=True):
+            label_cost += (
+                shares["cosine"] * weight / (2 * length) * label_costs.cosine_costs(column)
+            )
     if shares.get("accuracy"):
-        effects = tariffs.additive_effects(columns, signal)
-        for tariff, column, effect in zip(mixed, columns, effects, strict=True):
-            tariff += shares["accuracy"] * tariffs.accuracy_tariff(column, effect)
-    return [np.maximum.accumulate(np.maximum(tariff, 0.0), axis=0) for tariff in mixed]
+        effects = label_costs.additive_effects(columns, signal)
+        for label_cost, column, effect in zip(mixed, columns, effects, strict=True):
+            label_cost += shares["accuracy"] * label_costs.accuracy_costs(column, effect)
+    return [np.maximum.accumulate(np.maximum(label_cost, 0.0), axis=0) for label_cost in mixed]
 
 
 def _nodes(columns: Sequence[Column], own: Sequence[Floats]) -> Records:
     """A short tree repeats its root, so that all have one height."""
     height = max((len(t) - c.floor for c, t in zip(columns, own, strict=True)), default=1)
     parts = [np.zeros((0, height), NODE)]
-    for column, tariff in zip(columns, own, strict=True):
+    for column, label_cost in zip(columns, own, strict=True):
         assert column.tree is not None
-        nodes = np.zeros((tariff.shape[1], height), NODE)
+        nodes = np.zeros((label_cost.shape[1], height), NODE)
         for step in range(height):
             level = min(column.floor + step, column.tree.top)
             edges = np.flatnonzero(np.diff(column.tree.node_of[level], prepend=-1, append=-1))
             nodes["first"][:, step] = np.repeat(edges[:-1], np.diff(edges))
             nodes["last"][:, step] = np.repeat(edges[1:] - 1, np.diff(edges))
-            nodes["price"][:, step] = tariff[level] if level <= column.ceiling else FORBIDDEN
+            nodes["price"][:, step] = label_cost[level] if level <= column.ceiling else FORBIDDEN
         parts.append(nodes)
     return np.concatenate(parts)

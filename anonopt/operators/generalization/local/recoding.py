@@ -7,16 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from anonopt.operators.base import Improvement, Plan, Spread
+from anonopt.engine.operator import Improvement, Plan, Spread
 from anonopt.operators.generalization import checks
 from anonopt.operators.generalization.base import Generalization
 from anonopt.operators.generalization.checks import Slots
 from anonopt.operators.generalization.labelling import Recoded, label_groups
 from anonopt.operators.generalization.local import blocks
-from anonopt.operators.generalization.local.board import STATE
 from anonopt.operators.generalization.local.building import line_up, split_roots, trim_roots
-from anonopt.operators.generalization.local.census import Census, take_census
 from anonopt.operators.generalization.local.gate import Gate, make_gate
+from anonopt.operators.generalization.local.partition import STATE
+from anonopt.operators.generalization.local.partition_score import PartitionScore, score_partition
 from anonopt.operators.generalization.local.prices import (
     ACCURACY_BY_LABELS,
     Rates,
@@ -75,8 +75,8 @@ class LocalRecoding(Generalization):
         gate = make_gate(1, self.rules, blocks.part_of(self.rows, row), self.whole.copy())
         checks.describe_whole(self.rules, gate.rows, home > 0, gate.tally.whole[checks.PUBLISHED])
         classes = split_roots(self.prices, gate, np.ones(self._style_genes), row, row + 1)
-        census = take_census(self.prices, gate, classes)._replace(risk=0.0)
-        state = self._states(census, [(row, home)], 1, 0.0, np.random.default_rng(0))
+        score = score_partition(self.prices, gate, classes)._replace(risk=0.0)
+        state = self._states(score, [(row, home)], 1, 0.0, np.random.default_rng(0))
         _refine(self, blocks.Block(row, home, state, self.whole))
 
     def starts(self) -> Genomes:
@@ -97,13 +97,13 @@ class LocalRecoding(Generalization):
         classes = self._classes(plan)
         gate = self._gate(int(ks[0]), classes)
         figures = plan.detail.get("figures")
-        census = (
-            take_census(self.prices, gate, classes)
+        score = (
+            score_partition(self.prices, gate, classes)
             if figures is None
-            else Census(classes, *figures)
+            else PartitionScore(classes, *figures)
         )
-        dealt = blocks.deal(self.prices, self.rows, census.classes, rng)
-        states = self._states(census, dealt, gate.k, progress, rng)
+        dealt = blocks.deal(self.prices, self.rows, score.classes, rng)
+        states = self._states(score, dealt, gate.k, progress, rng)
         tasks = [
             blocks.Block(members, homes, states[number : number + 1], gate.tally.whole)
             for number, (members, homes) in enumerate(dealt)
@@ -112,13 +112,13 @@ class LocalRecoding(Generalization):
         for task, (homes, spent) in zip(tasks, spread(_refine, tasks), strict=True):
             classes[task.members] = np.where(homes > 0, homes + first, -1)
             first, work = first + int(homes.max()), work + spent
-        census = take_census(self.prices, gate, classes)
-        detail = {"classes": census.classes, "figures": np.array(census[1:])}
-        # Dealing, seating and the census together take about as long as one evaluation.
+        score = score_partition(self.prices, gate, classes)
+        detail = {"classes": score.classes, "figures": np.array(score[1:])}
+        # Dealing, seating and the score together take about as long as one evaluation.
         evaluations = 1 + math.ceil(
             work / max(EVALUATION_WORK * self.rows.codes.size, blocks.LEAST_EFFORT)
         )
-        scores = self.scores(self._costs(census)[None], ks)
+        scores = self.scores(self._costs(score)[None], ks)
         return Improvement(Plan(plan.genome, detail), scores, evaluations)
 
     def recode(self, plan: Plan) -> Recoded:
@@ -136,7 +136,7 @@ class LocalRecoding(Generalization):
             checks.describe_whole(self.rules, self.rows, classes >= 0, whole[checks.PUBLISHED])
         return make_gate(k, self.rules, self.rows, whole)
 
-    def _build(self, genome: Genomes) -> Census:
+    def _build(self, genome: Genomes) -> PartitionScore:
         k, limit = int(self.ks(genome[None])[0]), self.problem.requirement.max_average_risk
         gate = make_gate(k, self.rules, self.rows, self.whole.copy())
         order, sizes = trim_roots(gate, self.order, self.root_sizes)
@@ -144,19 +144,19 @@ class LocalRecoding(Generalization):
         style[THRIFT] = genome[self._style_genes + THRIFT]
         least = k if limit is None else max(k, math.ceil(genome[self._style_genes] / limit))
         classes = split_roots(self.prices, gate._replace(k=least), style, order, sizes)
-        return take_census(self.prices, gate, classes)
+        return score_partition(self.prices, gate, classes)
 
-    def _costs(self, census: Census) -> Floats:
+    def _costs(self, score: PartitionScore) -> Floats:
         """Loss, cosine and part of accuracy share one figure: their mixed price of labels."""
-        rows, suppressed = len(census.classes), census.suppressed
-        price = (census.price + suppressed * self._suppressed_price) / rows
-        mixing = 1 - census.explained if self.problem.prediction else price
+        rows, suppressed = len(score.classes), score.suppressed
+        price = (score.price + suppressed * self._suppressed_price) / rows
+        mixing = 1 - score.explained if self.problem.prediction else price
         accuracy = ACCURACY_BY_LABELS * price + (1 - ACCURACY_BY_LABELS) * mixing
-        crowding = (census.squares + (suppressed + census.blank) * rows) / rows**2
+        crowding = (score.squares + (suppressed + score.blank) * rows) / rows**2
         # Blank rows are suppressed in all but name. They may pass the limit only as a last resort.
-        excess = max(census.blank + suppressed - max(self.suppressible, suppressed), 0) / rows
+        excess = max(score.blank + suppressed - max(self.suppressible, suppressed), 0) / rows
         measures = np.array([price, crowding, mixing, accuracy, price]) + excess
-        return np.array([*measures, suppressed, census.risk / max(rows - suppressed, 1)])
+        return np.array([*measures, suppressed, score.risk / max(rows - suppressed, 1)])
 
     @property
     def _suppressed_price(self) -> float:
@@ -180,30 +180,30 @@ class LocalRecoding(Generalization):
 
     def _states(
         self,
-        census: Census,
+        score: PartitionScore,
         dealt: list[tuple[Slots, Codes]],
         k: int,
         progress: float,
         rng: np.random.Generator,
     ) -> np.ndarray:
         """Each block's settings, with its share of the room for suppression and risk."""
-        rates, kept = self.rates, len(census.classes) - census.suppressed
+        rates, kept = self.rates, len(score.classes) - score.suppressed
         states = np.zeros(len(dealt), STATE)
         for name, rate in rates._asdict().items():
             states[name] = rate
-        cost = rates.label * census.price + rates.crowding * census.squares
-        mixing = rates.mixing * max(1 - census.explained, 0.0) / kept
+        cost = rates.label * score.price + rates.crowding * score.squares
+        mixing = rates.mixing * max(1 - score.explained, 0.0) / kept
         typical = max(cost / kept + mixing, 1e-12)
         states["k"], states["typical"], states["typical_mixing"] = k, typical, mixing
         states["heat"] = typical * HOT * math.sqrt(k) * COOLING**progress
         states["seed"] = rng.integers(2**63, size=len(dealt))
         states["frozen"] = self.frozen
         evenly = np.full(len(dealt), 1 / len(dealt))
-        room = max(self.suppressible - census.suppressed - census.blank, 0)
+        room = max(self.suppressible - score.suppressed - score.blank, 0)
         states["room"] = rng.multinomial(room, evenly) + [(homes == 0).sum() for _, homes in dealt]
         limit = self.problem.requirement.max_average_risk
         states["risk_limit"] = limit or 0.0
-        risk_room = math.inf if limit is None else max(limit * kept - census.risk, 0.0)
+        risk_room = math.inf if limit is None else max(limit * kept - score.risk, 0.0)
         states["risk_room"] = risk_room / len(dealt)
         return states
 

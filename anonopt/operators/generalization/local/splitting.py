@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anonopt.compiling import helper, small_helper
+from anonopt.kernels.compiling import helper, small_helper
+from anonopt.kernels.references import wide
 from anonopt.operators.generalization.checks import Slots
 from anonopt.operators.generalization.local.boxes import common_level
 from anonopt.operators.generalization.local.gate import Gate, admitted
 from anonopt.operators.generalization.local.prices import Prices
-from anonopt.operators.generalization.references import wide
 from anonopt.utility.features import Floats
 
 # A style is one factor on the gain of each column, and then these, counted from its end.
@@ -134,7 +134,7 @@ def _weigh_fan(
     bench: Bench,
 ) -> None:
     start, is_tree, level = prices.columns[place].start, place < prices.trees, 0
-    price = prices.tariff[start + len(values) - 1]
+    price = prices.label_cost[start + len(values) - 1]
     if is_tree:
         level = common_level(prices.nodes, start + low, high) - 1
         if level < 0:
@@ -162,7 +162,7 @@ def _weigh_fan(
     if left == rows:
         return
     if not is_tree and large < len(values):
-        gain += (rows - placed) * (price - prices.tariff[start + len(values) - large - 1])
+        gain += (rows - placed) * (price - prices.label_cost[start + len(values) - large - 1])
     bench.options[2 * place, MERIT] = _merit(
         gain, entropy + _entropy_term(left, rows), style, place
     )
@@ -190,18 +190,21 @@ def _weigh_cut(
         own[ROWS] += bench.counts[value]
         own[MEMBERS] += 1
         own[LEAST], own[GREATEST] = min(own[LEAST], value), max(own[GREATEST], value)
-    tariff, option = prices.tariff[prices.columns[place].start :], bench.options[2 * place + 1]
+    label_cost, option = (
+        prices.label_cost[prices.columns[place].start :],
+        bench.options[2 * place + 1],
+    )
     left, members, last = wide(0), 0, low
     for own in bins:
         if own[ROWS] == 0:
             continue
         if k <= left <= rows - k:
             if place < prices.ranges:
-                gain = left * (tariff[high] - tariff[last])
-                gain += (rows - left) * (tariff[own[LEAST]] - tariff[low])
+                gain = left * (label_cost[high] - label_cost[last])
+                gain += (rows - left) * (label_cost[own[LEAST]] - label_cost[low])
             else:
-                gain = rows * tariff[len(values) - 1] - left * tariff[members - 1]
-                gain -= (rows - left) * tariff[len(values) - members - 1]
+                gain = rows * label_cost[len(values) - 1] - left * label_cost[members - 1]
+                gain -= (rows - left) * label_cost[len(values) - members - 1]
             entropy = _entropy_term(left, rows) + _entropy_term(rows - left, rows)
             merit = _merit(gain, entropy, style, place)
             if merit > option[MERIT]:

@@ -1,0 +1,1 @@
+"""What an outsider can learn from a release. Nothing here shares code with an operator."""

@@ -1,0 +1,252 @@
+"""Measure any table's privacy, whoever made it, and check it against stated requirements."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from anonopt.commands.audit_result import Audit, Check
+from anonopt.errors import AnonoptWarning, InputError
+from anonopt.hierarchy import Hierarchy, hierarchies_for
+from anonopt.privacy.counts import ValueCounts, class_ids, people_per_class, tally
+from anonopt.privacy.disclosure import meets
+from anonopt.privacy.figures import sensitive_figures
+from anonopt.privacy.models import TOLERANCE, SensitiveModel
+from anonopt.privacy.options import Settings, parse_models
+from anonopt.privacy.risk import class_risk
+from anonopt.privacy.spellings import marker_warnings, refuse_misleading, spelt_twice
+from anonopt.runs.job import Job, Names
+from anonopt.runs.run import Table, load
+from anonopt.tables import find_columns, is_missing, read_table
+
+_MODEL_OPTIONS = ("l_diversity", "t_closeness", "beta_likeness", "delta_disclosure", "alpha")
+
+
+def audit(
+    table: Table,
+    *,
+    qi: str | Sequence[str],
+    sensitive: str | Sequence[str] = (),
+    person: str | None = None,
+    k: int | None = None,
+    l_diversity: Settings = None,
+    t_closeness: Settings = None,
+    beta_likeness: Settings = None,
+    delta_disclosure: Settings = None,
+    alpha: Settings = None,
+    max_average_risk: float | None = None,
+    max_suppression: float | None = None,
+    hierarchies: Any = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    columns: str | Sequence[str] = (),
+    sheet: str | None = None,
+    decimal: str | None = None,
+) -> Audit:
+    """Measure a DataFrame or a file, and check the requirements given. None is assumed.
+
+    A failed requirement raises nothing: read `passed` and `checks` on the result.
+    """
+    options = {name: value for name, value in locals().items() if name != "table"}
+    result = examine(table, options)
+    for warning in result.warnings:
+        warnings.warn(warning, AnonoptWarning, stacklevel=2)
+    return result
+
+
+class _Options(Job):
+    """An audit searches nothing; it is a job so that it reads options and tables as they all do."""
+
+    command = "audit"
+    groups_rows = True
+
+    qi: Names
+    sensitive: Names = ()
+    person: str | None = None
+    k: int | None = Field(None, ge=1)
+    max_average_risk: float | None = Field(None, gt=0, le=1)
+    max_suppression: float | None = Field(None, ge=0, le=1)
+    hierarchies: Any = None
+
+    def named_columns(self) -> tuple[str, ...]:
+        return (*self.qi, *self.sensitive, *([] if self.person is None else [self.person]))
+
+    def read(self, path: Path) -> pd.DataFrame:
+        """A row that the reader skips is still in the file, so the verdict must own up to it."""
+        layout = self.model_dump(include={"encoding", "separator", "columns", "sheet", "decimal"})
+        return read_table(path, **layout, wanted=self.named_columns(), name_skipped=True)
+
+
+def examine(table: Table, options: Mapping[str, Any]) -> Audit:
+    job = _Options.parse({name: options[name] for name in options if name not in _MODEL_OPTIONS})
+    if not job.qi:
+        raise InputError("An audit needs quasi-identifiers: name them with --qi.")
+    frame, notes = _read(job, table)
+    qi, sensitive, person = _roles(job, frame)
+    models = parse_models(sensitive, **{name: options.get(name) for name in _MODEL_OPTIONS})
+
+    classes = _Classes(frame, qi, person)
+    risk = class_risk(classes.sizes[classes.counted], classes.rows[classes.counted])
+    checks = list(_size_checks(job, classes, risk))
+    values = pd.DataFrame({n: _unmasked(c) if n in sensitive else c for n, c in frame.items()})
+    trees = hierarchies_for(values, sensitive, job.hierarchies)
+    figures = {}
+    for name in sensitive:
+        counts = ValueCounts.of(classes.ids, values[name])
+        own = [model for model in models if model.column == name]
+        notes += _spelling_notes(name, counts.values.tolist(), own)
+        figures[name] = _figures(name, counts, classes, trees)
+        checks += [_check(m, counts, classes, trees) for m in own]
+    return Audit(
+        qi=qi,
+        person=person,
+        not_examined=tuple(name for name in frame if name not in (*qi, *sensitive, person)),
+        rows=len(frame),
+        suppressed=classes.suppressed,
+        **risk,
+        sensitive=figures,
+        checks=tuple(checks),
+        warnings=(*notes, *_warnings(classes, job.k or risk["k"], figures)),
+    )
+
+
+def _read(job: _Options, table: Table) -> tuple[pd.DataFrame, list[str]]:
+    """The table and the reader's notes, since a sheet or a row left out limits the verdict."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", AnonoptWarning)
+        frame = load(job, table)[1]
+    if len(frame) == 0:
+        raise InputError("The table has no rows, so there is nothing to audit.")
+    return frame, [str(note.message) for note in caught if note.category is AnonoptWarning]
+
+
+def _roles(
+    job: _Options, frame: pd.DataFrame
+) -> tuple[tuple[str, ...], tuple[str, ...], str | None]:
+    qi = tuple(dict.fromkeys(find_columns(job.qi, frame)))
+    sensitive = tuple(dict.fromkeys(find_columns(job.sensitive, frame)))
+    person = None if job.person is None else find_columns([job.person], frame)[0]
+    named = [*qi, *sensitive, person]
+    if twice := [name for name in named if named.count(name) > 1]:
+        raise InputError(f"The column {twice[0]!r} has two roles. Name it once.")
+    return qi, sensitive, person
+
+
+def _spelling_notes(name: str, values: list[str], models: Sequence[SensitiveModel]) -> list[str]:
+    """What would make a verdict wrong is refused; with no verdict at stake, it draws a warning."""
+    for model in models:
+        refuse_misleading(model, values)
+    if models:
+        return marker_warnings(name, values)
+    if pair := spelt_twice(values):
+        return [
+            f"In {name}, {pair[0]!r} and {pair[1]!r} count as two values. If they are one, classes "
+            "seem more diverse than they are."
+        ]
+    return []
+
+
+def _unmasked(column: pd.Series) -> pd.Series:
+    """A `*` hides a value, so like a blank it adds no diversity."""
+    return column.mask(column == "*", "")
+
+
+class _Classes:
+    """The table's classes, with the rows that are `*` in every quasi-identifier set apart.
+
+    counted:  the classes behind k and the other figures
+    showing:  the suppressed rows that are not `*` throughout, as one class, if they show any value
+    """
+
+    def __init__(self, frame: pd.DataFrame, qi: Sequence[str], person: str | None) -> None:
+        starred = (frame[list(qi)] == "*").all(axis=1).to_numpy()
+        self.suppressed, self.all_suppressed = int(starred.sum()), bool(starred.all())
+        others = frame.drop(columns=list(qi))[starred]
+        partly = starred.copy()
+        partly[starred] = (others != "*").any(axis=1)
+        self.ids = pd.factorize(class_ids(frame, qi) * 2 + partly)[0]
+        self.rows = tally(self.ids)
+        self.sizes = self.rows if person is None else people_per_class(self.ids, frame[person])
+        shows = any(not is_missing(_unmasked(column)).all() for _, column in others.items())
+        self.counted = self._holding(~starred)
+        self.showing = self._holding(partly & (shows and not self.all_suppressed))
+        if self.all_suppressed:
+            # Full generalization looks just the same, and is a valid table of one class.
+            self.counted = self._holding(partly if partly.any() else starred)
+
+    def _holding(self, rows: np.ndarray) -> np.ndarray:
+        return tally(self.ids[rows], length=len(self.rows)) > 0
+
+
+def _size_checks(job: _Options, classes: _Classes, risk: Mapping[str, Any]) -> Iterator[Check]:
+    if job.k is not None:
+        small = classes.counted & (classes.sizes < job.k)
+        found = f"k is {risk['k']:,}"
+        if small.any():
+            found += f"; too small are {_extent(small, classes)}"
+        yield Check(f"{job.k}-anonymity", not small.any(), found)
+    limits = [
+        ("average risk", job.max_average_risk, risk["average_risk"]),
+        ("suppressed share", job.max_suppression, classes.suppressed / len(classes.ids)),
+    ]
+    for name, limit, value in limits:
+        if limit is not None:
+            yield Check(f"{name} at most {limit:g}", value <= limit + TOLERANCE, f"{value:.6g}")
+
+
+def _figures(
+    name: str, counts: ValueCounts, classes: _Classes, trees: Mapping[str, Hierarchy]
+) -> dict[str, Any]:
+    figures = sensitive_figures(name, counts, classes.rows, trees, classes.counted)
+    showing = classes.showing & (counts.known > 0)
+    apart = sensitive_figures(name, counts, classes.rows, trees, showing) if showing.any() else None
+    return figures | {"suppressed_rows": apart}
+
+
+def _check(
+    model: SensitiveModel, counts: ValueCounts, classes: _Classes, trees: Mapping[str, Hierarchy]
+) -> Check:
+    failing, known = ~meets(model, counts, counts.totals(), trees), counts.known > 0
+    faults = []
+    if (short := failing & known & classes.counted).any():
+        faults.append(f"it fails in {_extent(short, classes)}")
+    if (blank := ~known & classes.counted).any():
+        faults.append(f"no value is known in {_extent(blank, classes)}")
+    # Whoever matches no other class is known to be among the suppressed rows.
+    if (failing & known & classes.showing).any():
+        faults.append("it fails among the suppressed rows, which still show this column")
+    return Check(model.describe(), not faults, "; ".join(faults) or "every class meets it")
+
+
+def _extent(marked: np.ndarray, classes: _Classes) -> str:
+    rows = classes.rows[marked].sum()
+    return f"{marked.sum():,} of {classes.counted.sum():,} classes ({_rows(rows)})"
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
+def _warnings(classes: _Classes, k: int, figures: Mapping[str, Any]) -> Iterator[str]:
+    if classes.all_suppressed:
+        yield "Every quasi-identifier is * in every row, so the table is counted as one class."
+    if classes.showing.any():
+        size = classes.sizes[classes.showing].item()
+        few = f", and that group is smaller than {k}" if size < k else ""
+        yield (
+            f"Other columns still show values in {_rows(classes.rows[classes.showing].sum())} with "
+            f"* in every quasi-identifier. k leaves such rows out, but whoever matches no other "
+            f"class is known to be among them{few}. To be rid of that, remove them."
+        )
+    for name, own in figures.items():
+        if blank := own["classes_without_value"]:
+            yield (
+                f"No value of {name!r} is known in {blank:,} of the classes. They fail every model "
+                "of it, and are left out of t, beta, delta and alpha."
+            )

@@ -1,0 +1,77 @@
+"""From a search over k to the points of a front, and the point that an accuracy floor allows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from anonopt.commands.front_file import Point
+from anonopt.commands.front_search import Candidate
+from anonopt.engine.operator import Operator, Plan
+from anonopt.operators.generalization.base import Generalization
+from anonopt.operators.generalization.global_recoding.grouping import pack
+from anonopt.operators.generalization.labelling import Recoded
+from anonopt.operators.generalization.measures import draws, outline
+from anonopt.operators.generalization.problem import Problem
+
+Option = TypeVar("Option", Candidate, Point)
+
+#: Accuracy is taken not to rise with k by more than this many standard errors.
+STANDARD_ERRORS = 3
+
+
+def settled(
+    operator: Operator, generalization: Generalization, found: Sequence[Candidate]
+) -> dict[int, tuple[Point, bytes]]:
+    """By k, the points that no other beats. A point's k is counted, and may exceed its gene's."""
+    problem, genes = generalization.problem, len(generalization.space)
+    points = []
+    for candidate in _unbeaten(found):
+        plan = Plan(candidate.plan.genome[:genes], candidate.plan.detail)
+        recoded = generalization.recode(plan)
+        figures = outline(problem, recoded)
+        figures["k"] = min(figures["k"], problem.greatest_k or candidate.k)
+        if operator is not generalization:
+            settings = list(operator.space.decode(candidate.plan.genome).items())[genes:]
+            figures["projection"] = {name.partition(".")[2]: value for name, value in settings}
+        points.append((Point(cost=candidate.cost, **figures), pack(generalization, plan, recoded)))
+    packed_as = {id(point): packed for point, packed in points}
+    return {point.k: (point, packed_as[id(point)]) for point in _unbeaten([p for p, _ in points])}
+
+
+def _unbeaten(options: Sequence[Option]) -> list[Option]:
+    """In order of k, those that cost less than every one with a k as great."""
+    front: list[Option] = []
+    for option in sorted(options, key=lambda option: (-option.k, option.cost)):
+        if not front or option.cost < front[-1].cost:
+            front.append(option)
+    return front[::-1]
+
+
+def validation_accuracy(problem: Problem, recoded: Recoded) -> float:
+    """The real classifier's accuracy over the validation folds. The test rows play no part."""
+    prediction = problem.prediction
+    assert prediction is not None
+    labels = prediction.target.codes[prediction.tuning]
+    majority_errors = max(len(labels) - np.bincount(labels).max(), 1)
+    cost = prediction.validation_cost(draws(problem, recoded), recoded.kept)
+    return float(1 - cost * majority_errors / len(labels))
+
+
+def greatest_accurate(
+    ks: Sequence[int], accuracy: Callable[[int], float], floor: float, rows: int
+) -> int | None:
+    """The greatest k whose accuracy reaches the floor.
+
+    Accuracy falls with k only roughly, and each figure costs three fits. So bisection skips the ks
+    that are clearly below the floor, and the rest are tried from the top.
+    """
+    clearly_below = floor - STANDARD_ERRORS * math.sqrt(floor * (1 - floor) / rows)
+    low, high, middle = -1, len(ks), len(ks) - 1
+    while high - low > 1:
+        low, high = (low, middle) if accuracy(ks[middle]) < clearly_below else (middle, high)
+        middle = (low + high) // 2
+    return next((k for k in reversed(ks[: low + 1]) if accuracy(k) >= floor), None)

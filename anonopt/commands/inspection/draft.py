@@ -1,0 +1,105 @@
+"""The commented job file that an inspection proposes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import tomli_w
+
+from anonopt.commands.inspection.findings import Findings
+
+#: With more quasi-identifiers, one label for each value leaves only two or three in a column.
+_MOST_FOR_CUTS = 5
+_OPENING = """\
+# A job for `anonopt anonymize`, drafted by `anonopt inspect`. It runs as it stands.
+# Every line marked GUESS comes from the columns' names and values alone: check each one.
+format_version = 1
+command = "anonymize"
+"""
+_NO_HEADER = """\
+# GUESS: the file has no header, so these names are made up and no role could be told from them.
+# Run `anonopt inspect` again with --columns for better guesses."""
+_REQUIREMENT = """\
+
+# Everyone looks the same as at least k - 1 others in the quasi-identifiers.
+k = {k}  # GUESS: a common minimum; your own rules may ask for more
+# The share of the rows that may be left out, to keep the others detailed.
+max_suppression = 0.05
+# k does not hide a sensitive value that a whole class shares. This does:
+{diversity}
+
+# "cuts" gives a value the same label in every row; "local" keeps more detail, with labels that
+# overlap; "levels" keeps a whole column on one level of its hierarchy.
+recoding = "{recoding}"  # GUESS: suits this many quasi-identifiers
+# Seconds for the search. Without a limit it goes on until it stops improving.
+{time}
+# To keep the table good for predicting one column, name it:
+# target = "COLUMN"
+"""
+_DIVERSITY = 'l_diversity = "distinct:2"'
+_BUILDERS = """\
+
+# How to coarsen a column. One that is not named here gets whichever ranges or sets lose least.
+# Others: "bands:5,10,20,top=90", "quantiles", "dates", "prefix", "rare:20".
+[builders]"""
+_WEIGHTS = """\
+
+# How much each quasi-identifier's detail matters to you. The default is 1.
+[weights]
+"""
+
+
+def job_draft(
+    findings: Findings,
+    reading: Mapping[str, Any],
+    builders: Mapping[str, str],
+    k: int,
+    made_up_names: bool,
+    diverse: bool,
+) -> str:
+    """`reading` holds the options that say where the inputs are and how to read them."""
+    lines = [_OPENING]
+    if "table" not in reading:
+        lines += ["# The table was a DataFrame. Save it, and name its file:", '# table = "FILE"']
+    for option, value in reading.items():
+        lines += [_NO_HEADER] * (option == "columns" and made_up_names)
+        lines.append(f"{option} = {_value(value)}")
+    lines += ["", "# What an outsider may know about a person. These are generalized."]
+    lines += _listed("qi", findings, "qi")
+    lines += ["", "# Published unchanged. The guarantee assumes that no outsider knows these."]
+    lines += _listed("sensitive", findings, "sensitive")
+    for name in findings.named("person"):
+        lines += ["", "# k counts distinct people, not rows. This column is not published."]
+        lines.append(f"person = {_value(name)}  # GUESS: some people have several rows")
+    lines += ["", "# Published unchanged and NOT protected. Add only what no outsider could know."]
+    lines += ["keep = []", "", *_left_out(findings)]
+    diversity = (
+        f"{_DIVERSITY}  # GUESS: the values are varied enough" if diverse else f"# {_DIVERSITY}"
+    )
+    recoding = "cuts" if len(findings.named("qi")) <= _MOST_FOR_CUTS else "local"
+    time = "time = 20" if recoding == "local" and findings.rows > 2000 else "# time = 20"
+    choices = _REQUIREMENT.format(k=k, diversity=diversity, recoding=recoding, time=time)
+    lines += [choices.rstrip(), _BUILDERS]
+    for name, spec in builders.items():
+        lines.append(f"{_value(name)} = {_value(spec)}  # GUESS: suits this type of column")
+    return "\n".join([*lines, _WEIGHTS]) + f"# {_value(findings.named('qi')[0])} = 2\n"
+
+
+def _value(value: str | list[str]) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value, value))}]"
+    return tomli_w.dumps({"v": value}).removeprefix("v = ").rstrip("\n")
+
+
+def _listed(option: str, findings: Findings, role: str) -> list[str]:
+    columns = [column for column in findings.columns if column.role == role]
+    if not columns:
+        return [f"{option} = []  # GUESS: none was recognized"]
+    return [f"{option} = [", *(f"  {_value(c.name)},  # GUESS: {c.reason}" for c in columns), "]"]
+
+
+def _left_out(findings: Findings) -> list[str]:
+    columns = [c for c in findings.columns if c.role in ("identifier", "left out")]
+    heading = ["# Left out, as is every column with no role:"] if columns else []
+    return heading + [f"#   {_value(c.name)}  GUESS: {c.reason}" for c in columns]

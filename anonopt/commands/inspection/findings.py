@@ -1,0 +1,83 @@
+"""What an inspection found, and its account in the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from anonopt.commands.inspection.singling import Combination
+
+_ROLES = {"qi": "quasi-identifier", "identifier": "IDENTIFIER", "person": "IDENTIFIER (person)"}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    missing: int
+    distinct: int
+    #: Rows that this column alone singles out.
+    unique_rows: int
+    #: A guess: qi, sensitive, person, identifier or left out.
+    role: str
+    reason: str
+
+
+@dataclass(frozen=True, repr=False)
+class Findings:
+    rows: int
+    columns: tuple[Column, ...]
+    combinations: tuple[Combination, ...]
+    #: Of the table as it is, over the guessed quasi-identifiers; empty if there are none.
+    risk: Mapping[str, Any]
+    warnings: tuple[str, ...]
+
+    def named(self, role: str) -> list[str]:
+        """The columns that were given this role."""
+        return [column.name for column in self.columns if column.role == role]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format_version": 1,
+            "rows": self.rows,
+            "columns": [asdict(column) for column in self.columns],
+            "combinations": [asdict(combination) for combination in self.combinations],
+            "risk": dict(self.risk),
+            "warnings": list(self.warnings),
+        }
+
+
+def account(findings: Findings) -> list[str]:
+    """Lines for a person to read. They quote no cell."""
+    table = [("Column", "Type", "Gaps", "Distinct", "Unique", "Guess")] + [
+        (
+            c.name,
+            c.type,
+            f"{c.missing:,}",
+            f"{c.distinct:,}",
+            f"{c.unique_rows:,}",
+            f"{_ROLES.get(c.role, c.role)}: {c.reason}",
+        )
+        for c in findings.columns
+    ]
+    widths = [max(map(len, cells)) for cells in zip(*table, strict=True)]
+    lines = [f"{findings.rows:,} rows, {len(findings.columns):,} columns.", ""]
+    for row in table:
+        cells = (f"{row[i]:{side}{widths[i]}}" for i, side in enumerate("<<>>>"))
+        lines.append("  ".join([*cells, row[-1]]))
+    if findings.combinations:
+        lines += ["", "Rows singled out, even with the identifiers removed:"]
+        lines += [
+            f"  {step.unique_rows / findings.rows:6.1%}  by {' + '.join(step.columns)}"
+            for step in findings.combinations
+        ]
+    if risk := findings.risk:
+        lines += [
+            "",
+            f"Today, over the guessed quasi-identifiers: k = {risk['k']:,}, and "
+            f"{risk['unique_rows']:,} rows ({risk['unique_rows'] / findings.rows:.1%}) are unique.",
+            f"Someone who knows those columns finds a person's row with a chance of "
+            f"{risk['average_risk']:.1%} on average, and {risk['highest_risk']:.0%} at worst.",
+        ]
+    return lines

@@ -1,0 +1,107 @@
+"""Guess each column's role. Nothing is published unless it is generalized or named sensitive."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from anonopt.commands.inspection import words
+from anonopt.commands.inspection.profiles import Profile
+from anonopt.commands.inspection.words import says
+
+Role = Literal["qi", "sensitive", "person", "identifier", "left out"]
+#: A number with more values than this, published exactly, would pick out its row.
+_MOST_SENSITIVE_NUMBERS = 20
+
+
+@dataclass(frozen=True)
+class Guess:
+    role: Role
+    #: Never quotes a cell, since it goes into the job file.
+    reason: str
+    #: Among quasi-identifiers, the lower ranks stay when there are too many.
+    rank: int = 0
+
+
+def guess_roles(profiles: list[Profile], k: int) -> dict[str, Guess]:
+    guesses = {column.name: _guess(column) for column in profiles}
+    if person := _person(profiles, guesses):
+        guesses[person] = Guess("person", "identifies a person who has several rows")
+    candidates = [column for column in profiles if guesses[column.name].role == "qi"]
+    candidates.sort(key=lambda c: (guesses[c.name].rank, c.counts.max(), c.kind == "number"))
+    published = [column for column in profiles if guesses[column.name].role == "sensitive"]
+    room = len(published) + _room(len(profiles[0].codes), k)
+    for column in candidates:
+        if len(published) >= room and guesses[column.name].rank > 0:
+            guess = Guess("left out", "one more quasi-identifier would blur the others too much")
+        elif twin := next((other for other in published if _are_twins(column, other)), None):
+            guess = Guess("left out", f"says the same as {twin.name!r}")
+        else:
+            published.append(column)
+            continue
+        guesses[column.name] = guess
+    return guesses
+
+
+def _guess(column: Profile) -> Guess:
+    name = column.name
+    if column.identifier:
+        return Guess("identifier", f"seems to hold {column.identifier}")
+    if column.fault:
+        return Guess("left out", "can be read in two ways, or holds a mistake")
+    if column.kind == "empty":
+        return Guess("left out", "is empty")
+    sensitive = says(name, words.SENSITIVE) and column.kind != "date"
+    if says(name, words.POSTAL) or (says(name, words.WELL_KNOWN) and not sensitive):
+        return Guess("qi", "almost anyone could know it")
+    exact = column.kind == "number" and column.distinct > _MOST_SENSITIVE_NUMBERS
+    if sensitive and exact:
+        return Guess("qi", "is private, but its exact figures would single people out", 1)
+    if sensitive and not says(name, words.KNOWABLE):
+        return Guess("sensitive", "its name suggests something private")
+    if column.kind == "date" or says(name, words.KNOWABLE):
+        return Guess("qi", "an outsider could know it", 1)
+    return Guess("qi", "its meaning is unknown, so it is protected", 2)
+
+
+def _room(rows: int, k: int) -> int:
+    """How many quasi-identifiers can each keep some detail: every one about halves the classes."""
+    return max(3, round(0.8 * math.log2(max(rows / k, 1))))
+
+
+def _values_per_code(column: Profile, other: Profile) -> np.ndarray:
+    pairs = pd.unique(column.codes.astype(np.int64) * len(other.counts) + other.codes)
+    return np.bincount(pairs // len(other.counts))
+
+
+def _are_twins(column: Profile, other: Profile) -> bool:
+    alike = len(column.counts) == len(other.counts) and column.variety < 1 / 3
+    return alike and bool(_values_per_code(column, other).max() == 1)
+
+
+def _person(profiles: list[Profile], guesses: dict[str, Guess]) -> str | None:
+    """An identifier that repeats. Counting rows would then take one person's visits for a crowd."""
+    identifiers = [column for column in profiles if guesses[column.name].role == "identifier"]
+    repeating = [column for column in identifiers if column.variety < 1]
+    personal = [
+        column
+        for column in identifiers
+        if says(column.name, words.PERSONAL) and column.identifier == "record numbers"
+    ]
+    if named := [column.name for column in personal if column.variety < 1]:
+        return named[0]
+    traits = [c for c in profiles if guesses[c.name].role == "qi" and c.distinct >= 10]
+    many = [c for c in repeating if c.distinct >= 20 and c.identifier != "free text"]
+    tied = [column for column in many if any(_fixes(column, trait) for trait in traits)]
+    return min(tied, key=lambda c: (c.missing, -c.distinct)).name if tied else None
+
+
+def _fixes(column: Profile, trait: Profile) -> bool:
+    """Whether rows that share an identifier nearly always share the trait, as one person's do."""
+    repeated = (column.counts > 1) & ~column.gaps
+    by_chance = trait.counts.max() > len(trait.codes) / 3
+    return not by_chance and bool((_values_per_code(column, trait)[repeated] == 1).mean() > 0.8)

@@ -1,1 +1,0 @@
-"""A first look at a table: what each column holds, whom it singles out, and a job to start from."""

@@ -1,0 +1,1 @@
+"""How kernels are compiled. This is the only place for numba's internals."""

@@ -1,0 +1,1 @@
+"""Global recoding: each value of a column gets one label."""

@@ -1,0 +1,110 @@
+"""The recoding `cuts`: any cut through each tree, or any intervals and sets."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from anonopt.operators.generalization.checks import compares_with_whole
+from anonopt.operators.generalization.global_recoding import annealing, scoring
+from anonopt.operators.generalization.global_recoding.incremental_score import (
+    LabelPrices,
+    new_incremental_score,
+)
+from anonopt.operators.generalization.global_recoding.operator import GlobalRecoding
+from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.rules import if_any
+from anonopt.search.space import Genomes
+from anonopt.utility.features import Floats
+
+REFINE_EFFORT = 80
+# The incremental score keeps every sensitive value's count per class. Past these sizes it costs
+# more than it saves, and the search goes without refinement.
+MOST_FIGURES = 128
+MOST_LEDGER_NUMBERS = 20_000_000
+#: Each refinement draws its first temperature, as a share of the cost, between these powers of 10.
+HEAT = (-4.0, -2.3)
+# Near the plans that matter, a row's cosine is about 0.4 + 0.6 × the share of variance it keeps.
+COSINE_SLOPE = 0.6
+
+
+class Cuts(GlobalRecoding):
+    recoding = "cuts"
+    patience = 20_000
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        tallied = np.arange(len(self.rules.values)) != self.rules.person
+        width = 2 + self.rows.signal.shape[1] + self.rules.values[tallied].sum()
+        fits = width <= MOST_FIGURES and width * len(self.rows.weight) <= MOST_LEDGER_NUMBERS
+        if fits and self.coding.first_gene[-1] > 0:
+            self.refine_effort, self._prices = REFINE_EFFORT, self._make_prices()
+        else:
+            self.patience = 3_000
+
+    def warm_up(self) -> None:
+        super().warm_up()
+        if self.refine_effort:
+            self.refine(self.starts()[0], 1, 0)
+
+    def refine(self, genome: Genomes, effort: int, seed: int) -> Genomes:
+        if effort < 1:
+            return genome
+        if compares_with_whole(self.rules):
+            space, effort = self.score_on(self.rows, self.rules, genome[None])[1], effort - 1
+        else:
+            space = scoring.new_workspace(self.coding, self.rows, self.rules)
+        prices = self._prices._replace(k=float(self.ks(genome[None])[0]))
+        (rows, width), atoms = prices.sums.shape, int(self.coding.first_atom[-1])
+        running = new_incremental_score(rows, atoms, width, 4 * rows + 4096)
+        heat = 10 ** np.random.default_rng(seed).uniform(*HEAT)
+        desk = annealing.new_desk(genome, atoms, effort, heat, seed)
+        risk = self.problem.requirement.max_average_risk or math.inf
+        limits = annealing.Limits(float(self.problem.total), float(self.suppressible), risk)
+        rules = if_any(self.rules)
+        annealing.anneal(self.coding, self.rows, rules, prices, limits, space, running, desk)
+        return self.repair(desk.best[None])[0]
+
+    def _make_prices(self) -> LabelPrices:
+        loss, discernibility, classification, accuracy, cosine = self.weights.tolist()
+        rows, coding, total = self.rows, self.coding, self.problem.total
+        everything = float(coding.loss[:, 1].sum())
+        labelled = 1.0
+        if self.rules.target >= 0:
+            labelled = max(rows.weight[rows.tallied[self.rules.target] >= 0].sum(), 1.0)
+        return LabelPrices(
+            sums=self._sums(),
+            base=1 - loss + loss * everything,
+            row=-(loss * everything + discernibility + cosine * (1 - COSINE_SLOPE)) / total,
+            loss=loss / total,
+            variance=-cosine * COSINE_SLOPE / (total * max(self._variance(), 1e-12)),
+            square=discernibility / total**2,
+            majority=-classification / labelled,
+            signal=-accuracy,
+            signal_width=rows.signal.shape[1],
+            k=0.0,
+        )
+
+    def _variance(self) -> float:
+        """The weighted variance of a row's code."""
+        variance = 0.0
+        for column, moments in enumerate(
+            np.split(self.coding.moments, self.coding.first_atom[1:-1])
+        ):
+            shares, numbers = moments.T
+            own = shares @ numbers**2 if self.coding.is_numeric[column] else 1 - shares @ shares
+            variance += self.coding.weight[column] * own
+        return float(variance)
+
+    def _sums(self) -> Floats:
+        rows, rules = self.rows, self.rules
+        figures, counts = [rows.weight], []
+        for column, slots in enumerate(rows.tallied):
+            if column == rules.person:
+                # Each person is shared out over their rows, so a class's sum is at most its people.
+                figures.append((slots >= 0) / np.bincount(slots + 1)[slots + 1])
+            else:
+                values = rules.first_slot[column] + np.arange(rules.values[column])
+                counts.append((slots[:, None] == values) * rows.weight[:, None])
+        return np.ascontiguousarray(np.column_stack([*figures, rows.signal, *counts]))

@@ -1,0 +1,94 @@
+"""The operators `levels` and `cuts`, which give each value of a column one label."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from anonopt.engine.operator import Plan
+from anonopt.operators.generalization.base import Generalization
+from anonopt.operators.generalization.global_recoding import scoring
+from anonopt.operators.generalization.global_recoding.decoding import canonical
+from anonopt.operators.generalization.global_recoding.genes import make_coding
+from anonopt.operators.generalization.labelling import Recoded, label_groups
+from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.rows import Rows, merged
+from anonopt.operators.generalization.rules import Rules, if_any
+from anonopt.search.space import Genomes
+from anonopt.tables.distinct import number_rows
+from anonopt.utility.features import Floats
+
+
+class GlobalRecoding(Generalization):
+    """Rows in classes that fail the requirement are suppressed."""
+
+    def __init__(self, problem: Problem) -> None:
+        by_levels = self.recoding == "levels"
+        self.coding, genes, self.atom_of = make_coding(
+            problem.columns, problem.column_weights, by_levels
+        )
+        super().__init__(problem, genes)
+        rows, self.rules = problem.coded()
+        for codes, atom_of in zip(rows.codes, self.atom_of, strict=True):
+            codes[:] = atom_of[codes]
+        self.merged_row = number_rows([*rows.codes, *rows.tallied], len(rows.weight))
+        self.rows = merged(rows, self.merged_row)
+
+    def warm_up(self) -> None:
+        self.evaluate(self.repair(self.starts()[:1]))
+
+    def starts(self) -> Genomes:
+        """The coarsest plan, which is feasible if any is, and the finest."""
+        ends = [self.space.low, self.space.high]
+        starts = np.array(ends[::-1] if self.recoding == "levels" else ends)
+        if self.problem.greatest_k is not None:
+            starts[:, -1] = self.problem.greatest_k, self.problem.requirement.k
+        return starts
+
+    def repair(self, genomes: Genomes) -> Genomes:
+        return canonical(self.coding, np.ascontiguousarray(genomes))
+
+    def costs(self, genomes: Genomes) -> Floats:
+        return self.score_on(self.rows, self.rules, genomes)[0]
+
+    def score_on(
+        self, rows: Rows, rules: Rules, genomes: Genomes
+    ) -> tuple[Floats, scoring.Workspace]:
+        """The genomes' costs, and a workspace that describes the last one's classes."""
+        space = scoring.new_workspace(self.coding, rows, rules)
+        costs = np.empty((len(genomes), scoring.RISK + 1))
+        genomes, with_cosine = np.ascontiguousarray(genomes), "cosine" in self.problem.objective
+        ks = self.ks(genomes)
+        scoring.score_plans(
+            self.coding, rows, if_any(rules), genomes, ks, with_cosine, space, costs
+        )
+        return costs, space
+
+    def recode(self, plan: Plan) -> Recoded:
+        _, space = self.score_on(self.rows, self.rules, plan.genome[None])
+        kept, labels = space.passes[space.classes.of_row][self.merged_row], {}
+        for number, column in enumerate(self.problem.columns):
+            group_of_value = space.mapping.label[self.coding.first_atom[number] :][
+                self.atom_of[number]
+            ]
+            groups = group_of_value.astype(np.int32)[column.feature.codes]
+            labels[column.name] = label_groups(column, groups, kept, self.level(plan, number))
+        return Recoded(kept, labels)
+
+    def level(self, plan: Plan, column: int) -> int | None:
+        return int(plan.genome[column]) if self.recoding == "levels" else None
+
+    def describe(self, plan: Plan, recoded: Recoded) -> dict[str, dict[str, Any]]:
+        """Each label with the values that it stands for."""
+        notes: dict[str, dict[str, Any]] = {}
+        for number, column in enumerate(self.problem.columns):
+            labels, values = recoded.labels[column.name], column.feature.values
+            level = self.level(plan, number)
+            notes[column.name] = {} if level is None else {"level": level}
+            groups: dict[str, list[str]] = {text: [] for text in labels.texts}
+            pairs = labels.codes.astype(np.int64) * len(values) + column.feature.codes[recoded.kept]
+            for label, value in zip(*np.divmod(np.unique(pairs), len(values)), strict=True):
+                groups[labels.texts[label]].append(values[value])
+            notes[column.name]["groups"] = groups
+        return notes

@@ -1,0 +1,188 @@
+"""The kernels that score whole plans of a global recoding."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anonopt.kernels.compiling import helper, inner, kernel
+from anonopt.operators.generalization import checks
+from anonopt.operators.generalization.checks import Tally
+from anonopt.operators.generalization.counting import (
+    Classes,
+    classify_plan,
+    new_classes,
+    sort_by_group,
+)
+from anonopt.operators.generalization.global_recoding import decoding
+from anonopt.operators.generalization.global_recoding.decoding import Mapping
+from anonopt.operators.generalization.global_recoding.genes import Coding, Integers
+from anonopt.operators.generalization.rows import Rows
+from anonopt.operators.generalization.rules import Rules
+from anonopt.search.space import Genomes
+from anonopt.utility.features import Floats
+
+# The first five are the costs of `anonopt.utility.objective.MEASURES`, in that order.
+LOSS, DISCERNIBILITY, CLASSIFICATION, ACCURACY, COSINE, SUPPRESSED, RISK = range(7)
+SIZE, PEOPLE, MAJORITY = range(3)
+
+
+class Workspace(NamedTuple):
+    """One thread's arrays. After `suppress`, `passes` and `figures` describe each class."""
+
+    mapping: Mapping
+    classes: Classes
+    tally: Tally
+    passes: NDArray[np.bool_]
+    figures: Floats
+    kept: NDArray[np.bool_]
+    starts: Integers
+    members: Integers
+
+
+@kernel
+def new_workspace(coding: Coding, rows: Rows, rules: Rules) -> Workspace:
+    count = len(rows.weight)
+    return Workspace(
+        decoding.new_mapping(coding),
+        new_classes(count),
+        checks.new_tally(rules, rows),
+        np.empty(count, np.bool_),
+        np.empty((3 + rows.signal.shape[1], count)),
+        np.empty(count, np.bool_),
+        np.empty(max(count, coding.first_atom[-1]) + 2, np.int64),
+        np.empty(count, np.int64),
+    )
+
+
+@inner
+def score_plans(
+    coding: Coding,
+    rows: Rows,
+    rules: Rules | None,
+    genomes: Genomes,
+    ks: Floats,
+    with_cosine: bool,
+    space: Workspace,
+    costs: Floats,
+) -> None:
+    """Fill one row of `costs` per genome. `space` is left describing the last."""
+    total, labelled = 0.0, 0.0
+    for row in range(len(rows.weight)):
+        total += rows.weight[row]
+        if rules is not None:
+            is_labelled = rules.target >= 0 and rows.tallied[rules.target, row] >= 0
+            labelled += rows.weight[row] * is_labelled
+    for plan in range(len(genomes)):
+        count = suppress(coding, rows, rules, genomes[plan], ks[plan], space)
+        _measure(coding, rows, space, count, total, labelled, costs[plan])
+        if with_cosine:
+            costs[plan, COSINE] = 1 - _sum_cosines(coding, rows, space) / total
+
+
+@helper
+def suppress(
+    coding: Coding, rows: Rows, rules: Rules | None, genome: Genomes, k: float, space: Workspace
+) -> int:
+    """Form the plan's classes, mark those that may be published, and return their number."""
+    count = classify_plan(coding, rows, genome, space.mapping, space.classes)
+    class_of, sizes = space.classes.of_row, space.figures[SIZE]
+    sizes[:count] = 0.0
+    for row in range(len(class_of)):
+        sizes[class_of[row]] += rows.weight[row]
+    for number in range(count):
+        space.passes[number] = sizes[number] >= k
+        space.figures[PEOPLE, number], space.figures[MAJORITY, number] = sizes[number], 0.0
+    if rules is not None:
+        sort_by_group(class_of, count, space.starts, space.members)
+        space.kept[:] = True
+        checks.describe_whole(rules, rows, space.kept, space.tally.whole[checks.PUBLISHED])
+        _check_classes(rows, rules, k, space, count)
+        # Suppression moves the published table's shares, which may fail further classes.
+        while checks.compares_with_whole(rules):
+            for row in range(len(class_of)):
+                space.kept[row] = space.passes[class_of[row]]
+            checks.describe_whole(rules, rows, space.kept, space.tally.whole[checks.PUBLISHED])
+            if not _check_classes(rows, rules, k, space, count):
+                break
+    return count
+
+
+@helper
+def _check_classes(rows: Rows, rules: Rules, k: float, space: Workspace, count: int) -> bool:
+    """Check the classes that have passed so far; return whether any now fails."""
+    failed = False
+    for number in range(count):
+        if space.passes[number]:
+            members = space.members[space.starts[number] : space.starts[number + 1]]
+            passes, people, majority = checks.inspect_class(rules, rows, members, space.tally)
+            if rules.person >= 0:
+                space.figures[PEOPLE, number] = people
+            space.figures[MAJORITY, number] = majority
+            if not passes or space.figures[PEOPLE, number] < k:
+                space.passes[number], failed = False, True
+    return failed
+
+
+@helper
+def _measure(
+    coding: Coding,
+    rows: Rows,
+    space: Workspace,
+    count: int,
+    total: float,
+    labelled: float,
+    costs: Floats,
+) -> None:
+    figures, mapping, dimensions = space.figures, space.mapping, rows.signal.shape[1]
+    for dimension in range(dimensions):
+        sums = figures[3 + dimension]
+        sums[:count] = 0.0
+        for row in range(len(rows.weight)):
+            sums[space.classes.of_row[row]] += rows.signal[row, dimension]
+    kept = loss = squares = majority = explained = risk = 0.0
+    for number in range(count):
+        if not space.passes[number]:
+            continue
+        size, row, row_loss = figures[SIZE, number], space.classes.first_row[number], 0.0
+        for column in range(len(coding.kind)):
+            first = coding.first_atom[column]
+            row_loss += mapping.loss[first + mapping.label[first + rows.codes[column, row]]]
+        kept += size
+        loss += size * row_loss
+        squares += size * size
+        majority += figures[MAJORITY, number]
+        risk += size / figures[PEOPLE, number]
+        for dimension in range(dimensions):
+            explained += figures[3 + dimension, number] ** 2 / size
+    for column in range(len(coding.kind)):
+        loss += (total - kept) * coding.loss[column, 1]
+    costs[LOSS] = loss / total
+    costs[DISCERNIBILITY] = (squares + (total - kept) * total) / total**2
+    costs[CLASSIFICATION] = 1 - majority / max(labelled, 1.0)
+    costs[ACCURACY], costs[COSINE] = 1 - explained, 0.0
+    costs[SUPPRESSED], costs[RISK] = total - kept, risk / max(kept, 1.0)
+
+
+@helper
+def _sum_cosines(coding: Coding, rows: Rows, space: Workspace) -> float:
+    terms = space.mapping.cosine
+    for column in range(len(coding.kind)):
+        decoding.price_cosine(coding, column, space.mapping)
+    cosines = 0.0
+    for row in range(len(rows.weight)):
+        if space.passes[space.classes.of_row[row]]:
+            dot = own = published = 0.0
+            for column in range(len(coding.kind)):
+                atom = np.uint64(coding.first_atom[column] + rows.codes[column, row])
+                dot += terms[atom, decoding.DOT]
+                own += terms[atom, decoding.OWN]
+                published += terms[atom, decoding.PUBLISHED]
+            if own * published > 1e-24:
+                cosines += rows.weight[row] * dot / math.sqrt(own * published)
+            elif own < 1e-12:
+                cosines += rows.weight[row]
+    return cosines

@@ -1,0 +1,1 @@
+"""Generalization and projection under one search."""

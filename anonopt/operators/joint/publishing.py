@@ -1,0 +1,196 @@
+"""A generalized table with projected columns beside it, and what the two guarantees come to."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from anonopt.attacks.attackers import REPORTING
+from anonopt.engine.operator import Plan
+from anonopt.errors import InputError
+from anonopt.operators.generalization.plan import StoredPlan
+from anonopt.operators.joint.leak import only_kept
+from anonopt.operators.projection import claims, publishing
+from anonopt.operators.projection.accuracy import balanced_accuracy
+from anonopt.operators.projection.apply import new_record_warnings, sanitize_new
+from anonopt.operators.projection.plan import ProjectionPlan
+from anonopt.operators.projection.sanitizing import Sanitized, read_vectors, rejected, sanitize
+from anonopt.operators.projection.split import agent_codes
+from anonopt.privacy.guarantee import Guarantee
+from anonopt.release.release import Figure, Release
+from anonopt.search.space import Genomes
+from anonopt.tables import find_columns, sort_rows
+from anonopt.utility.vectors import Flags, Rows
+
+if TYPE_CHECKING:
+    from anonopt.operators.joint.operator import Joint
+
+# Every attacker runs twice here, with the vectors and without.
+_EFFORT = replace(REPORTING, rows=50_000, layers=(96,), epochs=10, trees=3, rounds=60)
+_APPLY_GENERALIZATION = "anonopt.operators.generalization.apply:apply_plan"
+
+
+def publish(joint: Joint, genome: Genomes) -> Release:
+    (table, vectors), own = joint.split(genome).values(), joint.vectors
+    records, plan = own.records, ProjectionPlan.of(own.records, own.designer, vectors)
+    sanitized, (groups, kept) = (
+        sanitize(plan, records.features, records.floors.values),
+        joint.groups(table),
+    )
+    publishing.check_floors(plan, records.floors, sanitized.sent, records.split.test)
+    batches = only_kept(own.trial.for_reporting(plan.mechanism, sanitized.sent), kept)
+    findings = joint.leak.attack(batches, groups, kept, _EFFORT)
+    plan = publishing.with_evidence(plan, findings, batches, records)
+    measures = {
+        **publishing.shape_measures(plan),
+        **publishing.cosine_measures(batches[2].sent, records.floors),
+        **findings.to_json(),
+    }
+    leak, column, _ = findings.worst
+    figures = [
+        publishing.cosine_figure(measures, "Mean cosine of the projected columns"),
+        Figure(f"Leak that they add (the most, about {column})", f"{leak:.3f}"),
+    ]
+    if records.classes:
+        measures |= _accuracies(joint, sanitized, groups, kept)
+        after, before = measures["balanced_accuracy"], measures["raw_balanced_accuracy"]
+        label = "Balanced accuracy of labels and vectors (logistic; majority guess {:.3f})"
+        figures.append(
+            Figure(label.format(1 / len(records.classes)), f"{after:.3f}", f"{before:.3f}")
+        )
+    both = _beside(
+        joint.generalization.release(Plan(table)), replace(sanitized, plan=plan), measures
+    )
+    warnings = (*both.warnings, *publishing.weak_evidence(plan))
+    return replace(both, figures=(*both.figures, *figures), warnings=warnings)
+
+
+def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
+    """Give new rows the saved labels and the saved projection. k is checked; the leak is not."""
+    if not isinstance(generalization := plan.get("generalization"), Mapping):
+        raise InputError("The plan is damaged: it has no generalization.")
+    saved = ProjectionPlan.read(plan.get("projection"))
+    if saved.mode != "mean" or saved.differential:
+        raise InputError("The plan is damaged: its projection is not that of a joint run.")
+    generalized = pkgutil.resolve_name(_APPLY_GENERALIZATION)(generalization, frame)
+    refuse_linked_rows(frame, StoredPlan.read(generalization).pseudonyms)
+    sanitized, floors = sanitize_new(saved, frame)
+    measures = publishing.shape_measures(saved) | publishing.cosine_measures(sanitized.sent, floors)
+    both = _beside(generalized, sanitized, measures, applied=True)
+    figure = publishing.cosine_figure(measures, "Mean cosine of the projected columns")
+    warnings = (*both.warnings, *new_record_warnings(sanitized))
+    return replace(both, figures=(*both.figures, figure), warnings=warnings)
+
+
+def refuse_linked_rows(frame: pd.DataFrame, ids: Sequence[str]) -> None:
+    """`ids` are the published columns that name a person."""
+    for name in find_columns(ids, frame):
+        if np.bincount(agent_codes(frame, name)).max() > 1:
+            raise InputError(
+                f"The column {name!r} would show which rows belong together. Their vectors could "
+                "then be averaged, which gives back more than the leak measures. Drop that column, "
+                "or keep one row for each of its values."
+            )
+
+
+def _beside(
+    generalized: Release, sanitized: Sanitized, measures: dict[str, Any], *, applied: bool = False
+) -> Release:
+    assert generalized.table is not None
+    plan, table = sanitized.plan, generalized.table.join(sanitized.table)
+    return replace(
+        generalized,
+        guarantee=_guarantee(generalized.guarantee, plan, applied),
+        verify=partial(_verify, generalized, sanitized, table),
+        table=table,
+        columns={**generalized.columns, **claims.describe_columns(plan, with_target=False)},
+        plan={
+            "operator": "joint",
+            "generalization": generalized.plan,
+            "projection": plan.model_dump(),
+        },
+        measures={**generalized.measures, "projection": measures},
+    )
+
+
+def _verify(
+    generalized: Release, sanitized: Sanitized, table: pd.DataFrame, written: pd.DataFrame
+) -> None:
+    """The vectors come last, so the other columns are still in the order their verifier expects."""
+    names = sanitized.plan.names
+    if list(written.columns) != list(table.columns):
+        raise rejected("the file does not have the release's columns")
+    generalized.verify(written.drop(columns=names))
+    if not np.allclose(read_vectors(written[names]), sort_rows(table)[names], 1e-12, 0):
+        raise rejected("the file's vectors are not the ones that were measured")
+    sanitized.verify_vectors()
+
+
+def _guarantee(syntactic: Guarantee, plan: ProjectionPlan, applied: bool) -> Guarantee:
+    assert plan.evidence is not None
+    leak, projected = claims.rounded_up(plan.evidence.leak), ", ".join(plan.encoder.names)
+    when = "When this plan was made, the" if applied else "The"
+    added = (
+        f"{when} vectors of {projected} removed at most {leak:.1%} of any tried attacker's "
+        f"remaining error about a quasi-identifier (the limit is {plan.max_leak:.1%})."
+    )
+    attackers = claims.attack_summary(plan.evidence, "that played no part in tuning the projection")
+    empirical = Guarantee(
+        kind="empirical",
+        statement=f"Empirical protection. {added} {attackers}",
+        parameters={"max_leak": plan.max_leak, "leak": leak, "attackers": plan.evidence.attackers},
+        covers=tuple(plan.names),
+        assumptions=(
+            "An attacker sees every published column of a row, and knows nothing else about it.",
+            "An attacker cannot tell which rows are one person's, and so cannot pool them.",
+            claims.SENT_ONCE,
+        ),
+        limits=(
+            *[claims.NOT_MEASURED_HERE] * applied,
+            claims.NOT_A_PROOF,
+            claims.AN_AVERAGE,
+            f"Only the quasi-identifiers are protected from the vectors. {projected} may be "
+            "readable from them, and they may tell something of sensitive and other columns.",
+        ),
+    )
+    return Guarantee(
+        kind="composite",
+        statement=f"{syntactic.statement} Empirically: {added}",
+        parameters={**syntactic.parameters, **empirical.parameters},
+        covers=(*syntactic.covers, *plan.names),
+        not_covered=syntactic.not_covered,
+        limits=(
+            "The vectors are not k-anonymous: nearly every row has its own. Someone who knows a "
+            f"person's {projected} may find that person's row within its class.",
+            "l-diversity, t-closeness and their relatives hold for classes of the "
+            "quasi-identifiers, and take no account of the vectors.",
+        ),
+        parts=(replace(syntactic, not_covered=(*syntactic.not_covered, *plan.names)), empirical),
+    )
+
+
+def _accuracies(
+    joint: Joint, sanitized: Sanitized, groups: Mapping[str, Rows], kept: Flags
+) -> dict[str, float]:
+    records, split = joint.vectors.records, joint.vectors.records.split
+    train = np.concatenate([split.fit, split.validation])[: _EFFORT.rows]
+    test = split.test[: _EFFORT.scored_rows]
+
+    def accuracy(parts: list[np.ndarray], shown: Flags) -> float:
+        examples = [
+            (np.hstack([part[rows] for part in parts]), records.labels[rows])
+            for rows in (train[shown[train]], test[shown[test]])
+        ]
+        return balanced_accuracy("logistic", examples[0], examples[1], joint.problem.seed)
+
+    raw = [np.nan_to_num(records.plain_secrets), records.features]
+    return {
+        "balanced_accuracy": accuracy([joint.leak.labels(groups), sanitized.sent.vectors], kept),
+        "raw_balanced_accuracy": accuracy(raw, np.ones_like(kept)),
+    }

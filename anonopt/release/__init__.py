@@ -1,0 +1,1 @@
+"""A release, and the gate that it must pass."""

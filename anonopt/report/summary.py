@@ -1,0 +1,62 @@
+"""The short account of a result that ends a run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from anonopt.report.text import printable
+
+if TYPE_CHECKING:
+    from anonopt.runs.result import Result
+
+Point = Mapping[str, Any]
+_POINT_STYLES = {"k": "", "cost": ".4f", "loss": ".4f", "suppressed": ",", "average_risk": ".2%"}
+
+
+def summary(result: Result) -> str:
+    release, guarantee = result._release, result.guarantee
+    lines = [f"Verified: {guarantee.statement}"]
+    if guarantee.not_covered:
+        lines.append(f"Published but not covered: {', '.join(guarantee.not_covered)}.")
+    if release.columns:
+        lines += ["", *_aligned([("Column", "What was done"), *release.columns.items()])]
+    if result.left_out:
+        lines.append(f"Left out (no role): {', '.join(result.left_out)}.")
+    if release.figures:
+        figures = [(figure.label, figure.before, figure.after) for figure in release.figures]
+        lines += ["", *_aligned([("", "Before", "After"), *figures])]
+    return "\n".join(map(printable, lines + _search_lines(result.search)))
+
+
+def front_summary(points: Sequence[Point], objective: str, search: Mapping[str, Any]) -> str:
+    rows: list[tuple[str, ...]] = [
+        ("k", f"Cost ({objective})", "Loss", "Suppressed", "Average risk")
+    ]
+    rows += [
+        tuple(format(point[key], style) for key, style in _POINT_STYLES.items())
+        for point in some_points(points, 15)
+    ]
+    span = f"from k = {points[0]['k']} to k = {points[-1]['k']}"
+    lines = [f"The front has {len(points)} point{'s' * (len(points) > 1)}, {span}.", ""]
+    return "\n".join(map(printable, lines + _aligned(rows) + _search_lines(search)))
+
+
+def some_points(points: Sequence[Point], most: int, chosen: int | None = None) -> list[Point]:
+    """Points spread evenly over a front, with both its ends and the one whose k is `chosen`."""
+    places = {round(step * (len(points) - 1) / (most - 1)) for step in range(most)}
+    return [point for place, point in enumerate(points) if place in places or point["k"] == chosen]
+
+
+def _search_lines(search: Mapping[str, Any]) -> list[str]:
+    if not search.get("evaluations"):
+        return []
+    ending = ", proven optimal" if search["proven_optimal"] else ""
+    ending = ", ended by Ctrl-C" if search["interrupted"] else ending
+    effort = f"{search['evaluations']:,} evaluations in {search['seconds']:.1f} s"
+    return ["", f"Search: {search['method']}, {effort}{ending}."]
+
+
+def _aligned(rows: list[tuple[str, ...]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

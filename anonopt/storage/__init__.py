@@ -1,0 +1,1 @@
+"""Files that are whole or absent, their locks, their checksums and their format versions."""

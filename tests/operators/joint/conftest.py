@@ -1,0 +1,1 @@
+from tests.operators.projection.conftest import quick  # noqa: F401

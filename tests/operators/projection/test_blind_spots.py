@@ -1,0 +1,110 @@
+"""Ways of giving a private value away that one R², over all records, would not show."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import anonopt
+from anonopt.commands.anonymize import AnonymizeJob
+from anonopt.engine.operator import Plan
+from anonopt.errors import InputError, RequirementError
+from anonopt.operators.projection.method import ProjectJob
+from anonopt.tables import as_text
+from tests.operators.projection.people import in_order, people, project
+
+pytestmark = pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
+
+ROWS = 3000
+
+
+def hiding(kind):
+    """`twin` tells something of the secret, but hardly its size."""
+    rng, table = np.random.default_rng(1), people(ROWS)
+    if kind == "outliers":
+        told = rng.integers(18, 80, ROWS)
+        secret = np.where(rng.random(ROWS) < 0.01, 9999, told)
+    elif kind == "codes":
+        secret = rng.integers(1, 6, ROWS)
+        told = secret == 3
+    else:
+        told = rng.random(ROWS) < 0.3
+        secret = np.where(told, table["secret"], np.nan)
+    twin = (told - told.mean()) / told.std() + 0.05 * rng.standard_normal(ROWS)
+    assert pd.Series(secret).corr(pd.Series(twin)) ** 2 < 0.02
+    return table.assign(secret=secret, twin=twin.round(3))
+
+
+@pytest.mark.parametrize("kind", ["outliers", "codes", "gaps"])
+def test_a_private_number_is_not_given_away_in_another_form(kind):
+    table = hiding(kind)
+    bare = project(table, family="drop", sigma=0, max_leak=1, min_cosine=0, evaluations=1)
+    assert bare.measures["leak"] > 0.85
+    vectors = np.c_[in_order(project(table)).drop(columns="ill"), np.ones(ROWS)]
+    assert np.linalg.lstsq(vectors, table["twin"])[1][0] / ROWS > 0.75
+
+
+def test_new_records_are_checked_in_those_forms_too():
+    harmless = hiding("codes").assign(twin=people(ROWS, seed=2)["a"])
+    plan = project(harmless, family="drop", sigma=0.05)
+    with pytest.raises(RequirementError, match="does not carry over"):
+        anonopt.apply(plan, hiding("codes"))
+
+
+def test_a_far_outlier_does_not_break_the_attackers():
+    table = people()
+    table.loc[table["who"] == "p0", "f"] = 1e99
+    for seed in range(3):
+        options = {"seed": seed, "min_cosine": 0, "max_leak": 1, "evaluations": 1}
+        assert len(project(table, family="pca", **options).table) == len(table)
+
+
+def with_floors(high):
+    table = people(2400, agents=100).drop(columns="twin")
+    return table.assign(floor=np.where(table["who"] == "p0", high, 0.5))
+
+
+def test_one_agents_long_prefixes_are_not_averaged_away():
+    options = {"floor_column": "floor", "floor_mode": "prefix"}
+    job = {"private": "secret", "target": "ill", "agent": "who", "keep_rest": True} | options
+    operator = ProjectJob.parse(job).operator(as_text(with_floors(1.0)))
+    assert not operator.evaluate(operator.starts()).feasible.any()
+    with pytest.raises(RequirementError, match=r"reached (0\.99|1\.00)"):
+        operator.release(Plan(operator.starts()[0]))
+
+    plan = project(with_floors(0.6), **options)
+    assert len(anonopt.apply(plan, with_floors(0.6)[:100]).table) == 100
+    with pytest.raises(RequirementError, match="longer prefixes"):
+        anonopt.apply(plan, with_floors(0.95)[:100])
+    with pytest.raises(InputError, match="not measured with: 'aged 42'"):
+        anonopt.apply(plan, with_floors(0.6)[:100].assign(ill="aged 42"))
+
+
+def joint_leak(table, **options):
+    """What the public columns add, sent nearly bare beside quasi-identifiers that are all `*`."""
+    job = {"qi": "secret", "project": "twin,a", "k": 30, "recoding": "levels"} | options
+    joint = AnonymizeJob.parse(job).operator(as_text(table))
+    bare = joint.vectors.space.decode(joint.vectors.starts()[0]) | {"family": "drop", "clip": 4.0}
+    genome = np.r_[joint.generalization.space.high, joint.vectors.space.encode(bare)]
+    return joint.leak.screen(
+        joint.vectors.batch(genome[1:]), joint._labels(genome[:1])
+    ).max(), joint._attack(genome[:1], genome[1:])
+
+
+@pytest.mark.parametrize("kind", ["outliers", "codes", "gaps"])
+def test_nor_is_a_quasi_identifier(kind):
+    assert min(joint_leak(hiding(kind))) > 0.75
+
+
+def test_rare_values_beside_one_common_value_are_attacked():
+    rng = np.random.default_rng(0)
+    place = rng.permutation(np.arange(6000) % 900)
+    table = people(6000).assign(secret=[f"P{code:03}" for code in place], twin=place)
+    blank = rng.random(6000) < 0.1
+    table.loc[blank, "secret"], table.loc[blank, "twin"] = "", rng.integers(900, size=blank.sum())
+    assert min(joint_leak(table)) > 0.25
+
+
+def test_vectors_are_not_published_beside_a_pseudonym_that_links_them(tmp_path):
+    job = {"qi": "secret", "project": "a,b", "pseudonyms": "who", "key_file": tmp_path / "key"}
+    with pytest.raises(InputError, match="which rows belong together"):
+        anonopt.anonymize(people(), **job, k=2)
