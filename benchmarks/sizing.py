@@ -1,6 +1,6 @@
 """Time and memory of whole streamed runs, by rows and carried columns. Linux only.
 
-It fits the model of docs/sizing.md to them, and sets them beside pandas and, if given, ARX.
+It fits the model of docs/benchmarks.md to them, and sets them beside pandas and, if given, ARX.
 """
 
 import argparse
