@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint keywords
 
 demo: .venv/installed
 	$(BIN)/anonopt demo
@@ -13,6 +13,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+keywords: .venv/installed-dev
+	$(BIN)/python tools/keywords.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

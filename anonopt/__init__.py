@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from anonopt.commands.audit import audit
     from anonopt.commands.front import front
     from anonopt.commands.inspect import inspect
+    from anonopt.commands.network import network_histogram, network_sgd, network_sum
+    from anonopt.commands.project import project
     from anonopt.commands.resume import resume
-    from anonopt.operators.network.methods import network_histogram, network_sgd, network_sum
-    from anonopt.operators.projection.method import project
     from anonopt.runs.result import Result
 
 # Loaded on first use, so that `anonopt --help` does not wait for pandas.
@@ -34,10 +34,10 @@ _HOMES = {
     "audit": "commands.audit",
     "front": "commands.front",
     "inspect": "commands.inspect",
-    "network_histogram": "operators.network.methods",
-    "network_sgd": "operators.network.methods",
-    "network_sum": "operators.network.methods",
-    "project": "operators.projection.method",
+    "network_histogram": "commands.network",
+    "network_sgd": "commands.network",
+    "network_sum": "commands.network",
+    "project": "commands.project",
     "resume": "commands.resume",
 }
 

@@ -16,21 +16,20 @@ from typing import Any
 
 from sklearn.ensemble import RandomForestClassifier
 
+from anonopt.commands.registry import read_job
 from anonopt.engine.operator import Operator
 from anonopt.engine.optimize import optimize
 from anonopt.engine.saved import SearchFile
 from anonopt.parallel.cluster import connect
 from anonopt.runs.checkpoint import Checkpoint
-from anonopt.runs.jobfile import read_job
-from anonopt.runs.run import load
 from anonopt.storage.bundled import bundled
 
 EVALUATIONS = {"levels": 3000, "cuts": 3000, "local": 300}
 
 
 def adult(**options: Any) -> Operator:
-    job, frame = load(read_job(bundled("datasets/adult.toml"), overrides=options))
-    operator = job.operator(frame)
+    job = read_job(bundled("datasets/adult.toml"), overrides=options)
+    operator = job.operator()
     operator.warm_up()
     return operator
 

@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anonopt.commands.registry import read_job
 from anonopt.engine.operator import Operator, Plan
 from anonopt.engine.optimize import optimize
 from anonopt.errors import RequirementError
-from anonopt.operators.joint.operator import Joint
+from anonopt.operators.joint.publishing import Joint
 from anonopt.release.release import Release
-from anonopt.runs.jobfile import read_job
-from anonopt.runs.run import load
 from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes
 from anonopt.storage.bundled import bundled
@@ -70,8 +69,8 @@ def main() -> None:
         whole, half = {"evaluations": count}, {"evaluations": count // 2}
     runs = []
     for seed in range(arguments.seeds):
-        job, frame = load(read_job(bundled("datasets/adult-joint.toml"), None, {"seed": seed}))
-        joint = job.operator(frame)
+        job = read_job(bundled("datasets/adult-joint.toml"), None, {"seed": seed})
+        joint = job.operator()
         assert isinstance(joint, Joint)
         joint.finalists = joint.generalization.finalists = 0
         together = optimize(joint, seed=seed, jobs=1, **whole).scores.objectives[0, 0]

@@ -15,12 +15,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anonopt.commands.anonymize import AnonymizeJob
+from anonopt.commands.registry import make_job
 from anonopt.engine.backends import threads
 from anonopt.engine.budget import Budget
 from anonopt.engine.optimize import optimize
 from anonopt.engine.scoring import Scorer
-from anonopt.runs.run import load
 from anonopt.search.hybrid import MOST_OFFSPRING
 from benchmarks.peers.arx import run_arx
 from benchmarks.tasks import adult, creditcard, data_parser, operator
@@ -84,8 +83,9 @@ def machine_ceiling() -> None:
 
 def exact_against_arx(task: dict[str, Any], classpath: str) -> None:
     """Ours includes coding the table and reading its hierarchies; ARX's includes its coding."""
-    job, frame = load(AnonymizeJob.parse(task | {"recoding": "levels"}))
-    ours = fastest(lambda: optimize(job.operator(frame), search="exact", jobs=1), 5)
+    job = make_job("anonymize", task | {"recoding": "levels"})
+    data = job.load()
+    ours = fastest(lambda: optimize(job.method.build(job.options, data), search="exact", jobs=1), 5)
     theirs = min(run_arx(classpath, **task, k=5, repeats=5).seconds)
     print(f"exact: {ours:.3f} s; warm ARX: {theirs:.3f} s; {theirs / ours:.1f} times as fast")
 

@@ -6,9 +6,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from anonopt.commands.anonymize import AnonymizeJob
+from anonopt.commands.registry import make_job
 from anonopt.engine.operator import Operator
-from anonopt.runs.run import load
 from anonopt.storage.bundled import bundled
 from anonopt.tables import read_table
 
@@ -47,7 +46,7 @@ def housing() -> dict[str, Any]:
 
 def operator(options: dict[str, Any]) -> Operator:
     """Read, coded and compiled, so that what is timed next is the search alone."""
-    job, frame = load(AnonymizeJob.parse(options))
-    ready = job.operator(frame)
+    job = make_job("anonymize", options)
+    ready = job.operator()
     ready.warm_up()
     return ready

@@ -1,6 +1,6 @@
 import pytest
 
-from anonopt.runs import checkpoint
+from anonopt.engine import saved
 from tests.toys import anonymizing, command, contents, people
 
 
@@ -21,4 +21,4 @@ def unbroken(tmp_path_factory):
 
 @pytest.fixture
 def saving_always(monkeypatch):
-    monkeypatch.setattr(checkpoint.SearchFile, "is_due", lambda self: True)
+    monkeypatch.setattr(saved.SearchFile, "is_due", lambda self: True)

@@ -12,7 +12,7 @@ from sklearn.model_selection import KFold
 from sklearn.neighbors import NearestNeighbors
 from sklearn.neural_network import MLPRegressor
 
-from anonopt.utility.vectors import Flags, Floats, Rows, whitener
+from anonopt.tables.vectors import Flags, Floats, Rows, whitener
 
 NAMES = ("linear regression", "a neural net", "nearest neighbours", "boosted trees", "their blend")
 LINEAR, NET, NEIGHBOURS, TREES, BLEND = NAMES

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from anonopt.errors import InputError
-from anonopt.utility.vectors import Flags, Floats, Rows, norms
+from anonopt.tables.vectors import Flags, Floats, Rows, norms
 
 _BLOCK = 256
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from anonopt.utility.vectors import MOST_LEVELS, Floats, Rows, common_enough
+from anonopt.tables.vectors import MOST_LEVELS, Floats, Rows, common_enough
 
 # Where the ranks explain this share of the variance, they are much the same secret as the number.
 _LIKE_ITS_RANKS = 0.9

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-import importlib
 import os
-import pkgutil
 import signal
 import sys
 import warnings
-from typing import Any
+from importlib.metadata import version
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from anonopt.cli import commands
+from anonopt.cli.flags import add_command
+from anonopt.cli.reproduce import reproduce
 from anonopt.cli.streams import forgiving_streams
+from anonopt.commands import registry
 from anonopt.errors import AnonoptError, AnonoptWarning
+from anonopt.options.groups import RunOptions
 from anonopt.report.text import printable
 
 _DEBUG = "ANONOPT_TRACEBACK"
@@ -32,9 +35,24 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    app.callback()(_common)
+    commands.add_built_in(app)
+    app.command()(reproduce)
     return app
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print("anonopt", version("anonopt"))
+        raise typer.Exit
+
+
+def _common(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Typer takes a group's own flags from its callback."""
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -70,6 +88,24 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 class _Commands(TyperGroup):
     """Ends each failure with a sentence and an exit status, before typer can drop its notes."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(dict.fromkeys([*self.commands, *registry.plug_ins()]))
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        """A plug-in is loaded only when it is asked for, so that a broken one stops no other."""
+        if cmd_name in self.commands or cmd_name not in registry.plug_ins():
+            return self.commands.get(cmd_name)
+        app, run = (
+            typer.Typer(add_completion=False, rich_markup_mode=None),
+            commands.runner(cmd_name),
+        )
+        try:
+            add_command(app, cmd_name, run, registry.options_of(cmd_name))
+        except AnonoptError as error:  # Running it raises this again.
+            run.__doc__ = printable(str(error))
+            add_command(app, cmd_name, run, RunOptions)
+        return typer.main.get_command(app)
 
     def invoke(self, ctx: Any) -> Any:
         try:

@@ -4,54 +4,49 @@ from __future__ import annotations
 
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from anonopt.commands import registry
 from anonopt.report.text import printable
 
 if TYPE_CHECKING:
-    from anonopt.commands.front import Front
     from anonopt.engine.outcome import Progress
+    from anonopt.runs.folder import RunOutput
     from anonopt.runs.job import Job
-    from anonopt.runs.result import Result
 
 
-def execute(command: str, source: Path, options: Mapping[str, Any]) -> None:
-    """Run `command` on a table or a job file, with the flags that were typed."""
-    from anonopt.runs.conduct import start
-
-    job, quiet = job_from(command, source, options), bool(options.get("quiet"))
-    job = job.model_copy(update={"out": options.get("out") or job.out})
-    announce(*start(job, display=partial(progress_bar, quiet=quiet)), quiet)
-
-
-def job_from(command: str, source: Path, options: Mapping[str, Any]) -> Job:
-    from anonopt.runs.jobfile import job_class, read_job
-
-    given = {k: v for k, v in options.items() if k not in ("out", "quiet") and v is not None}
+def job_from(command: str, source: Path, given: Mapping[str, Any]) -> Job:
+    """The job for a table or a job file, with the flags that were typed."""
     if source.suffix.lower() == ".toml":
-        return read_job(source, command, given)
-    return job_class(command).parse(given | {"table": source})
+        return registry.read_job(source, command, given)
+    return registry.make_job(command, {**given, "table": source})
 
 
-def announce(found: Result | Front, folder: Path, quiet: bool) -> None:
-    from anonopt.runs.result import Result
+def execute(job: Job, quiet: bool) -> None:
+    from anonopt.runs.pipeline import run_in_folder
 
-    shown = found if isinstance(found, Result) else found.result or found
+    announce(*run_in_folder(job, display=partial(progress_bar, quiet=quiet)), quiet)
+
+
+def announce(found: RunOutput, folder: Path, quiet: bool) -> None:
+    shown, ending = (
+        found._shown,
+        f"Share only {folder / 'release'}; the rest of {folder} is private.",
+    )
+    if shown._next_step:
+        step = shown._next_step.format(shlex.quote(str(folder)))
+        ending = f"Nothing is released yet. To release one point: {step}"
     if not quiet:
-        print(repr(shown))
-        pick = f"anonopt pick {shlex.quote(str(folder))} -k K --out DIR"
-        print(
-            printable(
-                f"Share only {folder / 'release'}; the rest of {folder} is private."
-                if isinstance(shown, Result)
-                else f"Nothing is released yet. To release one point: {pick}"
-            )
-        )
-    for warning in shown.warnings:
+        print(repr(shown), printable(ending), sep="\n")
+    show_warnings(shown.warnings)
+
+
+def show_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
         print("Warning:", printable(warning), file=sys.stderr)
 
 

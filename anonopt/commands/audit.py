@@ -4,93 +4,54 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from anonopt.commands.audit_result import Audit, Check
+from anonopt.commands.keywords import AuditKeywords
+from anonopt.commands.options import AuditOptions
 from anonopt.errors import AnonoptWarning, InputError
 from anonopt.hierarchy import Hierarchy, hierarchies_for
+from anonopt.options.base import listing_keywords
 from anonopt.privacy.counts import ValueCounts, class_ids, people_per_class, tally
 from anonopt.privacy.disclosure import meets
 from anonopt.privacy.figures import sensitive_figures
 from anonopt.privacy.models import TOLERANCE, SensitiveModel
-from anonopt.privacy.options import Settings, parse_models
+from anonopt.privacy.options import parse_models
 from anonopt.privacy.risk import class_risk
 from anonopt.privacy.spellings import marker_warnings, refuse_misleading, spelt_twice
-from anonopt.runs.job import Job, Names
-from anonopt.runs.run import Table, load
-from anonopt.tables import find_columns, is_missing, read_table
+from anonopt.runs.job import Table, named_table
+from anonopt.runs.loading import load
+from anonopt.tables import is_missing
+from anonopt.tables.needs import Needs
 
-_MODEL_OPTIONS = ("l_diversity", "t_closeness", "beta_likeness", "delta_disclosure", "alpha")
 
-
-def audit(
-    table: Table,
-    *,
-    qi: str | Sequence[str],
-    sensitive: str | Sequence[str] = (),
-    person: str | None = None,
-    k: int | None = None,
-    l_diversity: Settings = None,
-    t_closeness: Settings = None,
-    beta_likeness: Settings = None,
-    delta_disclosure: Settings = None,
-    alpha: Settings = None,
-    max_average_risk: float | None = None,
-    max_suppression: float | None = None,
-    hierarchies: Any = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    columns: str | Sequence[str] = (),
-    sheet: str | None = None,
-    decimal: str | None = None,
-) -> Audit:
+@listing_keywords(AuditKeywords)
+def audit(table: Table, *, qi: str | Sequence[str], **options: Unpack[AuditKeywords]) -> Audit:
     """Measure a DataFrame or a file, and check the requirements given. None is assumed.
 
     A failed requirement raises nothing: read `passed` and `checks` on the result.
     """
-    options = {name: value for name, value in locals().items() if name != "table"}
-    result = examine(table, options)
+    result = examine(table, {"qi": qi, **options})
     for warning in result.warnings:
         warnings.warn(warning, AnonoptWarning, stacklevel=2)
     return result
 
 
-class _Options(Job):
-    """An audit searches nothing; it is a job so that it reads options and tables as they all do."""
-
-    command = "audit"
-    groups_rows = True
-
-    qi: Names
-    sensitive: Names = ()
-    person: str | None = None
-    k: int | None = Field(None, ge=1)
-    max_average_risk: float | None = Field(None, gt=0, le=1)
-    max_suppression: float | None = Field(None, ge=0, le=1)
-    hierarchies: Any = None
-
-    def named_columns(self) -> tuple[str, ...]:
-        return (*self.qi, *self.sensitive, *([] if self.person is None else [self.person]))
-
-    def read(self, path: Path) -> pd.DataFrame:
-        """A row that the reader skips is still in the file, so the verdict must own up to it."""
-        layout = self.model_dump(include={"encoding", "separator", "columns", "sheet", "decimal"})
-        return read_table(path, **layout, wanted=self.named_columns(), name_skipped=True)
-
-
 def examine(table: Table, options: Mapping[str, Any]) -> Audit:
-    job = _Options.parse({name: options[name] for name in options if name not in _MODEL_OPTIONS})
+    job, frame = named_table(AuditOptions.parse(options, "audit"), table)
     if not job.qi:
         raise InputError("An audit needs quasi-identifiers: name them with --qi.")
-    frame, notes = _read(job, table)
-    qi, sensitive, person = _roles(job, frame)
-    models = parse_models(sensitive, **{name: options.get(name) for name in _MODEL_OPTIONS})
-
+    needs = Needs({"qi": job.qi, "sensitive": job.sensitive, "person": job.person})
+    # A row that the reader skips is still in the file, so the verdict must own up to it.
+    data = load(job, needs, frame, name_skipped=True)
+    if data.rows == 0:
+        raise InputError("The table has no rows, so there is nothing to audit.")
+    frame, notes, person = data.frame, list(data.notes), data.column("person")
+    qi, sensitive = data.roles["qi"], data.roles["sensitive"]
+    models = parse_models(sensitive, **job.models())
     classes = _Classes(frame, qi, person)
     risk = class_risk(classes.sizes[classes.counted], classes.rows[classes.counted])
     checks = list(_size_checks(job, classes, risk))
@@ -114,28 +75,6 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
         checks=tuple(checks),
         warnings=(*notes, *_warnings(classes, job.k or risk["k"], figures)),
     )
-
-
-def _read(job: _Options, table: Table) -> tuple[pd.DataFrame, list[str]]:
-    """The table and the reader's notes, since a sheet or a row left out limits the verdict."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", AnonoptWarning)
-        frame = load(job, table)[1]
-    if len(frame) == 0:
-        raise InputError("The table has no rows, so there is nothing to audit.")
-    return frame, [str(note.message) for note in caught if note.category is AnonoptWarning]
-
-
-def _roles(
-    job: _Options, frame: pd.DataFrame
-) -> tuple[tuple[str, ...], tuple[str, ...], str | None]:
-    qi = tuple(dict.fromkeys(find_columns(job.qi, frame)))
-    sensitive = tuple(dict.fromkeys(find_columns(job.sensitive, frame)))
-    person = None if job.person is None else find_columns([job.person], frame)[0]
-    named = [*qi, *sensitive, person]
-    if twice := [name for name in named if named.count(name) > 1]:
-        raise InputError(f"The column {twice[0]!r} has two roles. Name it once.")
-    return qi, sensitive, person
 
 
 def _spelling_notes(name: str, values: list[str], models: Sequence[SensitiveModel]) -> list[str]:
@@ -184,7 +123,7 @@ class _Classes:
         return tally(self.ids[rows], length=len(self.rows)) > 0
 
 
-def _size_checks(job: _Options, classes: _Classes, risk: Mapping[str, Any]) -> Iterator[Check]:
+def _size_checks(job: AuditOptions, classes: _Classes, risk: Mapping[str, Any]) -> Iterator[Check]:
     if job.k is not None:
         small = classes.counted & (classes.sizes < job.k)
         found = f"k is {risk['k']:,}"

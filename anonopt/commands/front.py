@@ -1,80 +1,78 @@
-"""The job `front`: one search over k gives the Pareto front of privacy against utility."""
+"""The command `front`: one search over k gives the Pareto front of privacy against utility."""
 
 from __future__ import annotations
 
-import os
-import re
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, ClassVar, cast
+from typing import Any, Unpack, cast
 
 import pandas as pd
-from pydantic import Field, field_validator
 
 from anonopt.commands import front_points
-from anonopt.commands.anonymize import MAX_LEAK, AnonymizeJob, Share
-from anonopt.commands.front_file import FrontFile, checksum
+from anonopt.commands.front_file import FrontFile
 from anonopt.commands.front_search import search_front
-from anonopt.commands.pick import PickJob, best_point, release_point, stored_operator, writing
-from anonopt.engine.operator import Operator, Plan
-from anonopt.engine.outcome import Watch
-from anonopt.errors import AnonoptWarning, InputError, RequirementError
+from anonopt.commands.keywords import FrontKeywords
+from anonopt.commands.options import FrontOptions
+from anonopt.commands.pick import Pick, best_point, release_point, stored_operator, writing
+from anonopt.engine.operator import Plan
+from anonopt.engine.tuner import Tuner
+from anonopt.errors import InputError, RequirementError
 from anonopt.operators.generalization.base import Generalization
 from anonopt.operators.generalization.plan import written_plan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.publishing import input_warnings
-from anonopt.operators.generalization.setup import pose
+from anonopt.operators.joint.method import Anonymize
 from anonopt.parallel.thread_limits import quiet_classifiers
 from anonopt.release.release import Figure
 from anonopt.report.summary import front_summary
-from anonopt.runs.conduct import start
-from anonopt.runs.folder import RunFolder
-from anonopt.runs.job import Job
+from anonopt.runs.folder import RunFolder, RunOutput
+from anonopt.runs.job import Job, Table
+from anonopt.runs.pipeline import call, warned
 from anonopt.runs.result import Result, report_context
-from anonopt.runs.run import Table, connected, load, search_record, with_table
 from anonopt.storage.stored import plain, to_json
-from anonopt.tables import find_columns
+from anonopt.tables.dataset import Dataset
+from anonopt.tables.needs import Needs
 
-_RANGE = re.compile(r"\s*([0-9]{1,15})\s*(?:\.{2,3}|[-–…:,]|to)\s*([0-9]{1,15})\s*")
 
+class FrontMethod(Anonymize):
+    # A front is an anonymize job with a range for k, so one file serves both.
+    command, options, also_reads = "front", FrontOptions, ("anonymize",)
 
-class FrontJob(AnonymizeJob):
-    command: ClassVar[str] = "front"
+    def needs(self, options: Any) -> Needs:
+        # A point is stored row by row.
+        return replace(super().needs(options), cannot_merge="a front needs its table in memory")
 
-    k: tuple[int, int] = (2, 100)  # type: ignore[assignment]
-    min_accuracy: Share | None = Field(None, gt=0, le=1)
-
-    @field_validator("k", mode="before")
-    @classmethod
-    def _as_range(cls, given: Any) -> tuple[int, int]:
-        ends = [*given[:1], *given[-1:]] if isinstance(given, range) else given
-        text = "..".join(map(str, ends)) if isinstance(ends, list | tuple) else str(ends)
-        match = _RANGE.fullmatch(text)
-        if not match or not 1 <= int(match[1]) < int(match[2]):
-            raise ValueError(f"k is {given!r}, but a front needs a rising range, as in -k 2..100.")
-        return int(match[1]), int(match[2])
-
-    def read(self, path: Path) -> pd.DataFrame:
-        """Never streamed: a point is stored row by row."""
-        return Job.read(self, path)
-
-    def problem(self, frame: pd.DataFrame) -> Problem:
-        if self.search == "exact":
+    def problem(self, options: Any, data: Dataset) -> Problem:
+        if options.search == "exact":
             raise InputError("The exact search takes a single k. Use another for a front.")
-        if self.stream:
-            raise InputError("A front needs its table in memory. Leave out stream.")
-        least, greatest = self.k
-        problem = pose(self.model_copy(update={"k": least}), frame)
-        if self.min_accuracy is not None and problem.prediction is None:
+        least, greatest = options.k
+        problem = super().problem(options.model_copy(update={"k": least}), data)
+        if options.min_accuracy is not None and problem.prediction is None:
             reason = problem.obstacle or "there is no target column; name one"
             raise InputError(f"min_accuracy cannot be used, because {reason}.")
-        units = frame[problem.person].nunique() if problem.person else len(frame)
+        units = data.frame[problem.person].nunique() if problem.person else data.rows
         return replace(problem, greatest_k=max(min(greatest, units), least))
 
+    def solve(self, options: Any, data: Dataset, tuner: Tuner) -> Front:
+        operator = self.build(options, data)
+        table = cast(Generalization, getattr(operator, "generalization", operator))
+        with tuner.display(operator.objective_name) as watch, tuner.connected() as linked:
+            found, outcome = search_front(linked, operator, len(table.space) - 1, watch)
+        tuner.note(operator, outcome)
+        points, problem = front_points.settled(operator, table, found), table.problem
+        stored = FrontFile.read(
+            {
+                "objective": operator.objective_name,
+                "plan": plain(written_plan(problem, options.recoding, {})),
+                "points": [point for point, _ in points.values()],
+                **_setting(options, data, problem),
+            }
+        )
+        packed = {k: own for k, (_, own) in points.items()}
+        return Front(Job(self, options), data, problem, stored, packed, tuner.record)
 
-class Front:
+
+class Front(RunOutput):
     """What `front` returns. Nothing is released until `pick`, and nothing written until `save`.
 
     points:    a DataFrame with a row for each k: its cost, loss, suppressed rows and risk
@@ -83,21 +81,24 @@ class Front:
     warnings:  what the data's owner should know
     """
 
+    _next_step = "anonopt pick {} -k K --out DIR"
+
     def __init__(
         self,
-        job: FrontJob,
+        job: Job,
+        data: Dataset,
         problem: Problem,
         stored: FrontFile,
         packed: Mapping[int, bytes],
         search: Mapping[str, Any],
     ) -> None:
         self._job, self._problem, self._stored, self._packed = job, problem, stored, packed
-        self.search = dict(search)
+        self._data, self.search, floor = data, dict(search), job.options.min_accuracy
         self.warnings = tuple(input_warnings(problem))
-        if (reached := stored.points[-1].k) < job.k[1]:
+        if (reached := stored.points[-1].k) < job.options.k[1]:
             self.warnings += (f"No release was found with k above {reached:,}.",)
         with quiet_classifiers():
-            self.result = self._most_private(job.min_accuracy) if job.min_accuracy else None
+            self.result = self._most_private(floor) if floor else None
 
     @property
     def points(self) -> pd.DataFrame:
@@ -105,19 +106,15 @@ class Front:
 
     def pick(self, k: int) -> Result:
         """Release and verify the most useful point whose k is at least this."""
-        shared = self._job.model_dump(include={"table", "format", "keep_order", "key_file"})
-        job = PickJob.parse({**shared, "k": k}).needing(self._stored.needed_columns)
-        point, frame = best_point(self._stored, job.k), self._problem.frame
+        shared = self._job.options.model_dump(include={"table", "format", "keep_order", "key_file"})
+        job = Job.parse(Pick(self._stored), {**shared, "k": k})
+        point, frame = best_point(self._stored, job.options.k), self._problem.frame
         release = release_point(self._stored, point, self._problem, frame, self._packed[point.k])
-        result = Result(job, frame, release, self.search)
-        result.warn()
-        return result
+        return warned(Result(job, self._data, release, self.search))
 
-    def save(self, out: str | os.PathLike[str] | None = None) -> Path:
-        """Write the run folder, from which `anonopt pick` can release, and return its path."""
-        with RunFolder.create(None if out is None else Path(out), self._job) as folder:
-            self._write(folder)
-        return folder.path
+    @property
+    def _shown(self) -> RunOutput:
+        return self.result or self
 
     def __repr__(self) -> str:
         return front_summary(self._stored.outline()["points"], self._stored.objective, self.search)
@@ -126,7 +123,7 @@ class Front:
         from anonopt.report.page import front_page
 
         if self.result is not None:
-            folder.publish(self.result)
+            self.result._write(folder)
             return
         (folder.path / "points").mkdir(mode=0o700)
         for name, content in self._files().items():
@@ -141,7 +138,7 @@ class Front:
     def _files(self) -> dict[str, bytes]:
         files = {point.file: self._packed[point.k] for point in self._stored.points}
         content = self._stored.model_dump(mode="json", exclude={"plan"}, exclude_none=True)
-        plan = written_plan(self._problem, self._job.recoding, {})
+        plan = written_plan(self._problem, self._job.options.recoding, {})
         return files | {"front.json": to_json(content | {"plan": plan}).encode()}
 
     def _most_private(self, floor: float) -> Result:
@@ -177,11 +174,14 @@ class Front:
         files = {name: writing(content) for name, content in self._files().items()}
         attachments = {**release.attachments, **files}
         release = replace(release, figures=(*release.figures, figure), attachments=attachments)
-        return Result(self._job, problem.frame, release, self.search)
+        return Result(self._job, self._data, release, self.search)
 
 
 def front(
-    table: Table, qi: Sequence[str] | str, k: str | Sequence[int] = "2..100", **options: Any
+    table: Table,
+    qi: Sequence[str] | str,
+    k: str | Sequence[int] = "2..100",
+    **options: Unpack[FrontKeywords],
 ) -> Front:
     """Find the most useful release for each k in a range, in one search.
 
@@ -189,45 +189,22 @@ def front(
 
     min_accuracy:  also release, as `.result`, the greatest k whose validation accuracy is this
     """
-    job = FrontJob.parse({"qi": qi, "k": k, **options})
-    if job.out is None:
-        loaded, frame = load(job, table)
-        operator = loaded.operator(frame)
-        with connected(loaded) as linked:
-            found = solve_front(cast(FrontJob, linked), operator)
-    else:
-        found = cast(Front, start(*with_table(job, table))[0])
-    for message in (found.result or found).warnings:
-        warnings.warn(message, AnonoptWarning, stacklevel=2)
-    return found
+    return call(FrontMethod(), table, {"qi": qi, "k": k, **options})
 
 
-def solve_front(job: FrontJob, operator: Operator, watch: Watch | None = None) -> Front:
-    generalization = cast(Generalization, getattr(operator, "generalization", operator))
-    found, outcome = search_front(job, operator, len(generalization.space) - 1, watch)
-    search = search_record(job, outcome) | {"objective": operator.objective_name}
-    points, problem = front_points.settled(operator, generalization, found), generalization.problem
-    plan = plain(written_plan(problem, job.recoding, {}))
-    content = {"objective": operator.objective_name, "plan": plan, **_setting(job, problem)}
-    stored = FrontFile.read(content | {"points": [point for point, _ in points.values()]})
-    return Front(job, problem, stored, {k: packed for k, (_, packed) in points.items()}, search)
-
-
-def _setting(job: FrontJob, problem: Problem) -> dict[str, Any]:
-    frame = problem.frame
-    projected = tuple(dict.fromkeys(find_columns(job.project, frame)))
+def _setting(options: FrontOptions, data: Dataset, problem: Problem) -> dict[str, Any]:
+    projected = data.roles.get("project", ())
     names = dict.fromkeys([*problem.published, *filter(None, [problem.person]), *projected])
-    reading = {"encoding", "separator", "columns", "sheet", "decimal"}
     source = {
-        "table": job.table and job.table.absolute(),
-        "reading": job.model_dump(include=reading, exclude_defaults=True),
-        "rows": len(frame),
-        "sha256": checksum(frame, list(names)),
+        "table": options.table and options.table.absolute(),
+        "reading": {name: value for name, value in options.layout().items() if value},
+        "rows": data.rows,
+        "sha256": data.checksum(list(names)),
     }
     project = {
         "columns": projected,
-        "max_leak": MAX_LEAK if job.max_leak is None else job.max_leak,
-        "min_cosine": job.min_cosine,
+        "max_leak": options.leak_limit,
+        "min_cosine": options.min_cosine,
         "objective": problem.objective,
     }
     return {"input": source, "project": project if projected else None}

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-import pyarrow.compute as pc
 from pydantic import Field
 
 from anonopt.operators.generalization.plan import Stored, StoredPlan, Text
-from anonopt.tables.values import strings
 
 
 class Point(Stored):
@@ -68,13 +63,3 @@ class FrontFile(Stored):
         """The front as result.json and the report show it."""
         points = [point.figures() for point in self.points]
         return {"objective": self.objective, "chosen": chosen, "points": points}
-
-
-def checksum(frame: pd.DataFrame, names: Sequence[str]) -> str:
-    """Of these columns' cells in order, so that saving the file in another form changes nothing."""
-    digest = hashlib.sha256()
-    for name in names:
-        cells = strings(frame[name])
-        digest.update(pc.binary_length(cells).to_numpy().astype("<i8").tobytes())
-        digest.update("".join(cells.to_pylist()).encode())
-    return digest.hexdigest()

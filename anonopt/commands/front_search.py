@@ -5,17 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from anonopt.engine.operator import Improvement, Operator, Plan, Spread
-from anonopt.engine.optimize import optimize
 from anonopt.engine.outcome import Outcome, Progress, Watch
+from anonopt.engine.tuner import Tuner
 from anonopt.errors import RequirementError
 from anonopt.release.release import Release
-from anonopt.runs.job import Job
-from anonopt.runs.run import search_options
 from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes, Integer, Space
 
@@ -77,27 +74,27 @@ class AtOneK(Operator):
 
 
 def search_front(
-    job: Job, operator: Operator, gene: int, watch: Watch | None = None
+    tuner: Tuner, operator: Operator, gene: int, watch: Watch | None = None
 ) -> tuple[list[Candidate], Outcome]:
     """Feasible plans, and the whole search's figures. `gene` is the place of k in the genome."""
     ks = round_ks(int(operator.space.low[gene]), int(operator.space.high[gene]))
-    if not (job.time or job.evaluations):
+    if not (tuner.options.time or tuner.options.evaluations):
         default = math.ceil(PATIENCE_SHARE * operator.patience * len(ks))
-        job = job.model_copy(update={"evaluations": default})
+        tuner = replace(tuner, options=tuner.options.model_copy(update={"evaluations": default}))
     # The loop keeps back the operator's share for `improve`, which it does not call for a front.
     share = min(SURVEY_SHARE / (1 - operator.improve_share), 1.0)
-    stages = _Stages(job, watch)
+    stages = _Stages(tuner, watch)
     try:
         first = stages.run(operator, share)
         found, history = _surveyed(first), [*first.history]
     except RequirementError:
-        if stages.interrupted:
+        if tuner.stop.is_set():
             raise
         # Where most of the range is out of reach, the survey can miss the ks that are not.
         first = stages.run(AtOneK(operator, gene, ks[0], []), 1 / len(ks))
         found = [Candidate(first.plan, ks[0], float(first.scores.objectives[0, 0]))]
         history = [Progress(stages.evaluations, stages.seconds, found[0].cost)]
-    while ks and not stages.interrupted and stages.used() < 1:
+    while ks and not tuner.stop.is_set() and stages.used() < 1:
         share, k = 1 / len(ks), ks.pop()
         try:
             own = stages.run(AtOneK(operator, gene, k, found), share)
@@ -111,7 +108,7 @@ def search_front(
         evaluations=stages.evaluations,
         seconds=stages.seconds,
         history=tuple(history),
-        interrupted=stages.interrupted,
+        interrupted=tuner.stop.is_set(),
     )
 
 
@@ -125,21 +122,21 @@ def round_ks(least: int, greatest: int) -> list[int]:
 class _Stages:
     """Searches that draw on one budget, whether or not they find a plan."""
 
-    def __init__(self, job: Job, watch: Watch | None) -> None:
-        self.job, self.watch = job, watch
-        self.evaluations, self.seconds, self.interrupted = 0, 0.0, False
-        self._charged = 0
+    def __init__(self, tuner: Tuner, watch: Watch | None) -> None:
+        self.tuner, self.watch = tuner, watch
+        self.evaluations, self.seconds, self._charged = 0, 0.0, 0
 
     def used(self, evaluations: int = 0, seconds: float = 0.0) -> float:
         """The share of the budget that is gone, with this much more."""
-        job = self.job
-        return _used(self._charged + evaluations, job.evaluations, self.seconds + seconds, job.time)
+        limits = self.tuner.options
+        by_count = (self._charged + evaluations) / (limits.evaluations or np.inf)
+        return max(by_count, (self.seconds + seconds) / (limits.time or np.inf))
 
     def run(self, operator: Operator, share: float) -> Outcome:
         """A search on this share of what is left."""
-        job, last = self.job, Progress(0, 0.0, None)
-        time = job.time and max(share * (job.time - self.seconds), _LEAST_SECONDS)
-        most = job.evaluations and max(int(share * (job.evaluations - self._charged)), 1)
+        limits, last = self.tuner.options, Progress(0, 0.0, None)
+        time = limits.time and max(share * (limits.time - self.seconds), _LEAST_SECONDS)
+        most = limits.evaluations and max(int(share * (limits.evaluations - self._charged)), 1)
 
         def overall(now: Progress) -> None:
             nonlocal last
@@ -148,27 +145,19 @@ class _Stages:
                 spent = self.evaluations + now.evaluations, self.seconds + now.seconds
                 self.watch(Progress(*spent, now.best, used))
 
-        limits: dict[str, Any] = {"time": time, "evaluations": most}
         try:
-            outcome = optimize(operator, **search_options(job) | limits, watch=overall)
+            outcome = self.tuner.optimize(operator, time=time, evaluations=most, watch=overall)
         except RequirementError:
-            # Only Ctrl-C uses a budget up short of its limits.
-            stopped = last.used == 1 > _used(last.evaluations, most, last.seconds, time)
             # All of its share: resumed, it may fail without a report, and must leave as much.
-            self._spend(last, most or 0, stopped)
+            self._spend(last, most or 0)
             raise
-        self._spend(outcome, outcome.evaluations, outcome.interrupted)
+        self._spend(outcome, outcome.evaluations)
         return outcome
 
-    def _spend(self, effort: Progress | Outcome, charged: int, interrupted: bool) -> None:
+    def _spend(self, effort: Progress | Outcome, charged: int) -> None:
         self.evaluations += effort.evaluations
         self.seconds += effort.seconds
         self._charged += charged
-        self.interrupted = interrupted
-
-
-def _used(evaluations: int, most: int | None, seconds: float, time: float | None) -> float:
-    return max(evaluations / (most or np.inf), seconds / (time or np.inf))
 
 
 def _surveyed(outcome: Outcome) -> list[Candidate]:

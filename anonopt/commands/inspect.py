@@ -4,47 +4,38 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
-from pydantic import Field
 
 from anonopt.commands.inspection.draft import job_draft
 from anonopt.commands.inspection.findings import Column, Findings, account
 from anonopt.commands.inspection.profiles import Profile, profile
 from anonopt.commands.inspection.roles import guess_roles
 from anonopt.commands.inspection.singling import revealing_combinations
+from anonopt.commands.keywords import InspectKeywords
+from anonopt.commands.options import InspectOptions
 from anonopt.errors import AnonoptWarning, InputError
 from anonopt.hierarchy import build_hierarchy, write_hierarchy
 from anonopt.hierarchy.files import file_stem
+from anonopt.options.base import listing_keywords
 from anonopt.privacy.risk import risk
 from anonopt.report.text import printable
-from anonopt.runs.job import Job
-from anonopt.runs.run import Table
+from anonopt.runs.job import Table
 from anonopt.tables import as_text, find_columns, is_missing
 from anonopt.tables.reading import LoadedTable, load_table, unclear_commas
 
 _BUILDER_OF_KIND = {"date": "dates", "code": "prefix"}
 
 
-class _Options(Job):
-    """An inspection searches nothing; it is a job so that it reads options as they all do."""
-
-    command = "inspect"
-
-    k: int = Field(5, ge=1)
-    date_format: str | None = None
-    builders: dict[str, str] = Field(default_factory=dict)
-
-
 @dataclass(frozen=True, repr=False)
 class Inspection(Findings):
     """The findings. Print it to read them; `write` saves the job that they suggest."""
 
-    _options: _Options
+    _options: InspectOptions
     _loaded: LoadedTable
     _builders: Mapping[str, str]
 
@@ -128,20 +119,10 @@ def _refuse_existing(paths: list[Path]) -> None:
             raise InputError(f"{str(path)!r} exists, and may hold your edits. Remove or rename it.")
 
 
-def inspect(
-    table: Table,
-    *,
-    k: int = 5,
-    builders: Mapping[str, str] | None = None,
-    date_format: str | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    columns: str | Sequence[str] = (),
-    sheet: str | None = None,
-    decimal: str | None = None,
-) -> Inspection:
+@listing_keywords(InspectKeywords)
+def inspect(table: Table, **options: Unpack[InspectKeywords]) -> Inspection:
     """Describe a DataFrame or a file: its columns, its likely identifiers and today's risk."""
-    found = examine(table, {name: value for name, value in locals().items() if name != "table"})
+    found = examine(table, options)
     for warning in found.warnings:
         warnings.warn(warning, AnonoptWarning, stacklevel=2)
     return found
@@ -149,7 +130,7 @@ def inspect(
 
 def examine(table: Table, given: Mapping[str, Any]) -> Inspection:
     path = table if isinstance(table, str | os.PathLike) else None
-    options = _Options.parse({**given, "table": path})
+    options = InspectOptions.parse({**given, "table": path}, "inspect")
     loaded = _load(table, options)
     frame = loaded.frame
     faults = {name: unclear_commas(name, example) for name, example in loaded.unclear.items()}
@@ -177,7 +158,7 @@ def examine(table: Table, given: Mapping[str, Any]) -> Inspection:
     )
 
 
-def _builders(frame: pd.DataFrame, qi: list[Profile], options: _Options) -> dict[str, str]:
+def _builders(frame: pd.DataFrame, qi: list[Profile], options: InspectOptions) -> dict[str, str]:
     """Builders by type, and then those that were named, each tried so that the job will run."""
     builders = {p.name: _BUILDER_OF_KIND[p.kind] for p in qi if p.kind in _BUILDER_OF_KIND}
     names = find_columns(options.builders, frame)
@@ -192,19 +173,16 @@ def _builders(frame: pd.DataFrame, qi: list[Profile], options: _Options) -> dict
     return builders
 
 
-def _load(table: Table, options: _Options) -> LoadedTable:
+def _load(table: Table, options: InspectOptions) -> LoadedTable:
     if options.table is not None:
-        reading = options.model_dump(
-            include={"encoding", "separator", "columns", "sheet", "decimal"}
-        )
-        return load_table(options.table, **reading)
+        return load_table(options.table, **options.layout())
     frame = as_text(table, decimal=options.decimal)
     if frame.empty:
         raise InputError(f"The table has {frame.shape[1]} columns and {len(frame)} rows.")
     return LoadedTable(frame)
 
 
-def _warnings(loaded: LoadedTable, options: _Options, profiles: list[Profile]) -> list[str]:
+def _warnings(loaded: LoadedTable, options: InspectOptions, profiles: list[Profile]) -> list[str]:
     found = list(loaded.notes)
     if not loaded.has_header and not options.columns:
         found.append(

@@ -1,20 +1,21 @@
-"""The job `pick`: release one point of a front, without searching again."""
+"""The command `pick`: release one point of a front, without searching again."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
-from anonopt.commands.follow_up import FollowUpJob
-from anonopt.commands.front_file import FrontFile, Point, Projected, checksum
+from anonopt.commands.front_file import FrontFile, Point, Projected
+from anonopt.commands.options import PickOptions
+from anonopt.engine.method import Method
 from anonopt.engine.operator import Plan
+from anonopt.engine.tuner import Tuner
 from anonopt.errors import InputError, RequirementError
 from anonopt.hierarchy.coverage import covering
 from anonopt.operators.generalization.global_recoding.grouping import Unpacked
@@ -22,10 +23,11 @@ from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.restoring import planned_columns, restore
 from anonopt.parallel.thread_limits import quiet_classifiers
 from anonopt.release.release import Release
-from anonopt.runs.result import Result
-from anonopt.runs.run import load
+from anonopt.runs.job import Job
 from anonopt.storage.stored import read_json
 from anonopt.tables import encode, find_columns
+from anonopt.tables.dataset import Dataset
+from anonopt.tables.needs import Needs
 
 ONE_POINT_ONLY = (
     "Publish only one point of a front. Two releases about the same people can be combined, and "
@@ -33,39 +35,58 @@ ONE_POINT_ONLY = (
 )
 
 
-class PickJob(FollowUpJob):
-    """`table` is for an input that has moved, or that was a DataFrame."""
+@dataclass(frozen=True)
+class Pick(Method[PickOptions]):
+    front: FrontFile
+    command, options = "pick", PickOptions
 
-    command: ClassVar[str] = "pick"
-    groups_rows: ClassVar[bool] = True
+    def needs(self, options: PickOptions) -> Needs:
+        needed = {"planned": self.front.needed_columns}
+        return Needs(needed, as_named=True, key_file=options.key_file)
 
-    k: int = Field(ge=1)
+    def solve(self, options: PickOptions, data: Dataset, tuner: Tuner) -> Release:
+        front, stored = self.front, self.front.input
+        if data.checksum(front.needed_columns) != stored.sha256:
+            raise InputError(
+                f"{options.table} has changed since the front was made ({stored.rows:,} rows then, "
+                f"{data.rows:,} now), so its points no longer fit. Run the front again."
+            )
+        point = best_point(front, options.k)
+        plan = front.plan.model_copy(update=front.plan.with_key(options.key_file))
+        planned = planned_columns(plan, data.frame)
+        trees = {
+            name: covering(tree, encode(planned[name])[1], "in front.json", plan.date_format)
+            for name, tree in plan.trees().items()
+        }
+        file = Path(str(options.run), point.file)
+        try:
+            packed = file.read_bytes()
+        except OSError as error:
+            raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+        return release_point(front, point, restore(plan, planned, trees), data.frame, packed)
 
-    @property
-    def arguments(self) -> list[str] | None:
-        return self.typed(self.run, given="run")
+    def arguments(self, options: PickOptions) -> list[str] | None:
+        return options.words("run")
 
 
-def picked(job: PickJob) -> Result:
-    """The release of the front in the folder `job.run`."""
-    if job.run is None or not (job.run / "front.json").is_file():
-        raise InputError(f"{job.run} has no front.json. Name the folder of `anonopt front`.")
-    folder = job.run
-    front = FrontFile.read(read_json(folder / "front.json"), str(folder / "front.json"))
-    point = best_point(front, job.k)
-    job, frame = _input(job, folder, front)
-    plan = front.plan.model_copy(update=job.key_of(front.plan))
-    planned = planned_columns(plan, frame)
-    trees = {
-        name: covering(tree, encode(planned[name])[1], "in front.json", plan.date_format)
-        for name, tree in plan.trees().items()
-    }
-    try:
-        packed = (folder / point.file).read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {folder / point.file}: {error.strerror}.") from None
-    release = release_point(front, point, restore(plan, planned, trees), frame, packed)
-    return Result(job, frame, release, {})
+def pick_job(folder: Path, given: Mapping[str, Any]) -> Job:
+    """The job that releases a point of the front in `folder`, from the front's own table."""
+    if not (file := folder / "front.json").is_file():
+        raise InputError(f"{folder} has no front.json. Name the folder of `anonopt front`.")
+    method, given = Pick(FrontFile.read(read_json(file), str(file))), {**given, "run": folder}
+    job, stored = Job.parse(method, given), method.front.input
+    best_point(method.front, job.options.k)
+    if job.options.table is None:
+        if stored.table is None or not (folder / stored.table).exists():
+            was = f"{stored.table}, which is gone" if stored.table else "a DataFrame"
+            raise InputError(f"The front was made from {was}. Name the table with --table.")
+        given["table"] = folder / stored.table
+    elif stored.reading:
+        # Saved anew, it may need other options than the front's; if it has only moved, the same.
+        with suppress(InputError):
+            if job.load().checksum(method.front.needed_columns) == stored.sha256:
+                return job
+    return Job.parse(method, stored.reading | given)
 
 
 def best_point(front: FrontFile, k: int) -> Point:
@@ -103,7 +124,7 @@ def _with_projection(
     table: Unpacked, frame: pd.DataFrame, project: Projected, settings: dict[str, Any]
 ) -> Release:
     """The attackers are run here, for the first time, so this may refuse the point."""
-    from anonopt.operators.joint.operator import joint_operator
+    from anonopt.operators.joint.setup import joint_operator
 
     projected = frame[list(find_columns(project.columns, frame))]
     joint = joint_operator(
@@ -121,31 +142,6 @@ def _with_projection(
     except (ValueError, TypeError):
         raise InputError("The point's projection is damaged. Run the front again.") from None
     return joint.release(Plan(np.concatenate([table.space.low, space.snap(vectors)])))
-
-
-def _input(job: PickJob, folder: Path, front: FrontFile) -> tuple[PickJob, pd.DataFrame]:
-    stored = front.input
-    if job.table is None:
-        if stored.table is None or not (folder / stored.table).exists():
-            was = f"{stored.table}, which is gone" if stored.table else "a DataFrame"
-            raise InputError(f"The front was made from {was}. Name the table with --table.")
-        job = job.model_copy(update={"table": folder / stored.table})
-    elif stored.reading:
-        # Saved anew, it may need other options than the front's; if it has only moved, the same.
-        with suppress(InputError):
-            return _unchanged(job, front)
-    return _unchanged(PickJob.parse(stored.reading | job.model_dump(exclude_defaults=True)), front)
-
-
-def _unchanged(job: PickJob, front: FrontFile) -> tuple[PickJob, pd.DataFrame]:
-    job, stored = job.needing(front.needed_columns), front.input
-    frame = load(job)[1]
-    if checksum(frame, find_columns(front.needed_columns, frame)) != stored.sha256:
-        raise InputError(
-            f"{job.table} has changed since the front was made ({stored.rows:,} rows then, "
-            f"{len(frame):,} now), so its points no longer fit. Run the front again."
-        )
-    return job, frame
 
 
 def writing(content: bytes) -> Callable[[Path], None]:

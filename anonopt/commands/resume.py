@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from anonopt.errors import AnonoptWarning, InputError
+from anonopt.commands.registry import read_job
+from anonopt.engine.tuner import Display, unseen
+from anonopt.errors import InputError
+from anonopt.options.base import option_name
+from anonopt.runs import pipeline
 from anonopt.runs.checkpoint import NOISE
-from anonopt.runs.conduct import Display, conduct, unseen
-from anonopt.runs.folder import RunFolder
+from anonopt.runs.folder import RunFolder, RunOutput
 from anonopt.runs.inputs import input_checksums
-from anonopt.runs.job import Job, option_name
-from anonopt.runs.jobfile import read_job
+from anonopt.runs.job import Job, Table
 from anonopt.runs.ownership import JOB
-from anonopt.runs.result import Result
-from anonopt.runs.run import Table, with_table
 from anonopt.storage.checksums import file_checksum
-
-if TYPE_CHECKING:
-    from anonopt.commands.front import Front
 
 #: Where plans are scored, and what job.toml may have been unable to hold.
 _MAY_BE_GIVEN = ("jobs", "scheduler", "classifier", "hierarchies", "public")
@@ -32,10 +28,10 @@ _STARTED_AGAIN = (
 )
 
 
-def resume(
-    run: str | os.PathLike[str], table: Table | None = None, **options: Any
-) -> Result | Front | None:
-    """Finish the run in the folder `run` and publish there. None means that it had finished.
+def resume(run: str | os.PathLike[str], table: Table | None = None, **options: Any) -> Any:
+    """Finish the run in the folder `run` and publish there.
+
+    It returns what the run's own function would have, or None if the run had finished.
 
     table:            the input, if it has moved or was a DataFrame; its content must be the same
     jobs, scheduler:  where to score plans from now on; the scheduler "none" is this machine
@@ -45,14 +41,12 @@ def resume(
     drawn the noise of a differentially private release.
     """
     found = resumed(Path(run), table, options)
-    for message in (getattr(found, "result", None) or found).warnings if found else ():
-        warnings.warn(message, AnonoptWarning, stacklevel=2)
-    return found
+    return found and pipeline.warned(found)
 
 
 def resumed(
     run: Path, table: Table | None, options: Mapping[str, Any], display: Display = unseen
-) -> Result | Front | None:
+) -> RunOutput | None:
     given = {option_name(name): value for name, value in options.items()}
     if fixed := [name for name in given if name not in _MAY_BE_GIVEN]:
         raise InputError(
@@ -62,12 +56,12 @@ def resumed(
         if folder.is_finished:
             return None
         _refuse_unless_resumable(folder)
-        job, frame = with_table(read_job(run / JOB, overrides=given), table)
+        job, frame = read_job(run / JOB, overrides=given).on(table)
         _refuse_changed_input(folder, job, frame)
         with folder.running():
-            found = conduct(job, folder, frame, display)
+            found = pipeline.run(job, frame, folder, display)
     if any(search.was_unfit for search in folder.checkpoint.searches):
-        (getattr(found, "result", None) or found).warnings += (_STARTED_AGAIN,)
+        found._shown.warnings += (_STARTED_AGAIN,)
     return found
 
 
@@ -89,7 +83,7 @@ def _refuse_unless_resumable(folder: RunFolder) -> None:
 
 
 def _refuse_changed_input(folder: RunFolder, job: Job, frame: pd.DataFrame | None) -> None:
-    if job.table is None and frame is None:
+    if job.options.table is None and frame is None:
         raise InputError(
             f"{folder.path} was started on a DataFrame. Resume it from Python, with that frame: "
             "anonopt.resume(run, frame)."
@@ -113,6 +107,6 @@ def _refuse_changed_input(folder: RunFolder, job: Job, frame: pd.DataFrame | Non
 
 def _described(name: str, job: Job, frame: pd.DataFrame | None) -> str:
     option, _, rest = name.partition("/")
-    path = getattr(job, option, None)
+    path = getattr(job.options, option, None)
     is_frame = option == "table" and frame is not None
     return str(path / rest) if isinstance(path, Path) and not is_frame else repr(name)

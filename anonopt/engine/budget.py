@@ -10,17 +10,23 @@ from time import perf_counter
 
 
 class Budget:
-    """The clock starts when this is made."""
+    """The clock starts when this is made. Setting `stop` uses the budget up."""
 
-    def __init__(self, time: float | None, evaluations: int | None) -> None:
+    def __init__(
+        self, time: float | None, evaluations: int | None, stop: threading.Event | None = None
+    ) -> None:
         self.time, self.evaluations = time, evaluations
         self.spent = 0
-        self.interrupted = False
+        self.stop = stop or threading.Event()
         self.started = perf_counter()
 
     def go_on_from(self, spent: int, seconds: float) -> None:
         """Count what an earlier process has used. The time since it ended is free."""
         self.spent, self.started = spent, perf_counter() - seconds
+
+    @property
+    def interrupted(self) -> bool:
+        return self.stop.is_set()
 
     @property
     def seconds(self) -> float:
@@ -51,7 +57,7 @@ class Budget:
             return
 
         def end(*_: object) -> None:
-            self.interrupted = True
+            self.stop.set()
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
         signal.signal(signal.SIGINT, end)

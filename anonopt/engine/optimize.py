@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Event
 from typing import Any
 
 from anonopt.engine.backends import Backend, threads
@@ -29,6 +30,7 @@ def optimize(
     scheduler: Any = None,
     watch: Watch | None = None,
     checkpoint: SavedSearches | None = None,
+    stop: Event | None = None,
 ) -> Outcome:
     """Find the best plan that meets the operator's requirement, or raise RequirementError.
 
@@ -38,7 +40,7 @@ def optimize(
     operator.warm_up()
     saved = checkpoint.next_search(operator, search) if checkpoint else None
     with _backend(operator, jobs, scheduler) as backend:
-        loop = Loop(operator, backend, Budget(time, evaluations), seed, watch, saved)
+        loop = Loop(operator, backend, Budget(time, evaluations, stop), seed, watch, saved)
         with loop.budget.ended_by_ctrl_c():
             return loop.exact() if search == "exact" else loop.run(search, preset)
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+STATED = "Stated by the operator, and not verified"
+
 
 @dataclass(frozen=True)
 class Guarantee:
@@ -19,6 +21,7 @@ class Guarantee:
     not_covered:  the published columns that it is not about
     assumptions:  what must hold for the claim to be true, a sentence each
     limits:       what a reader might think is promised and is not, a sentence each
+    verified:     set by the gate: True if it checked the claim, False if it is the operator's word
     """
 
     kind: Literal["syntactic", "differential", "empirical", "composite", "none"]
@@ -29,9 +32,13 @@ class Guarantee:
     assumptions: tuple[str, ...] = ()
     limits: tuple[str, ...] = ()
     parts: tuple[Guarantee, ...] = ()
+    verified: bool | None = None
 
     def __str__(self) -> str:
-        return self.statement
+        return f"{STATED}: {self.statement}" if self.verified is False else self.statement
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
+
+
+NO_GUARANTEE = Guarantee("none", "Nothing is promised.")

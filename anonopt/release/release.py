@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from anonopt.privacy.guarantee import Guarantee
+from anonopt.privacy.claims import Claim
+from anonopt.privacy.guarantee import NO_GUARANTEE, Guarantee
+
+#: The most rows and columns of a release that its report draws.
+SHOWN_ROWS, SHOWN_COLUMNS = 100_000, 30
 
 
 @dataclass(frozen=True)
@@ -25,11 +29,13 @@ class Figure:
 class TableFile:
     """A table too large for memory: written, read back and verified, but not yet published.
 
+    checksum: of the bytes that were verified
     guarded:  how many cells have the guard against formulas
     before:   a sample of the input, indexed by position; `after` is what those rows publish
     """
 
     path: Path
+    checksum: str
     guarded: int
     before: pd.DataFrame
     after: pd.DataFrame
@@ -44,17 +50,20 @@ class Release:
 
     table:      the rows to publish, in the input's order and indexed by their position in it;
                 suppressed rows are absent. They are sorted, and the index dropped, on the way out
-    file:       in place of `table`, for a streamed one; `verify` is given the path of its copy
+    artificial: the table's rows are made up, and stand for no rows of the input
+    file:       in place of `table`, for a streamed one
     documents:  JSON files to publish, by name, such as `estimate.json`
-    verify:     raises VerificationError unless what it is given meets the guarantee. It is given
-                what was read back from the written files: the table as text, or the documents
+    claims:     what the gate checks against the written files; they also give the guarantee
+    guarantee:  the claims' own with more assumptions or limits, or else the operator's word
+    verify:     the operator's own check, which may raise VerificationError. It is given what was
+                read back from the written files: the table as text, or the documents
     columns:    what was done to each published column, in a few words
     plan:       the transformation, as JSON, with the key `operator` naming whose it is
     attachments: more files for the run folder: a relative path, and a function that writes it
     """
 
-    guarantee: Guarantee
-    verify: Callable[[Any], None]
+    guarantee: Guarantee = NO_GUARANTEE
+    verify: Callable[[Any], None] | None = None
     table: pd.DataFrame | None = None
     documents: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -64,3 +73,5 @@ class Release:
     warnings: tuple[str, ...] = ()
     attachments: Mapping[str, Callable[[Path], None]] = field(default_factory=dict)
     file: TableFile | None = None
+    claims: Sequence[Claim] = ()
+    artificial: bool = False

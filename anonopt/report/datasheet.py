@@ -36,7 +36,7 @@ def datasheet(release: Release, checksums: Mapping[str, str], guarded: int) -> s
 
 
 def _guarantee(guarantee: Guarantee, heading: str) -> list[str]:
-    lines = [f"{heading} ({guarantee.kind})", "", _text(guarantee.statement), ""]
+    lines = [f"{heading} ({guarantee.kind})", "", _text(str(guarantee)), ""]
     for title, names in (("Covers", guarantee.covers), ("Does not cover", guarantee.not_covered)):
         if names:
             lines += [f"**{title}:** {_text(', '.join(names))}.", ""]

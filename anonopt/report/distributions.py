@@ -9,14 +9,12 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from anonopt.release.release import Release
+from anonopt.release.release import SHOWN_COLUMNS, SHOWN_ROWS, Release
 from anonopt.report import charts
 from anonopt.report.charts import Numbers
 from anonopt.tables import encode, parse_numbers
 from anonopt.tables.frames import column_text
 
-MOST_ROWS = 100_000
-MOST_COLUMNS = 30
 MOST_CHARTS = 12
 MOST_BARS = 8
 MOST_MEMBERS = 6
@@ -71,9 +69,9 @@ def distributions(
     if original is not None and not table.index.isin(original.index).all():
         original = None
     whole, sampled = table if original is None else original, None
-    if len(whole) > MOST_ROWS:
-        rows = np.sort(np.random.default_rng(0).choice(len(whole), MOST_ROWS, replace=False))
-        table, sampled = table[table.index.isin(whole.index[rows])], MOST_ROWS
+    if len(whole) > SHOWN_ROWS:
+        rows = np.sort(np.random.default_rng(0).choice(len(whole), SHOWN_ROWS, replace=False))
+        table, sampled = table[table.index.isin(whole.index[rows])], SHOWN_ROWS
         original = None if original is None else original.iloc[rows]
     kept = None if original is None else original.index.get_indexer(table.index)
     found: list[Distribution] = []
@@ -88,7 +86,7 @@ def _charted(table: pd.DataFrame, treatments: Mapping[str, str]) -> list[str]:
     """The page is shown to others, so it does not list the identifiers behind pseudonyms."""
     names = [name for name in table if not treatments.get(name, "").startswith("pseudonym")]
     names.sort(key=lambda name: treatments.get(name, "").startswith("kept"))
-    return names[:MOST_COLUMNS] if len(table) else []
+    return names[:SHOWN_COLUMNS] if len(table) else []
 
 
 def _compare(

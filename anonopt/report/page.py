@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 import jinja2
-import pandas as pd
 from markupsafe import Markup
 
-from anonopt.privacy.guarantee import Guarantee
+from anonopt.privacy.guarantee import STATED, Guarantee
 from anonopt.release.release import Figure, Release
 from anonopt.report import charts, documents
+from anonopt.report.context import Context
 from anonopt.report.distributions import distributions
 from anonopt.report.summary import some_points
 from anonopt.report.text import printable
@@ -38,24 +38,13 @@ _KEY_FIGURES = (
 _TILES = 4
 
 
-@dataclass(frozen=True)
-class Context:
-    """What is known of the run besides its release.
-
-    original:  the input as text; None where its rows are not in memory
-    command:   what to type to repeat the run, if anything can
-    """
-
-    search: Mapping[str, Any] = field(default_factory=dict)
-    original: pd.DataFrame | None = None
-    left_out: Sequence[str] = ()
-    source: str | None = None
-    command: str | None = None
-    job_text: str = ""
-
-
 def release_page(release: Release, context: Context | None = None) -> str:
     context = context or Context()
+    if file := release.file:
+        release, context = (
+            replace(release, table=file.after),
+            replace(context, original=file.before),
+        )
     columns, sampled = distributions(release, context.original)
     sizes, front = (_find(release.measures, key) for key in ("class_sizes", "front"))
     return _render(
@@ -82,6 +71,8 @@ def front_page(front: Mapping[str, Any], warnings: Sequence[str], context: Conte
 
 def _headline(guarantee: Guarantee) -> str:
     k = guarantee.parameters.get("k")
+    if not guarantee.verified and guarantee.kind != "none":
+        return STATED
     if guarantee.kind == "syntactic" and isinstance(k, int) and k > 1:
         return f"Verified: each row hides in a group of at least {k:,}"
     return _HEADLINES[guarantee.kind]

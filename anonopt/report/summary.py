@@ -3,30 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from anonopt.privacy.guarantee import STATED
+from anonopt.release.release import Release
 from anonopt.report.text import printable
-
-if TYPE_CHECKING:
-    from anonopt.runs.result import Result
 
 Point = Mapping[str, Any]
 _POINT_STYLES = {"k": "", "cost": ".4f", "loss": ".4f", "suppressed": ",", "average_risk": ".2%"}
 
 
-def summary(result: Result) -> str:
-    release, guarantee = result._release, result.guarantee
-    lines = [f"Verified: {guarantee.statement}"]
+def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]) -> str:
+    guarantee = release.guarantee
+    lines = [f"{'Verified' if guarantee.verified else STATED}: {guarantee.statement}"]
+    if not guarantee.verified:
+        lines += [f"Verified: {part.statement}" for part in guarantee.parts if part.verified]
     if guarantee.not_covered:
         lines.append(f"Published but not covered: {', '.join(guarantee.not_covered)}.")
     if release.columns:
         lines += ["", *_aligned([("Column", "What was done"), *release.columns.items()])]
-    if result.left_out:
-        lines.append(f"Left out (no role): {', '.join(result.left_out)}.")
+    if left_out:
+        lines.append(f"Left out (no role): {', '.join(left_out)}.")
     if release.figures:
         figures = [(figure.label, figure.before, figure.after) for figure in release.figures]
         lines += ["", *_aligned([("", "Before", "After"), *figures])]
-    return "\n".join(map(printable, lines + _search_lines(result.search)))
+    return "\n".join(map(printable, lines + _search_lines(search)))
 
 
 def front_summary(points: Sequence[Point], objective: str, search: Mapping[str, Any]) -> str:

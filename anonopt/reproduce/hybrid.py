@@ -11,12 +11,13 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from anonopt.commands.anonymize import AnonymizeJob
-from anonopt.datasets import load_adult
+from anonopt.commands.registry import make_job
 from anonopt.engine.optimize import optimize
 from anonopt.hierarchy import interval_label
+from anonopt.runs.job import Job
 from anonopt.runs.result import Result
 from anonopt.storage.bundled import bundled
+from anonopt.tables import read_table
 
 PAPER_ACCURACY = {
     **{5: 0.8804, 10: 0.8756, 15: 0.8706, 20: 0.8625, 25: 0.8558},
@@ -29,7 +30,7 @@ CLASSES = ("<=50K", ">50K")
 
 def reproduce(out: Path, *, quick: bool = False) -> str:
     """Write the table and the three plots into `out`, and return the table as text."""
-    adult = load_adult().iloc[: 1500 if quick else None]
+    adult = read_table(bundled("datasets/adult.csv.gz")).iloc[: 1500 if quick else None]
     table = pd.DataFrame(_row(adult, k, quick) for k in ((5, 50) if quick else PAPER_ACCURACY))
     out.mkdir(parents=True, exist_ok=True)
     table.to_csv(out / "hybrid.csv", index=False)
@@ -51,7 +52,7 @@ def _row(adult: pd.DataFrame, k: int, quick: bool) -> dict[str, Any]:
         operator = job.operator(adult)
         runs.append((optimize(operator, preset="paper"), operator, job))
     outcome, operator, job = min(runs, key=lambda run: run[0].scores.objectives[0, 0])
-    report = Result(job, adult, operator.release(outcome.plan), {}).measures["prediction"]
+    report = Result(job, job.load(adult), operator.release(outcome.plan), {}).measures["prediction"]
     ours = report["release"]
     return {
         "k": k,
@@ -63,13 +64,14 @@ def _row(adult: pd.DataFrame, k: int, quick: bool) -> dict[str, Any]:
     }
 
 
-def _job(k: int, widths: tuple[int, ...], classifier: str) -> AnonymizeJob:
+def _job(k: int, widths: tuple[int, ...], classifier: str) -> Job:
     def band(age: int, width: int) -> str:
         return interval_label(str(age - age % width), str(age - age % width + width - 1))
 
     ages = [[str(age), *(band(age, width) for width in widths), "*"] for age in range(17, 91)]
     countries = bundled("hierarchies/adult/native-country.csv")
-    return AnonymizeJob.parse(
+    return make_job(
+        "anonymize",
         {
             "qi": ["age", "native-country"],
             "target": "salary-class",
@@ -79,7 +81,7 @@ def _job(k: int, widths: tuple[int, ...], classifier: str) -> AnonymizeJob:
             "min_level": {"age": 1},
             "objective": "accuracy",
             "classifier": classifier,
-        }
+        },
     )
 
 

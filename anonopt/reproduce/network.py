@@ -6,16 +6,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from anonopt.commands.registry import make_job
 from anonopt.engine.optimize import optimize
 from anonopt.operators.network.features import ScaledColumn, standardized
-from anonopt.operators.network.methods import SgdJob
-from anonopt.operators.network.sgd_operator import Labelled
+from anonopt.operators.network.sgd_operator import Labelled, SgdOperator
 from anonopt.privacy.gaussian import gaussian_epsilon
 from anonopt.privacy.network import published
 from anonopt.privacy.network.walk import complete_delays, walk_epsilon
@@ -90,11 +90,12 @@ def _curve(
     data: Housing, trust: str, epsilon: float, runs: int, evaluations: int
 ) -> Iterator[dict[str, Any]]:
     """Tune on the public rows as the command does, then train with seeded noise."""
-    job = SgdJob.parse(
+    job = make_job(
+        "network sgd",
         {"target": TARGET, "user": "user", "keep_rest": True, "public": data.public}
-        | {"epsilon": epsilon, "delta": DELTA, "trust": trust, "hops": HOPS}
+        | {"epsilon": epsilon, "delta": DELTA, "trust": trust, "hops": HOPS},
     )
-    operator = job.operator(as_text(data.private))
+    operator = cast(SgdOperator, job.operator(data.private))
     values = operator.space.decode(optimize(operator, evaluations=evaluations).plan.genome)
     test = _test_rows(data, list(operator.features))
     protocol = operator.protocol(values)

@@ -20,7 +20,7 @@ from anonopt.operators.projection.mechanism import Mechanism
 from anonopt.operators.projection.split import agent_codes
 from anonopt.reproduce.synthetic import PRIVATE, papers_records
 from anonopt.tables import find_columns, read_table
-from anonopt.utility.vectors import Floats, Rows
+from anonopt.tables.vectors import Floats, Rows
 
 M, KNOWN_PAIRS = 25, 25
 AGENTS = (50, 100, 200, 300, 400, 500, 600)

@@ -1,0 +1,1 @@
+"""The one pipeline, job files, the run folder and the result."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import secrets
 import shlex
@@ -12,27 +11,21 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from anonopt.errors import InputError
 from anonopt.operators.generalization.pseudonyms import refuse_key_inside
+from anonopt.options.groups import SearchOptions
 from anonopt.parallel.faults import is_fault
-from anonopt.report.datasheet import datasheet
 from anonopt.runs.checkpoint import Checkpoint, Checksums
 from anonopt.runs.inputs import input_checksums
 from anonopt.runs.job import Job
 from anonopt.runs.jobfile import job_text
 from anonopt.runs.ownership import JOB, claimed, refuse_if_taken
-from anonopt.storage.checksums import file_checksum, text_checksum
-from anonopt.storage.durable import sync_folder, write_whole
+from anonopt.storage.checksums import text_checksum
+from anonopt.storage.durable import write_whole
 from anonopt.storage.lock import HAS_LOCKS, locked
-from anonopt.storage.stored import to_json
-from anonopt.tables import guarded_cells, read_written, sort_rows, write_table
-
-if TYPE_CHECKING:
-    from anonopt.runs.result import Result
 
 RELEASE = "release"
 STAGING = ".unverified"
@@ -59,10 +52,10 @@ class RunFolder:
         """
         name = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
         folder = cls(out or Path("runs", name))
-        refuse_key_inside(getattr(job, "key_file", None), folder.path)
-        if job.table and job.table.is_dir() and folder._lies_in(job.table):
+        refuse_key_inside(job.needs.key_file, folder.path)
+        if (table := job.options.table) and table.is_dir() and folder._lies_in(table):
             raise InputError(
-                f"The run folder {folder.path} would become part of the data set {job.table}. "
+                f"The run folder {folder.path} would become part of the data set {table}. "
                 "Name one outside it with --out."
             )
         furnish = partial(cls._furnish, job_text(job), inputs)
@@ -74,11 +67,12 @@ class RunFolder:
     def start(
         cls, out: Path | None, job: Job, frame: pd.DataFrame | None = None
     ) -> Iterator[RunFolder]:
-        """Claim the folder of a run that can be resumed, before its input is read."""
+        """Claim a run's folder before its input is read. A run that searches can be resumed."""
         if out is not None:
             with _write_errors(out):
                 refuse_if_taken(out)
-        with cls.create(out, job, input_checksums(job, frame)) as folder:
+        searches = isinstance(job.options, SearchOptions)
+        with cls.create(out, job, input_checksums(job, frame) if searches else None) as folder:
             yield folder
 
     @classmethod
@@ -161,61 +155,12 @@ class RunFolder:
 
     def write(self, name: str, text: str) -> None:
         """Write a new file that only its owner can read."""
-        with self._private(name).open("w", encoding="utf-8", newline="") as file:
+        with self.private_file(name).open("w", encoding="utf-8", newline="") as file:
             file.write(text)
 
-    def publish(self, result: Result) -> None:
-        release, job = result._release, result._job
-        staging = self.path / STAGING
-        staging.mkdir(mode=0o700)
-        guarded = 0
-        if release.table is not None:
-            # Not `result.table`, which the caller may have changed since it was verified.
-            table, file = sort_rows(release.table), staging / f"table.{job.format}"
-            write_table(table, file)
-            release.verify(read_written(file))
-            guarded = guarded_cells(table)
-        elif release.file:
-            release.verify(shutil.copyfile(release.file.path, staging / release.file.path.name))
-            guarded = release.file.guarded
-        else:
-            for name, content in release.documents.items():
-                (staging / name).write_text(to_json(content), encoding="utf-8")
-            release.verify({file.name: json.loads(file.read_bytes()) for file in staging.iterdir()})
-        checksums = {file.name: file_checksum(file) for file in sorted(staging.iterdir())}
-        sheet = datasheet(release, checksums, guarded)
-        (staging / "datasheet.md").write_text(sheet, encoding="utf-8")
-
-        self._write_evidence(result)
-        for file in (*staging.iterdir(), self.path / "plan.json", self.path / "result.json"):
-            with file.open("rb+") as written:
-                os.fsync(written.fileno())
-        sync_folder(staging)
-        staging.chmod(0o755)
-        staging.rename(self.path / RELEASE)
-        sync_folder(self.path)
-
-    def _write_evidence(self, result: Result) -> None:
-        release = result._release
-        self.write("plan.json", to_json(release.plan))
-        evidence = {
-            "guarantee": release.guarantee.to_json(),
-            "measures": release.measures,
-            "search": result.search,
-            "columns": release.columns,
-            "left_out": result.left_out,
-            "warnings": release.warnings,
-        }
-        self.write("result.json", to_json(evidence))
-        self.write("report.html", result._report())
-        if result._job.keep_order and release.table is not None:
-            in_order = release.table.astype(object).reindex(result._original.index, fill_value="*")
-            write_table(in_order, self._private("in-order.csv"))
-        for name, write in release.attachments.items():
-            (self.path / name).parent.mkdir(mode=0o700, exist_ok=True)
-            write(self._private(name))
-
-    def _private(self, name: str) -> Path:
+    def private_file(self, name: str) -> Path:
+        """A new, empty file that only its owner can read, and that a failure takes back."""
+        (self.path / name).parent.mkdir(mode=0o700, exist_ok=True)
         self._outputs.append(Path(name).parts[0])
         path = self.path / name
         path.touch(mode=0o600, exist_ok=False)
@@ -227,6 +172,29 @@ class RunFolder:
                 shutil.rmtree(entry)
             else:
                 entry.unlink(missing_ok=True)
+
+
+class RunOutput:
+    """What a run ends with: a release, or the points from which one is still to be picked."""
+
+    _job: Job
+    warnings: tuple[str, ...]
+    #: How to release one of the points; `{}` stands for the folder.
+    _next_step: str | None = None
+
+    @property
+    def _shown(self) -> RunOutput:
+        """What the summary is of: the release, where one of the points was released."""
+        return self
+
+    def save(self, out: str | os.PathLike[str] | None = None) -> Path:
+        """Write the run folder, by default a new one under `runs/`, and return its path."""
+        with RunFolder.create(None if out is None else Path(out), self._job) as folder:
+            self._write(folder)
+        return folder.path
+
+    def _write(self, folder: RunFolder) -> None:
+        raise NotImplementedError
 
 
 @contextmanager

@@ -23,7 +23,7 @@ _NOT_INPUT = ("key_file", "classifier", "scheduler", "out")
 
 def input_checksums(job: Job, frame: pd.DataFrame | None = None) -> dict[str, str | None]:
     """By option, and then by file or column. None is for what cannot be read twice, as a pipe."""
-    options = {name: value for name, value in job if name not in _NOT_INPUT}
+    options = {name: value for name, value in job.options if name not in _NOT_INPUT}
     if frame is not None:
         options["table"] = frame
     return {
@@ -65,7 +65,7 @@ def _hierarchy_files(folder: Path, job: Job) -> list[Path]:
     """The folder may hold anything else too, such as a log that grows."""
     endings = tuple(
         folded(file_stem(folded(column))) + suffix
-        for column in job.named_columns()
+        for column in job.needs.named
         for suffix in SUFFIXES
     )
     return [file for file in folder.iterdir() if folded(file.name).endswith(endings)]

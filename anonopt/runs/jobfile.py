@@ -3,55 +3,44 @@
 from __future__ import annotations
 
 import os
-import pkgutil
 import re
 import shlex
 import tomllib
 import typing
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
+from anonopt.engine.method import Method
 from anonopt.errors import InputError
-from anonopt.runs.job import Job, option_name
+from anonopt.options.base import Options, option_name
+from anonopt.runs.job import Job
 from anonopt.storage.stored import FORMAT_VERSION, check_version
 
 MAX_BYTES = 1_000_000
 _OBJECTS = "python_objects"
-_JOBS = {
-    "anonymize": "anonopt.commands.anonymize:AnonymizeJob",
-    "front": "anonopt.commands.front:FrontJob",
-    "project": "anonopt.operators.projection.method:ProjectJob",
-    "network sum": "anonopt.operators.network.methods:SumJob",
-    "network histogram": "anonopt.operators.network.methods:HistogramJob",
-    "network sgd": "anonopt.operators.network.methods:SgdJob",
-}
-
-
-def job_class(command: str) -> type[Job]:
-    if command not in _JOBS:
-        raise InputError(f"A job's command is one of {', '.join(_JOBS)}; {command!r} is not.")
-    return pkgutil.resolve_name(_JOBS[command])
 
 
 def read_job(
-    path: Path, command: str | None = None, overrides: Mapping[str, Any] | None = None
+    path: Path,
+    method_of: Callable[[str], Method[Any]],
+    command: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
 ) -> Job:
     """The job in a file, whose paths are relative to it, with `overrides` in place of its own."""
-    options = _read_options(path)
+    options, overrides = _read_options(path), dict(overrides or {})
     check_version(options.pop("format_version", FORMAT_VERSION), path)
     stated = str(options.pop("command", command or "anonymize")).strip().lower()
-    # A front is an anonymize job with a range for k, so one file serves both.
-    if command not in (None, stated) and (command, stated) != ("front", "anonymize"):
+    method = method_of(command or stated)
+    if stated not in (method.command, *method.also_reads):
         raise InputError(f"{path} is a job for `anonopt {stated}`, not for `anonopt {command}`.")
-    kind, overrides = job_class(command or stated), dict(overrides or {})
     _refuse_lost_objects(options.pop(_OBJECTS, []), overrides.keys() | options.keys(), path)
-    for name in _path_options(kind) & options.keys():
+    for name in _path_options(method.options) & options.keys():
         options[name] = _anchored(options[name], path.parent)
     try:
-        return kind.parse(options | overrides)
+        return Job.parse(method, options | overrides)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -59,30 +48,31 @@ def read_job(
 def job_text(job: Job) -> str:
     """The job as a file. Python objects are only named, and the file will not run without them."""
     options, objects = _split(job)
-    head = {"format_version": FORMAT_VERSION, "command": job.command}
+    head = {"format_version": FORMAT_VERSION, "command": job.method.command}
     return tomli_w.dumps(head | ({_OBJECTS: objects} if objects else {}) | options)
 
 
 def repeating_command(job: Job) -> str | None:
     """What to type in the job's run folder to run it again, if a command can."""
-    words = getattr(job, "arguments", ["job.toml"])
-    if words is None or job.table is None or _split(job)[1]:
+    words = job.method.arguments(job.options)
+    if words is None or job.options.table is None or _split(job)[1]:
         return None
-    return f"anonopt {job.command} {shlex.join(words)}"
+    return f"anonopt {job.method.command} {shlex.join(words)}"
 
 
 def _split(job: Job) -> tuple[dict[str, Any], list[str]]:
     """The options that a file can hold, and the names of those that it cannot."""
     options, objects = {}, []
-    for name, value in job:
+    for name, value in job.options:
         is_empty = value is None or (isinstance(value, tuple | dict) and not value)
-        if is_empty or name in getattr(job, "unused", ()):
+        if is_empty:
             continue
         try:
             options[name] = _storable(value)
         except TypeError:
             # Where plans are scored does not change the result.
-            objects += [name] * (name != "scheduler")
+            if name != "scheduler":
+                objects.append(name)
     return options, objects
 
 
@@ -136,7 +126,7 @@ def _holds_null(value: Any) -> bool:
     return "\0" in value if isinstance(value, str) else any(map(_holds_null, items))
 
 
-def _path_options(kind: type[Job]) -> set[str]:
+def _path_options(kind: type[Options]) -> set[str]:
     def holds_path(annotation: Any) -> bool:
         return annotation is Path or any(map(holds_path, typing.get_args(annotation)))
 

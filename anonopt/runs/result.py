@@ -1,32 +1,28 @@
-"""A release that has passed its verifier, with the evidence for it."""
+"""A release that has passed the gate, with the evidence for it."""
 
 from __future__ import annotations
 
-import os
-import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from anonopt.errors import AnonoptWarning
 from anonopt.privacy.guarantee import Guarantee
+from anonopt.release import gate
 from anonopt.release.release import Release
+from anonopt.report.context import Context
+from anonopt.report.summary import summary
+from anonopt.runs.folder import RunFolder, RunOutput
 from anonopt.runs.job import Job
 from anonopt.runs.jobfile import job_text, repeating_command
+from anonopt.runs.publishing import publish
 from anonopt.storage.stored import plain
-from anonopt.streaming.frame import stream_of
 from anonopt.tables import read_written, sort_rows
-from anonopt.tables.frames import column_text, text_frame
-
-if TYPE_CHECKING:
-    from anonopt.report.page import Context
+from anonopt.tables.dataset import Dataset
 
 
-class Result:
+class Result(RunOutput):
     """What `anonymize`, `project` and the network functions return. It writes nothing until `save`.
 
     table:      the rows to publish, sorted by their values; None where a document is published
@@ -39,15 +35,18 @@ class Result:
     """
 
     def __init__(
-        self, job: Job, original: pd.DataFrame, release: Release, search: Mapping[str, Any]
+        self, job: Job, original: Dataset, release: Release, search: Mapping[str, Any]
     ) -> None:
-        if stream := stream_of(original):
-            release, original = stream.write(release), original[:0]
-        self._job, self._original, self._release = job, original, release
+        self._job, self._data, self._release = job, original, gate.labelled(release)
         self.documents: dict[str, Any] = plain(release.documents)
-        if release.file is None:
-            release.verify(self.documents if self.table is None else _uncleaned(self.table))
-        self.guarantee: Guarantee = release.guarantee
+        if original.merging and release.table is not None and not release.artificial:
+            from anonopt.streaming.stream import written  # Here, because it brings in DuckDB.
+
+            self._release = written(self._release, original)
+        else:
+            shown = self.documents if self.table is None else gate.as_written(self.table)
+            gate.check(release, shown, original)
+        self.guarantee: Guarantee = self._release.guarantee
         self.plan: dict[str, Any] = plain(release.plan)
         self.measures: dict[str, Any] = plain(release.measures)
         self.search = dict(search)
@@ -63,42 +62,16 @@ class Result:
     @property
     def left_out(self) -> tuple[str, ...]:
         """The input's columns that had no role, and so are not in the release."""
-        used = {name.casefold() for name in (*self._release.columns, *self._job.named_columns())}
-        if self._job.keep_rest and self._job.command not in ("anonymize", "front"):
-            return ()  # They are features, which the release does not list.
-        return tuple(name for name in self._original if name.casefold() not in used)
-
-    def save(self, out: str | os.PathLike[str] | None = None) -> Path:
-        """Write the run folder, by default a new one under `runs/`, and return its path."""
-        from anonopt.runs.folder import RunFolder
-
-        with RunFolder.create(None if out is None else Path(out), self._job) as folder:
-            folder.publish(self)
-        return folder.path
-
-    def _report(self) -> str:
-        from anonopt.report.page import release_page
-
-        release, original = self._release, self._original
-        if file := release.file:
-            release, original = replace(release, table=file.after), file.before
-        return release_page(
-            release, report_context(self._job, self.search, original, self.left_out)
-        )
-
-    def warn(self) -> None:
-        for message in self.warnings:
-            warnings.warn(message, AnonoptWarning, stacklevel=4)
+        data = self._data
+        used = {name.casefold() for name in (*self._release.columns, *data.columns(*data.roles))}
+        return tuple(name for name in data.frame if name.casefold() not in used)
 
     def __repr__(self) -> str:
-        from anonopt.report.summary import summary
+        return summary(self._release, self.left_out, self.search)
 
-        return summary(self)
-
-
-def _uncleaned(table: pd.DataFrame) -> pd.DataFrame:
-    """The table as text, just as it will be written."""
-    return text_frame(list(map(str, table)), [column_text(cells) for _, cells in table.items()])
+    def _write(self, folder: RunFolder) -> None:
+        context = report_context(self._job, self.search, self._data.frame, self.left_out)
+        publish(folder, self._release, self._data, self._job.options, context)
 
 
 def report_context(
@@ -107,7 +80,5 @@ def report_context(
     original: pd.DataFrame | None = None,
     left_out: tuple[str, ...] = (),
 ) -> Context:
-    from anonopt.report.page import Context
-
-    source = job.table.name if job.table else None
+    source = job.options.table.name if job.options.table else None
     return Context(search, original, left_out, source, repeating_command(job), job_text(job))

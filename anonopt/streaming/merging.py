@@ -12,16 +12,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from anonopt.operators.generalization.problem import Merging
-from anonopt.operators.generalization.publishing import NEARLY_UNIQUE
 from anonopt.parallel.workers import Workers
 from anonopt.streaming.coded import Coded
 from anonopt.streaming.spill import create, engine
 from anonopt.streaming.spool import Part, Spool
 from anonopt.tables import is_missing
+from anonopt.tables.dataset import NEARLY_UNIQUE, Merging
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.utility import accuracy
-from anonopt.utility.features import Feature
 
 # Parts wait until they have this many rows, or as many as are merged already. So the merging
 # takes linear time, and memory in proportion to its result.
@@ -94,14 +92,14 @@ def merge(
         if sum(own.part.rows for own in waiting) >= enough or counted.part == spool.parts[-1]:
             held, waiting = [_absorb(held, waiting)], []
     distinct = _sample_first(held.pop(), spool.parts)
-    features = {n: Feature.of(Coded.joined([s[n] for s in samples]).texts()) for n in carried}
+    cells = {name: Coded.joined([own[name] for own in samples]).texts() for name in carried}
     values = {
         name: _count_values(spool.parts, name)
         for name, at_most in values.items()
         if at_most > NEARLY_UNIQUE * spool.rows
     }
     sampled = int(np.count_nonzero(distinct.apart))
-    return distinct.columns, Merging(distinct.weight, sampled, features, values)
+    return distinct.columns, Merging(distinct.weight, sampled, cells, values)
 
 
 def _count(keys: Sequence[str], carried: Sequence[str], sampling: Sampling, part: Part) -> _Counted:

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
 
-from anonopt.errors import AnonoptWarning, InputError
-from anonopt.operators.generalization.setup import find_roles
+from anonopt.errors import InputError
+from anonopt.options.groups import StreamOptions
 from anonopt.parallel.workers import Workers, workers_for
 from anonopt.streaming import sources
-from anonopt.streaming.frame import MergedTable
 from anonopt.streaming.merging import Sampling, merge
 from anonopt.streaming.sources import CannotStreamError, NotUtf8Error, Source
 from anonopt.streaming.spill import Spill, spill_errors
@@ -22,26 +19,26 @@ from anonopt.streaming.spool import Spool, spool
 from anonopt.streaming.stream import Stream
 from anonopt.tables import delimited, parquet
 from anonopt.tables.columns import folded
+from anonopt.tables.needs import Needs
 from anonopt.tables.reading import file_kind, unclear_commas
-
-if TYPE_CHECKING:
-    from anonopt.commands.anonymize import AnonymizeJob
 
 LARGE_BYTES = 32 << 20
 LARGE_CELLS = 4_000_000
 _USUAL_PACKING = 8
 
 
-def read_merged(job: AnonymizeJob, path: Path) -> MergedTable | None:
+def read_merged(path: Path, options: StreamOptions, needs: Needs) -> Stream | None:
     """The table's merged rows, or None if it is to be read into memory."""
     kind = file_kind(path)
-    if job.stream is False or not (job.stream or _is_large(path, kind)):
+    if needs.spends_epsilon:  # Merging reads a column's spelling of numbers from all its rows.
+        needs = replace(needs, cannot_merge="differential privacy reads each cell on its own")
+    if options.stream is False or not (options.stream or _is_large(path, kind)):
         return None
     try:
-        _check_job(job, path, kind)
-        return MergedTable.of(_stream(job, path, kind))
+        _check(path, kind, options, needs)
+        return _stream(path, kind, options, needs)
     except CannotStreamError as reason:
-        if job.stream:
+        if options.stream:
             raise InputError(
                 f"{path.name} cannot be streamed: {reason}. Leave out --stream."
             ) from None
@@ -57,60 +54,70 @@ def _is_large(path: Path, kind: str) -> bool:
     return path.stat().st_size * (_USUAL_PACKING if sources.is_packed(path) else 1) >= LARGE_BYTES
 
 
-def _check_job(job: AnonymizeJob, path: Path, kind: str) -> None:
+def _check(path: Path, kind: str, options: StreamOptions, needs: Needs) -> None:
     obstacles = {
-        f"{job.command} needs every row in memory": job.command != "anonymize",
-        "the recoding local needs every row in memory": job.recoding == "local",
-        "projected columns need every row in memory": job.project,
-        "means and medians need every row in memory": job.means or job.medians,
-        "an Excel file is written from memory": job.format == "xlsx",
+        str(needs.cannot_merge): needs.cannot_merge,
+        "an Excel file is written from memory": options.format == "xlsx",
         "it is not a CSV or Parquet file": kind not in ("text", "parquet") or path.is_fifo(),
-        "it has no sheets": job.sheet,
-        "it names its own columns": kind == "parquet" and job.columns,
+        "it has no sheets": options.sheet,
+        "it names its own columns": kind == "parquet" and options.columns,
     }
     if reason := next((reason for reason, applies in obstacles.items() if applies), None):
         raise CannotStreamError(reason)
 
 
-def _stream(job: AnonymizeJob, path: Path, kind: str) -> Stream:
-    spill, scheduler = Spill(), job.scheduler if path.is_dir() else None
+def _stream(path: Path, kind: str, options: StreamOptions, needs: Needs) -> Stream:
+    spill, scheduler = Spill(), options.scheduler if path.is_dir() else None
     with (
         spill.closed_on_failure(),
         spill_errors(),
-        workers_for(scheduler, job.jobs, [path, spill.path]) as workers,
+        workers_for(scheduler, options.jobs, [path, spill.path]) as workers,
     ):
-        table = _spooled(job, path, kind, spill, workers)
+        table = _spooled(path, kind, options, needs, spill, workers)
         for name, example in table.unclear.items():
-            if folded(name) in map(folded, job.named_columns()):
+            if folded(name) in map(folded, needs.named):
                 raise InputError(unclear_commas(name, example))
-        roles = find_roles(job, pd.DataFrame(columns=table.names))
-        needed = {*roles.qi, *roles.sensitive, roles.target, roles.person, *roles.pseudonyms}
+        roles = needs.resolve(table.names)
+        needed = {name for role, own in roles.items() if role != needs.carried for name in own}
         keys = [name for name in table.names if name in needed]
-        carried = [name for name in roles.published if name not in needed]
-        sampling = Sampling.of(table, roles.target, job.seed)
+        carried = [
+            name for name in table.names if name in {*roles.get(str(needs.carried), ())} - needed
+        ]
+        sampling = Sampling.of(table, next(iter(roles.get("target", ())), None), options.seed)
         merged, merging = merge(table, keys, carried, sampling, workers)
-        on_workers = workers.client is not None
-        notes = table.notes + [_unshared(path, spill)] * (scheduler is not None and not on_workers)
-        for note in notes:
-            warnings.warn(note, AnonoptWarning, stacklevel=2)
+        on_workers, notes = workers.client is not None, list(table.notes)
+        if scheduler is not None and not on_workers:
+            notes.append(_unshared(path, spill))
     pa.default_memory_pool().release_unused()
+    absent = pd.arrays.ArrowExtensionArray(pa.nulls(len(merging.weight)))  # It takes no memory.
+    cells = {n: merged[n].categorical() if n in merged else absent for n in table.names}
     return Stream(
-        job, spill, table.parts, table.names, merged, merging, roles.published, on_workers
+        pd.DataFrame(cells, copy=False),
+        roles,
+        notes=tuple(notes),
+        merging=merging,
+        options=options,
+        spill=spill,
+        parts=table.parts,
+        merged=merged,
+        on_workers=on_workers,
     )
 
 
-def _spooled(job: AnonymizeJob, path: Path, kind: str, spill: Spill, workers: Workers) -> Spool:
+def _spooled(
+    path: Path, kind: str, options: StreamOptions, needs: Needs, spill: Spill, workers: Workers
+) -> Spool:
     def of(source: Source) -> Spool:
-        source = replace(source, decimal=job.decimal)
-        roles = find_roles(job, pd.DataFrame(columns=source.names))
-        return spool(source, {*roles.published, *filter(None, [roles.person])}, spill.path, workers)
+        used = {name for own in needs.resolve(source.names).values() for name in own}
+        return spool(replace(source, decimal=options.decimal), used, spill.path, workers)
 
     if kind == "parquet":
         return of(sources.parquet_source(path))
     try:
-        return of(sources.text_source(path, job, job.encoding))
+        return of(sources.text_source(path, options, needs.named, options.encoding))
     except NotUtf8Error as error:
-        return of(sources.text_source(path, job, delimited.find_encoding(error.data, path.name)))
+        encoding = delimited.find_encoding(error.data, path.name)
+        return of(sources.text_source(path, options, needs.named, encoding))
 
 
 def _unshared(path: Path, spill: Spill) -> str:

@@ -5,23 +5,21 @@ from __future__ import annotations
 import csv
 import gzip
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import BinaryIO, cast
 
 import pyarrow as pa
 
 from anonopt.errors import InputError
+from anonopt.options.groups import ReadingOptions
 from anonopt.tables import delimited, limits, parquet
 from anonopt.tables.delimited import Layout
 from anonopt.tables.frames import column_names, numbered
 from anonopt.tables.reading import read_errors
-
-if TYPE_CHECKING:
-    from anonopt.runs.job import Job
 
 STRETCH_BYTES = 8 << 20
 LONGEST_LINE = 64 << 20
@@ -73,16 +71,18 @@ def is_packed(path: Path) -> bool:
         return file.read(2) == b"\x1f\x8b"
 
 
-def text_source(path: Path, job: Job, encoding: str | None) -> Source:
+def text_source(
+    path: Path, options: ReadingOptions, wanted: Sequence[str], encoding: str | None
+) -> Source:
     with read_errors(path), open_bytes(path) as file:
         start = file.read(delimited.START_BYTES)
     layout = delimited.find_layout(
         start,
         path.name,
         encoding=encoding,
-        separator=job.separator,
-        columns=job.columns,
-        wanted=job.named_columns(),
+        separator=options.separator,
+        columns=options.columns,
+        wanted=wanted,
     )
     header = list(layout.names[: len(layout.names) - layout.spare])
     # Blanks at the end of a stretch would mean something in these files.

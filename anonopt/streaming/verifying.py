@@ -19,13 +19,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from anonopt.operators.generalization.problem import WEIGHT
 from anonopt.privacy.verifier import rejected
 from anonopt.streaming import sources
 from anonopt.streaming.coded import Coded
 from anonopt.streaming.sorting import BATCH_CELLS, keys_of
 from anonopt.streaming.spool import Part
 from anonopt.tables import sort_rows
+from anonopt.tables.dataset import WEIGHT
 from anonopt.tables.delimited import arrow_columns
 from anonopt.tables.values import strings
 from anonopt.tables.writing import unguard
@@ -34,7 +34,7 @@ _LEAST_WAITING_ROWS = 200_000
 
 
 @dataclass(frozen=True)
-class Claim:
+class Contents:
     """What a file is said to be.
 
     parts:    the input
@@ -53,23 +53,23 @@ class Claim:
     verify: Callable[[pd.DataFrame], None]
 
 
-def verify_file(path: Path, claim: Claim) -> None:
+def verify_file(path: Path, contents: Contents) -> None:
     """Raise VerificationError unless the file is true and meets the requirement."""
-    hashes, counts = _Hashes(), _Counts(list(claim.aligned))
+    hashes, counts = _Hashes(), _Counts(list(contents.aligned))
     found, last = 0, None
     try:
-        for columns in _read_back(path, list(claim.names)):
-            _check_order(columns, last, [name in claim.numeric for name in claim.names])
+        for columns in _read_back(path, list(contents.names)):
+            _check_order(columns, last, [name in contents.numeric for name in contents.names])
             last = [column.take(np.array([-1])) for column in columns]
             found += hashes.of_rows(hashes.of_cells(column) for column in columns)
-            counts.add(dict(zip(claim.names, columns, strict=True)))
+            counts.add(dict(zip(contents.names, columns, strict=True)))
     except (pa.ArrowInvalid, csv.Error, UnicodeError) as error:
         raise rejected(f"the file cannot be read back ({type(error).__name__})") from None
     if last is None:
         raise rejected("the file has no rows")
-    if (found - _expected(claim, hashes)) % 2**64:
+    if (found - _expected(contents, hashes)) % 2**64:
         raise rejected("the file's rows are not those of the release")
-    claim.verify(counts.frame(claim.aligned.dtypes))
+    contents.verify(counts.frame(contents.aligned.dtypes))
 
 
 class _Hashes:
@@ -93,18 +93,18 @@ class _Hashes:
         return int(rows.sum())
 
 
-def _expected(claim: Claim, hashes: _Hashes) -> int:
+def _expected(contents: Contents, hashes: _Hashes) -> int:
     """The sum that the release's rows have, worked out from the input row by row."""
-    shown = {str(name): Coded.of(cells) for name, cells in claim.aligned.items()}
+    shown = {str(name): Coded.of(cells) for name, cells in contents.aligned.items()}
     labels = {name: hashes.of_values(column.values) for name, column in shown.items()}
-    values = {name: hashes.of_values(column.values) for name, column in claim.merged.items()}
-    place = np.full(len(claim.weight), -1)
-    place[claim.aligned.index] = np.arange(len(claim.aligned))
-    total, weight = 0, np.zeros(len(claim.weight))
-    for part in claim.parts:
-        merged, columns = part.merged_rows(), part.read({*claim.merged, *claim.names})
+    values = {name: hashes.of_values(column.values) for name, column in contents.merged.items()}
+    place = np.full(len(contents.weight), -1)
+    place[contents.aligned.index] = np.arange(len(contents.aligned))
+    total, weight = 0, np.zeros(len(contents.weight))
+    for part in contents.parts:
+        merged, columns = part.merged_rows(), part.read({*contents.merged, *contents.names})
         np.add.at(weight, merged, 1.0)
-        for name, column in claim.merged.items():
+        for name, column in contents.merged.items():
             if (values[name][column.codes[merged]] != hashes.of_cells(columns[name])).any():
                 raise rejected(f"rows with different values of {name!r} were merged")
         kept = place[merged] >= 0
@@ -113,9 +113,9 @@ def _expected(claim: Claim, hashes: _Hashes) -> int:
             labels[name][shown[name].codes[places]]
             if name in shown
             else hashes.of_cells(columns[name])[kept]
-            for name in claim.names
+            for name in contents.names
         )
-    if (weight != claim.weight).any():
+    if (weight != contents.weight).any():
         raise rejected("the merged rows do not add up to the input")
     return total
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -46,33 +47,23 @@ class LoadedTable:
     unclear: dict[str, str] = field(default_factory=dict)
 
 
-def read_table(
-    path: str | Path,
-    *,
-    encoding: str | None = None,
-    separator: str | None = None,
-    columns: Sequence[str] = (),
-    sheet: str | None = None,
-    wanted: Sequence[str] = (),
-    decimal: str | None = None,
-    cellwise: Cellwise | None = None,
-    name_skipped: bool = False,
-) -> pd.DataFrame:
-    """Every cell as text. `columns` names those of a file that has no header.
+def read_table(path: str | Path, **reading: Any) -> pd.DataFrame:
+    """Every cell as text. The keywords are those of `read_noted`, whose notes become warnings."""
+    frame, notes = read_noted(path, **reading)
+    for note in notes:
+        warnings.warn(note, AnonoptWarning, stacklevel=2)
+    return frame
+
+
+def read_noted(
+    path: str | Path, *, wanted: Sequence[str] = (), name_skipped: bool = False, **layout: Any
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table, and what the reader skipped or guessed. `layout` is as for `load_table`.
 
     `wanted` are the columns that the caller will use: they pick out the header and the sheet.
-    `name_skipped` adds a warning of the rows that were taken not to be data.
+    `name_skipped` adds a note of the rows that were taken not to be data.
     """
-    loaded = load_table(
-        path,
-        encoding=encoding,
-        separator=separator,
-        columns=columns,
-        sheet=sheet,
-        wanted=wanted,
-        decimal=decimal,
-        cellwise=cellwise,
-    )
+    loaded = load_table(path, wanted=wanted, **layout)
     for name, example in loaded.unclear.items():
         if folded(name) in map(folded, wanted):
             raise InputError(unclear_commas(name, example))
@@ -81,9 +72,7 @@ def read_table(
             f"Not counted as data: {'; '.join(loaded.skipped)}. If any of that is about a person, "
             "the figures leave it out."
         )
-    for note in loaded.notes:
-        warnings.warn(note, AnonoptWarning, stacklevel=2)
-    return loaded.frame
+    return loaded.frame, loaded.notes
 
 
 def unclear_commas(column: str, example: str) -> str:
@@ -104,7 +93,7 @@ def load_table(
     decimal: str | None = None,
     cellwise: Cellwise | None = None,
 ) -> LoadedTable:
-    """`read_table`, with the file's particulars."""
+    """The table with its file's particulars. `columns` names those of a file with no header."""
     path, loaded = Path(path), LoadedTable()
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark is {decimal!r}, but must be '.' or ','.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from anonopt.errors import AnonoptWarning, InputError
+from anonopt.errors import InputError
 from anonopt.tables.columns import folded
 from anonopt.tables.frames import unnamed
 from anonopt.tables.header import Row, count_rows, filled
@@ -89,7 +88,6 @@ def without_empty_rows(frame: pd.DataFrame) -> pd.DataFrame:
         return frame
     if empty.all():
         raise InputError(f"The table has {frame.shape[1]} columns and 0 rows of data.")
-    warnings.warn(empty_rows_note(int(empty.sum())), AnonoptWarning, stacklevel=2)
     return frame[~empty].reset_index(drop=True)
 
 

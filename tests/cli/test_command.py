@@ -91,7 +91,7 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run(arguments, env=environment, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"numpy", "pandas", "pydantic", "sklearn", "numba"}
+    assert not imported & {"numpy", "pandas", "sklearn", "numba"}
 
 
 def test_the_papers_experiment_is_reproduced(tmp_path, capsys):

@@ -4,6 +4,8 @@ import pytest
 import anonopt
 from anonopt import AnonoptWarning, InputError, RequirementError, VerificationError
 from anonopt.operators.generalization.apply import apply_plan
+from anonopt.release import gate
+from anonopt.tables.dataset import Dataset
 from tests.clinic import QI, TOWNS, anonymize, clinic, command, quietly, read, smallest_class
 
 
@@ -23,8 +25,9 @@ def plan_of(column, lines=None, **requirement):
 
 
 def labels(plan, values):
-    release = apply_plan(plan, pd.DataFrame({"x": values}, dtype=str))
-    release.verify(anonopt.tables.sort_rows(release.table))
+    frame = pd.DataFrame({"x": values}, dtype=str)
+    release = apply_plan(plan, frame)
+    gate.check(release, anonopt.tables.sort_rows(release.table), Dataset(frame))
     return release.table["x"].tolist()
 
 

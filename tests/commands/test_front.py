@@ -9,8 +9,8 @@ import pytest
 import anonopt
 from anonopt import InputError, RequirementError
 from anonopt.commands import front_search
-from anonopt.commands.front import FrontJob
 from anonopt.commands.front_points import greatest_accurate
+from anonopt.commands.registry import make_job
 from anonopt.engine.loop import Loop
 from anonopt.engine.saved import SearchFile
 from tests.clinic import QI, TOWNS, clinic, command, quietly, read, smallest_class, stored
@@ -222,7 +222,7 @@ def test_a_front_with_projected_columns(tmp_path):
     assert smallest_class(table) >= 4
     assert "z1" in table and "a" not in table
     assert stored(tmp_path / "picked/result.json")["guarantee"]["kind"] == "composite"
-    assert "Part 2 (empirical)" in (tmp_path / "picked/report.html").read_text()
+    assert "Part 2 (empirical, verified)" in (tmp_path / "picked/report.html").read_text()
     flags = ["--out", tmp_path / "applied"]
     assert command("apply", tmp_path / "picked", tmp_path / "t.csv", *flags) == 0
     assert read(tmp_path / "applied/release/table.csv")[QI].equals(table[QI])
@@ -239,10 +239,10 @@ def test_a_version_1_front_with_projected_columns_opens(tmp_path):
 
 @pytest.mark.parametrize("k", ["2..9", " 2 - 9", "2–9", "2,9", (2, 9), [2, 9], range(2, 10)])
 def test_ways_to_write_a_range(k):
-    assert FrontJob.parse({"qi": "a", "k": k}).k == (2, 9)
+    assert make_job("front", {"qi": "a", "k": k}).options.k == (2, 9)
 
 
 @pytest.mark.parametrize("k", [5, "9..2", "0..5", "2..", "2.5", [2, 5, 9], range(0)])
 def test_what_is_no_range(k):
     with pytest.raises(InputError, match="rising range"):
-        FrontJob.parse({"qi": "a", "k": k})
+        make_job("front", {"qi": "a", "k": k})

@@ -13,7 +13,7 @@ import pytest
 
 import anonopt
 from anonopt.operators.network import sum_operator
-from anonopt.runs.folder import RunFolder
+from anonopt.runs.result import Result
 from tests.paths import SAMPLES
 from tests.toys import QI, Fragile, anonymizing, command, contents, people
 
@@ -39,7 +39,7 @@ def moments(words, run, monkeypatch):
 def stop_at_publishing(monkeypatch):
     def run(*words):
         with monkeypatch.context() as patch:
-            patch.setattr(RunFolder, "publish", lambda *_: os.close(-1))
+            patch.setattr(Result, "_write", lambda *_: os.close(-1))
             assert command(*words) == 2
 
     return run

@@ -5,9 +5,8 @@ import contextlib
 import numpy as np
 import pytest
 
-from anonopt.engine import budget
+from anonopt.engine import budget, saved
 from anonopt.engine.optimize import optimize
-from anonopt.runs import checkpoint
 from anonopt.runs.checkpoint import Checkpoint
 from anonopt.search.scores import Scores
 from tests.toys import Bowl, Picky, Thorough, Unplugged, at_call, summary, unplug
@@ -121,7 +120,7 @@ def test_a_state_for_other_genes_starts_again(tmp_path, saving_always):
 
 def test_slow_saves_are_made_rarely(tmp_path, monkeypatch):
     clock = [0.0]
-    monkeypatch.setattr(checkpoint, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(saved, "perf_counter", lambda: clock[0])
     file, saves = saving(tmp_path).next_search(Bowl(), "hybrid"), 0
 
     def slow_arrays():

@@ -11,11 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from anonopt.commands.anonymize import AnonymizeJob
+from anonopt.commands.registry import make_job
 from anonopt.engine import budget
 from anonopt.engine.optimize import optimize
 from anonopt.errors import RequirementError
-from anonopt.runs.run import load
 from anonopt.search.scores import Scores
 from tests.toys import (
     QI,
@@ -149,7 +148,7 @@ def test_ctrl_c_never_skips_a_confirmation_that_can_refuse():
 
 def test_ctrl_c_skips_a_classifier_that_would_only_rank(people_file):
     options = {"qi": QI, "target": "rich", "classifier": Fragile(str(people_file))}
-    job, frame = load(AnonymizeJob.parse(options), people())
+    job, frame = make_job("anonymize", options), people()
     outcome = optimize(job.operator(frame), watch=at_call(2, press_ctrl_c))
     assert outcome.interrupted
     assert outcome.scores.feasible[0]

@@ -9,16 +9,17 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import nullcontext
 
 import pytest
 
 import anonopt
-from anonopt.commands.anonymize import AnonymizeJob
+from anonopt.commands.registry import make_job
 from anonopt.engine.optimize import optimize
 from anonopt.engine.saved import SearchFile
 from anonopt.parallel import cluster
 from anonopt.parallel.faults import FaultError
-from anonopt.runs.run import load, solve
+from anonopt.runs import pipeline
 from tests.paths import ROOT
 from tests.toys import (
     QI,
@@ -106,8 +107,8 @@ def real(clusters, tmp_path_factory):
 
 
 def released(watch=None, **options):
-    job, frame = load(AnonymizeJob.parse({"qi": QI, "seed": 2, **options}), people())
-    return solve(job, frame, job.operator(frame), watch).table.to_csv()
+    job, frame = make_job("anonymize", {"qi": QI, "seed": 2, **options}), people()
+    return pipeline.run(job, frame, display=lambda _: nullcontext(watch)).table.to_csv()
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 
 from anonopt import VerificationError
+from anonopt.commands.registry import make_job
 from anonopt.engine.optimize import optimize
 from anonopt.extend import Composed, Guarantee, Integer, Operator, Release, Scores, Space, tune
-from anonopt.runs.jobfile import job_class
+from anonopt.release import gate
 from anonopt.runs.result import Result
 from anonopt.tables import as_text
 from tests.operators.network.studies import people
@@ -39,8 +40,9 @@ JOBS = {
 def posed(request):
     command, options = JOBS[request.param]
     frame = as_text(people(200).assign(x=np.random.default_rng(5).normal(size=600).round(3)))
-    job = job_class(command).parse(options)
-    return job, frame, job.operator(frame)
+    job = make_job(command, options)
+    data = job.load(frame)
+    return job, data, job.method.build(job.options, data)
 
 
 def some_genomes(operator):
@@ -66,17 +68,18 @@ def test_a_score_depends_on_neither_batch_nor_order_nor_process(posed):
 
 
 def test_the_winner_is_released_and_its_verifier_can_fail(posed):
-    job, frame, operator = posed
+    job, data, operator = posed
     outcome = optimize(operator, evaluations=30, jobs=1)
     assert outcome.scores.feasible[0]
     release = operator.release(outcome.plan)
-    result = Result(job, frame, release, {})
+    result = Result(job, data, release, {})
     assert result.guarantee.kind != "none"
+    assert result.guarantee.verified
     assert result.guarantee.assumptions or result.guarantee.parts
     assert "operator" in result.plan
     damaged = {} if result.table is None else as_text(result.table).iloc[:2]
     with pytest.raises(VerificationError):
-        release.verify(damaged)
+        gate.check(release, damaged, data)
 
 
 class AtLeast(Operator):

@@ -2,11 +2,13 @@
 
 import importlib
 import inspect
+from typing import get_origin
 
 import typer
 
 from anonopt.cli import build_app
 from tests.paths import SAMPLES
+from tools import keywords
 
 MODULES = ["anonopt", "anonopt.extend", "anonopt.projection", "anonopt.datasets"]
 RELEASED = SAMPLES / "public-api.txt"
@@ -20,7 +22,7 @@ def python_names():
 
 
 def arguments(name, thing):
-    if inspect.isclass(thing) and issubclass(thing, BaseException):
+    if get_origin(thing) or (inspect.isclass(thing) and issubclass(thing, BaseException)):
         return
     for place, parameter in enumerate(inspect.signature(thing).parameters.values()):
         positional = parameter.kind is parameter.POSITIONAL_OR_KEYWORD
@@ -45,3 +47,7 @@ def test_nothing_released_has_gone():
 
 def test_what_is_new_has_been_recorded():
     assert offered() - set(RELEASED.read_text().splitlines()) == set()
+
+
+def test_the_typed_keywords_are_those_of_the_options():
+    assert keywords.FILE.read_text() == keywords.text(), "Run `make keywords`."

@@ -14,8 +14,9 @@ import pytest
 import anonopt
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.release.release import Release
+from anonopt.report.context import Context
 from anonopt.report.distributions import _edges, _spread, distributions
-from anonopt.report.page import Context, release_page
+from anonopt.report.page import release_page
 from tests.clinic import QI, anonymize, clinic, quietly
 
 HOSTILE = "<script>alert(1)</script> $\\frac{ & $ \x1b[2J 名"
@@ -126,7 +127,7 @@ def test_odd_numbers_can_be_drawn():
 
 
 def test_it_stays_small_and_names_nobody_on_a_large_table(monkeypatch):
-    monkeypatch.setattr("anonopt.report.distributions.MOST_ROWS", 500)
+    monkeypatch.setattr("anonopt.report.distributions.SHOWN_ROWS", 500)
     table = pd.DataFrame({f"c{n}": [f"name{row}" for row in range(2000)] for n in range(100)})
     html = release_page(own_release(table=table), Context(original=table))
     assert len(html) < 60_000
@@ -144,7 +145,7 @@ def test_a_network_release_shows_its_estimate(tmp_path):
 
 def test_matplotlibs_settings_are_left_alone(report):
     with matplotlib.rc_context({"text.usetex": True, "svg.fonttype": "path"}):
-        assert "<text" in report[0]._report()
+        assert "<text" in release_page(report[0]._release, Context(report[0].search))
         assert matplotlib.rcParams["svg.fonttype"] == "path"
     assert "matplotlib.pyplot" not in sys.modules
 

@@ -11,12 +11,13 @@ from dataclasses import replace
 import pytest
 
 import anonopt
-from anonopt.commands.anonymize import AnonymizeJob
+from anonopt.commands.registry import make_job
 from anonopt.engine.scoring import Scorer
 from anonopt.operators.generalization.base import Generalization
 from anonopt.runs import ownership
 from anonopt.runs.folder import RunFolder
 from anonopt.runs.job import Job
+from anonopt.runs.result import Result
 from tests.toys import QI, anonymizing, command, contents, failing_sync, people
 
 FULL = OSError(errno.ENOSPC, "No space left on device")
@@ -48,16 +49,16 @@ def test_a_disk_that_fills_at_any_write(people_file, unbroken, monkeypatch, caps
 @pytest.mark.parametrize("form", ["csv", "xlsx", "parquet"])
 def test_a_write_that_the_system_cuts_short(form, people_file, monkeypatch, capsys):
     resource = pytest.importorskip("resource")
-    limits, real = resource.getrlimit(resource.RLIMIT_FSIZE), RunFolder.publish
+    limits, real = resource.getrlimit(resource.RLIMIT_FSIZE), Result._write
 
-    def publish(self, result):
+    def publish(self, folder):
         resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))
         try:
-            real(self, result)
+            real(self, folder)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
-    monkeypatch.setattr(RunFolder, "publish", publish)
+    monkeypatch.setattr(Result, "_write", publish)
     run = people_file.with_name("run")
     assert command(*anonymizing(people_file, run, "--format", form)) == 2
     message = capsys.readouterr().err
@@ -126,7 +127,7 @@ def test_a_folder_that_cannot_be_had_is_refused_before_reading(
     (home / "earlier" / "checkpoint").mkdir(parents=True)
     (home / "earlier" / "checkpoint" / "weights.bin").write_text("someone's work")
     before = contents(home)
-    monkeypatch.setattr(Job, "read", None)
+    monkeypatch.setattr(Job, "load", None)
     assert command(*anonymizing(people_file, home / out)) == 2
     assert str(home / out) in capsys.readouterr().err
     assert contents(home) == before
@@ -147,7 +148,7 @@ def test_of_two_runs_that_reach_for_one_folder_one_gets_it(exists, tmp_path, mon
 
     def claim(k):
         try:
-            with RunFolder.create(run, AnonymizeJob.parse({"qi": QI, "k": k})) as folder:
+            with RunFolder.create(run, make_job("anonymize", {"qi": QI, "k": k})) as folder:
                 folder.write("plan.json", f"k = {k}")
         except anonopt.InputError as error:
             assert "already in use" in str(error)

@@ -13,11 +13,12 @@ from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier
 
 from anonopt import AnonoptError, InputError
-from anonopt.commands.anonymize import AnonymizeJob
-from anonopt.commands.apply import ApplyJob, applied
-from anonopt.commands.pick import PickJob, picked
-from anonopt.runs.jobfile import job_text, read_job
-from anonopt.runs.run import load
+from anonopt.commands.apply import Apply
+from anonopt.commands.pick import pick_job
+from anonopt.commands.registry import options_of, read_job
+from anonopt.runs.job import Job
+from anonopt.runs.jobfile import job_text
+from anonopt.runs.pipeline import run
 from anonopt.storage.stored import plain, read_json, to_json
 from tests.clinic import QI, TOWNS, anonymize, clinic, command, read, smallest_class, stored
 from tests.paths import SAMPLES
@@ -30,6 +31,10 @@ ODD = [
     *([], [[]], [1], ["age"], [["a"], ["a", "b"]], {}, {"age": 1}, {"model": "t-closeness"}),
     {"[30, 20]": ["25"], "[1990-01-01, 1990-13-01]": []},
 ]
+
+
+def applied(table, plan):
+    return run(*Job.parse(Apply(plan), {}).on(table))
 
 
 def places(content, path=()):
@@ -68,20 +73,20 @@ def test_a_job_file_as_people_save_it_is_the_same_job(tmp_path):
     (tmp_path / "clean.toml").write_text(text)
     typed = text.replace("= 1\n", '= "1"\n').replace("max_suppression", "Max-Suppression")
     (tmp_path / "typed.toml").write_bytes(typed.replace("\n", "\r").encode("utf-16"))
-    assert read_job(tmp_path / "typed.toml") == read_job(tmp_path / "clean.toml")
+    assert read_job(tmp_path / "typed.toml").options == read_job(tmp_path / "clean.toml").options
 
 
 def test_a_version_1_run_gives_its_release_again(tmp_path):
     assert command("apply", SAMPLES / "run-1", TABLE, "--out", tmp_path) == 0
     assert read(tmp_path / "release/table.csv").equals(read(SAMPLES / "run-1/release/table.csv"))
     assert stored(SAMPLES / "run-1/result.json").keys() <= stored(tmp_path / "result.json").keys()
-    assert read_job(SAMPLES / "run-1/job.toml").table.samefile(TABLE)
+    assert read_job(SAMPLES / "run-1/job.toml").options.table.samefile(TABLE)
 
 
 @pytest.mark.parametrize("folder", ["front-1", "front-local-1"])
 def test_every_point_of_a_version_1_front_opens(folder):
     for point in stored(SAMPLES / folder / "front.json")["points"]:
-        result = picked(PickJob(run=SAMPLES / folder, k=point["k"]))
+        result = run(pick_job(SAMPLES / folder, {"k": point["k"]}))
         assert smallest_class(result.table) >= point["k"]
         assert result.measures["loss"] == pytest.approx(point["loss"])
 
@@ -91,7 +96,7 @@ def test_every_point_of_a_version_1_front_opens(folder):
 def test_a_damaged_plan_is_refused_or_still_keeps_its_promise(data):
     plan = damaged(stored(SAMPLES / "run-1/plan.json"), data)
     with suppress(AnonoptError):
-        result = applied(ApplyJob(), read(TABLE), plan)
+        result = applied(read(TABLE), plan)
         assert (
             smallest_class(result.table, list(plan["columns"])) >= result.guarantee.parameters["k"]
         )
@@ -111,7 +116,7 @@ def test_a_damaged_plan_is_refused_or_still_keeps_its_promise(data):
 )
 def test_a_damaged_plan_is_told_where(change, message):
     with pytest.raises(InputError, match=message):
-        applied(ApplyJob(), TABLE, stored(SAMPLES / "run-1/plan.json") | change)
+        applied(TABLE, stored(SAMPLES / "run-1/plan.json") | change)
 
 
 @SEEDED
@@ -123,19 +128,19 @@ def test_a_damaged_front_is_refused_or_still_keeps_its_promise(tmp_path_factory,
     front = damaged(stored(SAMPLES / "front-1/front.json"), data)
     (folder / "front.json").write_text(json.dumps(front))
     with suppress(AnonoptError):
-        result = picked(PickJob(run=folder, k=2))
+        result = run(pick_job(folder, {"k": 2}))
         assert smallest_class(result.table, list(front["plan"]["columns"])) >= 2
 
 
 @SEEDED
-@given(st.sampled_from(list(AnonymizeJob.model_fields)), st.sampled_from(ODD))
+@given(st.sampled_from(list(options_of("anonymize").model_fields)), st.sampled_from(ODD))
 def test_any_value_for_any_option_of_a_job_file_is_refused_or_posed(tmp_path_factory, name, value):
     options = {"table": str(TABLE), "qi": QI, "sensitive": "illness", "target": "frail"}
     path = tmp_path_factory.getbasetemp() / "odd.toml"
     path.write_text(tomli_w.dumps(options | {name: value}), encoding="utf-8")
     with suppress(AnonoptError):
-        job, frame = load(read_job(path))
-        assert job.problem(frame).requirement.k >= 1
+        job = read_job(path)
+        assert job.method.problem(job.options, job.load()).requirement.k >= 1
         assert tomllib.loads(job_text(job))["command"] == "anonymize"
 
 
@@ -184,7 +189,7 @@ def test_a_job_with_a_python_classifier_does_not_rerun_without_it(tmp_path, caps
     job = anonymize(TABLE, **options).save(tmp_path / "run") / "job.toml"
     assert command("anonymize", job, "--out", tmp_path / "again") == 2
     assert "classifier came from Python" in capsys.readouterr().err
-    assert read_job(job, overrides={"classifier": "logistic"}).classifier == "logistic"
+    assert read_job(job, overrides={"classifier": "logistic"}).options.classifier == "logistic"
     assert "anonopt anonymize job.toml" not in (tmp_path / "run/report.html").read_text()
 
 

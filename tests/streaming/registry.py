@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 import anonopt
-from anonopt.streaming.frame import stream_of
 
 QI = ["age", "town", "sex"]
 
@@ -44,7 +43,7 @@ def anonymized(path, **options):
 
 
 def is_streamed(job, path):
-    return stream_of(job.read(path)) is not None
+    return job.load(path).merging is not None
 
 
 def files_of(result, out):

@@ -10,8 +10,8 @@ import pytest
 from typer.testing import CliRunner
 
 import anonopt
-from anonopt.commands.anonymize import AnonymizeJob
-from anonopt.errors import AnonoptWarning, InputError, RequirementError
+from anonopt.commands.registry import make_job
+from anonopt.errors import InputError, RequirementError
 from anonopt.parallel import workers
 from anonopt.parallel.cluster import connect
 from anonopt.parallel.faults import FaultError
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::anonopt.errors.AnonoptWarning")
 
 
 def job(**options):
-    return AnonymizeJob.parse({"qi": QI} | options)
+    return make_job("anonymize", {"qi": QI} | options)
 
 
 def partitioned(folder):
@@ -55,7 +55,7 @@ def test_what_cannot_stream_is_read_whole_or_refused(tmp_path, monkeypatch, opti
     path = saved(registry(), tmp_path)
     assert not is_streamed(job(**options), path)
     with pytest.raises(InputError, match=f"cannot be streamed: .*{reason}"):
-        job(stream=True, **options).read(path)
+        job(stream=True, **options).load(path)
 
 
 def test_a_frame_cannot_be_streamed():
@@ -76,7 +76,7 @@ def test_the_switch(tmp_path):
 
 def test_carried_columns_are_not_in_the_search(tmp_path):
     own, frame = job(stream=True, keep_rest=True), registry()
-    problem = own.problem(own.read(saved(frame, tmp_path)))
+    problem = own.operator(saved(frame, tmp_path)).problem
     assert sorted(problem.weight) == sorted(frame.value_counts(QI))
     assert problem.frame.drop(columns=QI).memory_usage(index=False, deep=True).sum() == 0
     assert not any(len(problem.features[name].codes) for name in frame if name not in QI)
@@ -170,8 +170,8 @@ def test_a_data_set_is_reduced_and_written_on_the_workers(tmp_path, spills, clie
 
 def test_workers_that_cannot_see_the_files_only_search(tmp_path, client, monkeypatch):
     monkeypatch.setattr(client, "run", lambda *given: {"one": True, "other": False})
-    with pytest.warns(AnonoptWarning, match="read and written on this machine"):
-        assert is_streamed(job(scheduler=client), partitioned(tmp_path))
+    data = job(scheduler=client).load(partitioned(tmp_path))
+    assert data.merging and "read and written on this machine" in data.notes[-1]
 
 
 def test_a_streamed_run_resumes(tmp_path, monkeypatch):

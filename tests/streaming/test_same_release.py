@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from anonopt.commands.registry import make_job
 from anonopt.report.distributions import distributions
 from anonopt.streaming import writing
 from anonopt.tables import read_table, read_written
@@ -108,11 +109,10 @@ class TestSampledTarget:
 
     @pytest.mark.parametrize("person", [None, "patient"])
     def test_the_search_never_sees_the_labels_that_it_is_judged_on(self, tmp_path, person):
-        from anonopt.commands.anonymize import AnonymizeJob
 
         options = {"qi": QI, "objective": "classification,accuracy", "person": person}
-        job = AnonymizeJob.parse(self.OPTIONS | options)
-        problem = job.problem(job.read(saved(registry(900), tmp_path)))
+        job = make_job("anonymize", self.OPTIONS | options)
+        problem = job.operator(saved(registry(900), tmp_path)).problem
         (rows, rules), test = problem.coded(), problem.prediction.test
         assert problem.total == 900 > len(problem.frame)
         assert (problem.weight[test] == 1).all()

@@ -2,78 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from anonopt.operators.generalization.measures import percent
 from anonopt.operators.generalization.problem import Problem
+from anonopt.privacy.claims import ClassRequirements
 from anonopt.privacy.guarantee import Guarantee
 
 
-def guarantee(problem: Problem, measures: Mapping[str, Any]) -> Guarantee:
-    requirement, k = problem.requirement, problem.requirement.k
-    unit = "different people" if problem.person else "rows"
-    statement = (
-        f"{k}-anonymous. Every published combination of {', '.join(problem.qi)} is shared by at "
-        f"least {k} {unit}."
-    )
-    if k == 1:
-        statement = "k is 1, so a row may be unique: this gives no protection against singling out."
-    further = [model.describe() for model in requirement.models]
-    if further:
-        statement += f" Every class also meets: {'; '.join(further)}."
-    if requirement.max_average_risk is not None:
-        statement += (
-            f" The average re-identification risk is at most {requirement.max_average_risk:g}."
-        )
-    linking = [name for name, rows in measures["linked_rows"].items() if rows]
-    if linking:
-        statement += (
-            f" That holds for each row alone: the pseudonyms of {', '.join(linking)} link rows, "
-            "and linked rows taken together may be unique."
-        )
-    covers = tuple(dict.fromkeys([*problem.qi, *(model.column for model in requirement.models)]))
-    return Guarantee(
-        kind="syntactic" if k > 1 or further or requirement.max_average_risk else "none",
-        statement=statement,
-        parameters=requirement.to_json(),
-        covers=covers,
-        not_covered=tuple(name for name in problem.published if name not in covers),
-        assumptions=_assumptions(problem),
-        limits=(*_limits(problem, measures), *_substitute_limits(problem)),
+def class_claim(problem: Problem, measures: Mapping[str, Any]) -> ClassRequirements:
+    return ClassRequirements(
+        problem.qi,
+        problem.requirement,
+        problem.hierarchies,
+        problem.person,
+        exempt=problem.pseudonyms,
+        averages=problem.averages,
+        linked_by=[name for name, rows in measures["linked_rows"].items() if rows],
+        date_format=problem.date_format,
     )
 
 
-def _assumptions(problem: Problem) -> tuple[str, ...]:
-    assumptions = [
-        f"Rows with the same {problem.person} are one person, and rows with different ones are not."
-        if problem.person
-        else "One row is one person.",
-        "An attacker knows nothing of a person's row but the quasi-identifiers. Any other "
-        "published column that an outsider could know can single a row out.",
-        "No other release about the same people is combined with this one.",
-    ]
-    if problem.pseudonyms:
-        assumptions.append("The key of the pseudonyms stays secret.")
-    if problem.requirement.models:
-        assumptions.append(
-            "The models of sensitive values count rows with a known value. A missing one (a blank, "
-            "or a marker such as ?, -, . or NA) adds nothing, and is not protected."
-        )
-    return tuple(assumptions)
+def guarantee(claim: ClassRequirements, problem: Problem, measures: Mapping[str, Any]) -> Guarantee:
+    """The claim's guarantee, with the conditions that this release adds."""
+    own, assumptions = claim.guarantee(), ["The key of the pseudonyms stays secret."]
+    return replace(
+        own,
+        not_covered=tuple(name for name in problem.published if name not in own.covers),
+        assumptions=(*own.assumptions, *(assumptions if problem.pseudonyms else ())),
+        limits=(*_limits(problem, measures, own.limits), *_substitute_limits(problem)),
+    )
 
 
-def _limits(problem: Problem, measures: Mapping[str, Any]) -> tuple[str, ...]:
+def _limits(
+    problem: Problem, measures: Mapping[str, Any], general: Sequence[str]
+) -> tuple[str, ...]:
     limits = [
         f"k-anonymity does not hide a value that a whole class shares: {percent(share)} of the "
         f"published rows are in classes with a single value of {name}."
         for name, share in measures["homogeneous"].items()
     ] or ["k-anonymity does not hide a value that a whole class shares."]
-    limits.append(
-        "This is not differential privacy. The labels were chosen by looking at the data, and it "
-        "may be possible to tell that someone is in the table."
-    )
-    limits.append("The ends of an interval, and the members of a set, may be values that occur.")
+    limits += general
     if problem.person and problem.requirement.models:
         limits.append("Several rows of one person each count towards a class's sensitive values.")
     return tuple(limits)

@@ -138,6 +138,16 @@ class StoredPlan(Stored):
     def needed_columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*self.published, *filter(None, [self.person])]))
 
+    def with_key(self, key_file: Path | None) -> dict[str, Any]:
+        """What changes in the plan where another key file is named."""
+        if key_file is None:
+            return {}
+        if not self.pseudonyms:
+            raise InputError("The run has no pseudonyms, so it takes no key file.")
+        # A key that is still to be made cannot be compared with the plan's.
+        check = self.key_check if key_file.exists() else None
+        return {"key_file": str(key_file), "key_check": check}
+
     def trees(self) -> dict[str, Hierarchy]:
         return {
             name: from_lines(name, enumerate(lines, 1), f"the plan's hierarchy of {name!r}")

@@ -16,31 +16,12 @@ from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules, make_rules
 from anonopt.privacy.models import Requirement
+from anonopt.tables.dataset import Merging
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.values import people_of
 from anonopt.utility.accuracy import Prediction
 from anonopt.utility.features import Feature, Floats
 from anonopt.utility.objective import MEASURES
-
-#: The name under which the verifier is given merged rows' weights. No column can have it.
-WEIGHT = "\0rows"
-
-
-@dataclass(frozen=True)
-class Merging:
-    """How the frame of a streamed table stands for it.
-
-    weight:   how many of the table's rows each row of the frame stands for
-    sampled:  this many rows come first and are not merged; accuracy is measured on them
-    carried:  the columns that are published unchanged and whose cells the frame lacks, coded for
-              the sampled rows alone
-    values:   how many different values such a column has, unless that is at most half the rows
-    """
-
-    weight: Floats
-    sampled: int
-    carried: Mapping[str, Feature]
-    values: Mapping[str, int]
 
 
 @dataclass(frozen=True)

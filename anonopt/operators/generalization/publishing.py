@@ -1,4 +1,4 @@
-"""From a recoded table to a release: its cells, its plan, its evidence and its verifier."""
+"""From a recoded table to a release: its cells, its plan, its evidence and its claims."""
 
 from __future__ import annotations
 
@@ -12,23 +12,21 @@ import pandas as pd
 from anonopt.hierarchy import write_hierarchy
 from anonopt.hierarchy.files import file_stem
 from anonopt.operators.generalization.averages import class_averages
-from anonopt.operators.generalization.claims import guarantee
+from anonopt.operators.generalization.claims import class_claim, guarantee
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.measures import figures, measure, percent
 from anonopt.operators.generalization.plan import written_plan
-from anonopt.operators.generalization.problem import WEIGHT, Problem
+from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import key_check, pseudonymize, read_key
+from anonopt.privacy.claims import KeyedPseudonyms
 from anonopt.privacy.spellings import marker_warnings
-from anonopt.privacy.substitutes import verify_averages, verify_pseudonyms
-from anonopt.privacy.verifier import verify_generalized
 from anonopt.release.release import Release
+from anonopt.tables.dataset import NEARLY_UNIQUE
 from anonopt.tables.values import is_missing, names_nobody, plain_ids, strings
 
 # Above this loss, or below this many classes, the owner is told that little is left.
 NEARLY_ALL_LOST = 0.8
-# A column that is carried along and is this nearly unique is probably an identifier.
-NEARLY_UNIQUE = 0.5
 LEAST_ROWS_TO_TELL = 20
 
 
@@ -46,10 +44,11 @@ def make_release(
         else _treatment(column, recoded, recoding, notes.get(column.name, {}))
         for column in problem.columns
     }
+    claim = class_claim(problem, measures)
     return Release(
-        guarantee(problem, measures),
-        partial(_verify, problem, table, key),
-        table,
+        guarantee(claim, problem, measures),
+        table=table,
+        claims=(claim, KeyedPseudonyms(problem.pseudonyms, key)),
         columns={name: treatments.get(name) or _role(problem, name) for name in problem.published},
         plan=written_plan(problem, recoding, notes, key_check(key) if key else None),
         measures=measures,
@@ -104,29 +103,6 @@ def _blank_warnings(problem: Problem) -> list[str]:
         f"No quasi-identifier, sensitive column or target has a value in {count:,} of the rows. "
         "They count as people. If they are not, remove them: they make up a class and hide nobody."
     ]
-
-
-def _verify(problem: Problem, aligned: pd.DataFrame, key: bytes, published: pd.DataFrame) -> None:
-    original = problem.frame
-    if problem.merging:
-        original = original.assign(**{WEIGHT: problem.weight})
-        aligned = aligned.assign(**{WEIGHT: problem.weight[aligned.index]})
-    verify_generalized(
-        published,
-        original=original,
-        aligned=aligned,
-        qi=problem.qi,
-        requirement=problem.requirement,
-        hierarchies=problem.hierarchies,
-        person=problem.person,
-        exempt=(*problem.averages, *problem.pseudonyms),
-        date_format=problem.date_format,
-        weight=WEIGHT if problem.merging else None,
-    )
-    for name, statistic in problem.averages.items():
-        verify_averages(problem.frame, aligned, problem.qi, name, statistic, problem.date_format)
-    for name in problem.pseudonyms:
-        verify_pseudonyms(problem.frame, aligned, name, key)
 
 
 def _table(problem: Problem, recoded: Recoded, key: bytes) -> pd.DataFrame:

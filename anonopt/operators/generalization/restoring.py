@@ -16,19 +16,15 @@ from anonopt.operators.generalization.columns import Column, make_column
 from anonopt.operators.generalization.plan import KINDS, StoredPlan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import check_key_file, key_check, read_key
-from anonopt.tables import find_columns, is_missing
+from anonopt.tables import is_missing
 from anonopt.utility.features import Feature
 
 
 def planned_columns(plan: StoredPlan, frame: pd.DataFrame) -> pd.DataFrame:
-    """The columns that the plan needs, under the plan's spelling."""
+    """The columns that the plan needs, of a table that has been given the plan's spelling."""
     if len(frame) == 0:
         raise InputError(f"The table has {frame.shape[1]} columns and 0 rows: nothing to publish.")
-    names = plan.needed_columns
-    found = find_columns(names, frame)
-    if len(set(found)) < len(found):
-        raise InputError("Two of the plan's columns match one of the table's. Spell them exactly.")
-    return frame[list(found)].set_axis(names, axis=1)
+    return frame[list(plan.needed_columns)]
 
 
 def restore(plan: StoredPlan, frame: pd.DataFrame, trees: Mapping[str, Hierarchy]) -> Problem:

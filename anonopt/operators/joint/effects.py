@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 from anonopt.operators.projection.leak import share
 from anonopt.operators.projection.screen import whitened
-from anonopt.utility.vectors import Flags, Floats, Rows
+from anonopt.tables.vectors import Flags, Floats, Rows
 
 _FOLDS, _SWEEPS = 5, 5
 _LEAST_GAIN, _MOST_INPUTS, _MOST_TAKEN = 0.01, 16, 3

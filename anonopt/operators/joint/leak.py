@@ -24,7 +24,7 @@ from anonopt.operators.projection.records import indicators
 from anonopt.operators.projection.screen import bends, cells, whitened
 from anonopt.operators.projection.trial import Batch, Trial, samples
 from anonopt.tables.distinct import number_rows
-from anonopt.utility.vectors import Flags, Floats, Rows
+from anonopt.tables.vectors import Flags, Floats, Rows
 
 _MOST_LABELS, _MOST_BENDS, _MOST_USUAL = 16, 6, 4
 _SIGNATURES, _MOST_PAIRED = 4, 16

@@ -3,32 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from anonopt.attacks.attackers import CONFIRMING
 from anonopt.engine.compose import Composed
-from anonopt.engine.operator import Operator, Plan
-from anonopt.errors import InputError
+from anonopt.engine.operator import Plan
 from anonopt.operators.generalization.global_recoding.operator import GlobalRecoding
 from anonopt.operators.joint.leak import AddedLeak, only_kept
-from anonopt.operators.joint.publishing import apply_plan, publish, refuse_linked_rows
 from anonopt.operators.joint.screen import Codes
 from anonopt.operators.joint.vectors import Vectors
 from anonopt.operators.projection.design import NOISE_STEPS
-from anonopt.operators.projection.encoding import categories
 from anonopt.operators.projection.leak import aim
-from anonopt.operators.projection.records import RecordColumns, Records
-from anonopt.operators.projection.requirement import MIN_COSINE, PLAIN_NOISE_FAMILIES, Limits
-from anonopt.release.release import Release
 from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes
-from anonopt.tables import find_columns
-from anonopt.utility.vectors import Flags, Rows
-
-__all__ = ["Joint", "apply_plan", "joint_operator"]
+from anonopt.tables.vectors import Flags, Rows
 
 # The share of a refinement's effort that goes to the projection.
 _NUDGED_SHARE = 0.35
@@ -37,7 +26,7 @@ _RETREATS = 2
 _BEYOND_CONFIRMING = 1.25
 
 
-class Joint(Composed):
+class JointSearch(Composed):
     """The two costs are weighted by their numbers of columns, and the added leak binds them."""
 
     def __init__(self, generalization: GlobalRecoding, vectors: Vectors) -> None:
@@ -94,10 +83,6 @@ class Joint(Composed):
             if (score := self._together(own, labels, another, mark)).beats(mark)[0]:
                 vectors, mark = another, score
         return vectors
-
-    def release(self, plan: Plan) -> Release:
-        table = self.split(plan.genome)["generalization"]
-        return publish(self, np.hstack([table, self._settle(plan.genome)[0]]))
 
     def groups(self, table: Genomes) -> tuple[dict[str, Rows], Flags]:
         """Each row's label in each quasi-identifier, -1 if it is suppressed, and the kept rows."""
@@ -194,48 +179,3 @@ class Joint(Composed):
         (groups, kept), mechanism = self.groups(table), self.vectors.designer.mechanism(vectors)
         batches = only_kept(self.vectors.trial.for_confirming(mechanism, CONFIRMING), kept)
         return _BEYOND_CONFIRMING * self.leak.attack(batches, groups, kept, CONFIRMING).worst[0]
-
-
-def joint_operator(
-    generalization: Operator,
-    frame: pd.DataFrame,
-    *,
-    columns: Sequence[str],
-    max_leak: float,
-    min_cosine: float | None,
-    seed: int,
-) -> Joint:
-    """`generalization` beside a projection of `columns`, which may add at most `max_leak`."""
-    if not isinstance(generalization, GlobalRecoding):
-        raise InputError(
-            "Projected columns go with the recodings levels and cuts. Local recoding changes its "
-            "labels after the search, when the leak has been judged."
-        )
-    problem, names = generalization.problem, tuple(dict.fromkeys(find_columns(columns, frame)))
-    if twice := [name for name in names if name in (*problem.published, problem.person)]:
-        raise InputError(f"The column {twice[0]!r} cannot be projected and have another role too.")
-    if taken := [name for name in problem.published if name[:1] in "zZ" and name[1:].isdigit()]:
-        raise InputError(f"The vectors are published as z1, z2, …; rename the column {taken[0]!r}.")
-    ids = (problem.person, *problem.pseudonyms)
-    refuse_linked_rows(frame, [name for name in problem.published if name in ids])
-    for name in (name for name in problem.published if name not in problem.qi):
-        # The attackers would take them for one value, and so miss what the spelling tells.
-        if len(categories(frame[name])[1]) < frame[name].nunique():
-            raise InputError(
-                f"The column {name!r} spells one value, or a gap, in several ways, which may tell "
-                "rows apart. Spell each in one way."
-            )
-    floor, prediction = MIN_COSINE if min_cosine is None else min_cosine, problem.prediction
-    roles = RecordColumns(
-        names, tuple(problem.qi), problem.target if prediction else None, problem.person
-    )
-    records = Records.read(
-        frame,
-        roles,
-        floor=floor,
-        seed=seed,
-        date_format=problem.date_format,
-        test=prediction.test if prediction else None,
-    )
-    requirement = Limits(max_leak=max_leak, min_cosine=floor, families=PLAIN_NOISE_FAMILIES)
-    return Joint(generalization, Vectors(records, requirement, replace(problem, seed=seed)))

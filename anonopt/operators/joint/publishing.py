@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import pkgutil
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,24 +14,31 @@ from anonopt.engine.operator import Plan
 from anonopt.errors import InputError
 from anonopt.operators.generalization.plan import StoredPlan
 from anonopt.operators.joint.leak import only_kept
+from anonopt.operators.joint.operator import JointSearch
 from anonopt.operators.projection import claims, publishing
 from anonopt.operators.projection.accuracy import balanced_accuracy
 from anonopt.operators.projection.apply import new_record_warnings, sanitize_new
 from anonopt.operators.projection.plan import ProjectionPlan
-from anonopt.operators.projection.sanitizing import Sanitized, read_vectors, rejected, sanitize
+from anonopt.operators.projection.sanitizing import Sanitized, read_vectors, sanitize
 from anonopt.operators.projection.split import agent_codes
+from anonopt.privacy.claims import Written
 from anonopt.privacy.guarantee import Guarantee
+from anonopt.privacy.verifier import rejected
+from anonopt.release import gate
 from anonopt.release.release import Figure, Release
 from anonopt.search.space import Genomes
 from anonopt.tables import find_columns, sort_rows
-from anonopt.utility.vectors import Flags, Rows
-
-if TYPE_CHECKING:
-    from anonopt.operators.joint.operator import Joint
+from anonopt.tables.dataset import Dataset
+from anonopt.tables.vectors import Flags, Rows
 
 # Every attacker runs twice here, with the vectors and without.
 _EFFORT = replace(REPORTING, rows=50_000, layers=(96,), epochs=10, trees=3, rounds=60)
-_APPLY_GENERALIZATION = "anonopt.operators.generalization.apply:apply_plan"
+
+
+class Joint(JointSearch):
+    def release(self, plan: Plan) -> Release:
+        table = self.split(plan.genome)["generalization"]
+        return publish(self, np.hstack([table, self._settle(plan.genome)[0]]))
 
 
 def publish(joint: Joint, genome: Genomes) -> Release:
@@ -71,15 +76,12 @@ def publish(joint: Joint, genome: Genomes) -> Release:
     return replace(both, figures=(*both.figures, *figures), warnings=warnings)
 
 
-def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
-    """Give new rows the saved labels and the saved projection. k is checked; the leak is not."""
-    if not isinstance(generalization := plan.get("generalization"), Mapping):
-        raise InputError("The plan is damaged: it has no generalization.")
-    saved = ProjectionPlan.read(plan.get("projection"))
+def apply_beside(generalized: Release, projection: Any, frame: pd.DataFrame) -> Release:
+    """Give new rows, which have their labels, the saved projection. The leak is not checked."""
+    saved = ProjectionPlan.read(projection)
     if saved.mode != "mean" or saved.differential:
         raise InputError("The plan is damaged: its projection is not that of a joint run.")
-    generalized = pkgutil.resolve_name(_APPLY_GENERALIZATION)(generalization, frame)
-    refuse_linked_rows(frame, StoredPlan.read(generalization).pseudonyms)
+    refuse_linked_rows(frame, StoredPlan.read(generalized.plan).pseudonyms)
     sanitized, floors = sanitize_new(saved, frame)
     measures = publishing.shape_measures(saved) | publishing.cosine_measures(sanitized.sent, floors)
     both = _beside(generalized, sanitized, measures, applied=True)
@@ -104,10 +106,11 @@ def _beside(
 ) -> Release:
     assert generalized.table is not None
     plan, table = sanitized.plan, generalized.table.join(sanitized.table)
+    claim = LabelsAndVectors(generalized, sanitized, applied)
     return replace(
         generalized,
-        guarantee=_guarantee(generalized.guarantee, plan, applied),
-        verify=partial(_verify, generalized, sanitized, table),
+        guarantee=claim.guarantee(),
+        claims=[claim],
         table=table,
         columns={**generalized.columns, **claims.describe_columns(plan, with_target=False)},
         plan={
@@ -119,17 +122,28 @@ def _beside(
     )
 
 
-def _verify(
-    generalized: Release, sanitized: Sanitized, table: pd.DataFrame, written: pd.DataFrame
-) -> None:
-    """The vectors come last, so the other columns are still in the order their verifier expects."""
-    names = sanitized.plan.names
-    if list(written.columns) != list(table.columns):
-        raise rejected("the file does not have the release's columns")
-    generalized.verify(written.drop(columns=names))
-    if not np.allclose(read_vectors(written[names]), sort_rows(table)[names], 1e-12, 0):
-        raise rejected("the file's vectors are not the ones that were measured")
-    sanitized.verify_vectors()
+@dataclass(frozen=True)
+class LabelsAndVectors:
+    """The labels meet the claims of `generalized`, and the vectors are those that were measured."""
+
+    generalized: Release
+    sanitized: Sanitized
+    applied: bool
+
+    def guarantee(self) -> Guarantee:
+        return _guarantee(self.generalized.guarantee, self.sanitized.plan, self.applied)
+
+    def check(self, written: Written, data: Dataset) -> None:
+        """The vectors come last, so the other columns are still sorted as their claims expect."""
+        names, labelled = self.sanitized.plan.names, self.generalized.table
+        assert labelled is not None
+        table = labelled.join(self.sanitized.table)
+        if list(written.table) != list(table):
+            raise rejected("the file does not have the release's columns")
+        gate.check(self.generalized, written.table.drop(columns=names), data)
+        if not np.allclose(read_vectors(written.table[names]), sort_rows(table)[names], 1e-12, 0):
+            raise rejected("the file's vectors are not the ones that were measured")
+        self.sanitized.verify_vectors()
 
 
 def _guarantee(syntactic: Guarantee, plan: ProjectionPlan, applied: bool) -> Guarantee:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from anonopt.operators.projection.leak import share
-from anonopt.utility.vectors import Floats, Rows
+from anonopt.tables.vectors import Floats, Rows
 
 #: A numerical guard only: an error under this share of a column's variance is rounding.
 LEAST_HIDDEN = 1e-12

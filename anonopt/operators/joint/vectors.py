@@ -14,8 +14,8 @@ from anonopt.operators.projection.trial import Batch, Trial
 from anonopt.release.release import Release
 from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes
+from anonopt.tables.vectors import Floats
 from anonopt.utility.objective import NEED_TARGET
-from anonopt.utility.vectors import Floats
 
 # How often a refinement starts afresh rather than from the projection that it has.
 _FRESH_SHARE = 0.25

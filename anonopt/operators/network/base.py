@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,11 +12,11 @@ import numpy as np
 from anonopt.engine.operator import Operator
 from anonopt.operators.network import routes
 from anonopt.operators.network.users import Users
-from anonopt.privacy.network.claims import Provenance, guarantee, simulation
+from anonopt.privacy.network.claims import NetworkBudget, Provenance, simulation
 from anonopt.privacy.network.published import comparison
 from anonopt.privacy.network.study import Account, Study, Trust
 from anonopt.privacy.network.transcript import Transcript
-from anonopt.privacy.network.verify import privacy_record, verify_document, verify_transcript
+from anonopt.privacy.network.verify import privacy_record
 from anonopt.privacy.noise import SimulatedRandomness
 from anonopt.release.release import Figure, Release
 from anonopt.search.scores import Scores
@@ -132,17 +131,20 @@ class NetworkOperator(Operator):
         limits: Sequence[str] = (),
     ) -> Release:
         study, provenance = self.study, self.setting.provenance
-        claim = guarantee(study, account, provenance, self.result_name)
+        claim = NetworkBudget(
+            study, account, transcript, provenance, self.result_name, self.file_name
+        )
+        promise = claim.guarantee()
         privacy = privacy_record(study, account) | {
             "tuning": provenance.tuning,
-            "statement": claim.statement,
+            "statement": promise.statement,
             "simulation": simulation(provenance),
         }
         published = comparison(study, account, self.task)
         note = "These are for the data's owner. They use the private rows and are not covered by ε."
         return Release(
-            guarantee=replace(claim, limits=(*claim.limits, *limits)),
-            verify=partial(_verify, study, account, transcript, self.file_name),
+            guarantee=replace(promise, limits=(*promise.limits, *limits)),
+            claims=[claim],
             documents={self.file_name: {"task": self.task, **document, "privacy": privacy}},
             columns=columns,
             plan={"operator": f"network {self.task}", **settings, **asdict(account)},
@@ -163,17 +165,6 @@ class NetworkOperator(Operator):
                 "users to be exposed outright. Choose it well below 1 / users."
             )
         return cautions
-
-
-def _verify(
-    study: Study,
-    account: Account,
-    transcript: Transcript,
-    file_name: str,
-    documents: Mapping[str, Any],
-) -> None:
-    verify_document(study, documents.get(file_name, {}))
-    verify_transcript(study, account, documents[file_name], transcript)
 
 
 def cap_warnings(users: Users, cap: int) -> list[str]:

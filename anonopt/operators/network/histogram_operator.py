@@ -14,7 +14,8 @@ from anonopt.operators.network import base
 from anonopt.operators.network.base import NetworkOperator, Setting, Values
 from anonopt.operators.network.bins import Binning
 from anonopt.operators.network.histograms import HistogramProtocol
-from anonopt.operators.network.routes import MOST_HOPS, Floats, Integers
+from anonopt.operators.network.options import MOST_HOPS
+from anonopt.operators.network.routes import Floats, Integers
 from anonopt.operators.network.users import Users
 from anonopt.privacy.network.study import Study
 from anonopt.privacy.network.transcript import Transcript, Witness

@@ -1,31 +1,24 @@
-"""The options that the three network commands share, and how they become a study."""
+"""The options of `anonopt network sum`, `histogram` and `sgd`."""
 
 from __future__ import annotations
 
-import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
+from numbers import Real
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-import numpy as np
-import pandas as pd
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, model_validator
 
 from anonopt.errors import InputError
-from anonopt.operators.network.base import Setting
-from anonopt.operators.network.edges import read_graph
-from anonopt.operators.network.public import check_public
-from anonopt.operators.network.routes import MOST_HOPS
-from anonopt.operators.network.users import GREATEST_NUMBER, Users
-from anonopt.privacy.gaussian import check_budget
-from anonopt.privacy.network.claims import Provenance
-from anonopt.privacy.network.study import MOST_USERS, Study, Topology
-from anonopt.runs.job import AnyCase, Job
-from anonopt.tables import as_text, find_columns, read_table
-from anonopt.tables.columns import a_few, folded
+from anonopt.options.base import option
+from anonopt.options.groups import RunOptions
+from anonopt.options.kinds import AnyCase, Names, TableSource
 
 MOST_ROWS_PER_USER = 10_000
+MOST_HOPS = 10_000_000
+#: Larger numbers are read as this, so that sums and squares stay finite.
+GREATEST_NUMBER = 1e100
 
 
 def parse_bounds(value: Any) -> tuple[float, float]:
@@ -45,43 +38,73 @@ def _topology(value: Any) -> Any:
     # A job file's paths arrive joined to its folder, and so do the two words.
     word = Path(value).name.strip().lower()
     is_word = word in ("ring", "complete") and (
-        folded(str(value)) == word or not Path(value).exists()
+        str(value).strip().lower() == word or not Path(value).exists()
     )
     return word if is_word else Path(value)
 
 
-def _table(value: Any) -> Any:
-    if isinstance(value, str | os.PathLike):
-        return Path(value)
-    if not isinstance(value, pd.DataFrame):
-        raise InputError(f"public must be a DataFrame or a path, not {type(value).__name__}.")
-    return value
+def _bins(value: Any) -> Any:
+    return (str(value),) if isinstance(value, Real) else value
 
 
-Bounds = Annotated[tuple[float, float], BeforeValidator(parse_bounds)]
+def _feature_bounds(value: Any) -> Any:
+    if isinstance(value, str) and "=" in value:
+        pairs = (item.rpartition("=") for item in value.split(","))
+        value = {name.strip(): bounds for name, _, bounds in pairs}
+    if isinstance(value, Mapping):
+        return {str(name): parse_bounds(bounds) for name, bounds in value.items()}
+    return parse_bounds(value)
 
 
-class NetworkJob(Job):
-    usual_topology: ClassVar[Topology] = "ring"
+def _label(value: Any) -> Any:
+    return value if isinstance(value, Iterable) else str(value)
 
-    epsilon: float
-    delta: float
-    user: str | None = None
-    users: int | None = Field(None, le=MOST_USERS)
-    rows_per_user: int | None = Field(None, ge=1, le=MOST_ROWS_PER_USER)
-    topology: Annotated[Literal["ring", "complete"] | Path, BeforeValidator(_topology)] | None = (
-        None
+
+class StudyOptions(RunOptions):
+    without_flag = frozenset({"table", "keep_order", "format"})
+
+    epsilon: float = option(..., "The privacy budget for all the rows of one user.", "E")
+    delta: float = option(..., "The chance that it fails; well below 1 / users, such as 1e-6.", "D")
+    user: str | None = option(None, "The column that tells whose each row is.", "COL")
+    users: int | None = option(None, "Deal the rows out to N made-up users instead.", "N")
+    rows_per_user: int | None = option(
+        None, "The most rows that count for one user.", "K", ge=1, le=MOST_ROWS_PER_USER
     )
-    trust: Annotated[Literal["network", "local", "central"], AnyCase] = "network"
-    colluders: int = Field(1, ge=0)
-    public: Annotated[Path | pd.DataFrame, BeforeValidator(_table)] | None = None
-    tune_on_private: bool = False
-    hops: int | None = Field(None, ge=1, le=MOST_HOPS)
-    visits: int | None = Field(None, ge=1, le=MOST_ROWS_PER_USER)
-    closing_hops: int | None = Field(None, ge=0, le=MOST_HOPS // 10)
+    topology: Annotated[Literal["ring", "complete"] | Path, BeforeValidator(_topology)] | None = (
+        option(None, "Who may pass the token to whom.", "ring|complete|EDGES.csv")
+    )
+    trust: Annotated[Literal["network", "local", "central"], AnyCase] = option(
+        "network", "Who sees what."
+    )
+    colluders: int = option(1, "The most users who pool what they see; 1 is no pooling.", "C", ge=0)
+    public: TableSource | None = option(
+        None, "Similar rows that are not private, to scale and tune on.", "TABLE"
+    )
+    tune_on_private: bool = option(False, "Tune on the private rows; ε excludes that.", rare=True)
+    hops: int | None = option(
+        None, "The length of a walk. Default: tuned.", "T", rare=True, ge=1, le=MOST_HOPS
+    )
+    visits: int | None = option(
+        None,
+        "The most contributions by one user, or a ring's rounds.",
+        "K",
+        rare=True,
+        ge=1,
+        le=MOST_ROWS_PER_USER,
+    )
+    closing_hops: int | None = option(
+        None,
+        "Noise-only hops before publishing. Default: tuned.",
+        "R",
+        rare=True,
+        ge=0,
+        le=MOST_HOPS // 10,
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        from anonopt.privacy.gaussian import check_budget
+
         check_budget(self.epsilon, self.delta)
         if (self.user is None) == (self.users is None):
             raise InputError(
@@ -92,109 +115,72 @@ class NetworkJob(Job):
             raise InputError("Give --public or --tune-on-private, not both.")
         return self
 
-    def data_columns(self) -> tuple[str, ...]:
-        """The named columns that are computed on, which a public table must have too."""
-        raise NotImplementedError
 
-    def walk_options(self, study: Study) -> set[str]:
-        """Which of hops, visits and closing_hops mean something in this study."""
-        raise NotImplementedError
+class SumOptions(StudyOptions):
+    """Estimate the sum of a column."""
 
-    def named_columns(self) -> tuple[str, ...]:
-        return (*self.data_columns(), *([self.user] if self.user else []))
+    without_flag = StudyOptions.without_flag | {"keep", "keep_rest"}
 
-    def setting(self, frame: pd.DataFrame) -> Setting:
-        usual = self.usual_topology if self.colluders <= 1 else "complete"
-        topology, weights, nodes = self.topology or usual, None, None
-        if isinstance(topology, Path):
-            (weights, nodes), topology = read_graph(topology), "graph"
-        users = self._users(frame, nodes)
-        colluders = max(self.colluders, 1)
-        study = Study(
-            self.epsilon, self.delta, users.count, self.trust, topology, colluders, weights
-        )
-        self._check_walk(study)
-        tuning: Literal["none", "public", "private"] = "none" if self.public is None else "public"
-        provenance = Provenance("private" if self.tune_on_private else tuning, self.user is None)
-        return Setting(
-            study, users, provenance, self.hops, self.visits, self.closing_hops, self.seed
-        )
+    column: str = option(..., "The column to add up or count.", "x")
+    bounds: Annotated[tuple[float, float], BeforeValidator(parse_bounds)] | None = option(
+        None, "The range of a value, known without the private rows.", "LO,HI"
+    )
 
-    def own_columns(self, names: Sequence[str], frame: pd.DataFrame) -> tuple[str, ...]:
-        """The table's spelling of columns to compute on."""
-        columns = find_columns(names, frame)
-        if self.user and (user := find_columns([self.user], frame)[0]) in columns:
-            raise InputError(f"The column {user!r} names the users, so it can have no other role.")
-        return columns
+    @model_validator(mode="after")
+    def _one_column(self) -> Self:
+        if self.keep or self.keep_rest:
+            raise InputError("A sum or a histogram is one result, so it can keep no columns.")
+        return self
 
-    def sample(self, frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame | None:
-        """The rows to tune on, spelling `columns` as the private table does."""
-        if self.public is None:
-            return frame if self.tune_on_private else None
-        public = self.public
-        try:
-            if isinstance(public, Path):
-                layout = self.model_dump(include={"encoding", "separator", "decimal"})
-                public = read_table(public, **layout, columns=self.columns, wanted=columns)
-            else:
-                public = as_text(public, decimal=self.decimal)
-            public = public.rename(
-                columns=dict(zip(find_columns(columns, public), columns, strict=True))
-            )
-        except InputError as error:
-            raise InputError(f"The public table cannot be used. {error}") from None
-        user = find_columns([self.user], frame)[0] if self.user else None
-        check_public(public, frame, columns, user)
-        return public
 
-    def caps(self, setting: Setting, sample: pd.DataFrame | None) -> tuple[tuple[int, int], Users]:
-        """The least and greatest cap on a user's rows to try, and whose the sample's rows are."""
-        named = [
-            c for c in (() if sample is None else sample) if folded(c) == folded(self.user or "")
+class HistogramOptions(SumOptions):
+    """Estimate how many rows fall in each bin of a column."""
+
+    without_flag = SumOptions.without_flag | {"visits", "closing_hops"}
+
+    bins: Annotated[Names, BeforeValidator(_bins)] = option(
+        (), "10 equal bins, edges as in 0,18,65, or names as in a,b.", "N|EDGES|NAMES"
+    )
+    categories: Names = option(
+        (), "Values to count as they are, even if they are numbers.", "a,b,c"
+    )
+    hierarchies: Path | Mapping[str, Any] | None = option(
+        None, "Search the cuts of COLUMN.csv in this folder for bins.", "DIR"
+    )
+
+
+class SgdOptions(StudyOptions):
+    """Train a logistic regression by private gradient descent."""
+
+    target: str = option(..., "The binary column to predict.", "y")
+    positive: Annotated[str, BeforeValidator(_label)] | None = option(
+        None, "Its class that a score above 0 stands for."
+    )
+    bounds: (
+        Annotated[
+            tuple[float, float] | dict[str, tuple[float, float]], BeforeValidator(_feature_bounds)
         ]
-        if sample is not None and named:
-            owners = Users.named(sample[named[0]])[0]
-            most = min(self.rows_per_user or MOST_ROWS_PER_USER, int(owners.sizes.max()))
-            return (1, most), owners
-        # Dealt rows are a public layout. Named users' sizes are private, so only 1 can be assumed.
-        cap = self.rows_per_user or (1 if self.user else int(setting.users.sizes.max()))
-        rows = 1 if sample is None else len(sample)
-        return (cap, cap), Users.dealt(rows, math.ceil(rows / cap))
-
-    def _users(self, frame: pd.DataFrame, nodes: list[str] | None) -> Users:
-        if self.user is not None:
-            users, names = Users.named(frame[find_columns([self.user], frame)[0]])
-            return users if nodes is None else _placed(users, names, nodes)
-        count = self.users or 0
-        if count > len(frame):
-            raise InputError(f"users is {count:,}, but the table has only {len(frame):,} rows.")
-        if nodes is not None and len(nodes) != count:
-            raise InputError(
-                f"users is {count:,}, but the graph's edges join {len(nodes):,}. A user with no "
-                "edge would be disconnected, so the two numbers must agree."
-            )
-        return Users(np.arange(len(frame), dtype=np.int64) % max(count, 1), count)
-
-    def _check_walk(self, study: Study) -> None:
-        for name in ("hops", "visits", "closing_hops"):
-            if getattr(self, name) is not None and name not in self.walk_options(study):
-                raise InputError(
-                    f"{name} means nothing to {self.command} with trust {study.trust} and "
-                    f"topology {study.topology}. Leave it out."
-                )
-        if (self.visits or 0) * study.users > MOST_HOPS:
-            raise InputError(
-                f"{self.visits:,} visits to each of {study.users:,} users are more than the limit "
-                f"of {MOST_HOPS:,} hops."
-            )
-
-
-def _placed(users: Users, names: Iterable[str], nodes: list[str]) -> Users:
-    """The same users, numbered as in the graph. A node with no rows is a user who holds none."""
-    places = pd.Index(nodes).get_indexer(list(names))
-    if absent := [name for name, place in zip(names, places, strict=True) if place < 0]:
-        raise InputError(
-            f"The graph is disconnected: no edge reaches the users {a_few(absent)}. The token must "
-            "be able to reach every user."
-        )
-    return Users(places[users.owners].astype(np.int64), len(nodes))
+        | None
+    ) = option(None, "The features' ranges, to scale without --public.", "LO,HI|a=LO:HI,...")
+    clip: float | None = option(
+        None,
+        "The greatest norm of a gradient, up to 1. Default: tuned.",
+        "C",
+        rare=True,
+        ge=1e-6,
+        le=1,
+    )
+    step_size: float | None = option(
+        None, "The constant step size. Default: tuned.", "ETA", rare=True, ge=1e-12, le=1e6
+    )
+    radius: float | None = option(
+        None,
+        "How far the model may move from its start. Default: tuned.",
+        "R",
+        rare=True,
+        ge=1e-6,
+        le=1e12,
+    )
+    warm_start: bool = option(
+        False, "Start from a model of the public rows, not from zero.", rare=True
+    )

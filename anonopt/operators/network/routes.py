@@ -8,13 +8,12 @@ from scipy.stats import binom
 
 from anonopt.errors import RequirementError
 from anonopt.kernels.compiling import kernel
+from anonopt.operators.network.options import MOST_HOPS
 from anonopt.privacy.network.study import Account, Study
 from anonopt.privacy.noise import Randomness
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
-
-MOST_HOPS = 10_000_000
 
 
 def ring_route(users: int, hops: int) -> Integers:

@@ -11,7 +11,8 @@ from anonopt.engine.operator import Plan
 from anonopt.errors import InputError
 from anonopt.operators.network import base
 from anonopt.operators.network.base import NetworkOperator, Setting, Values
-from anonopt.operators.network.routes import MOST_HOPS, Floats
+from anonopt.operators.network.options import MOST_HOPS
+from anonopt.operators.network.routes import Floats
 from anonopt.operators.network.sums import SumProtocol
 from anonopt.operators.network.users import Users
 from anonopt.privacy.network.study import Study, walk_account

@@ -10,14 +10,12 @@ import numpy as np
 import pandas as pd
 
 from anonopt.errors import InputError
+from anonopt.operators.network.options import GREATEST_NUMBER
 from anonopt.operators.network.routes import Floats, Integers, visit_numbers
 from anonopt.privacy.noise import Randomness
 from anonopt.tables import encode, is_missing, parse_numbers
 from anonopt.tables.columns import a_few
 from anonopt.tables.values import names_nobody, plain_ids
-
-#: Larger numbers are read as this, so that sums and squares stay finite.
-GREATEST_NUMBER = 1e100
 
 
 def user_codes(names: Iterable[str]) -> tuple[Integers, list[str]]:

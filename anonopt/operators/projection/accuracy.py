@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
+from anonopt.tables.vectors import Floats, Rows, whitener
 from anonopt.utility.classifiers import failures_explained, make_classifier
-from anonopt.utility.vectors import Floats, Rows, whitener
 
 Labelled = tuple[Floats, Rows]
 _MOST_SCORES = 8

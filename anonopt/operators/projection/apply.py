@@ -29,7 +29,7 @@ from anonopt.operators.projection.split import LEAST_ROWS, agent_codes
 from anonopt.release.release import Figure, Release
 from anonopt.tables import find_columns, is_missing
 from anonopt.tables.columns import a_few, folded
-from anonopt.utility.vectors import Floats
+from anonopt.tables.vectors import Floats
 
 _CHECKED_ROWS = 50_000
 
@@ -49,15 +49,25 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
         **cosine_measures(sanitized.sent, floors),
     }
     return Release(
-        claims.guarantee(saved, with_target=target is not None, applied=True),
-        sanitized.verify,
-        sanitized.table,
+        table=sanitized.table,
+        claims=[claims.SanitizedVectors(sanitized, applied=True)],
         columns=claims.describe_columns(saved, with_target=target is not None),
         plan=saved.model_dump(),
         measures=measures,
         figures=(Figure("Rows", f"{released:,}", f"{len(frame):,}"), cosine_figure(measures)),
         warnings=(*new_record_warnings(sanitized), *composing(saved, agents)),
     )
+
+
+def redated(plan: Any, date_format: str | None) -> Any:
+    """The plan for rows whose dates are written in this other way."""
+    if date_format is None:
+        return plan
+    dated, columns = {"date_format": date_format}, ProjectionPlan.read(plan).columns
+    return {
+        **plan,
+        "columns": [c.model_dump() | (dated if c.kind == "date" else {}) for c in columns],
+    }
 
 
 def sanitize_new(

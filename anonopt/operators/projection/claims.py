@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from anonopt.operators.projection.plan import Differential, Evidence, ProjectionPlan
+from anonopt.operators.projection.sanitizing import Sanitized
+from anonopt.privacy.claims import Written
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.privacy.noise import noise_statement
 from anonopt.privacy.separation import ACCEPTED_INPUT
+from anonopt.tables.dataset import Dataset
 
 NOT_A_PROOF = (
     "This is a measurement, not a proof, and not differential privacy. An attacker with more "
@@ -38,15 +42,26 @@ _FAMILIES = {
 }
 
 
-def guarantee(
-    plan: ProjectionPlan, *, with_target: bool = True, applied: bool = False
-) -> Guarantee:
-    """`applied` means that the records are not those that the plan was measured on."""
-    target = (plan.target,) if plan.target and with_target else ()
-    if plan.differential:
-        return _differential(plan, plan.differential, target)
-    assert plan.evidence is not None
-    return _empirical(plan, plan.evidence, target, applied)
+@dataclass(frozen=True)
+class SanitizedVectors:
+    """The file holds the vectors that were measured, with the noise that the plan states.
+
+    `applied` means that the records are not those that the plan was measured on.
+    """
+
+    sanitized: Sanitized
+    applied: bool = False
+
+    def guarantee(self) -> Guarantee:
+        plan = self.sanitized.plan
+        target = (plan.target,) if plan.target and plan.target in self.sanitized.table else ()
+        if plan.differential:
+            return _differential(plan, plan.differential, target)
+        assert plan.evidence is not None
+        return _empirical(plan, plan.evidence, target, self.applied)
+
+    def check(self, written: Written, data: Dataset) -> None:
+        self.sanitized.verify(written.table)
 
 
 def describe_columns(plan: ProjectionPlan, *, with_target: bool = True) -> dict[str, str]:

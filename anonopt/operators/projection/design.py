@@ -20,7 +20,7 @@ from anonopt.operators.projection.records import Records
 from anonopt.operators.projection.requirement import Limits
 from anonopt.operators.projection.screen import unexplained
 from anonopt.search.space import Bit, Choice, Gene, Genomes, Integer, Real, Space
-from anonopt.utility.vectors import Flags, Floats, norms
+from anonopt.tables.vectors import Flags, Floats, norms
 
 Genes = Mapping[str, Any]
 

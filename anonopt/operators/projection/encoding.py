@@ -14,7 +14,7 @@ from anonopt.errors import InputError
 from anonopt.tables import encode, find_columns, is_missing, parse_dates, parse_numbers
 from anonopt.tables.columns import a_few, folded
 from anonopt.tables.values import NUMBER, matches
-from anonopt.utility.vectors import MOST_LEVELS, Floats, Rows, common_enough
+from anonopt.tables.vectors import MOST_LEVELS, Floats, Rows, common_enough
 
 MOST_WIDTH = 1000
 _LARGEST = 1e100

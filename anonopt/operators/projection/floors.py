@@ -11,7 +11,7 @@ import pandas as pd
 from anonopt.errors import InputError
 from anonopt.operators.projection.mechanism import Mechanism, cosines
 from anonopt.tables import is_missing, parse_numbers
-from anonopt.utility.vectors import Flags, Floats, Rows, norms
+from anonopt.tables.vectors import Flags, Floats, Rows, norms
 
 Mode = Literal["mean", "gate", "prefix"]
 

@@ -13,7 +13,7 @@ from anonopt.errors import RequirementError
 from anonopt.operators.projection.records import Records, indicators
 from anonopt.operators.projection.screen import bends, cells, unexplained, whitened
 from anonopt.operators.projection.trial import Batch, Trial, samples
-from anonopt.utility.vectors import Floats, Rows
+from anonopt.tables.vectors import Floats, Rows
 
 # The last attackers have more rows and more capacity than the search's. They find about this many
 # times the nonlinear part of a leak that those found, and a little more of any leak.

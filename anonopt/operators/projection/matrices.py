@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anonopt.utility.vectors import Flags, Floats, norms
+from anonopt.tables.vectors import Flags, Floats, norms
 
 _RIDGE = 0.01
 

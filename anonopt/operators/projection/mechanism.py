@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg.blas import dgemm
 
-from anonopt.utility.vectors import Floats, norms
+from anonopt.tables.vectors import Floats, norms
 
 # Rows at a time: a block and its product stay in the processor's cache.
 _BLOCK = 1024

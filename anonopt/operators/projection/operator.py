@@ -1,4 +1,4 @@
-"""The projection as an operator: a cheap score, a dear one, and the release."""
+"""The projection as an operator: a cheap score and a dear one. `publishing` adds the release."""
 
 from __future__ import annotations
 
@@ -9,19 +9,17 @@ import numpy as np
 import pandas as pd
 
 from anonopt.attacks.attackers import CONFIRMING
-from anonopt.engine.operator import Operator, Plan
+from anonopt.engine.operator import Operator
 from anonopt.operators.projection.accuracy import Labelled, balanced_accuracy, quick_accuracy
 from anonopt.operators.projection.design import NOISE_STEPS, Designer
 from anonopt.operators.projection.leak import Leak, check_target, target_leak
-from anonopt.operators.projection.publishing import publish
 from anonopt.operators.projection.records import Records
 from anonopt.operators.projection.requirement import Limits
 from anonopt.operators.projection.trial import LEAST_RELEASED, Batch, Trial
 from anonopt.privacy.noise import SimulatedRandomness
-from anonopt.release.release import Release
 from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes
-from anonopt.utility.vectors import Floats, Rows
+from anonopt.tables.vectors import Floats, Rows
 
 # What each safer plan may keep of the leak that the refused one adds to the target's.
 _SAFER_SHARES = (0.8, 0.55, 0.3)
@@ -38,7 +36,7 @@ class Assessment:
     shortfall: float
 
 
-class ProjectionOperator(Operator):
+class ProjectionSearch(Operator):
     """Tunes on `records`, and releases `table`. Only with a privacy budget are they different."""
 
     objective_name = "utility lost"
@@ -78,9 +76,6 @@ class ProjectionOperator(Operator):
                 ladder.append(genome)
                 shares.pop(0)
         return np.array(ladder)[1:]
-
-    def release(self, plan: Plan) -> Release:
-        return publish(self, plan.genome)
 
     def labels(self, genome: Genomes) -> Rows:
         """The labels as they would be published."""

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
 from anonopt.attacks import reconstruction
 from anonopt.attacks.attackers import NAMES, REPORTING, squared_errors
+from anonopt.engine.operator import Plan
 from anonopt.errors import RequirementError
 from anonopt.operators.projection import claims, matrices
 from anonopt.operators.projection.accuracy import balanced_accuracy
 from anonopt.operators.projection.floors import MOST_WITHHELD, Floors, Sent
 from anonopt.operators.projection.leak import Leaks, check_target, share, target_leak
+from anonopt.operators.projection.operator import ProjectionSearch
 from anonopt.operators.projection.plan import Evidence, ProjectionPlan
 from anonopt.operators.projection.records import Records, class_codes
 from anonopt.operators.projection.sanitizing import sanitize
@@ -21,14 +23,16 @@ from anonopt.operators.projection.split import agent_codes
 from anonopt.operators.projection.trial import Batch
 from anonopt.release.release import Figure, Release
 from anonopt.search.space import Genomes
-from anonopt.utility.vectors import Floats, Rows
-
-if TYPE_CHECKING:
-    from anonopt.operators.projection.operator import ProjectionOperator
+from anonopt.tables.vectors import Floats, Rows
 
 _COMPARED_ROWS, _KNOWN_PAIRS = 600, 25
 _FEW_TEST_ROWS = 500
 _INFORMED = ("knows the matrix", "knows the matrix and the prior", f"knows {_KNOWN_PAIRS} pairs")
+
+
+class ProjectionOperator(ProjectionSearch):
+    def release(self, plan: Plan) -> Release:
+        return publish(self, plan.genome)
 
 
 def publish(operator: ProjectionOperator, genome: Genomes) -> Release:
@@ -70,9 +74,8 @@ def publish(operator: ProjectionOperator, genome: Genomes) -> Release:
         "reconstruction": adversaries,
     }
     return Release(
-        claims.guarantee(plan),
-        sanitized.verify,
-        sanitized.table,
+        table=sanitized.table,
+        claims=[claims.SanitizedVectors(replace(sanitized, plan=plan))],
         columns=claims.describe_columns(plan),
         plan=plan.model_dump(),
         measures=measures,

@@ -14,7 +14,7 @@ from anonopt.operators.projection.encoding import Encoder, categories, fit_colum
 from anonopt.operators.projection.floors import Floors, read_floors
 from anonopt.operators.projection.split import Split, agent_codes
 from anonopt.tables import encode
-from anonopt.utility.vectors import Flags, Floats, Rows
+from anonopt.tables.vectors import Flags, Floats, Rows
 
 MOST_CLASSES = 50
 _ROWS_PER_COORDINATE = 4

@@ -13,8 +13,6 @@ from anonopt.privacy.gaussian import gaussian_sigma
 from anonopt.utility.objective import parse_objective
 
 FAMILIES = ("shaped", "nrp", "brp", "pca", "asup", "drop")
-#: `prefix` needs an orthonormal basis of the whole space.
-PREFIX_FAMILIES = ("shaped", "brp", "pca")
 #: Without the one whose own noise follows private features, which DP and joint plans do not use.
 PLAIN_NOISE_FAMILIES = tuple(family for family in FAMILIES if family != "asup")
 MAX_LEAK, MIN_COSINE = 0.1, 0.6

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr, ndtr, ndtri
 
-from anonopt.errors import VerificationError
 from anonopt.operators.projection.floors import Sent, send
 from anonopt.operators.projection.mechanism import Mechanism
 from anonopt.operators.projection.plan import ProjectionPlan
 from anonopt.operators.projection.records import class_codes, one_spelling
 from anonopt.privacy.noise import SystemRandomness, add_gaussian
+from anonopt.privacy.verifier import rejected
 from anonopt.tables import is_missing, sort_rows
-from anonopt.utility.vectors import Floats
+from anonopt.tables.vectors import Floats
 
 _DIGITS = 7
 _BLOCK = 65_536
@@ -92,10 +92,6 @@ def read_vectors(cells: pd.DataFrame) -> Floats:
         )
     except ValueError:
         raise rejected("a vector holds something that is not a number") from None
-
-
-def rejected(fault: str) -> VerificationError:
-    return VerificationError(f"The verifier rejected the release: {fault}.")
 
 
 def _add_noise(vectors: Floats, mechanism: Mechanism) -> None:

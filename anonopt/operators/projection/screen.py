@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from anonopt.utility.vectors import Floats, Rows, whitener
+from anonopt.tables.vectors import Floats, Rows, whitener
 
 _ROWS_PER_BEND = 40
 

@@ -10,7 +10,7 @@ import pandas as pd
 from anonopt.errors import InputError
 from anonopt.operators.projection.encoding import categories
 from anonopt.tables.values import people_of
-from anonopt.utility.vectors import Rows
+from anonopt.tables.vectors import Rows
 
 LEAST_ROWS = 200
 _LEAST_PART = 30

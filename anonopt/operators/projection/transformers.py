@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from anonopt.errors import InputError
 from anonopt.operators.projection import matrices
 from anonopt.operators.projection.mechanism import Mechanism, project_raw
-from anonopt.utility.vectors import Flags, Floats
+from anonopt.tables.vectors import Flags, Floats
 
 _SECRET = os.urandom(32)
 _AMOUNT = [Interval(Real, 0, None, closed="left")]

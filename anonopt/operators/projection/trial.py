@@ -12,7 +12,7 @@ from anonopt.attacks.attackers import REPORTING, Effort, Sample
 from anonopt.operators.projection.floors import MOST_WITHHELD, Mode, Sent, send
 from anonopt.operators.projection.mechanism import Mechanism
 from anonopt.operators.projection.records import Records
-from anonopt.utility.vectors import Floats, Rows
+from anonopt.tables.vectors import Floats, Rows
 
 _FIT_ROWS, _VALIDATION_ROWS = 5000, 5000
 _MOST_COPIES = 3

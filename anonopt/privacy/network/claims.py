@@ -6,11 +6,14 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from anonopt.privacy.claims import Written
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.privacy.network.study import Account, Study, unamplified
-from anonopt.privacy.network.verify import privacy_record
+from anonopt.privacy.network.transcript import Transcript
+from anonopt.privacy.network.verify import privacy_record, verify_document, verify_transcript
 from anonopt.privacy.noise import RESPONSE_STATEMENT, noise_statement
 from anonopt.privacy.separation import ACCEPTED_INPUT
+from anonopt.tables.dataset import Dataset
 
 _SETTINGS = "the scaling, bounds, bins, labels and tuned settings"
 _PLACES = {"ring": "a ring", "complete": "the complete graph", "graph": "the given graph"}
@@ -27,6 +30,26 @@ class Provenance:
 
     tuning: Literal["none", "public", "private"] = "none"
     dealt: bool = False
+
+
+@dataclass(frozen=True)
+class NetworkBudget:
+    """The document's noise meets the study's ε, and the run did what its account says."""
+
+    study: Study
+    account: Account
+    transcript: Transcript
+    provenance: Provenance
+    result_name: str
+    file_name: str
+
+    def guarantee(self) -> Guarantee:
+        return guarantee(self.study, self.account, self.provenance, self.result_name)
+
+    def check(self, written: Written, data: Dataset) -> None:
+        document = written.documents.get(self.file_name, {})
+        verify_document(self.study, document)
+        verify_transcript(self.study, self.account, document, self.transcript)
 
 
 def simulation(provenance: Provenance) -> str:

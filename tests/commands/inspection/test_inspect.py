@@ -6,9 +6,9 @@ import pytest
 
 from anonopt.cli import main
 from anonopt.commands.inspect import inspect
+from anonopt.commands.registry import read_job
 from anonopt.datasets import load_adult
 from anonopt.errors import AnonoptWarning, InputError
-from anonopt.runs.jobfile import read_job
 from tests.commands.inspection.clinic import HEADER, patients, save_workbook
 
 
@@ -99,7 +99,7 @@ def test_a_column_that_cannot_be_read_for_sure_is_left_out_with_the_fix(tmp_path
     with pytest.warns(AnonoptWarning):
         inspect(path, date_format="%d.%m.%Y").write(tmp_path / "job.toml")
     job = read_job(tmp_path / "job.toml")
-    assert (job.date_format, job.builders) == ("%d.%m.%Y", {"born": "dates"})
+    assert (job.options.date_format, job.options.builders) == ("%d.%m.%Y", {"born": "dates"})
 
 
 def test_a_columns_name_stays_text_in_the_job_and_the_terminal(tmp_path):

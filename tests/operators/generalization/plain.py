@@ -7,13 +7,13 @@ from collections import Counter, defaultdict
 import numpy as np
 import pandas as pd
 
-from anonopt.commands.anonymize import AnonymizeJob
+from anonopt.commands.registry import make_job
 
 GAPS = ("", "?")
 
 
 def operator(frame, **options):
-    return AnonymizeJob.parse(options).operator(frame)
+    return make_job("anonymize", options).operator(frame)
 
 
 def random_tree(rng, leaves):

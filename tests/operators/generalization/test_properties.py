@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from anonopt import InputError, RequirementError, VerificationError
 from anonopt.engine.operator import Plan
 from anonopt.engine.optimize import optimize
+from anonopt.release import gate
 from anonopt.tables import as_text, sort_rows
+from anonopt.tables.dataset import Dataset
 from tests.operators.generalization.plain import meets, operator, random_table, shares
 
 QI = ["a", "b", "c"]
@@ -80,7 +82,7 @@ def test_every_release_is_true_and_meets_its_requirement(seed, rows, job, models
     event("released")
     release = task.release(plan)
     table = release.table
-    release.verify(sort_rows(table))
+    gate.check(release, sort_rows(table), Dataset(task.problem.frame))
 
     assert rows - len(table) <= job["max_suppression"] * rows + 1e-9
     assert table["s"].tolist() == frame["s"][table.index].tolist()
@@ -106,4 +108,4 @@ def test_the_gate_stops_a_plan_that_the_search_got_wrong():
     task.recode = operator(frame, qi=QI, k=1).recode
     release = task.release(Plan(task.space.high))
     with pytest.raises(VerificationError, match="not 10"):
-        release.verify(sort_rows(release.table))
+        gate.check(release, sort_rows(release.table), Dataset(frame))

@@ -7,9 +7,8 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict
 
 from anonopt.attacks.attackers import CONFIRMING
-from anonopt.commands.anonymize import AnonymizeJob
+from anonopt.commands.registry import make_job
 from anonopt.operators.joint.leak import only_kept
-from anonopt.tables import as_text
 
 ROWS = 4000
 RNG = np.random.default_rng(0)
@@ -28,8 +27,8 @@ def words(codes):
 def measured_and_recounted(columns, role, cells, pay):
     table = pd.DataFrame({"age": AGE, "pay": pay.round(2), "other": NOISE[::-1], **columns})
     roles = {"qi": ["age", *columns]} if role == "qi" else {"qi": "age", "keep": list(columns)}
-    job = AnonymizeJob.parse({"k": 1, "recoding": "levels", "project": "pay,other", **roles})
-    joint = job.operator(as_text(table))
+    job = make_job("anonymize", {"k": 1, "recoding": "levels", "project": "pay,other", **roles})
+    joint = job.operator(table)
     own = joint.vectors
     raw = own.space.decode(own.starts()[0]) | {"family": "drop", "clip": 8.0}
     sent = own.trial.simulate(

@@ -4,10 +4,10 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import anonopt
-from anonopt.commands.anonymize import AnonymizeJob
+from anonopt.commands.registry import make_job, read_job
 from anonopt.engine.operator import Plan
 from anonopt.errors import InputError, RequirementError, VerificationError
-from anonopt.runs.jobfile import read_job
+from anonopt.release import gate
 from anonopt.storage.bundled import bundled
 from anonopt.tables import as_text
 
@@ -58,24 +58,24 @@ def test_the_table_is_k_anonymous_and_the_vectors_do_not_undo_it(result):
 
 
 def test_giving_back_the_exact_age_is_a_leak_even_beside_narrow_bands():
-    job = AnonymizeJob.parse(JOB | {"k": 5, "recoding": "levels", "builders": ["age=bands:10"]})
-    joint = job.operator(as_text(TABLE))
+    job = make_job("anonymize", JOB | {"k": 5, "recoding": "levels", "builders": ["age=bands:10"]})
+    joint = job.operator(TABLE)
     raw = joint.vectors.space.decode(joint.vectors.starts()[0]) | {"family": "drop", "clip": 4.0}
     genome = np.r_[1, 0, joint.vectors.space.encode(raw)]
     assert joint.evaluate(genome[None]).violations[0] > 0.5
     with pytest.raises(RequirementError, match=r"reached 0\.[89]\d+ for 'age'"):
         joint.release(Plan(genome))
     # With the age published exactly there is nothing to give back, so the same vectors pass.
-    exact = AnonymizeJob.parse(job.model_dump(exclude_defaults=True) | {"k": 1})
+    exact = make_job("anonymize", job.options.model_dump(exclude_defaults=True) | {"k": 1})
     genome[0] = 0
-    assert exact.operator(as_text(TABLE)).confirm(genome[None]).feasible[0]
+    assert exact.operator(TABLE).confirm(genome[None]).feasible[0]
 
 
 def test_a_code_with_many_rare_values_is_protected_too():
     rng = np.random.default_rng(0)
     places = rng.integers(400, size=len(TABLE))
     table = TABLE.assign(town=[f"0{place:03}" for place in places], months=places / 7)
-    joint = AnonymizeJob.parse(JOB).operator(as_text(table))
+    joint = make_job("anonymize", JOB).operator(table)
     coarsest = joint.split(joint.starts()[0])["generalization"]
     raw = joint.vectors.space.decode(joint.vectors.starts()[0]) | {"family": "drop", "clip": 4.0}
     assert (
@@ -87,7 +87,7 @@ def test_the_verifier_checks_both_parts(result):
     written = as_text(result.table)
     for changed in (written.assign(z1="0"), written.assign(age="30"), written.drop(columns="z1")):
         with pytest.raises(VerificationError):
-            result._release.verify(changed)
+            gate.check(result._release, changed, result._data)
 
 
 def test_a_saved_plan_carries_over(result):
@@ -116,13 +116,13 @@ def test_what_cannot_be_done_is_refused():
 
 def test_the_shipped_adult_job_names_real_columns():
     job = read_job(bundled("datasets/adult-joint.toml"))
-    assert job.project
-    assert set(job.named_columns()) <= set(pd.read_csv(job.table, nrows=1))
+    assert job.options.project
+    assert set(job.needs.named) <= set(pd.read_csv(job.options.table, nrows=1))
 
 
 def test_noise_is_added_where_attackers_beat_the_screen():
-    job = AnonymizeJob.parse(JOB | {"recoding": "levels", "builders": ["age=bands:10"]})
-    joint = job.operator(as_text(TABLE))
+    job = make_job("anonymize", JOB | {"recoding": "levels", "builders": ["age=bands:10"]})
+    joint = job.operator(TABLE)
     space = joint.vectors.space
     genes = space.decode(joint.vectors.starts()[0]) | {"family": "drop", "clip": 4.0, "sigma": 0.23}
     # Months are blurred by 0.23 · 17.3 years, which gives back a third of what a band hides.
@@ -135,7 +135,7 @@ def test_the_little_that_narrow_bands_hide_is_measured_in_full():
     """Four-year bands hide 0.4% of the variance of age."""
     options = {"k": 5, "recoding": "levels", "builders": ["age=bands:4"]}
     table = TABLE.assign(months=2026 - TABLE["age"])
-    joint = AnonymizeJob.parse(JOB | options).operator(as_text(table))
+    joint = make_job("anonymize", JOB | options).operator(table)
     raw = joint.vectors.space.decode(joint.vectors.starts()[0]) | {"family": "drop", "clip": 8.0}
     genome = np.r_[1, 0, joint.vectors.space.encode(raw)]
     assert joint.vectors.designer.mechanism(genome[2:]).sigma.min() > 0

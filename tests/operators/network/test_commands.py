@@ -14,8 +14,9 @@ import pytest
 
 import anonopt
 from anonopt.cli import main
+from anonopt.commands.registry import read_job
 from anonopt.privacy import noise
-from anonopt.runs.jobfile import read_job
+from anonopt.release import gate
 from tests.operators.network.studies import people
 from tests.paths import SAMPLES
 
@@ -256,7 +257,7 @@ def test_the_verifier_rejects_a_document_that_does_not_meet_its_epsilon(function
         place = content if key in content else content["privacy"]
         place[key] = place[key] * change if isinstance(change, float) else change
         with pytest.raises(anonopt.VerificationError):
-            result._release.verify(documents)
+            gate.check(result._release, documents, result._data)
 
 
 def test_the_command_writes_a_release_and_a_job_that_runs_again(tmp_path):
@@ -284,8 +285,8 @@ def test_stored_formats_keep_their_keys(name, function, options):
     result = function(PRIVATE, **options)
     assert stored.keys() <= {"format_version", *document(result)}
     assert stored["privacy"].keys() <= document(result)["privacy"].keys()
-    result._release.verify(dict.fromkeys(result.documents, stored))
-    assert read_job(SAMPLES / f"network-{name}-1.toml").epsilon == 2
+    gate.check(result._release, dict.fromkeys(result.documents, stored), result._data)
+    assert read_job(SAMPLES / f"network-{name}-1.toml").options.epsilon == 2
 
 
 SUMMED = "sum --column age --bounds 0,100"
@@ -311,7 +312,7 @@ SUMMED = "sum --column age --bounds 0,100"
         ("sum --column age", "Give --bounds"),
         ("sum --column age --bounds 9,1", "lower first"),
         ("sum --column job --bounds 0,1", "must hold numbers"),
-        ("sum --column id --bounds 0,1", "names the users"),
+        ("sum --column id --bounds 0,1", "both column and user"),
         ("histogram --column job", "needs bins"),
         ("histogram --column age --bins 5", "needs bins"),
         ("histogram --column age --bins 5,3", "rise"),

@@ -1,6 +1,6 @@
 import pytest
 
-from anonopt.operators.projection.operator import ProjectionOperator
+from anonopt.operators.projection.publishing import ProjectionOperator
 from anonopt.privacy import noise
 
 

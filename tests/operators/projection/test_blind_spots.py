@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 
 import anonopt
-from anonopt.commands.anonymize import AnonymizeJob
+from anonopt.commands.registry import make_job
 from anonopt.engine.operator import Plan
 from anonopt.errors import InputError, RequirementError
-from anonopt.operators.projection.method import ProjectJob
 from anonopt.tables import as_text
 from tests.operators.projection.people import in_order, people, project
 
@@ -66,7 +65,7 @@ def with_floors(high):
 def test_one_agents_long_prefixes_are_not_averaged_away():
     options = {"floor_column": "floor", "floor_mode": "prefix"}
     job = {"private": "secret", "target": "ill", "agent": "who", "keep_rest": True} | options
-    operator = ProjectJob.parse(job).operator(as_text(with_floors(1.0)))
+    operator = make_job("project", job).operator(as_text(with_floors(1.0)))
     assert not operator.evaluate(operator.starts()).feasible.any()
     with pytest.raises(RequirementError, match=r"reached (0\.99|1\.00)"):
         operator.release(Plan(operator.starts()[0]))
@@ -82,7 +81,7 @@ def test_one_agents_long_prefixes_are_not_averaged_away():
 def joint_leak(table, **options):
     """What the public columns add, sent nearly bare beside quasi-identifiers that are all `*`."""
     job = {"qi": "secret", "project": "twin,a", "k": 30, "recoding": "levels"} | options
-    joint = AnonymizeJob.parse(job).operator(as_text(table))
+    joint = make_job("anonymize", job).operator(table)
     bare = joint.vectors.space.decode(joint.vectors.starts()[0]) | {"family": "drop", "clip": 4.0}
     genome = np.r_[joint.generalization.space.high, joint.vectors.space.encode(bare)]
     return joint.leak.screen(

@@ -73,7 +73,7 @@ def test_a_saved_plan_keeps_its_guarantee_unless_its_noise_is_lowered(result, tm
         ({"sigma": 0.1}, "sigma cannot be set"),
         ({"public": PROTECTED}, "also in the protected table"),
         ({"public": pd.concat([PUBLIC, PROTECTED[:50]])}, "also in the protected table"),
-        ({"public": PUBLIC.drop(columns="a")}, "In the public table: .* no column 'a'"),
+        ({"public": PUBLIC.drop(columns="a")}, "public table cannot be used.* no column 'a'"),
     ],
 )
 def test_it_is_not_claimed_where_its_conditions_fail(options, cause):

@@ -10,11 +10,11 @@ from sklearn.model_selection import cross_val_score
 
 import anonopt
 from anonopt.cli import main
+from anonopt.commands.registry import make_job, read_job
 from anonopt.engine.operator import Plan
 from anonopt.errors import InputError, RequirementError, VerificationError
 from anonopt.operators.projection.apply import apply_plan
-from anonopt.operators.projection.method import ProjectJob
-from anonopt.runs.jobfile import read_job
+from anonopt.release import gate
 from anonopt.tables import as_text
 from tests.operators.projection.people import cosines, encoded, in_order, people, project
 from tests.paths import SAMPLES
@@ -31,7 +31,7 @@ def result():
 
 def operator(table, **options):
     usual = {"private": "secret", "target": "ill", "agent": "who", "keep_rest": True}
-    return ProjectJob.parse(usual | options).operator(as_text(table))
+    return make_job("project", usual | options).operator(table)
 
 
 def test_the_release_trains_a_classifier_and_hides_the_secret(result):
@@ -204,7 +204,7 @@ def test_the_verifier_rejects_a_changed_file(result):
     written = as_text(result.table)
     for changed in (written[1:], written.assign(z1="0"), written.assign(ill="yes")):
         with pytest.raises(VerificationError):
-            result._release.verify(changed)
+            gate.check(result._release, changed, result._data)
 
 
 def test_a_saved_plan_sanitizes_a_new_agent(result):
@@ -215,7 +215,7 @@ def test_a_saved_plan_sanitizes_a_new_agent(result):
     assert result.plan["clip"] is None
     noise = (release.table.drop(columns="ill").to_numpy() - expected) / result.plan["sigma"]
     assert noise[:, free].std() == pytest.approx(1, abs=0.25)
-    assert "When this plan was made" in release.guarantee.statement
+    assert "When this plan was made" in release.claims[0].guarantee().statement
     assert list(apply_plan(result.plan, as_text(new[:1].drop(columns="ill"))).table)[-1] != "ill"
 
 
@@ -241,6 +241,6 @@ def test_the_command_and_the_stored_samples(tmp_path):
     assert stop.value.code == 0
     assert list(pd.read_csv(out / "release/table.csv")) == ["z1", "z2", "z3", "z4", "ill"]
     assert "Guarantee (empirical)" in (out / "release/datasheet.md").read_text()
-    assert read_job(out / "job.toml").m == 4
+    assert read_job(out / "job.toml").options.m == 4
     for run in (out, SAMPLES / "projection-plan-1.json"):
         assert len(anonopt.apply(run, people(100, seed=2)).table) == 100

@@ -11,13 +11,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import reduce
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from anonopt.engine.operator import Exact, Spread
 from anonopt.errors import InputError
 from anonopt.operators.generalization.global_recoding.decoding import LEAVES
+from anonopt.operators.generalization.global_recoding.operator import GlobalRecoding
 from anonopt.operators.generalization.global_recoding.scoring import (
     DISCERNIBILITY,
     LOSS,
@@ -28,16 +28,15 @@ from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes
 from anonopt.utility.features import Floats
 
-if TYPE_CHECKING:
-    from anonopt.operators.generalization.global_recoding.levels import Levels
-
 MOST_PLANS = 5_000_000
 TASKS = 4
 # Bounds are sums of rounded numbers, so a plan is pruned only when it is clearly no better.
 ROUNDING = 1e-12
 
 
-def search_exactly(levels: Levels, spread: Spread, should_stop: Callable[[int], bool]) -> Exact:
+def search_exactly(
+    levels: GlobalRecoding, spread: Spread, should_stop: Callable[[int], bool]
+) -> Exact:
     lattice = _Lattice(levels)
     best, best_scores = levels.space.high, Scores([math.inf], [math.inf])
     evaluations, limit = 0, math.inf
@@ -58,7 +57,7 @@ def search_exactly(levels: Levels, spread: Spread, should_stop: Callable[[int], 
     return Exact(best, best_scores, evaluations, proven=True)
 
 
-def _score(levels: Levels, genomes: Genomes) -> tuple[Floats, Floats]:
+def _score(levels: GlobalRecoding, genomes: Genomes) -> tuple[Floats, Floats]:
     """The costs, and the costs if only the monotone rules suppressed."""
     costs, rules = levels.costs(genomes), monotone_part(levels.rules)
     all_monotone = len(rules.models) == len(levels.rules.models)
@@ -66,7 +65,7 @@ def _score(levels: Levels, genomes: Genomes) -> tuple[Floats, Floats]:
 
 
 class _Lattice:
-    def __init__(self, levels: Levels) -> None:
+    def __init__(self, levels: GlobalRecoding) -> None:
         self.levels = levels
         floors, ceilings = levels.coding.levels.T
         self.free = np.flatnonzero(ceilings > floors)

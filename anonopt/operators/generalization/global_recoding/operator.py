@@ -49,8 +49,8 @@ class GlobalRecoding(Generalization):
     def repair(self, genomes: Genomes) -> Genomes:
         return canonical(self.coding, np.ascontiguousarray(genomes))
 
-    def costs(self, genomes: Genomes) -> Floats:
-        return self.score_on(self.rows, self.rules, genomes)[0]
+    def costs(self, genomes: Genomes, rules: Rules | None = None) -> Floats:
+        return self.score_on(self.rows, rules or self.rules, genomes)[0]
 
     def score_on(
         self, rows: Rows, rules: Rules, genomes: Genomes

@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from anonopt.commands.anonymize import AnonymizeJob
+from anonopt.commands.registry import make_job
 from anonopt.engine.optimize import optimize
-from anonopt.runs.run import load
 
 QI = ["town", "age", "job"]
 TOWNS = [[f"t{n}", f"county{n // 2}", f"state{n // 4}", "*"] for n in range(8)]
@@ -31,7 +30,7 @@ def operator(frame, **options):
     defaults = {"qi": QI, "recoding": "local"}
     if "qi" not in options:
         defaults["hierarchies"] = {"town": TOWNS}
-    job, frame = load(AnonymizeJob.parse(defaults | options), frame)
+    job, frame = make_job("anonymize", defaults | options), frame
     return job.operator(frame)
 
 

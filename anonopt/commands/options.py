@@ -1,0 +1,63 @@
+"""The options of the commands that are no operator's own."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from pydantic import field_validator
+
+from anonopt.operators.generalization.options import BuilderOptions
+from anonopt.operators.joint.options import AnonymizeOptions
+from anonopt.options.base import option
+from anonopt.options.groups import ClassOptions, FollowUpOptions, ReadingOptions
+from anonopt.options.kinds import Share
+
+_RANGE = re.compile(r"\s*([0-9]{1,15})\s*(?:\.{2,3}|[-–…:,]|to)\s*([0-9]{1,15})\s*")
+
+
+class FrontOptions(AnonymizeOptions):
+    """Find the most useful release for each k in a range, in one search."""
+
+    without_flag = frozenset({"table", "stream"})
+
+    k: tuple[int, int] = option((2, 100), "The range of k. Default: 2..100.", "LO..HI", short="-k")  # type: ignore[assignment]
+    min_accuracy: Share | None = option(
+        None, "Release the greatest k whose validation accuracy is this.", "A", gt=0
+    )
+
+    @field_validator("k", mode="before")
+    @classmethod
+    def _as_range(cls, given: Any) -> tuple[int, int]:
+        ends = [*given[:1], *given[-1:]] if isinstance(given, range) else given
+        text = "..".join(map(str, ends)) if isinstance(ends, list | tuple) else str(ends)
+        match = _RANGE.fullmatch(text)
+        if not match or not 1 <= int(match[1]) < int(match[2]):
+            raise ValueError(f"k is {given!r}, but a front needs a rising range, as in -k 2..100.")
+        return int(match[1]), int(match[2])
+
+
+class PickOptions(FollowUpOptions):
+    """Release one point of a front, without searching again."""
+
+    without_flag = frozenset({"run"})
+
+    k: int = option(
+        ..., "The least k; the best point that has it is released.", "K", short="-k", ge=1
+    )
+
+
+class AuditOptions(ReadingOptions, ClassOptions):
+    """Measure a table's k, l, t and risk. Exit 1 if a stated requirement fails."""
+
+    k: int | None = option(None, "Require classes of at least this size.", "K", short="-k", ge=1)
+    max_suppression: Share | None = option(
+        None, "A limit on rows with * in every quasi-identifier.", "SHARE"
+    )
+    hierarchies: Any = option(
+        None, "Sensitive columns' hierarchies, for hierarchical distance.", "DIR", rare=True
+    )
+
+
+class InspectOptions(ReadingOptions, BuilderOptions):
+    """Describe a table's columns, likely identifiers and risk, and draft a job for it."""

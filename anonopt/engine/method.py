@@ -1,0 +1,63 @@
+"""How a job becomes an operator."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, TypeVar
+
+from anonopt.engine.operator import Operator
+from anonopt.engine.tuner import Tuner
+from anonopt.errors import InputError
+from anonopt.options.groups import OutputOptions
+from anonopt.release.release import Release
+from anonopt.tables.dataset import Dataset
+from anonopt.tables.needs import Needs
+
+Own = TypeVar("Own", bound=OutputOptions)
+
+
+class Method(Generic[Own]):
+    """Set `command` and `options`, and write `needs` and `build`; `apply` is optional."""
+
+    #: The command's word, and job.toml's.
+    command: ClassVar[str]
+    options: type[Own]
+    #: The values of a plan's `operator` that are this method's, if it describes its own plans.
+    plans: ClassVar[tuple[str, ...]] = ()
+    #: Other commands whose job files it takes as its own.
+    also_reads: ClassVar[tuple[str, ...]] = ()
+
+    def needs(self, options: Own) -> Needs:
+        raise NotImplementedError
+
+    def build(self, options: Own, data: Dataset) -> Operator:
+        """Check the options against the table, and set the operator up."""
+        raise NotImplementedError
+
+    def apply(self, plan: Mapping[str, Any], options: Any, data: Dataset) -> Release:
+        """Release new rows under a plan of an earlier run. `options` are those of `apply`."""
+        raise InputError(f"The plans of {self.command} cannot be applied to new rows.")
+
+    def solve(self, options: Own, data: Dataset, tuner: Tuner) -> Any:
+        """The release. A method that makes no single search replaces this."""
+        return self.signed(tuner.release(self.build(options, data)), data)
+
+    def signed(self, release: Release, data: Dataset) -> Release:
+        """The release, with what `apply` must know of its plan: whose it is, and what it needs."""
+        if self.plans:
+            return release
+        needs = {"roles": data.roles, "spends_epsilon": data.under_epsilon}
+        return replace(release, plan={**release.plan, "operator": self.command, "needs": needs})
+
+    def needs_to_apply(self, plan: Mapping[str, Any], options: Any) -> Needs:
+        try:
+            roles = {role: tuple(map(str, own)) for role, own in plan["needs"]["roles"].items()}
+            noisy = plan["needs"]["spends_epsilon"] is not False
+        except (AttributeError, KeyError, TypeError):
+            raise InputError("The plan is damaged: it does not say what it needs.") from None
+        return Needs(roles, may_share=[roles], as_named=True, spends_epsilon=noisy)
+
+    def arguments(self, options: Own) -> list[str] | None:
+        """What to type after the command, in the run folder, to run it again."""
+        return ["job.toml"]

@@ -1,0 +1,79 @@
+"""The options of a generalization."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, NonNegativeFloat, NonNegativeInt
+
+from anonopt.options.base import option
+from anonopt.options.groups import ClassOptions, DateOptions, StreamOptions
+from anonopt.options.kinds import AnyCase, ByColumn, Name, Names, Share
+
+
+def _sources(value: Any) -> Any:
+    """Hierarchies in forms that job.toml can hold: paths that it anchors, and lines of text."""
+    import pandas as pd
+
+    from anonopt.tables.frames import cell_text
+
+    def source(given: Any) -> Any:
+        if isinstance(given, pd.DataFrame):
+            return [[*map(cell_text, line)] for line in given.itertuples(index=False)]
+        return Path(given) if isinstance(given, str) else given
+
+    return {k: source(item) for k, item in value.items()} if isinstance(value, Mapping) else value
+
+
+class BuilderOptions(DateOptions):
+    """What `inspect` takes too, for the job that it drafts."""
+
+    k: int = option(5, "The least size of a class.", "K", short="-k", ge=1)
+    builders: Annotated[dict[str, str], ByColumn] = option(
+        {}, "Build a hierarchy, as in age=bands:5,10,20.", "COL=SPEC", repeated=True, rare=True
+    )
+
+
+class GeneralizationOptions(StreamOptions, BuilderOptions, ClassOptions):
+    target: Name | None = option(None, "The column that a classifier should still predict.", "y")
+    max_suppression: Share = option(0.05, "Rows that may be left out.", "SHARE")
+    hierarchies: Annotated[Path | dict[Any, Path | Any] | None, BeforeValidator(_sources)] = option(
+        None, "A folder with COLUMN.csv or *_COLUMN.csv.", "DIR"
+    )
+    recoding: Annotated[Literal["levels", "cuts", "local"], AnyCase] = option(
+        "cuts", "How values may be grouped."
+    )
+    labels: Annotated[Literal["hierarchy", "free"] | None, AnyCase] = option(
+        None, "free also allows [lo, hi] and {a|b}."
+    )
+    objective: str | dict[str, float] | None = option(
+        None,
+        "accuracy, cosine, loss, discernibility or classification; or a mix, accuracy:2,cosine:1.",
+        "NAME",
+    )
+    classifier: Any = option(
+        "boosting", "logistic, boosting, naive-bayes or neural-net.", "NAME", rare=True
+    )
+    weights: Annotated[dict[str, NonNegativeFloat], ByColumn] = option(
+        {}, "How much each column's detail matters. Default: 1.", "a=2,b=1", rare=True
+    )
+    min_level: Annotated[dict[str, NonNegativeInt], ByColumn] = option(
+        {}, "The least generalization of a column, as a hierarchy level.", "a=1", rare=True
+    )
+    max_level: Annotated[dict[str, NonNegativeInt], ByColumn] = option(
+        {}, "The greatest generalization of a column.", "a=2", rare=True
+    )
+    means: Names = option(
+        (), "Publish a class's mean in place of these columns' intervals.", "a,b", rare=True
+    )
+    medians: Names = option(
+        (), "Publish a class's median in place of these columns' intervals.", "a,b", rare=True
+    )
+    pseudonyms: Names = option(
+        (), "Publish keyed pseudonyms of these identifiers.", "a,b", rare=True
+    )
+    key_file: Path | None = option(
+        None, "The pseudonyms' secret key; it stays out of the run folder.", "FILE", rare=True
+    )

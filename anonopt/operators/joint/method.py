@@ -1,0 +1,66 @@
+"""The method `anonymize`: a generalization, with projected columns beside it if any are named.
+
+The projection is imported only where it is used, because it brings in scikit-learn.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from anonopt.engine.operator import Operator
+from anonopt.operators.generalization.method import Generalize
+from anonopt.operators.joint.options import AnonymizeOptions
+from anonopt.options.groups import ApplyOptions
+from anonopt.release.release import Release
+from anonopt.tables.dataset import Dataset
+from anonopt.tables.needs import Needs
+
+
+class Anonymize(Generalize[AnonymizeOptions]):
+    command, options, plans = "anonymize", AnonymizeOptions, ("generalization", "joint")
+
+    def needs(self, options: AnonymizeOptions) -> Needs:
+        needs = super().needs(options)
+        if not options.project:
+            return needs
+        roles = {**needs.roles, "project": options.project}
+        return replace(
+            needs, roles=roles, cannot_merge="projected columns need every row in memory"
+        )
+
+    def build(self, options: AnonymizeOptions, data: Dataset) -> Operator:
+        generalization = self.generalization(options, data)
+        if not options.project:
+            return generalization
+        from anonopt.operators.joint.setup import joint_operator
+
+        return joint_operator(
+            generalization,
+            data.frame,
+            columns=options.project,
+            max_leak=options.leak_limit,
+            min_cosine=options.min_cosine,
+            seed=options.seed,
+        )
+
+    def needs_to_apply(self, plan: Mapping[str, Any], options: ApplyOptions) -> Needs:
+        if plan["operator"] != "joint":
+            return super().needs_to_apply(plan, options)
+        from anonopt.operators.projection.plan import ProjectionPlan
+
+        needs = super().needs_to_apply(plan.get("generalization", {}), options)
+        projected = ProjectionPlan.read(plan.get("projection")).encoder.names
+        return replace(needs, roles={**needs.roles, "project": projected})
+
+    def apply(self, plan: Mapping[str, Any], options: ApplyOptions, data: Dataset) -> Release:
+        if plan["operator"] != "joint":
+            return super().apply(plan, options, data)
+        from anonopt.operators.joint.publishing import apply_beside
+        from anonopt.operators.projection.apply import redated
+
+        generalized = super().apply(plan["generalization"], options, data)
+        return apply_beside(
+            generalized, redated(plan["projection"], options.date_format), data.frame
+        )

@@ -1,0 +1,143 @@
+"""The options that several commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
+from anonopt.options.base import Options, option
+from anonopt.options.kinds import AnyCase, Name, Names, Share
+
+
+def _none_by_name(value: Any) -> Any:
+    return None if isinstance(value, str) and value.strip().lower() in ("", "none") else value
+
+
+class ReadingOptions(Options):
+    table: Path | None = option(None, "The run's table, if it has moved.", "FILE")
+    encoding: str | None = option(
+        None, "The file's text encoding, if the guess is wrong.", "E", rare=True
+    )
+    separator: str | None = option(
+        None, "What separates its cells, if the guess is wrong.", "S", rare=True
+    )
+    columns: Names = option((), "Column names, for a file with no header.", "a,b,c", rare=True)
+    sheet: str | None = option(None, "The sheet of a workbook.", "NAME", rare=True)
+    decimal: Literal[".", ","] | None = option(
+        None, "The decimal mark, where 1,234 could be read either way.", rare=True
+    )
+
+    def layout(self) -> dict[str, Any]:
+        """The keywords with which the table is read."""
+        return self.model_dump(include={"encoding", "separator", "columns", "sheet", "decimal"})
+
+
+class DateOptions(Options):
+    date_format: str | None = option(
+        None, "How dates are written, such as %d.%m.%Y.", "FORMAT", rare=True
+    )
+
+
+class OutputOptions(ReadingOptions):
+    """The options of a command that writes a run folder."""
+
+    format: Annotated[Literal["csv", "xlsx", "parquet"], AnyCase] = option(
+        "csv", "The published table's format."
+    )
+    keep_order: bool = option(False, "Also write in-order.csv, not for publishing.", rare=True)
+    out: Path | None = option(None, "The run folder. Default: a new one under runs/.", "DIR")
+
+
+class SearchOptions(Options):
+    search: Annotated[Literal["hybrid", "ga", "pso", "clpso", "random", "exact"], AnyCase] = option(
+        "hybrid", "How plans are searched.", rare=True
+    )
+    preset: Annotated[Literal["paper"] | None, AnyCase] = option(
+        None, "The settings of the hybrid GA-PSO paper.", rare=True
+    )
+    time: float | None = option(
+        None, "Time for the search. Default: until it has converged.", "SECONDS", gt=0
+    )
+    evaluations: int | None = option(
+        None, "Plans to score. With --seed, this makes a run repeatable.", "N", rare=True, ge=1
+    )
+    seed: int = option(0, "The search's seed; never that of privacy noise.", "N", rare=True, ge=0)
+    jobs: int | None = option(
+        None, "Threads. Default: one per core, up to 8.", "N", rare=True, ge=1, le=1024
+    )
+    scheduler: Annotated[Any, BeforeValidator(_none_by_name)] = option(
+        None, "Score plans on this Dask scheduler, or on 'local'.", "ADDRESS", rare=True
+    )
+
+
+class RunOptions(SearchOptions, OutputOptions):
+    """The options of every method."""
+
+    keep: Names = option((), "Other columns to use; a column with no role is left out.", "c,d")
+    keep_rest: bool = option(False, "Keep every column that has no role.")
+
+
+class StreamOptions(RunOptions):
+    """The options of a method that can work on merged rows."""
+
+    stream: bool | None = option(
+        None, "Keep the rows on disk. Default: if there are many.", rare=True
+    )
+
+
+class ClassOptions(Options):
+    """Which columns form classes, and what each class must meet."""
+
+    qi: Names = option(..., "Quasi-identifiers: what an outsider may know of a person.", "a,b,c")
+    sensitive: Names = option((), "Columns whose values the privacy models protect.", "s,t")
+    person: Name | None = option(None, "Count distinct values of this column, not rows.", "COL")
+    l_diversity: Any = option(
+        None, "distinct:3, entropy:4 or recursive:3,4.", "SPEC", repeated=True
+    )
+    t_closeness: Any = option(None, "0.2, ordered:0.2 or hierarchical:0.2.", "SPEC", repeated=True)
+    beta_likeness: Any = option(None, "2 or enhanced:2.", "SPEC", repeated=True, rare=True)
+    delta_disclosure: Any = option(
+        None, "A limit on |ln(class share / table share)|.", "DELTA", repeated=True, rare=True
+    )
+    alpha: Any = option(
+        None, "The greatest share of one value in a class.", "A", repeated=True, rare=True
+    )
+    max_average_risk: Share | None = option(
+        None, "A limit on the average re-identification risk.", "RISK", rare=True, gt=0
+    )
+
+    def models(self) -> dict[str, Any]:
+        """The settings of the models of sensitive values."""
+        names = ("l_diversity", "t_closeness", "beta_likeness", "delta_disclosure", "alpha")
+        return {name: getattr(self, name) for name in names}
+
+
+class FollowUpOptions(OutputOptions):
+    """The options of a command that builds on an earlier run, and searches nothing."""
+
+    run: Path | None = option(None, "The earlier run's folder.")
+    key_file: Path | None = option(None, "The pseudonyms' key. Default: the run's own.", "FILE")
+
+    def words(self, *arguments: str) -> list[str] | None:
+        """The command's words: these paths, and then each other option not at its default."""
+        paths = [getattr(self, name) for name in arguments]
+        if None in paths:
+            return None
+        words = [str(path.absolute()) for path in paths]
+        for name, value in self.model_dump(exclude_defaults=True, exclude={*arguments}).items():
+            value = value.absolute() if isinstance(value, Path) else value
+            words.append(f"--{name.replace('_', '-')}")
+            if value is not True:
+                words.append(",".join(value) if isinstance(value, tuple) else str(value))
+        return words
+
+
+class ApplyOptions(FollowUpOptions, DateOptions):
+    """Publish new rows under a saved plan, with its requirement checked again."""
+
+    without_flag = frozenset({"run", "table"})
+    max_suppression: Share | None = option(
+        None, "Rows that may be left out. Default: as in the plan.", "SHARE"
+    )

@@ -1,0 +1,148 @@
+"""Claims: what an operator says of its release, in a form that the gate can check."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import pandas as pd
+
+from anonopt.hierarchy import Hierarchy
+from anonopt.privacy.guarantee import Guarantee
+from anonopt.privacy.models import Requirement
+from anonopt.privacy.substitutes import verify_averages, verify_pseudonyms
+from anonopt.privacy.verifier import rejected, verify_generalized
+from anonopt.tables.dataset import WEIGHT, Dataset
+
+
+@dataclass(frozen=True)
+class Written:
+    """What was read back from the files of a release.
+
+    table:      every cell as text. Merged rows have their counts in the column `WEIGHT`
+    aligned:    the operator's own table, as text, indexed by each row's place in the input
+    documents:  the JSON files, by name
+    """
+
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    aligned: pd.DataFrame = field(default_factory=pd.DataFrame)
+    documents: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Claim(Protocol):
+    def guarantee(self) -> Guarantee | None:
+        """What the claim promises the people in the table; None if it is only about cells."""
+
+    def check(self, written: Written, data: Dataset) -> None:
+        """Raise VerificationError unless the claim is true of what was written."""
+
+
+@dataclass(frozen=True)
+class ClassRequirements:
+    """Every class of the quasi-identifiers meets the requirement, and every cell is true.
+
+    A true cell of `qi` is its row's value, `*`, `[low, high]`, `{a|b}` or an ancestor in the
+    column's hierarchy. In any other column it is the row's value.
+
+    exempt:     columns that hold something else, such as noisy values. Not for quasi-identifiers
+    averages:   quasi-identifiers that hold the `mean` or the `median` of their row's class
+    linked_by:  columns whose pseudonyms show that several rows are one person's
+    """
+
+    qi: Sequence[str]
+    requirement: Requirement
+    hierarchies: Mapping[str, Hierarchy] = field(default_factory=dict)
+    person: str | None = None
+    exempt: Sequence[str] = ()
+    averages: Mapping[str, str] = field(default_factory=dict)
+    linked_by: Sequence[str] = ()
+    date_format: str | None = None
+
+    def guarantee(self) -> Guarantee:
+        requirement, k = self.requirement, self.requirement.k
+        unit = "different people" if self.person else "rows"
+        statement = (
+            f"{k}-anonymous. Every published combination of {', '.join(self.qi)} is shared by at "
+            f"least {k} {unit}."
+        )
+        if k == 1:
+            statement = (
+                "k is 1, so a row may be unique: this gives no protection against singling out."
+            )
+        if further := [model.describe() for model in requirement.models]:
+            statement += f" Every class also meets: {'; '.join(further)}."
+        if (risk := requirement.max_average_risk) is not None:
+            statement += f" The average re-identification risk is at most {risk:g}."
+        if self.linked_by:
+            statement += (
+                f" That holds for each row alone: the pseudonyms of {', '.join(self.linked_by)} "
+                "link rows, and linked rows taken together may be unique."
+            )
+        return Guarantee(
+            kind="syntactic" if k > 1 or further or risk else "none",
+            statement=statement,
+            parameters=requirement.to_json(),
+            covers=tuple(dict.fromkeys([*self.qi, *(own.column for own in requirement.models)])),
+            assumptions=self._assumptions(),
+            limits=(
+                "This is not differential privacy. The labels were chosen by looking at the data, "
+                "and it may be possible to tell that someone is in the table.",
+                "The ends of an interval, and the members of a set, may be values that occur.",
+            ),
+        )
+
+    def check(self, written: Written, data: Dataset) -> None:
+        # Else k copies of one person's row would pass for a class.
+        for name in set(self.exempt) & set(self.qi):
+            raise rejected(f"the quasi-identifier {name!r} is exempt from holding true cells")
+        original, aligned = data.frame, written.aligned
+        if data.merging:
+            original = original.assign(**{WEIGHT: data.merging.weight})
+            aligned = aligned.assign(**{WEIGHT: data.merging.weight[aligned.index]})
+        verify_generalized(
+            written.table,
+            original=original,
+            aligned=aligned,
+            qi=self.qi,
+            requirement=self.requirement,
+            hierarchies=self.hierarchies,
+            person=self.person,
+            exempt=(*self.averages, *self.exempt),
+            date_format=self.date_format,
+            weight=WEIGHT if data.merging else None,
+        )
+        for name, statistic in self.averages.items():
+            verify_averages(data.frame, aligned, self.qi, name, statistic, self.date_format)
+
+    def _assumptions(self) -> tuple[str, ...]:
+        assumptions = [
+            f"Rows with the same {self.person} are one person, and rows with different ones are "
+            "not."
+            if self.person
+            else "One row is one person.",
+            "An attacker knows nothing of a person's row but the quasi-identifiers. Any other "
+            "published column that an outsider could know can single a row out.",
+            "No other release about the same people is combined with this one.",
+        ]
+        if self.requirement.models:
+            assumptions.append(
+                "The models of sensitive values count rows with a known value. A missing one (a "
+                "blank, or a marker such as ?, -, . or NA) adds nothing, and is not protected."
+            )
+        return tuple(assumptions)
+
+
+@dataclass(frozen=True)
+class KeyedPseudonyms:
+    """Each value of these columns has become its own HMAC. It goes with `ClassRequirements`."""
+
+    columns: Sequence[str]
+    key: bytes = field(repr=False)
+
+    def guarantee(self) -> None:
+        return None
+
+    def check(self, written: Written, data: Dataset) -> None:
+        for name in self.columns:
+            verify_pseudonyms(data.frame, written.aligned, name, self.key)

@@ -1,0 +1,87 @@
+"""From a path or a DataFrame to the Dataset that a method needs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from anonopt.errors import InputError
+from anonopt.options.groups import ReadingOptions, StreamOptions
+from anonopt.tables import as_text, find_columns
+from anonopt.tables.cellwise import Cellwise
+from anonopt.tables.dataset import Dataset
+from anonopt.tables.needs import Needs
+from anonopt.tables.reading import read_noted
+from anonopt.tables.stray_rows import empty_rows_note, without_empty_rows
+
+
+def load(
+    options: ReadingOptions,
+    needs: Needs,
+    frame: pd.DataFrame | None = None,
+    *,
+    name_skipped: bool = False,
+) -> Dataset:
+    """Read `frame`, or else the file `options.table`. `name_skipped` is as for `read_noted`."""
+    if isinstance(options, StreamOptions) and (merged := _merged(options, needs, frame)):
+        return merged
+    used = None if needs.rest else needs.named
+    cellwise = Cellwise(options.decimal, used) if needs.spends_epsilon else None
+    notes: list[str] = []
+    if frame is not None:
+        frame = as_text(frame, cellwise, options.decimal)
+    elif options.table is None:
+        raise InputError("The job names no table.")
+    else:
+        reading: dict[str, Any] = {
+            "wanted": needs.named,
+            "cellwise": cellwise,
+            "name_skipped": name_skipped,
+        }
+        frame, notes = read_noted(options.table, **options.layout() | reading)
+    if needs.groups_rows and not needs.spends_epsilon:
+        rows, frame = len(frame), without_empty_rows(frame)
+        if len(frame) < rows:
+            notes.append(empty_rows_note(rows - len(frame)))
+    if needs.as_named:
+        named = list(dict.fromkeys(needs.named))
+        spellings = dict(zip(find_columns(named, frame), named, strict=True))
+        if len(spellings) < len(named):
+            raise InputError(
+                "Two of the plan's columns match one of the table's. Spell them exactly."
+            )
+        frame = frame.rename(columns=spellings)
+    roles, tables = needs.resolve(list(frame)), {}
+    for name, (source, shared) in needs.tables.items():
+        columns = list(dict.fromkeys(column for role in shared for column in roles[role]))
+        try:
+            tables[name] = _further_table(source, columns, options, notes)
+        except InputError as error:
+            raise InputError(f"The {name} table cannot be used. {error}") from None
+    return Dataset(frame, roles, tables, tuple(notes), needs.spends_epsilon)
+
+
+def _merged(options: StreamOptions, needs: Needs, frame: pd.DataFrame | None) -> Dataset | None:
+    if frame is not None and options.stream:
+        raise InputError("Only a file or a folder can be streamed. Leave out stream.")
+    if frame is not None or options.table is None:
+        return None
+    from anonopt.streaming.reading import read_merged  # Here, because it brings in DuckDB.
+
+    return read_merged(options.table, options, needs)
+
+
+def _further_table(
+    source: Path | pd.DataFrame, columns: Sequence[str], options: ReadingOptions, notes: list[str]
+) -> pd.DataFrame:
+    """It is read as the main table is, and spells `columns` as that does."""
+    if isinstance(source, Path):
+        layout: dict[str, Any] = options.layout() | {"sheet": None}
+        table, own = read_noted(source, wanted=columns, **layout)
+        notes += own
+    else:
+        table = as_text(source, decimal=options.decimal)
+    return table.rename(columns=dict(zip(find_columns(columns, table), columns, strict=True)))
