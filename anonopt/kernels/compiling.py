@@ -1,51 +1,73 @@
-"""The one way that kernels are compiled: without the GIL, and cached where a cache can be kept."""
+"""The one way that kernels are compiled: without the GIL, on first call, and cached on disk."""
 
+import gc
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+
+from anonopt.kernels.cache import KernelCache
+from anonopt.kernels.helpers import Helper
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_HELPER: dict[str, Any] = {
-    "_nrt": False,
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-    "error_model": "numpy",
-}
+_ALLOCATING = {"nopython": True, "error_model": "numpy"}
+_PLAIN = _ALLOCATING | {"_nrt": False}
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` on first call. Threads run kernels side by side."""
-    return _compiled(function)
-
-
-def inlined(function: Function) -> Function:
-    """A small kernel that is pasted into its callers, which spares them reference counting."""
-    return _compiled(function, inline="always")
+    """A function that Python calls, with positional arguments. Threads run kernels side by side."""
+    return cast(Function, Kernel(function, _ALLOCATING))
 
 
 def inner(function: Function) -> Function:
-    """A kernel that allocates nothing, so it can take many arrays without counting references."""
-    return _compiled(function, _nrt=False)
+    """A kernel that allocates nothing. It counts no references, and compiles far sooner."""
+    return cast(Function, Kernel(function, _PLAIN))
 
 
 def helper(function: Function) -> Function:
-    """An `inner` kernel that only kernels call. With no wrapper for Python it compiles far sooner.
-
-    It is cached as a part of its callers.
-    """
-    return cast(Function, numba.njit(**_HELPER)(function))
+    """A function that allocates nothing and that only kernels call. It is cached within them."""
+    return cast(Function, Helper(function, _PLAIN))
 
 
 def small_helper(function: Function) -> Function:
     """A `helper` that the compiler must paste into its callers."""
-    return cast(Function, numba.njit(forceinline=True, **_HELPER)(function))
+    return cast(Function, Helper(function, _PLAIN | {"forceinline": True}))
 
 
-def _compiled(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
-        return cast(Function, numba.njit(**options)(function))
+def inlined(function: Function) -> Function:
+    """A function that numba pastes into its callers before it works out their types."""
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+class Kernel(CPUDispatcher):
+    """A helper with an entrance for Python. Other kernels call the helper directly."""
+
+    def __init__(self, function: Any, options: dict[str, Any]) -> None:
+        self._helper = body = Helper(function, options)
+
+        def entrance(*arguments: Any) -> Any:
+            return body(*arguments)
+
+        # numba names machine code after these, and two kernels must not share a name.
+        entrance.__name__ = function.__name__
+        entrance.__qualname__ = f"{function.__module__}.{function.__qualname__}"
+        super().__init__(entrance, {}, options | {"nogil": True, "no_cfunc_wrapper": True})
+        self._cache = KernelCache(self, body)
+
+    @global_compiler_lock
+    def compile(self, signature: Any) -> Any:
+        """Compiling makes millions of objects, and the collector's rounds would add a fifth."""
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(signature)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._helper._numba_type_

@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.kernels.compiling import helper, inner, kernel
-from anonopt.kernels.references import wide
+from anonopt.kernels.compiling import helper, inner
 from anonopt.operators.generalization import rules as kinds
 from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules
@@ -38,18 +37,19 @@ class Tally(NamedTuple):
     whole: Floats
 
 
-@kernel
 def new_tally(rules: Rules, rows: Rows) -> Tally:
     """A tally in which the published table is, so far, the whole input."""
     slots = rules.first_slot[-1]
     tally = Tally(np.zeros(slots), np.zeros(slots, np.int64), np.zeros((2, 4, slots)))
-    describe_whole(rules, rows, np.ones(len(rows.weight), np.bool_), tally.whole[INPUT])
-    describe_whole(rules, rows, np.ones(len(rows.weight), np.bool_), tally.whole[PUBLISHED])
+    if kinds.compares_with_whole(rules):
+        describe_whole(rules, rows, np.ones(len(rows.weight), np.bool_), tally.whole[INPUT])
+        tally.whole[PUBLISHED] = tally.whole[INPUT]
     return tally
 
 
-@inner
-def compares_with_whole(rules: Rules) -> bool:
+@helper
+def needs_whole(rules: Rules) -> bool:
+    """`rules.compares_with_whole`, for kernels."""
     found = False
     for model in range(len(rules.models)):
         found |= rules.models[model, 0] >= kinds.EQUAL
@@ -59,7 +59,7 @@ def compares_with_whole(rules: Rules) -> bool:
 @inner
 def describe_whole(rules: Rules, rows: Rows, kept: NDArray[np.bool_], whole: Floats) -> None:
     """Fill one side of `Tally.whole` from the rows that are `kept`."""
-    if not compares_with_whole(rules):
+    if not needs_whole(rules):
         return
     whole[:] = 0.0
     for column in range(len(rules.values)):
@@ -97,7 +97,7 @@ def inspect_class(
     """
     people, majority = 0, 0.0
     for column in range(len(rules.values)):
-        distinct = wide(0)
+        distinct = 0
         for row in members:
             slot = rows.tallied[column, row]
             if slot >= 0:
@@ -136,7 +136,7 @@ def column_passes(rules: Rules, column: int, tally: Tally, distinct: int) -> boo
         elif kind == kinds.RECURSIVE:
             passes = _is_recursively_diverse(counts, present, total, a, int(b))
         elif kind == kinds.ALPHA:
-            passes = _top_counts(counts, present, wide(1)) / total <= a + LENIENT
+            passes = _top_counts(counts, present, 1) / total <= a + LENIENT
         else:
             passes = True
             for side in range(2):
@@ -194,7 +194,7 @@ def _top_counts(counts: Floats, present: Slots, how_many: int) -> float:
 @helper
 def _is_recursively_diverse(counts: Floats, present: Slots, total: float, c: float, l: int) -> bool:
     tail = total - _top_counts(counts, present, l - 1)
-    return _top_counts(counts, present, wide(1)) / total < c * tail / total - STRICT
+    return _top_counts(counts, present, 1) / total < c * tail / total - STRICT
 
 
 @helper

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.kernels.compiling import helper, inner, kernel
-from anonopt.kernels.references import wide
+from anonopt.kernels.compiling import helper, inner
 from anonopt.operators.generalization.global_recoding.decoding import Mapping, decode
 from anonopt.operators.generalization.global_recoding.genes import Coding
 from anonopt.operators.generalization.rows import Rows
@@ -28,7 +27,6 @@ class Classes(NamedTuple):
     used: NDArray[np.uint32]
 
 
-@kernel
 def new_classes(rows: int) -> Classes:
     size = 16
     while size < 3 * rows:
@@ -111,4 +109,4 @@ def classify_plan(
     """Decode a genome and group the rows by it; return the number of classes."""
     for column in range(len(coding.kind)):
         decode(coding, column, genome, mapping)
-    return classify(coding, rows, mapping, wide(-1), classes)
+    return classify(coding, rows, mapping, -1, classes)

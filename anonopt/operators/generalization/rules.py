@@ -87,6 +87,10 @@ def if_any(rules: Rules) -> Rules | None:
     return rules if len(rules.values) else None
 
 
+def compares_with_whole(rules: Rules) -> bool:
+    return any(kind >= EQUAL for kind in rules.models[:, 0].tolist())
+
+
 def monotone_part(rules: Rules) -> Rules:
     """The rules that a class cannot break by growing, even when others are suppressed."""
     return rules._replace(models=rules.models[rules.models[:, 0] == DISTINCT])

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from anonopt.kernels.chance import below, uniform
 from anonopt.kernels.compiling import helper, inner
-from anonopt.kernels.references import wide
 from anonopt.operators.generalization.global_recoding import incremental_score as books
 from anonopt.operators.generalization.global_recoding.decoding import Mapping, decode, price_cosine
 from anonopt.operators.generalization.global_recoding.genes import Coding, Integers
@@ -129,7 +128,7 @@ def _visit(
     if mapping.label_count[column] > most_banks:
         return
     desk.bank[:atoms] = -1
-    banks, energy, unit = wide(0), math.inf, 1 / (len(rows.weight) * len(coding.kind) + CALL_WORK)
+    banks, energy, unit = 0, math.inf, 1 / (len(rows.weight) * len(coding.kind) + CALL_WORK)
     stop = min(state.work + 4 * SETUP_WORK, state.budget)
     # The first round changes no gene, and posts every atom to its bank.
     for turn in range(1 + MOVES_PER_GENE * len(genes)):
@@ -144,9 +143,7 @@ def _visit(
             while banks < needed:
                 books.clear_bank(running, contexts, banks)
                 banks += 1
-            touched, cells = _move_atoms(
-                running, contexts, atoms, desk.bank, desk.new_bank, wide(0)
-            )
+            touched, cells = _move_atoms(running, contexts, atoms, desk.bank, desk.new_bank, 0)
             _copy_scores(running.bank_score, desk.bank_score, banks)
             books.try_touched(
                 rules, prices, space.tally, running, contexts, touched, desk.bank_score
@@ -163,7 +160,7 @@ def _visit(
                 for atom in range(atoms):
                     desk.bank[atom] = desk.new_bank[atom]
             else:
-                _move_atoms(running, contexts, atoms, desk.new_bank, desk.bank, wide(-1))
+                _move_atoms(running, contexts, atoms, desk.new_bank, desk.bank, -1)
         if not accepted:
             for gene in range(len(genes)):
                 genes[gene] = desk.undo[gene]

@@ -6,7 +6,6 @@ import math
 
 import numpy as np
 
-from anonopt.operators.generalization.checks import compares_with_whole
 from anonopt.operators.generalization.global_recoding import annealing, scoring
 from anonopt.operators.generalization.global_recoding.incremental_score import (
     LabelPrices,
@@ -14,7 +13,7 @@ from anonopt.operators.generalization.global_recoding.incremental_score import (
 )
 from anonopt.operators.generalization.global_recoding.operator import GlobalRecoding
 from anonopt.operators.generalization.problem import Problem
-from anonopt.operators.generalization.rules import if_any
+from anonopt.operators.generalization.rules import compares_with_whole, if_any
 from anonopt.search.space import Genomes
 from anonopt.utility.features import Floats
 

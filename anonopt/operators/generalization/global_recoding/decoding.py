@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.kernels.compiling import helper, kernel
-from anonopt.kernels.references import wide
+from anonopt.kernels.compiling import helper, inner
 from anonopt.operators.generalization.columns import MOST_MEMBERS
 from anonopt.operators.generalization.global_recoding.genes import (
     LEVELS,
@@ -41,7 +40,6 @@ class Mapping(NamedTuple):
     scratch: Floats
 
 
-@kernel
 def new_mapping(coding: Coding) -> Mapping:
     atoms = coding.first_atom[-1]
     count = np.zeros(len(coding.kind), np.int64)
@@ -60,7 +58,7 @@ def decode(coding: Coding, column: int, genome: Genomes, mapping: Mapping) -> No
             coding, column, genes, label, loss, mapping.scratch
         )
         return
-    count, atom = 0, wide(0)
+    count, atom = 0, 0
     while atom < len(label):
         if kind == ORDERED:
             end = atom + 1
@@ -145,14 +143,18 @@ def price_cosine(coding: Coding, column: int, mapping: Mapping) -> None:
         mapping.cosine[atom, PUBLISHED] = weight * published
 
 
-@kernel
 def canonical(coding: Coding, genomes: Genomes) -> Genomes:
     """Clear the bits below a node that is not split, and name each set by its first atom."""
-    result = genomes.copy()
-    named = np.empty(coding.first_atom[-1], np.int64)
+    result = np.array(genomes, order="C")
+    _make_canonical(coding, result, np.empty(coding.first_atom[-1], np.int64))
+    return result
+
+
+@inner
+def _make_canonical(coding: Coding, genomes: Genomes, named: Integers) -> None:
     for row in range(len(genomes)):
         for column in range(len(coding.kind)):
-            genes = result[row, coding.first_gene[column] : coding.first_gene[column + 1]]
+            genes = genomes[row, coding.first_gene[column] : coding.first_gene[column + 1]]
             if coding.kind[column] == SET:
                 named[: len(genes)] = -1
                 for atom in range(len(genes)):
@@ -161,12 +163,11 @@ def canonical(coding: Coding, genomes: Genomes) -> Genomes:
                     genes[atom] = named[int(genes[atom])]
             elif coding.kind[column] == TREE:
                 _clear_below_cut(coding, column, genes)
-    return result
 
 
 @helper
 def _clear_below_cut(coding: Coding, column: int, genes: Genomes) -> None:
-    first, atom = coding.first_atom[column], wide(0)
+    first, atom = coding.first_atom[column], 0
     while first + atom < coding.first_atom[column + 1]:
         cut = cut_level(coding, column, genes, atom)
         end = coding.nodes[cut, first + atom, STOP]

@@ -16,8 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.kernels.compiling import helper, kernel
-from anonopt.kernels.references import wide
+from anonopt.kernels.compiling import helper
 from anonopt.operators.generalization import checks
 from anonopt.operators.generalization.checks import Tally
 from anonopt.operators.generalization.counting import classify, sort_by_group
@@ -75,7 +74,6 @@ class IncrementalScore(NamedTuple):
     is_touched: NDArray[np.bool_]
 
 
-@kernel
 def new_incremental_score(rows: int, atoms: int, width: int, capacity: int) -> IncrementalScore:
     return IncrementalScore(
         np.empty(atoms + 1, np.int64),
@@ -222,7 +220,7 @@ def _majority_if_passing(rules: Rules, counts: Floats, tally: Tally) -> float:
     for column in range(len(rules.values)):
         if column == rules.person:
             continue
-        distinct = wide(0)
+        distinct = 0
         for slot in range(
             rules.first_slot[column], rules.first_slot[column] + rules.values[column]
         ):

@@ -42,8 +42,12 @@ class Levels(GlobalRecoding):
 
     def warm_up(self) -> None:
         self.score_on(self.rows, self.rules, self.starts())
-        self.repair(self.starts())
-        self._merge(self.rows, ())
+        if len(self._rolled):
+            self._merge(self.rows, ())
+
+    def repair(self, genomes: Genomes) -> Genomes:
+        """Each plan of levels has just one genome."""
+        return genomes
 
     def costs(self, genomes: Genomes, rules: Rules | None = None) -> Floats:
         costs = np.empty((len(genomes), scoring.RISK + 1))

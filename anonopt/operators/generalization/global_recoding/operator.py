@@ -47,7 +47,7 @@ class GlobalRecoding(Generalization):
         return starts
 
     def repair(self, genomes: Genomes) -> Genomes:
-        return canonical(self.coding, np.ascontiguousarray(genomes))
+        return canonical(self.coding, genomes)
 
     def costs(self, genomes: Genomes, rules: Rules | None = None) -> Floats:
         return self.score_on(self.rows, rules or self.rules, genomes)[0]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.kernels.compiling import helper, inner, kernel
+from anonopt.kernels.compiling import helper, inner
 from anonopt.operators.generalization import checks
 from anonopt.operators.generalization.checks import Tally
 from anonopt.operators.generalization.counting import (
@@ -43,7 +43,6 @@ class Workspace(NamedTuple):
     members: Integers
 
 
-@kernel
 def new_workspace(coding: Coding, rows: Rows, rules: Rules) -> Workspace:
     count = len(rows.weight)
     return Workspace(
@@ -102,7 +101,7 @@ def suppress(
         checks.describe_whole(rules, rows, space.kept, space.tally.whole[checks.PUBLISHED])
         _check_classes(rows, rules, k, space, count)
         # Suppression moves the published table's shares, which may fail further classes.
-        while checks.compares_with_whole(rules):
+        while checks.needs_whole(rules):
             for row in range(len(class_of)):
                 space.kept[row] = space.passes[class_of[row]]
             checks.describe_whole(rules, rows, space.kept, space.tally.whole[checks.PUBLISHED])

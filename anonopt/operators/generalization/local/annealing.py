@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from anonopt.kernels.chance import below, uniform
 from anonopt.kernels.compiling import helper, inlined, inner
-from anonopt.kernels.references import refer
 from anonopt.operators.generalization.local.disturbing import (
     ODDS,
     allowance,
@@ -36,10 +33,17 @@ MOST_MENDS = 4
 
 
 @inner
-def anneal(parts: tuple[Prices, Partition, Gate, Needs, Bench], homes: Codes, effort: int) -> None:
+def anneal(
+    prices: Prices,
+    partition: Partition,
+    gate: Gate,
+    needs: Needs,
+    bench: Bench,
+    homes: Codes,
+    effort: int,
+) -> None:
     """Seat the rows in `homes`, and try moves until `effort` has been spent."""
-    prices, partition, gate = refer(parts[0]), refer(parts[1]), refer(parts[2])
-    needs, bench, state = refer(parts[3]), refer(parts[4]), partition.state[0]
+    state = partition.state[0]
     set_up(prices, partition, gate.rows.codes, homes)
     for number in partition.touched[: state.touched]:
         is_valid(partition, gate, needs, number)
@@ -59,7 +63,7 @@ def anneal(parts: tuple[Prices, Partition, Gate, Needs, Bench], homes: Codes, ef
         ):
             _settle(prices, partition)
         else:
-            undo(partition, np.bool_(False))
+            undo(partition, False)
 
 
 @helper
@@ -90,9 +94,7 @@ def _mend(prices: Prices, partition: Partition, gate: Gate, needs: Needs) -> boo
             done = rehome(prices, partition, rows, allowance(partition, broken))
         else:
             price = max(own.old_price if own.old_rows else 0.0, own.price)
-            order = make_order(
-                partition, broken, price, turn + count <= MOST_MENDS, np.bool_(False)
-            )
+            order = make_order(partition, broken, price, turn + count <= MOST_MENDS, False)
             done = fill(prices, partition, gate, needs, order)
         if not done:
             break
@@ -129,4 +131,4 @@ def _settle(prices: Prices, partition: Partition) -> None:
         state.risk_room -= risk
         keep(partition)
     else:
-        undo(partition, np.bool_(True))
+        undo(partition, True)

@@ -78,7 +78,7 @@ def refine(
     held, style = np.zeros(len(shares), np.int64), np.empty(len(prices.columns) + 2)
     needs = Needs(shares, held, members, covered, near, style)
     effort = max(EFFORT * rows.codes.size, LEAST_EFFORT)
-    anneal((prices, partition, gate, needs, new_bench(prices, count)), block.homes, effort)
+    anneal(prices, partition, gate, needs, new_bench(prices, count), block.homes, effort)
     return partition.rows["home"].copy(), int(state["work"][0])
 
 

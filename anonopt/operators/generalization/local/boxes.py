@@ -5,19 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numba.extending import intrinsic
 
+from anonopt.kernels.bits import count_bits
 from anonopt.kernels.compiling import helper, small_helper
 from anonopt.kernels.references import wide
 from anonopt.operators.generalization.local.prices import WORD, Prices, Records
 from anonopt.utility.features import Codes
-
-
-def _population_count(context: Any, word: Any) -> Any:
-    return word(word), lambda _, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
-_count_bits: Any = intrinsic(_population_count)
 
 
 @small_helper
@@ -85,7 +78,7 @@ def price_box(prices: Prices, box: Codes) -> float:
     for place in range(ranges, len(prices.columns)):
         column, members = prices.columns[place], 0
         for lane in range(column.lane, column.lane + column.words):
-            members += _count_bits(box[lane])
+            members += count_bits(box[lane])
         price += prices.label_cost[column.start + members - 1]
     return price
 
@@ -129,5 +122,5 @@ def scan(prices: Prices, box: Codes, lanes: Codes, extra: Any) -> int:
         for lane in range(column.lane, column.lane + column.words):
             step, words, absent = np.float32(column.step), lanes[lane], ~box[lane]
             for other in range(len(extra)):
-                extra[other] += step * np.float32(_count_bits(np.int32(words[other] & absent)))
+                extra[other] += step * np.float32(count_bits(np.int32(words[other] & absent)))
     return loops

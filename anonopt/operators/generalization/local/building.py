@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from anonopt.kernels.compiling import inner
-from anonopt.kernels.references import refer
 from anonopt.operators.generalization import checks
 from anonopt.operators.generalization.checks import Slots
 from anonopt.operators.generalization.columns import Column
@@ -16,7 +15,7 @@ from anonopt.operators.generalization.local.gate import Gate, admitted
 from anonopt.operators.generalization.local.prices import Prices
 from anonopt.operators.generalization.local.splitting import Bench, new_bench, split_fully
 from anonopt.operators.generalization.rows import Rows
-from anonopt.operators.generalization.rules import Rules
+from anonopt.operators.generalization.rules import Rules, compares_with_whole
 from anonopt.tables.distinct import number_rows
 from anonopt.utility.features import Codes, Floats
 
@@ -52,7 +51,8 @@ def trim_roots(gate: Gate, order: Slots, sizes: Slots) -> tuple[Slots, Slots]:
             return order, sizes
         order, sizes = order[kept[order]], lengths[lengths > 0]
         # Suppression moves the published table's shares, which may fail further roots.
-        checks.describe_whole(gate.rules, gate.rows, kept, gate.tally.whole[checks.PUBLISHED])
+        if compares_with_whole(gate.rules):
+            checks.describe_whole(gate.rules, gate.rows, kept, gate.tally.whole[checks.PUBLISHED])
 
 
 def split_roots(prices: Prices, gate: Gate, style: Floats, order: Slots, sizes: Slots) -> Codes:
@@ -68,7 +68,7 @@ def _trim(gate: Gate, order: Slots, lengths: Slots, kept: np.ndarray) -> None:
     start = 0
     for root in range(len(lengths)):
         size = length = lengths[root]
-        while length > 0 and not admitted(refer(gate), order[start : start + length]):
+        while length > 0 and not admitted(gate, order[start : start + length]):
             length = max(length - 1 - int(size * TRIM), 0)
         for row in order[start : start + length]:
             kept[row] = True
@@ -79,7 +79,7 @@ def _trim(gate: Gate, order: Slots, lengths: Slots, kept: np.ndarray) -> None:
 def _split(
     prices: Prices, gate: Gate, style: Floats, order: Slots, bench: Bench, classes: Codes
 ) -> None:
-    split_fully(refer(prices), refer(gate), style, order, refer(bench))
+    split_fully(prices, gate, style, order, bench)
     start, number, stops = 0, 0, bench.stops
     while start < len(order):
         for row in order[start : stops[start]]:

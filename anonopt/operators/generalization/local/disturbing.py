@@ -14,8 +14,6 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
 from anonopt.kernels.chance import below, uniform
 from anonopt.kernels.compiling import helper, inlined
 from anonopt.kernels.references import wide
@@ -75,7 +73,7 @@ def disturb(
         partition,
         gate,
         needs,
-        make_order(partition, home, price, np.bool_(True), kind == GROW),
+        make_order(partition, home, price, True, kind == GROW),
     )
 
 

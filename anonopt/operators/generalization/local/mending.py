@@ -116,7 +116,7 @@ def fill(prices: Prices, partition: Partition, gate: Gate, needs: Needs, order: 
     """Take rows until the class is valid, and any that are cheaper in it."""
     state, number, is_tallied = partition.state[0], order.number, len(gate.rules.values) > 0
     tighten(prices, partition, number)
-    _hold_all(partition, gate, needs, number, wide(1))
+    _hold_all(partition, gate, needs, number, 1)
     valid, must_widen = False, order.must_widen
     for _ in range(MOST_WIDENINGS):
         column = below(state, len(gate.rules.values)) if is_tallied else NONE
@@ -132,7 +132,7 @@ def fill(prices: Prices, partition: Partition, gate: Gate, needs: Needs, order: 
         valid, must_widen = is_valid(partition, gate, needs, number), False
         if valid and uniform(state) < 0.5:
             break
-    _hold_all(partition, gate, needs, number, wide(-1))
+    _hold_all(partition, gate, needs, number, -1)
     return valid
 
 
@@ -266,7 +266,7 @@ def _take(
     prices: Prices, partition: Partition, gate: Gate, needs: Needs, row: int, number: int
 ) -> None:
     move(prices, partition, row, number)
-    _hold(gate, needs, row, wide(1))
+    _hold(gate, needs, row, 1)
 
 
 @small_helper

@@ -22,8 +22,8 @@ from anonopt.operators.generalization.local.prices import Prices, Records
 from anonopt.utility.features import Codes, Floats
 
 #: The class of the suppressed rows.
-OUT = wide(0)
-NONE = wide(-1)
+OUT = 0
+NONE = -1
 #: What a row with the widest label everywhere pays on top, as it is suppressed in all but name.
 BLANK_SURCHARGE = 0.25
 
@@ -224,7 +224,7 @@ def keep(partition: Partition) -> None:
 
 
 @helper
-def undo(partition: Partition, was_priced: np.bool_) -> None:
+def undo(partition: Partition, was_priced: bool) -> None:
     state = partition.state[0]
     for number in partition.touched[: state.touched]:
         own = partition.classes[number]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from anonopt.kernels.chance import scramble
 from anonopt.kernels.compiling import inner
-from anonopt.kernels.references import refer, wide
+from anonopt.kernels.references import wide
 from anonopt.operators.generalization.checks import Slots
 from anonopt.operators.generalization.columns import MOST_MEMBERS
 from anonopt.operators.generalization.counting import sort_by_group
@@ -116,8 +116,8 @@ def _label(
 
 @inner
 def _risk(gate: Gate, starts: Slots, members: Slots) -> float:
-    risk, judge = 0.0, refer(gate)
+    risk = 0.0
     for number in range(len(starts) - 1):
         own = members[starts[number] : starts[number + 1]]
-        risk += len(own) / admitted(judge, own)
+        risk += len(own) / admitted(gate, own)
     return risk

@@ -27,7 +27,7 @@ from anonopt.operators.generalization.local.prices import (
 from anonopt.operators.generalization.local.splitting import BORROWING, THRIFT
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.rows import Rows
-from anonopt.operators.generalization.rules import Rules
+from anonopt.operators.generalization.rules import Rules, compares_with_whole
 from anonopt.search.space import Gene, Genomes, Real
 from anonopt.utility.features import Codes, Floats
 
@@ -66,14 +66,13 @@ class LocalRecoding(Generalization):
             *line_up(problem.columns, self.rows, self.rules, problem.seed),
         )
         # Suppressing a row would move the shares with which every class is compared.
-        self.frozen = checks.compares_with_whole(self.rules)
+        self.frozen = compares_with_whole(self.rules)
         self.shares = _shares(self.rows, self.rules)
 
     def warm_up(self) -> None:
         """Take one row through every kernel."""
         row, home = np.zeros(1, np.int64), np.ones(1, np.int32)
         gate = make_gate(1, self.rules, blocks.part_of(self.rows, row), self.whole.copy())
-        checks.describe_whole(self.rules, gate.rows, home > 0, gate.tally.whole[checks.PUBLISHED])
         classes = split_roots(self.prices, gate, np.ones(self._style_genes), row, row + 1)
         score = score_partition(self.prices, gate, classes)._replace(risk=0.0)
         state = self._states(score, [(row, home)], 1, 0.0, np.random.default_rng(0))

@@ -57,7 +57,7 @@ def new_bench(prices: Prices, rows: int) -> Bench:
 @helper
 def split_fully(prices: Prices, gate: Gate, style: Floats, order: Slots, bench: Bench) -> int:
     """Split the valid classes that `bench.stops` marks in `order`. Returns the cells visited."""
-    start, work = wide(0), 0
+    start, work = 0, 0
     while start < len(order):
         members, was_split = order[start : bench.stops[start]], False
         if len(members) >= 2 * gate.k:
@@ -194,7 +194,7 @@ def _weigh_cut(
         prices.label_cost[prices.columns[place].start :],
         bench.options[2 * place + 1],
     )
-    left, members, last = wide(0), 0, low
+    left, members, last = 0, 0, low
     for own in bins:
         if own[ROWS] == 0:
             continue
@@ -231,7 +231,7 @@ def _divide(gate: Gate, members: Slots, start: int, may_borrow: bool, bench: Ben
     """Split by `bench.keys`, with the leftovers first, unless that leaves a single part."""
     parts = bench.parts[: _sort_by_key(members, bench)]
     sizes, ends, sorted_rows = bench.part_rows, bench.counts, bench.spare
-    valid, left = 0, wide(0)
+    valid, left = 0, 0
     for key in parts:
         part = sorted_rows[ends[key] - sizes[key] : ends[key]]
         if admitted(gate, part):
