@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TESTS ?= -n 2 --dist loadgroup
 
-.PHONY: demo test lint keywords
+.PHONY: demo test test-oldest lint keywords
 
 demo: .venv/installed
 	$(BIN)/anonopt demo
 
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup
+
+test-oldest:
+	PYTHON=$(PYTHON) .ci/oldest $(TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from anonopt.commands.resume import resume
     from anonopt.runs.result import Result
 
+__version__ = "0.1.0"
+
 # Loaded on first use, so that `anonopt --help` does not wait for pandas.
 _HOMES = {
     "Result": "runs.result",
