@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from anonopt.commands.audit_file import beside_the_table
 from anonopt.commands.audit_result import Audit, Check
 from anonopt.commands.keywords import AuditKeywords
 from anonopt.commands.options import AuditOptions
@@ -23,7 +24,7 @@ from anonopt.privacy.options import parse_models
 from anonopt.privacy.risk import class_risk
 from anonopt.privacy.spellings import marker_warnings, refuse_misleading, spelt_twice
 from anonopt.runs.job import Table, named_table
-from anonopt.runs.loading import load
+from anonopt.runs.loading import dataset, read_input
 from anonopt.tables import is_missing
 from anonopt.tables.needs import Needs
 
@@ -45,10 +46,8 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
     if not job.qi:
         raise InputError("An audit needs quasi-identifiers: name them with --qi.")
     needs = Needs({"qi": job.qi, "sensitive": job.sensitive, "person": job.person})
-    # A row that the reader skips is still in the file, so the verdict must own up to it.
-    data = load(job, needs, frame, name_skipped=True)
-    if data.rows == 0:
-        raise InputError("The table has no rows, so there is nothing to audit.")
+    loaded = read_input(job, needs, frame)
+    data = dataset(loaded, job, needs)
     frame, notes, person = data.frame, list(data.notes), data.column("person")
     qi, sensitive = data.roles["qi"], data.roles["sensitive"]
     models = parse_models(sensitive, **job.models())
@@ -64,6 +63,9 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
         notes += _spelling_notes(name, counts.values.tolist(), own)
         figures[name] = _figures(name, counts, classes, trees)
         checks += [_check(m, counts, classes, trees) for m in own]
+    failed, unread = beside_the_table(job, loaded, data.columns(*data.roles))
+    # With no requirement there is no verdict, and the warnings tell the same.
+    checks, notes = checks and checks + failed, notes + unread
     return Audit(
         qi=qi,
         person=person,

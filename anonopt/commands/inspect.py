@@ -25,8 +25,9 @@ from anonopt.options.base import listing_keywords
 from anonopt.privacy.risk import risk
 from anonopt.report.text import printable
 from anonopt.runs.job import Table
-from anonopt.tables import as_text, find_columns, is_missing
-from anonopt.tables.reading import LoadedTable, load_table, unclear_commas
+from anonopt.tables import find_columns, is_missing
+from anonopt.tables.columns import namesakes
+from anonopt.tables.reading import LoadedTable, load_frame, load_table, unclear_commas
 
 _BUILDER_OF_KIND = {"date": "dates", "code": "prefix"}
 
@@ -134,6 +135,7 @@ def examine(table: Table, given: Mapping[str, Any]) -> Inspection:
     loaded = _load(table, options)
     frame = loaded.frame
     faults = {name: unclear_commas(name, example) for name, example in loaded.unclear.items()}
+    faults |= namesakes(frame)
     profiles = [profile(name, frame[name], options.date_format, faults.get(name)) for name in frame]
     guesses = guess_roles(profiles, options.k)
     columns = tuple(
@@ -176,10 +178,7 @@ def _builders(frame: pd.DataFrame, qi: list[Profile], options: InspectOptions) -
 def _load(table: Table, options: InspectOptions) -> LoadedTable:
     if options.table is not None:
         return load_table(options.table, **options.layout())
-    frame = as_text(table, decimal=options.decimal)
-    if frame.empty:
-        raise InputError(f"The table has {frame.shape[1]} columns and {len(frame)} rows.")
-    return LoadedTable(frame)
+    return load_frame(table, options.decimal)
 
 
 def _warnings(loaded: LoadedTable, options: InspectOptions, profiles: list[Profile]) -> list[str]:

@@ -13,10 +13,10 @@ from anonopt.hierarchy.tree import Hierarchy, check_depth, from_lines
 from anonopt.tables import delimited
 from anonopt.tables.cleaning import clean_values, tidy, tidy_rows
 from anonopt.tables.columns import folded
+from anonopt.tables.formats.workbooks import read_sheet
 from anonopt.tables.header import Row, filled
 from anonopt.tables.reading import file_kind, read_bytes
 from anonopt.tables.values import is_missing, parse_numbers, strings
-from anonopt.tables.workbooks import read_sheet
 from anonopt.tables.writing import csv_lines, guard, unguard
 
 Line = tuple[int, Row]
@@ -29,7 +29,7 @@ def read_hierarchy(path: str | Path, column: str, values: Collection[str] = ()) 
     """Read a hierarchy. The column's `values` keep a line of data from being taken for a header."""
     path = Path(path)
     if file_kind(path) == "workbook":
-        lines = list(enumerate(read_sheet(path)[1], 1))
+        lines = list(enumerate(read_sheet(path).rows, 1))
     else:
         text = delimited.decode(read_bytes(path), source=path.name)
         separator = delimited.find_separator(text[: delimited.START_BYTES], path.name, _merit)

@@ -14,38 +14,30 @@ from anonopt.tables import as_text, find_columns
 from anonopt.tables.cellwise import Cellwise
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
-from anonopt.tables.reading import read_noted
-from anonopt.tables.stray_rows import empty_rows_note, without_empty_rows
+from anonopt.tables.reading import LoadedTable, load_frame, load_table
 
 
-def load(
-    options: ReadingOptions,
-    needs: Needs,
-    frame: pd.DataFrame | None = None,
-    *,
-    name_skipped: bool = False,
-) -> Dataset:
-    """Read `frame`, or else the file `options.table`. `name_skipped` is as for `read_noted`."""
+def load(options: ReadingOptions, needs: Needs, frame: pd.DataFrame | None = None) -> Dataset:
+    """Read `frame`, or else the file `options.table`."""
     if isinstance(options, StreamOptions) and (merged := _merged(options, needs, frame)):
         return merged
+    return dataset(read_input(options, needs, frame), options, needs)
+
+
+def read_input(options: ReadingOptions, needs: Needs, frame: pd.DataFrame | None) -> LoadedTable:
     used = None if needs.rest else needs.named
     cellwise = Cellwise(options.decimal, used) if needs.spends_epsilon else None
-    notes: list[str] = []
+    if frame is not None and needs.groups_rows and not cellwise:
+        return load_frame(frame, options.decimal)
     if frame is not None:
-        frame = as_text(frame, cellwise, options.decimal)
-    elif options.table is None:
+        return LoadedTable(as_text(frame, cellwise, options.decimal))
+    if options.table is None:
         raise InputError("The job names no table.")
-    else:
-        reading: dict[str, Any] = {
-            "wanted": needs.named,
-            "cellwise": cellwise,
-            "name_skipped": name_skipped,
-        }
-        frame, notes = read_noted(options.table, **options.layout() | reading)
-    if needs.groups_rows and not needs.spends_epsilon:
-        rows, frame = len(frame), without_empty_rows(frame)
-        if len(frame) < rows:
-            notes.append(empty_rows_note(rows - len(frame)))
+    return load_table(options.table, wanted=needs.named, cellwise=cellwise, **options.layout())
+
+
+def dataset(loaded: LoadedTable, options: ReadingOptions, needs: Needs) -> Dataset:
+    frame, notes = loaded.frame, list(loaded.notes)
     if needs.as_named:
         named = list(dict.fromkeys(needs.named))
         spellings = dict(zip(find_columns(named, frame), named, strict=True))
@@ -80,8 +72,9 @@ def _further_table(
     """It is read as the main table is, and spells `columns` as that does."""
     if isinstance(source, Path):
         layout: dict[str, Any] = options.layout() | {"sheet": None}
-        table, own = read_noted(source, wanted=columns, **layout)
-        notes += own
+        loaded = load_table(source, wanted=columns, **layout)
+        table = loaded.frame
+        notes += loaded.notes
     else:
         table = as_text(source, decimal=options.decimal)
     return table.rename(columns=dict(zip(find_columns(columns, table), columns, strict=True)))

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from anonopt.parallel.workers import Workers
-from anonopt.streaming.coded import Coded
 from anonopt.streaming.spill import create, engine
 from anonopt.streaming.spool import Part, Spool
 from anonopt.tables import is_missing
+from anonopt.tables.coded import Coded
 from anonopt.tables.dataset import NEARLY_UNIQUE, Merging
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.utility import accuracy

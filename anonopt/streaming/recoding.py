@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from anonopt.streaming.coded import Coded
 from anonopt.streaming.spill import create
 from anonopt.streaming.spool import Part
 from anonopt.tables import encode
+from anonopt.tables.coded import Coded
 from anonopt.tables.distinct import first_rows, number_rows
 
 

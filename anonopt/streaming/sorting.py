@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from anonopt.parallel.workers import Workers
-from anonopt.streaming.coded import Coded
 from anonopt.streaming.recoding import Recoding
 from anonopt.streaming.spill import create, engine
 from anonopt.streaming.spool import Part
 from anonopt.tables import is_missing, parse_numbers
+from anonopt.tables.coded import Coded
 from anonopt.tables.values import natural_order, sort_keys, strings
 
 BATCH_CELLS = 1_000_000

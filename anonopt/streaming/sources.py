@@ -47,7 +47,6 @@ class Source:
     pieces:  what can be read side by side, in the table's order
     layout:  that of a text file
     decimal: the decimal mark, if it was given
-    rows:    how many a typed file holds, empty ones included
     """
 
     name: str
@@ -55,7 +54,6 @@ class Source:
     pieces: list[Piece]
     layout: Layout | None = None
     decimal: str | None = None
-    rows: int | None = None
 
     @property
     def names(self) -> list[str]:
@@ -152,9 +150,8 @@ def _whole_rows(text: str, layout: Layout, source: str) -> tuple[list[pa.Array],
 def parquet_source(path: Path) -> Source:
     with parquet.parquet_errors(path.name):
         files, columns = parquet.open_parquet(path)
-        rows = parquet.total_rows(files)
     pieces: list[Piece] = [partial(_parquet_stretches, file, columns, path.name) for file in files]
-    return Source(path.name, numbered(column_names(columns, path.name)), pieces, rows=rows)
+    return Source(path.name, column_names(columns, path.name), pieces)
 
 
 def _parquet_stretches(

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from anonopt.streaming.coded import Coded
 from anonopt.streaming.sources import Source
 from anonopt.tables import cleaning, is_missing
+from anonopt.tables.coded import Coded
 from anonopt.tables.frames import clean_frame
 from anonopt.tables.values import matches, strings
 
@@ -55,7 +55,7 @@ def respellings(
 ) -> tuple[dict[str, Respelling], dict[str, str], list[str]]:
     """Those that are needed, the columns whose commas could mean two things, and any guesses."""
     longest = max(map(len, examples))
-    columns = [strings([*own, *[""] * (longest - len(own))]) for own in examples]
+    columns = [Coded.of(strings([*own, *[""] * (longest - len(own))])) for own in examples]
     layout, decimal = source.layout, source.decimal
     one_locale = layout is not None and (layout.separator != "," or bool(decimal))
     guesses: list[str] = []

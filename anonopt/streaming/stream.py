@@ -18,13 +18,13 @@ from anonopt.parallel.workers import workers_for
 from anonopt.release import gate
 from anonopt.release.release import SHOWN_COLUMNS, SHOWN_ROWS, Release, TableFile
 from anonopt.storage.checksums import file_checksum
-from anonopt.streaming.coded import Coded
 from anonopt.streaming.recoding import Recoding
 from anonopt.streaming.sorting import Orders, holds_numbers, sorted_ranges
 from anonopt.streaming.spill import Spill, spill_errors
 from anonopt.streaming.spool import Part
 from anonopt.streaming.verifying import Contents, verify_file
 from anonopt.streaming.writing import write_in_order, write_sorted
+from anonopt.tables.coded import Coded
 from anonopt.tables.dataset import Dataset
 
 

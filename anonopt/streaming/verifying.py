@@ -21,10 +21,10 @@ import pyarrow.parquet
 
 from anonopt.privacy.verifier import rejected
 from anonopt.streaming import sources
-from anonopt.streaming.coded import Coded
 from anonopt.streaming.sorting import BATCH_CELLS, keys_of
 from anonopt.streaming.spool import Part
 from anonopt.tables import sort_rows
+from anonopt.tables.coded import Coded
 from anonopt.tables.dataset import WEIGHT
 from anonopt.tables.delimited import arrow_columns
 from anonopt.tables.values import strings

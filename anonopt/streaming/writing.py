@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from anonopt.parallel.workers import Workers
-from anonopt.streaming.coded import Coded
 from anonopt.streaming.recoding import Recoding
 from anonopt.streaming.sorting import Range
 from anonopt.streaming.spill import create
 from anonopt.streaming.spool import Part
+from anonopt.tables.coded import Coded
 from anonopt.tables.values import strings
 from anonopt.tables.writing import csv_cells, guard, joined_lines
 

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable
 
 import pandas as pd
 
 from anonopt.errors import InputError
+
+#: What `frames.numbered` adds to a name that several columns have.
+_SHARED = re.compile(r" \(column \d+\)_?$")
 
 
 def folded(name: str) -> str:
@@ -37,6 +41,9 @@ def find_name(name: str, known: list[str]) -> str:
         return alike[0]
     if alike:
         raise InputError(f"The column {name!r} could be any of {a_few(alike)}. Spell it exactly.")
+    refuse_namesakes(
+        [column for column in known if folded(_SHARED.sub("", column)) == folded(name)]
+    )
     spelling = {folded(column): column for column in known}
     nearest = difflib.get_close_matches(folded(name), spelling, n=1)
     hint = (
@@ -45,3 +52,19 @@ def find_name(name: str, known: list[str]) -> str:
         else f"Its columns are {a_few(known, 20)}."
     )
     raise InputError(f"The table has no column {name!r}. {hint}")
+
+
+def namesakes(names: Iterable[str]) -> dict[str, str]:
+    """The columns that shared their name in the file, each with that fault in words."""
+    return {
+        name: f"The table has more than one column named {a_few([_SHARED.sub('', name)])}. "
+        f"Rename or remove the copy, or name the one you mean, as {name!r}."
+        for name in names
+        if _SHARED.search(name)
+    }
+
+
+def refuse_namesakes(used: Iterable[str]) -> None:
+    """Were one of them taken for the name, its copy would escape the role."""
+    if fault := next(iter(namesakes(used).values()), None):
+        raise InputError(fault)

@@ -21,7 +21,7 @@ import pyarrow.csv
 from anonopt.errors import InputError
 from anonopt.tables import limits
 from anonopt.tables.cleaning import tidy_rows
-from anonopt.tables.header import HEADER_ROWS, SAMPLE_ROWS, Row, find_header, holds, skipped_rows
+from anonopt.tables.header import HEADER_ROWS, SAMPLE_ROWS, Row, are_row_names, find_header, holds
 from anonopt.tables.values import strings
 
 #: In order of preference: a comma is the likeliest to stand inside a cell of every row.
@@ -30,6 +30,8 @@ SEPARATORS = "\t;,|"
 START_BYTES = 4 << 20
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]', re.IGNORECASE)
+_SPACED_BY_R = re.compile(r'"[^"\r\n]*"( "[^"\r\n]*")+[\r\n]')
+_ID = re.compile(r"(?i).*(id|no|nr|num|number|row|index|case|record|#)")
 _BATCH_ROWS = 50_000
 
 
@@ -51,6 +53,9 @@ class Layout:
     lines_above: int = 0
     #: In words, the rows among `skip_lines` that are not the header.
     skipped: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    #: As for `Sieve`: even the empty lines at the end of a single column are records.
+    drops_none: bool = False
 
 
 def find_encoding(data: bytes, source: str) -> str:
@@ -134,6 +139,8 @@ def find_separator(text: str, source: str, merit: Callable[[list[Row]], tuple]) 
     """The separator that Excel's `sep=` line names, or else that whose rows have most merit."""
     if hint := _EXCEL_HINT.match(text):
         return _checked_separator(hint[1])
+    if _SPACED_BY_R.match(text):
+        return " "
     merits = {}
     # Separators that the text lacks all read it alike, so the first of them stands for the rest.
     absent = [separator for separator in SEPARATORS if separator not in text][1:]
@@ -150,6 +157,9 @@ def _table_merit(rows: list[Row], wanted: Sequence[str]) -> tuple[int, float]:
     hits = [holds(row, wanted) for row in rows[:HEADER_ROWS]]
     if any(hits):
         header, *body = rows[hits.index(max(hits)) :]
+        named = [row[:1] for row in body] == [[str(n)] for n in range(1, len(body) + 1)]
+        if named and len(body) > 1 and are_row_names(body, len(header) + 1):
+            return max(hits), len(body) + 1
         return max(hits), sum(len(row) == len(header) for row in body)
     widths = Counter(len(row) for row in rows if len(row) > 1)
     share = max(widths.values(), default=0) / max(len(rows), 1)
@@ -172,6 +182,7 @@ def find_layout(
     separator: str | None = None,
     columns: Sequence[str] = (),
     wanted: Sequence[str] = (),
+    drops_none: bool = False,
 ) -> Layout:
     """Work out a file's layout from its first `START_BYTES`, or all of it if it is shorter."""
     if len(start) >= START_BYTES:
@@ -192,15 +203,38 @@ def find_layout(
     sample = _sample(text, separator, source)
     rows = [row for _, row in sample]
     limits.check_columns(max(map(len, rows), default=0), source)
-    header = find_header(rows, source, columns, wanted)
+    notes = () if columns else _name_row_names(rows, text, separator, source)
+    header = find_header(rows, source, columns, wanted, drops_none)
     names, spare = _fields(header.names, rows[header.first_data_row :], header.row is not None)
     if header.first_data_row < len(sample):
         skip = sample[header.first_data_row][0] - 1
     else:
         skip = sample[-1][0] + sum(cell.count("\n") for cell in rows[-1])
     line = None if header.row is None else sample[header.row][0]
-    skipped = tuple(skipped_rows(rows, header))
-    return Layout(encoding, separator, names, spare, line, skip, skipped=skipped)
+    found = header.skipped, notes + header.notes, drops_none
+    return Layout(encoding, separator, names, spare, line, skip, 0, *found)
+
+
+def _name_row_names(rows: list[Row], text: str, separator: str, source: str) -> tuple[str, ...]:
+    """R writes a name before each row, and nothing for it in the header. Fill that gap in `rows`.
+
+    An unquoted decimal comma also makes every row one longer, so there must be a sign of R.
+    """
+    header, *body = [row for row in rows if any(row)] or [[]]
+    if not (all(header) and are_row_names(body, len(header) + 1) and all(r[-1] for r in body)):
+        return ()
+    counts = [row[0] for row in body] == [str(number) for number in range(1, len(body) + 1)]
+    is_numbered = counts and len(body) > 1 and not _ID.fullmatch(header[0])
+    is_quoted = re.match(r'"[^\r\n]*[\r\n]+"', text) is not None
+    # A title above a header is short of one field too.
+    is_title = len(header) == 1 and not body[0][0].isdigit()
+    if is_title or not (is_numbered or is_quoted or (separator == "\t" and len(header) > 1)):
+        return ()
+    header.insert(0, "")
+    return (
+        f"The header of {source} is one name short, so each row's first field was read as its "
+        "row name, as R writes them.",
+    )
 
 
 def _fields(names: list[str], body: list[Row], has_header: bool) -> tuple[tuple[str, ...], int]:
@@ -277,7 +311,7 @@ def _checked_rows(text: str, layout: Layout, source: str) -> Iterator[Row]:
     """Rows are never padded or cut: a missing or extra separator shifts cells to other columns."""
     width, used = len(layout.names), len(layout.names) - layout.spare
     # With one column, an empty line among the rows is how a spreadsheet saves an empty cell.
-    text, skip = text.rstrip("\r\n "), layout.skip_lines
+    text, skip = text if layout.drops_none else text.rstrip("\r\n "), layout.skip_lines
     for line, row in records(text, layout.separator, source, skip, layout.lines_above):
         if len(row) == width and not "".join(row[used:]).strip():
             yield row

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 from anonopt.errors import AnonoptWarning, InputError
 from anonopt.tables import cleaning, limits
 from anonopt.tables.cellwise import Cellwise
+from anonopt.tables.coded import Coded
 from anonopt.tables.columns import a_few
 from anonopt.tables.values import encode, matches, strings
 
@@ -43,6 +44,8 @@ def cell_text(value: Any) -> str:
         return str(value.date()) if value.time() == dt.time() else value.isoformat(" ")
     if isinstance(value, Decimal):
         return f"{value:f}"
+    if isinstance(value, np.ndarray):
+        return str(value.tolist())  # An array's own text leaves out the middle of a long one.
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
@@ -62,6 +65,13 @@ def column_text(column: pd.Series) -> pa.Array:
         ) from None
 
 
+def arrow_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """An Arrow column of any type as text. Through pandas, lists would become numpy's arrays."""
+    if pa.types.is_nested(column.type):
+        return strings(map(cell_text, column.to_pylist()))
+    return column_text(column.to_pandas(integer_object_nulls=True))
+
+
 def _float_texts(numbers: np.ndarray) -> list[str]:
     """Going through numpy is quick, and keeps a float32 short: 0.1, not 0.10000000149."""
     texts: list[str] = numbers.astype(str).tolist()
@@ -76,21 +86,19 @@ def text_frame(names: Sequence[str], columns: Sequence[pa.Array]) -> pd.DataFram
 
 
 def column_names(header: Sequence[str], source: str) -> list[str]:
-    """Tidy names. A name that occurs twice is refused: one copy would escape its role."""
     limits.check_columns(len(header), source)
-    names = [" ".join(name.split()) for name in cleaning.tidy(header).to_pylist()]
-    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise InputError(
-            f"{source} has more than one column named {a_few(twice)}. Rename or remove the copy."
-        )
-    return names
+    return [" ".join(name.split()) for name in cleaning.tidy(header).to_pylist()]
 
 
 def numbered(names: Sequence[str]) -> list[str]:
-    """The names, with `column_3` for a third column that has none."""
-    taken = set(names)
-    made = (f"column_{place}" for place in range(1, len(names) + 1))
-    return [name or new + "_" * (new in taken) for name, new in zip(names, made, strict=True)]
+    """A name of its own for each column: `column_3` if it has none, `note (column 3)` if shared."""
+    uses, own = Counter(names), []
+    for place, name in enumerate(names, 1):
+        if not name or uses[name] > 1:
+            name = f"{name} (column {place})" if name else f"column_{place}"
+            name += "_" if name in uses else ""
+        own.append(name)
+    return own
 
 
 def unnamed(names: Sequence[str]) -> list[str]:
@@ -101,7 +109,7 @@ def unnamed(names: Sequence[str]) -> list[str]:
 
 def clean_frame(
     names: Sequence[str],
-    columns: Sequence[pa.Array],
+    columns: Sequence[Coded],
     source: str,
     decimal: str | None = None,
     one_locale: bool = False,
@@ -114,7 +122,7 @@ def clean_frame(
     speak for the others. Without it `1.234` may be a real float, and always stays.
     A guess that the owner should check goes in `notes` if they are given, and is else a warning.
     """
-    typed = [pc.unique(column) for column in columns]
+    typed = [column.values for column in columns]
     for values in typed:
         limits.check_cell(pc.max(pc.utf8_length(values)).as_py() or 0, source)
     tidied = [cleaning.tidy(values) for values in typed]
@@ -134,17 +142,17 @@ def clean_frame(
         if swayed and not guessed and not cellwise:
             _note(_POINTS.format(a_few(swayed, 20)), notes)
     cleaned, unclear = [], {}
-    for name, column, old, tidy, option in zip(names, columns, typed, tidied, options, strict=True):
+    for name, column, tidy, option in zip(names, columns, tidied, options, strict=True):
         mark = decimal if one_locale or (option and matches(tidy, ".*,.*").any()) else None
         new = cleaning.respelt(tidy, option, mark)
         if len(option) > 1 and (commas := new.filter(matches(new, ".*,.*"))):
             unclear[name] = commas[0].as_py()
-        same = new.equals(strings(old))
-        cleaned.append(column if same else new.take(pc.index_in(column, old)))
+        cleaned.append(new.take(column.codes))
     frame = text_frame(names, cleaned)
     if cellwise:
         pairs = zip(columns, frame.items(), strict=True)
-        frame = text_frame(names, [cellwise.column(c, own, one_locale) for c, (_, own) in pairs])
+        alone = [cellwise.column(c.texts(), own, one_locale) for c, (_, own) in pairs]
+        frame = text_frame(names, alone)
     return frame, unclear
 
 
@@ -156,20 +164,20 @@ def _note(note: str, notes: list[str] | None) -> None:
 
 
 def typed_columns(frame: pd.DataFrame, source: str) -> tuple[list[str], list[pa.Array]]:
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"The table must be a DataFrame or a path, not a {type(frame).__name__}.")
     header = [" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in frame.columns]
-    names = numbered(column_names(header, source))
-    return names, [column_text(column) for _, column in frame.items()]
+    return column_names(header, source), [column_text(column) for _, column in frame.items()]
 
 
 def as_text(
     frame: pd.DataFrame, cellwise: Cellwise | None = None, decimal: str | None = None
 ) -> pd.DataFrame:
     """A user's DataFrame in the form that `read_table` gives. Its index is dropped."""
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"The table must be a DataFrame or a path, not a {type(frame).__name__}.")
     names, columns = typed_columns(frame, "The table")
     decimal = cellwise.decimal if cellwise else decimal
-    return clean_frame(names, columns, "The table", decimal, cellwise=cellwise)[0]
+    coded = [Coded.of(column) for column in columns]
+    return clean_frame(numbered(names), coded, "The table", decimal, cellwise=cellwise)[0]
 
 
 def sort_rows(frame: pd.DataFrame) -> pd.DataFrame:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median_low
 
 from anonopt.errors import InputError
+from anonopt.tables.cellwise import NO_GUESSES
 from anonopt.tables.columns import a_few, folded
 from anonopt.tables.frames import column_names, numbered
 from anonopt.tables.values import MISSING
@@ -18,7 +19,7 @@ Row = list[str]
 #: The header is looked for in this many rows, and judged against the ones below it.
 HEADER_ROWS = 100
 SAMPLE_ROWS = 300
-_FIGURE = re.compile(r"[-+(]?[0-9][-0-9.,:/ T)]*(?:[eE][-+]?[0-9]+)?")
+FIGURE = re.compile(r"[-+(]?[0-9][-0-9.,:/ T)]*(?:[eE][-+]?[0-9]+)?")
 _UNIT = re.compile(
     r"\(\D.*\)|\[\D.*\]|[%$€£#]|°[cf]|[kmµ]?g|[ckm]?m|m?l|lbs?|years?|yrs?|months?|days?|hours?"
     r"|min|usd|eur|gbp|mmhg|bpm|units?|count|[a-zµ]{1,4}/[a-z]{1,3}[2²]?|[dmy]{2,4}([-./][dmy]+)+",
@@ -33,6 +34,9 @@ class Header:
     #: The index of the header's row, or None if the file has none.
     row: int | None
     first_data_row: int
+    #: In words, what stands above the data and is not the header.
+    skipped: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def filled(row: Row) -> int:
@@ -45,14 +49,51 @@ def holds(row: Row, wanted: Sequence[str]) -> int:
 
 
 def find_header(
-    rows: list[Row], source: str, columns: Sequence[str] = (), wanted: Sequence[str] = ()
+    rows: list[Row],
+    source: str,
+    columns: Sequence[str] = (),
+    wanted: Sequence[str] = (),
+    drops_none: bool = False,
 ) -> Header:
-    """The header is the first row that holds the job's columns, or else the first full row."""
+    """The header is the first row that holds the job's columns, or else the first full row.
+
+    With `drops_none`, no row that may be a record is taken for a title or for units.
+    """
     used = [index for index, row in enumerate(rows) if any(row)]
     if not used:
         raise InputError(f"{source} is empty.")
     if columns:
-        return _given_header(rows, used, column_names(columns, source), source)
+        header = _given_header(rows, used, column_names(columns, source), source)
+    else:
+        header = _own_header(rows, used, source, wanted)
+    if drops_none and header.row is None:
+        first = next(i for i, row in enumerate(rows) if len(row) >= len(header.names))
+        header = replace(header, first_data_row=first)
+    above = rows[: header.first_data_row if header.row is None else header.row]
+    units = 0 if header.row is None else header.first_data_row - header.row - 1
+    if drops_none and units:
+        raise InputError(f"{source} seems to have a row of units. {NO_GUESSES} Remove it.")
+    skipped = count_rows(sum(map(any, above)), "above the table")
+    skipped += count_rows(units, "below the header, taken for units")
+    return replace(header, skipped=tuple(skipped), notes=_table_above(above, source))
+
+
+def _table_above(above: list[Row], source: str) -> tuple[str, ...]:
+    rows = [row for row in above if filled(row) > 1]
+    if len(rows) < 2:
+        return ()
+    return (
+        f"{len(rows)} rows above the header of {source} were not read, starting with "
+        f"{a_few(filter(None, rows[0]))}. If they are a table, save each table by itself.",
+    )
+
+
+def _own_header(rows: list[Row], used: list[int], source: str, wanted: Sequence[str]) -> Header:
+    top, below = rows[used[0]], rows[used[0] + 1 :]
+    # pandas gives its index no name, so beside a single column its header looks like a title.
+    has_index = len(top) == 2 and not top[0] and are_row_names(below, 2)
+    if has_index and not FIGURE.fullmatch(top[1]) and not holds(below[0], wanted):
+        return Header(column_names(top, source), used[0], used[0] + 1)
     typical = median_low(filled(rows[index]) for index in used[len(used) // 2 :])
     wide = [i for i in used[:HEADER_ROWS] if 2 * filled(rows[i]) > typical] or used[:1]
     row = max(wide, key=lambda index: holds(rows[index], wanted))
@@ -66,12 +107,11 @@ def find_header(
     return Header(column_names(rows[row], source), row, row + 1 + has_units)
 
 
-def skipped_rows(rows: list[Row], header: Header) -> list[str]:
-    """In words, what stands above the data and is not the header."""
-    top = header.first_data_row if header.row is None else header.row
-    units = 0 if header.row is None else header.first_data_row - header.row - 1
-    above = count_rows(sum(map(any, rows[:top])), "above the table")
-    return above + count_rows(units, "below the header, taken for units")
+def are_row_names(rows: list[Row], width: int) -> bool:
+    """Whether every row has `width` cells, and a first one that no other row has."""
+    rows = [row for row in rows if any(row)]
+    names = {row[0] for row in rows if len(row) == width and row[0]}
+    return len(names) == len(rows) > 0
 
 
 def count_rows(count: int, what: str) -> list[str]:
@@ -118,7 +158,7 @@ def _given_header(rows: list[Row], used: list[int], names: list[str], source: st
         raise InputError(
             f"--columns names {len(names)} columns, but the first row of {source} has {len(row)}."
         )
-    if _names_figures(row, rows[first + 1 :]) > 1 and not any(map(_FIGURE.fullmatch, row)):
+    if _names_figures(row, rows[first + 1 :]) > 1 and not any(map(FIGURE.fullmatch, row)):
         raise InputError(f"{source} has a header of its own ({a_few(row)}). Leave out --columns.")
     return Header(names, None, first)
 
@@ -129,19 +169,19 @@ def _cells(rows: list[Row], place: int) -> list[str]:
 
 def _holds_figures(rows: list[Row], place: int) -> bool:
     cells = _cells(rows[:30], place)
-    return sum(bool(_FIGURE.fullmatch(cell)) for cell in cells) > 0.8 * len(cells)
+    return sum(bool(FIGURE.fullmatch(cell)) for cell in cells) > 0.8 * len(cells)
 
 
 def _names_figures(row: Row, below: list[Row]) -> int:
     """How many of the row's cells are words above a column of numbers or dates."""
     return sum(
-        cell not in MISSING and not _FIGURE.fullmatch(cell) and _holds_figures(below, place)
+        cell not in MISSING and not FIGURE.fullmatch(cell) and _holds_figures(below, place)
         for place, cell in enumerate(row)
     )
 
 
 def _is_data(row: Row, below: list[Row]) -> bool:
-    figures = [cell for cell in row if _FIGURE.fullmatch(cell)]
+    figures = [cell for cell in row if FIGURE.fullmatch(cell)]
     if _names_figures(row, below) > len(figures) // 2 or _counts_up(figures):
         return False
     if figures or any(re.fullmatch(r"[^@ ]+@[^@ ]+", cell) for cell in row):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from anonopt.errors import InputError
-from anonopt.tables.columns import find_name
+from anonopt.tables.columns import find_name, refuse_namesakes
 from anonopt.tables.frames import unnamed
 
 Roles = Mapping[str, tuple[str, ...]]
@@ -65,7 +65,8 @@ class Needs:
                 )
         if self.rest:
             taken = {*unnamed(known), *(name for names in found.values() for name in names)}
-            rest = (name for name in known if name not in taken)
+            rest = [name for name in known if name not in taken]
+            refuse_namesakes(rest)
             found[self.rest] = (*found.get(self.rest, ()), *rest)
         return found
 

@@ -15,18 +15,20 @@ from itertools import product
 from pathlib import Path
 from urllib.parse import unquote
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset
+import pyarrow.parquet
 
 from anonopt.errors import AnonoptWarning, InputError
 from anonopt.tables import limits
 from anonopt.tables.columns import a_few
-from anonopt.tables.frames import column_names, column_text, numbered
+from anonopt.tables.frames import arrow_text, column_names
 
 _ROW_NUMBERS = "__index_level_"
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _VERSIONED = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+# Read as nanoseconds, Spark's INT96 dates after 2262 would wrap round to other dates.
+_FORMAT = pyarrow.dataset.ParquetFileFormat(coerce_int96_timestamp_unit="us")
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,9 @@ class ParquetFile:
 
     def text(self, rows: pa.Table | pa.RecordBatch, names: Sequence[str]) -> list[pa.Array]:
         """Some of this file's rows, as a column of text for each name."""
-        stored = typed_frame(rows)
         return [
-            column_text(stored[name])
-            if name in stored
+            arrow_text(rows[name])
+            if name in rows.column_names
             else pa.repeat(pa.scalar(self.partition.get(name, ""), pa.large_string()), len(rows))
             for name in names
         ]
@@ -69,7 +70,7 @@ def open_parquet(path: Path) -> tuple[list[ParquetFile], list[str]]:
             AnonoptWarning,
             stacklevel=2,
         )
-    data = pyarrow.dataset.dataset([str(file.absolute()) for file in paths], format="parquet")
+    data = pyarrow.dataset.dataset([str(file.absolute()) for file in paths], format=_FORMAT)
     fragments, places = list(data.get_fragments()), [file.relative_to(path) for file in paths]
     stored = _shared_columns([file.physical_schema for file in fragments], places, path.name)
     files = list(map(ParquetFile, fragments, map(_partition, places)))
@@ -78,32 +79,27 @@ def open_parquet(path: Path) -> tuple[list[ParquetFile], list[str]]:
     return files, [*stored, *keys]
 
 
-def read_parquet(path: Path) -> tuple[list[str], list[pa.Array]]:
-    """The columns' names, and their cells as text."""
+def read_parquet(path: Path) -> tuple[list[str], list[list[pa.Array]]]:
+    """The columns' names, and each file's cells as text."""
     with parquet_errors(path.name):
         files, names = open_parquet(path)
-        header = numbered(column_names(names, path.name))
         if count_cells(files, names) > limits.MAX_PARQUET_CELLS:
             raise InputError(
                 f"{path.name} has more than {limits.MAX_PARQUET_CELLS:,} cells, the limit for "
                 "a table in memory. Save only the columns that you need."
             )
         parts = [f.text(f.fragment.to_table(columns=f.stored(names)), names) for f in files]
-    columns = zip(*parts, strict=True)
-    return header, parts[0] if len(parts) == 1 else [pa.concat_arrays(own) for own in columns]
+    return column_names(names, path.name), parts
+
+
+def keeps_an_index(path: Path) -> bool:
+    """pandas stores an index that is not a plain count, and the reader leaves it out."""
+    first = data_set_files(path)[0][0] if path.is_dir() else path
+    return any(name.startswith(_ROW_NUMBERS) for name in pyarrow.parquet.read_schema(first).names)
 
 
 def count_cells(files: Sequence[ParquetFile], names: Sequence[str]) -> int:
-    return total_rows(files) * len(names)
-
-
-def total_rows(files: Sequence[ParquetFile]) -> int:
-    return sum(file.fragment.count_rows() for file in files)
-
-
-def typed_frame(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
-    """pandas' own metadata is ignored."""
-    return table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    return sum(file.fragment.count_rows() for file in files) * len(names)
 
 
 def data_set_files(folder: Path) -> tuple[list[Path], list[Path]]:

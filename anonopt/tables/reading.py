@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -18,15 +19,16 @@ import pyarrow as pa
 from anonopt.errors import AnonoptWarning, InputError
 from anonopt.tables import delimited, limits
 from anonopt.tables.cellwise import NO_GUESSES, Cellwise
-from anonopt.tables.cleaning import tidy_rows
-from anonopt.tables.columns import a_few, folded
+from anonopt.tables.coded import Coded
+from anonopt.tables.columns import folded
+from anonopt.tables.declared import Declared
+from anonopt.tables.formats.sheet_tables import sheet_table
+from anonopt.tables.formats.statistics_files import STATISTICS_READERS, read_statistics
+from anonopt.tables.formats.workbooks import read_sheet
 from anonopt.tables.frames import clean_frame, numbered, typed_columns
-from anonopt.tables.header import SAMPLE_ROWS, count_rows, find_header, skipped_rows
 from anonopt.tables.parquet import data_set_files, read_parquet
-from anonopt.tables.statistics_files import STATISTICS_READERS, read_statistics
-from anonopt.tables.stray_rows import stray_kinds, without_footnotes, without_stray_rows
-from anonopt.tables.values import strings
-from anonopt.tables.workbooks import read_sheet
+from anonopt.tables.people.sieve import Sieve, Tally
+from anonopt.tables.people.stretches import Stretch
 
 _SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
 
@@ -45,34 +47,16 @@ class LoadedTable:
     skipped: list[str] = field(default_factory=list)
     #: An example from each column left as typed because its commas could mean two things.
     unclear: dict[str, str] = field(default_factory=dict)
+    hidden_columns: list[str] = field(default_factory=list)
+    declared: dict[str, Declared] = field(default_factory=dict)
 
 
 def read_table(path: str | Path, **reading: Any) -> pd.DataFrame:
-    """Every cell as text. The keywords are those of `read_noted`, whose notes become warnings."""
-    frame, notes = read_noted(path, **reading)
-    for note in notes:
+    """Every cell as text. The keywords are those of `load_table`, whose notes become warnings."""
+    loaded = load_table(path, **reading)
+    for note in loaded.notes:
         warnings.warn(note, AnonoptWarning, stacklevel=2)
-    return frame
-
-
-def read_noted(
-    path: str | Path, *, wanted: Sequence[str] = (), name_skipped: bool = False, **layout: Any
-) -> tuple[pd.DataFrame, list[str]]:
-    """The table, and what the reader skipped or guessed. `layout` is as for `load_table`.
-
-    `wanted` are the columns that the caller will use: they pick out the header and the sheet.
-    `name_skipped` adds a note of the rows that were taken not to be data.
-    """
-    loaded = load_table(path, wanted=wanted, **layout)
-    for name, example in loaded.unclear.items():
-        if folded(name) in map(folded, wanted):
-            raise InputError(unclear_commas(name, example))
-    if name_skipped and loaded.skipped:
-        loaded.notes.append(
-            f"Not counted as data: {'; '.join(loaded.skipped)}. If any of that is about a person, "
-            "the figures leave it out."
-        )
-    return loaded.frame, loaded.notes
+    return loaded.frame
 
 
 def unclear_commas(column: str, example: str) -> str:
@@ -93,7 +77,10 @@ def load_table(
     decimal: str | None = None,
     cellwise: Cellwise | None = None,
 ) -> LoadedTable:
-    """The table with its file's particulars. `columns` names those of a file with no header."""
+    """The table with its file's particulars. `columns` names those of a file with no header.
+
+    `wanted` are the columns that the caller will use: they pick out the header and the sheet.
+    """
     path, loaded = Path(path), LoadedTable()
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark is {decimal!r}, but must be '.' or ','.")
@@ -109,6 +96,7 @@ def load_table(
             separator=separator,
             columns=columns,
             wanted=wanted,
+            drops_none=bool(cellwise),
         )
         if cellwise and not encoding and not layout.encoding.startswith("utf"):
             raise InputError(
@@ -118,78 +106,66 @@ def load_table(
         loaded.encoding, loaded.separator = layout.encoding, layout.separator
         loaded.has_header = layout.header_line is not None
         loaded.skipped += layout.skipped
-        cells = delimited.read_columns(data, layout, path.name)
-        names = list(layout.names[: len(cells)])
+        loaded.notes += layout.notes
+        parts = [delimited.read_columns(data, layout, path.name)]
+        names = list(layout.names[: len(parts[0])])
     elif kind == "workbook":
-        names, cells = _sheet_columns(path, sheet, columns, wanted, loaded)
+        stored = read_sheet(path, sheet, wanted)
+        table = sheet_table(stored, path.name, columns, wanted, bool(cellwise))
+        loaded.sheet, loaded.has_header = stored.name, table.header.row is not None
+        loaded.skipped += [*table.header.skipped, *table.skipped]
+        loaded.notes += [*table.header.notes, *table.notes]
+        names, parts, loaded.hidden_columns = table.names, [table.cells], table.hidden_columns
     elif columns:
         raise InputError(f"{path.name} names its own columns. Leave out --columns.")
     elif kind == "parquet":
-        names, cells = read_parquet(path)
+        names, parts = read_parquet(path)
     else:
-        names, cells = typed_columns(read_statistics(path), path.name)
-    _finish(
-        loaded, names, cells, path.name, decimal, cellwise, by_hand=kind in ("text", "workbook")
-    )
+        names, cells, declared = read_statistics(path)
+        parts, loaded.declared = [cells], dict(zip(numbered(names), declared, strict=True))
+    sieve = Sieve(names, path.name, kind in ("text", "workbook"), bool(cellwise))
+    _finish(loaded, sieve, parts, decimal, cellwise)
+    for name, example in loaded.unclear.items():
+        if folded(name) in map(folded, wanted):
+            raise InputError(unclear_commas(name, example))
+    if kind in ("text", "workbook") and (loaded.has_header or any(names)):
+        frame = loaded.frame
+        unnamed = [made for made, name in zip(frame, names, strict=True) if not name]
+        loaded.frame = frame.drop(columns=[name for name in unnamed if (frame[name] == "").all()])
+    return loaded
+
+
+def load_frame(frame: pd.DataFrame, decimal: str | None = None) -> LoadedTable:
+    """A DataFrame's people. It may keep the stray rows of the file that it was read from."""
+    names, cells = typed_columns(frame, "The table")
+    loaded = LoadedTable()
+    _finish(loaded, Sieve(names, "the table"), [cells] if cells else [], decimal, None)
     return loaded
 
 
 def _finish(
     loaded: LoadedTable,
-    names: list[str],
-    cells: list[pa.Array],
-    source: str,
+    sieve: Sieve,
+    parts: list[list[pa.Array]],
     decimal: str | None,
     cellwise: Cellwise | None,
-    by_hand: bool,
 ) -> None:
-    one_locale = loaded.separator is not None and (loaded.separator != "," or bool(decimal))
-    reading = source, decimal, one_locale, cellwise
-    guesses: list[str] = []
-    frame, loaded.unclear = clean_frame(numbered(names), cells, *reading, guesses)
-    notes: list[str] = []
-    if by_hand:
-        people, notes = without_stray_rows(frame, names, source)
-        if cellwise and notes:
-            raise InputError(f"The last row of {source} may hold totals. {NO_GUESSES} Remove it.")
-        if len(people) < len(frame):
-            loaded.skipped += stray_kinds(frame.drop(people.index), names)
-            # A repeated header or the word Total may have hidden that a column holds numbers.
-            cells = [column.take(people.index.to_numpy()) for column in cells]
-            guesses.clear()
-            frame, loaded.unclear = clean_frame(list(frame), cells, *reading, guesses)
-    loaded.notes += guesses + notes
-    if loaded.has_header or any(names):
-        unnamed = [made for made, name in zip(frame, names, strict=True) if not name]
-        frame = frame.drop(columns=[name for name in unnamed if (frame[name] == "").all()])
-    if frame.empty:
-        raise InputError(f"{source} has {frame.shape[1]} columns and 0 rows of data.")
-    loaded.frame = frame
-
-
-def _sheet_columns(
-    path: Path,
-    sheet: str | None,
-    columns: Sequence[str],
-    wanted: Sequence[str],
-    loaded: LoadedTable,
-) -> tuple[list[str], list[pa.Array]]:
-    loaded.sheet, rows, others = read_sheet(path, sheet, wanted)
-    if others:
-        loaded.notes.append(
-            f"The sheet {loaded.sheet!r} was read, not {a_few(others)}. Choose with --sheet."
+    """Keep the people of each file, and spell their amounts as plain numbers."""
+    stretches, tally = list[Stretch](), Tally()
+    for cells in parts:
+        people, own = sieve.sift(partial(list, [cells]), list)
+        stretches, tally = stretches + people, tally + own
+    if not stretches:
+        raise InputError(
+            f"There are {len(sieve.header)} columns and 0 rows of data in {sieve.source}."
         )
-    margin = min((next(i for i, c in enumerate(row) if c) for row in rows if any(row)), default=0)
-    every = [row[margin:] for row in rows] if margin else rows
-    rows = without_footnotes(every)
-    sample = tidy_rows(rows[:SAMPLE_ROWS])
-    header = find_header(sample, path.name, columns, wanted)
-    loaded.skipped += skipped_rows(sample, header)
-    loaded.skipped += count_rows(sum(map(any, every[len(rows) :])), "set apart below the table")
-    loaded.has_header = header.row is not None
-    body = rows[header.first_data_row :]
-    names = [*header.names, *[""] * (len(rows[0]) - len(header.names))]
-    return names, [strings(row[place] for row in body) for place in range(len(names))]
+    columns = [Coded.joined(own) for own in zip(*stretches, strict=True)]
+    one_locale = loaded.separator is not None and (loaded.separator != "," or bool(decimal))
+    loaded.frame, loaded.unclear = clean_frame(
+        numbered(sieve.header), columns, sieve.source, decimal, one_locale, cellwise, loaded.notes
+    )
+    loaded.notes += sieve.notes(tally)
+    loaded.skipped += sieve.unmentioned(tally)
 
 
 @contextmanager

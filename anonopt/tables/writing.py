@@ -15,7 +15,7 @@ import pyarrow.parquet
 
 from anonopt.errors import InputError
 from anonopt.tables.delimited import arrow_columns
-from anonopt.tables.frames import cell_text, column_text, text_frame
+from anonopt.tables.frames import arrow_text, cell_text, column_text, text_frame
 from anonopt.tables.values import matches, parse_numbers, strings
 
 #: Cells that already start with apostrophes get one more, so no two cells become one.
@@ -164,8 +164,7 @@ def _read_csv(path: Path) -> tuple[list[str], list[pa.Array]]:
 def _read_parquet(path: Path) -> tuple[list[str], list[pa.Array]]:
     with path.open("rb") as file:
         table = pyarrow.parquet.ParquetFile(file).read()
-    columns = (column.to_pandas(integer_object_nulls=True) for column in table.columns)
-    return table.column_names, [column_text(column) for column in columns]
+    return table.column_names, [arrow_text(column) for column in table.columns]
 
 
 def _read_xlsx(path: Path) -> tuple[list[str], list[pa.Array]]:

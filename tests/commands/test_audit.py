@@ -90,7 +90,7 @@ def test_what_cannot_be_checked_is_refused(command, text, flags, why):
 
 
 def test_a_frame_of_no_rows_is_refused():
-    with pytest.raises(anonopt.InputError, match="no rows"):
+    with pytest.raises(anonopt.InputError, match="0 rows"):
         audit("", k=1)
 
 

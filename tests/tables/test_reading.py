@@ -86,7 +86,6 @@ def test_each_way_of_saving_gives_the_clean_table(read, form, wanted):
     [
         ("", "is empty"),
         ("age,sex\n", "2 columns and 0 rows"),
-        ("age,sex,age\n30,F,31\n", "more than one column named 'age'"),
         ("age,sex\n30,F\n31,M,x\n32,F\n", r"people.csv, line 3: the row has 3 fields.* has 2"),
         ("age,sex\n30,F\n31,M,x\n", "line 3: the row has 3 fields"),
         ("age,sex,job\n30,F,cook\nM,cook\n32,F,vet\n", "line 3: the row has 2 fields.* has 3"),

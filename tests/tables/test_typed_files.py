@@ -109,11 +109,6 @@ def test_a_real_float_is_safe_from_another_columns_decimal_commas():
     assert frame.to_dict("list") == {"dose": ["1.234", "2.125"], "kg": ["70.5", "81"]}
 
 
-def test_a_dataframe_with_two_columns_of_one_name_is_refused():
-    with pytest.raises(InputError, match="more than one column named 'age'"):
-        as_text(pd.DataFrame([[1, 2]], columns=["age", "age "]))
-
-
 def test_parquet_gives_the_same_text_and_no_row_numbers(tmp_path):
     TYPED.iloc[[0, 1, 0]].to_parquet(tmp_path / "a.parquet")
     assert read_table(tmp_path / "a.parquet").head(2).to_dict("list") == TEXT

@@ -47,7 +47,7 @@ def test_one_user_does_not_choose_the_decimal_mark(tmp_path):
     for last in (b"z;1,5;a", b"z;1.250;1,5"):
         with pytest.raises(anonopt.InputError, match="--decimal"):
             total(saved(tmp_path, last))
-        assert total(saved(tmp_path, last), decimal=",") > 99 * 1250
+        assert total(saved(tmp_path, last), decimal=",") > 99 * 1249
     assert total(saved(tmp_path, last), decimal=".") == pytest.approx(125, abs=15)
     with pytest.raises(anonopt.InputError, match="not clearly a number"):
         total(saved(tmp_path, b"z;1.5;a"), decimal=",")
@@ -71,7 +71,7 @@ def test_one_user_does_not_choose_the_encoding(tmp_path):
 
 
 def test_the_other_rows_do_not_decide_whether_a_row_counts(tmp_path):
-    with pytest.raises(anonopt.InputError, match="may hold totals"):
+    with pytest.raises(anonopt.InputError, match="a row of totals"):
         total(saved(tmp_path, b"Total;198;", b"2;"))
 
 

@@ -7,20 +7,52 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+from xml.etree.ElementTree import ParseError
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetMetadata,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from anonopt.errors import InputError
 from anonopt.tables import limits
 from anonopt.tables.columns import a_few, folded
+from anonopt.tables.formats.sheet_markup import Block, Markup, column_number, read_markup
 from anonopt.tables.frames import cell_text
 from anonopt.tables.header import HEADER_ROWS, Row, holds
 
 _FAR_COLUMN = re.compile(rb'c r="([A-Z]{2,9})[0-9]+"[^>/]*>')
 _FAR_ROW = re.compile(rb'c r="[A-Z]+([0-9]{4,12})"[^>/]*>')
 _PADDED_FORMAT = re.compile(rb'formatCode="00')
+#: Parts of an .xlsx file that keep a copy of rows which no sheet need show.
+_COPIES = {
+    "xl/pivotCache/pivotCacheRecords": "a pivot table's copy of its source rows",
+    "xl/externalLinks/": "cells copied from a linked workbook",
+    "xl/embeddings/": "an embedded file",
+    "xl/model/": "a data model",
+}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """
+    rows:        from the sheet's first, with merged cells filled down
+    rivals:      the sheets that might have been meant instead
+    filled_to:   by column, the last row that a merged cell was filled down to; both from 0
+    """
+
+    name: str
+    rows: list[Row]
+    rivals: list[str]
+    markup: Markup
+    filled_to: dict[int, int]
 
 
 @contextmanager
@@ -30,7 +62,14 @@ def _opened(path: Path) -> Iterator[CalamineWorkbook]:
             _check_size(path)
         with path.open("rb") as file:
             yield CalamineWorkbook.from_filelike(file)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (
+        CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+        ParseError,
+    ) as error:
         raise InputError(
             f"{path.name} cannot be read as a workbook ({error}). It may be damaged, have a "
             "password, or be an archive that you must unpack first."
@@ -59,21 +98,67 @@ def _extent(file: IO[bytes]) -> tuple[int, int]:
         text, tail = tail + chunk, chunk[-200:]
         rows = max(rows, *map(int, set(_FAR_ROW.findall(text))), 0)
         for letters in set(_FAR_COLUMN.findall(text)):
-            place = sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1]))
-            columns = max(columns, place)
+            columns = max(columns, column_number(letters.decode()))
     return rows, columns
 
 
-def read_sheet(
-    path: Path, sheet: str | None = None, wanted: Sequence[str] = ()
-) -> tuple[str, list[Row], list[str]]:
-    """The chosen sheet's name, its rows from the first, and the other sheets that hold cells."""
+def read_sheet(path: Path, sheet: str | None = None, wanted: Sequence[str] = ()) -> Sheet:
     with _opened(path) as book:
-        name, others = (_named(book, sheet, path), []) if sheet else _chosen(book, wanted, path)
-        cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-    rows = [[cell_text(cell) for cell in row] for row in cells]
+        name, rivals = (_named(book, sheet, path), []) if sheet else _chosen(book, wanted, path)
+        stored, markup = book.get_sheet_by_name(name), read_markup(path, name)
+        rows = [[cell_text(cell) for cell in row] for row in stored.to_python(False)]
+        merged = stored.merged_cell_ranges or markup.merged
     _restore_zeros(path, name, rows)
-    return name, rows, others
+    for row, column in markup.uncomputed:
+        if row < len(rows) and column < len(rows[row]):
+            rows[row][column] = ""
+    return Sheet(name, rows, rivals, markup, _fill_down(rows, merged))
+
+
+def _fill_down(rows: list[Row], merged: list[Block]) -> dict[int, int]:
+    """A row with no cell of its own stays empty: filled, it would be a copy of a person."""
+    has_cells, filled_to = [any(row) for row in rows], dict[int, int]()
+    for (top, column), (bottom, _) in merged:
+        for row in range(top + 1, min(bottom + 1, len(rows))):
+            if has_cells[row] and column < len(rows[row]) and rows[top][column]:
+                rows[row][column] = rows[top][column]
+                filled_to[column] = max(row, filled_to.get(column, 0))
+    return filled_to
+
+
+def unread_parts(
+    path: Path, sheet: str, wanted: Sequence[str], was_named: bool
+) -> tuple[list[str], list[str]]:
+    """In words, what the workbook holds beside `sheet`: what may undo a verdict, and the rest."""
+    grave, others = [], []
+    with _opened(path) as book:
+        for about in book.sheets_metadata:
+            cells = book.get_sheet_by_name(about.name) if _holds_cells(about) else None
+            if about.name == sheet or not cells or not cells.height:
+                continue
+            if about.visible != SheetVisibleEnum.Visible:
+                grave.append(f"the hidden sheet {a_few([about.name])}")
+            elif not was_named and _hits(cells, wanted):
+                grave.append(f"the sheet {a_few([about.name])}, which has some of these columns")
+            else:
+                others.append(f"the sheet {a_few([about.name])}")
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            members = archive.namelist()
+        grave += [what for part, what in _COPIES.items() if any(part in m for m in members)]
+        if any(re.fullmatch(r"xl/.*comments?\d*\.xml", m, re.IGNORECASE) for m in members):
+            others.append("comments on cells")
+    return grave, others
+
+
+def _holds_cells(about: SheetMetadata) -> bool:
+    return about.typ != SheetTypeEnum.ChartSheet
+
+
+def _hits(sheet: CalamineSheet, wanted: Sequence[str]) -> int:
+    """The most wanted names that one of the sheet's first rows holds."""
+    top = ([*map(cell_text, row)] for row in sheet.to_python(nrows=HEADER_ROWS))
+    return max(holds(row, wanted) for row in top)
 
 
 def _named(book: CalamineWorkbook, sheet: str, path: Path) -> str:
@@ -95,8 +180,7 @@ def _chosen(book: CalamineWorkbook, wanted: Sequence[str], path: Path) -> tuple[
     for name in names:
         sheet = book.get_sheet_by_name(name)
         if sheet.height:
-            top = ([*map(cell_text, row)] for row in sheet.to_python(nrows=HEADER_ROWS))
-            sizes[name], hits[name] = sheet.height * sheet.width, max(holds(r, wanted) for r in top)
+            sizes[name], hits[name] = sheet.height * sheet.width, _hits(sheet, wanted)
     if not sizes:
         raise InputError(f"{path.name} is empty.")
     best = [name for name in hits if hits[name] == max(hits.values())]

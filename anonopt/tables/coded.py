@@ -27,6 +27,8 @@ class Coded(NamedTuple):
     @classmethod
     def joined(cls, stretches: Sequence[Coded]) -> Coded:
         """One stretch after another."""
+        if len(stretches) == 1:
+            return stretches[0]
         new, values = cls.of(pa.concat_arrays([stretch.values for stretch in stretches]))
         starts = np.cumsum([0, *(len(stretch.values) for stretch in stretches)])
         codes = [new[start:][own.codes] for start, own in zip(starts, stretches, strict=False)]

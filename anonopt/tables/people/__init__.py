@@ -1,0 +1,1 @@
+"""Tell a table's people from its other rows, which would inflate a class and hide nobody."""
