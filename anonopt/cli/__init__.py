@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -58,6 +60,7 @@ def _common(
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         _unwind_when_killed()
+        _collect_garbage_seldom()
     if arguments is None and not os.environ.get(_DEBUG):
         # After a full disk, a library's half-written file fails once more as it is collected.
         sys.unraisablehook = lambda _: None
@@ -65,6 +68,12 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.simplefilter("default", AnonoptWarning)
         warnings.showwarning = _show_warning
         build_app()(arguments, prog_name="anonopt")
+
+
+def _collect_garbage_seldom() -> None:
+    """The libraries' million objects live until the end: looking through them is time lost."""
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
 
 
 class _Killed(KeyboardInterrupt):
