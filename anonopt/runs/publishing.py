@@ -13,6 +13,7 @@ from anonopt.release import gate
 from anonopt.release.release import Release
 from anonopt.report.context import Context
 from anonopt.report.datasheet import datasheet
+from anonopt.report.page import release_page
 from anonopt.runs.folder import RELEASE, STAGING, RunFolder
 from anonopt.storage.checksums import file_checksum
 from anonopt.storage.durable import sync_folder
@@ -62,8 +63,6 @@ def _write_checked(staging: Path, release: Release, data: Dataset, options: Outp
 
 
 def _write_evidence(folder: RunFolder, release: Release, context: Context) -> None:
-    from anonopt.report.page import release_page  # Here, because it brings in matplotlib.
-
     folder.write("plan.json", to_json(release.plan))
     evidence = {
         "guarantee": release.guarantee.to_json(),

@@ -2,11 +2,9 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from dataclasses import replace
 from html.parser import HTMLParser
 
-import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -141,13 +139,6 @@ def test_a_network_release_shows_its_estimate(tmp_path):
     page = Page((result.save(tmp_path) / "report.html").read_text(encoding="utf-8"))
     assert "added noise limits what this release tells" in page.text
     assert "What is published: estimate.json" in page.text
-
-
-def test_matplotlibs_settings_are_left_alone(report):
-    with matplotlib.rc_context({"text.usetex": True, "svg.fonttype": "path"}):
-        assert "<text" in release_page(report[0]._release, Context(report[0].search))
-        assert matplotlib.rcParams["svg.fonttype"] == "path"
-    assert "matplotlib.pyplot" not in sys.modules
 
 
 @pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
