@@ -18,6 +18,7 @@ from anonopt.errors import (
 if TYPE_CHECKING:
     from anonopt.commands.anonymize import anonymize
     from anonopt.commands.apply import apply
+    from anonopt.commands.attack import attack
     from anonopt.commands.audit import audit
     from anonopt.commands.front import front
     from anonopt.commands.inspect import inspect
@@ -33,6 +34,7 @@ _HOMES = {
     "Result": "runs.result",
     "anonymize": "commands.anonymize",
     "apply": "commands.apply",
+    "attack": "commands.attack",
     "audit": "commands.audit",
     "front": "commands.front",
     "inspect": "commands.inspect",
@@ -52,6 +54,7 @@ __all__ = [
     "VerificationError",
     "anonymize",
     "apply",
+    "attack",
     "audit",
     "front",
     "inspect",

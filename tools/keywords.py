@@ -27,6 +27,7 @@ KEYWORDS = {
     "Sgd": ("operators.network.options:SgdOptions", "Study", "epsilon delta target"),
     "Apply": ("options.groups:ApplyOptions", "Reading", "run"),
     "Audit": ("commands.options:AuditOptions", "Reading", "qi"),
+    "Attack": ("commands.options:AttackOptions", "Reading", "members others qi"),
     "Inspect": ("commands.options:InspectOptions", "Reading", ""),
 }
 HEAD = '''"""The Python functions' keywords. `make keywords` writes this from the options."""

@@ -14,7 +14,7 @@ import typer
 from anonopt.cli.execute import announce, execute, job_from, progress_bar, show_warnings
 from anonopt.cli.flags import add_command
 from anonopt.commands import registry
-from anonopt.commands.options import AuditOptions, InspectOptions, PickOptions
+from anonopt.commands.options import AttackOptions, AuditOptions, InspectOptions, PickOptions
 from anonopt.errors import RequirementError
 from anonopt.options.groups import ApplyOptions, RunOptions
 from anonopt.report.text import printable
@@ -42,6 +42,7 @@ def add_built_in(app: typer.Typer) -> None:
     add_command(app, "apply", apply, ApplyOptions)
     add_command(app, "pick", pick, PickOptions)
     add_command(app, "audit", audit, AuditOptions)
+    add_command(app, "attack", attack, AttackOptions)
     add_command(app, "inspect", inspect, InspectOptions)
     add_command(app, "resume", resume, RunOptions, ("table", "jobs", "scheduler"))
 
@@ -90,6 +91,20 @@ def audit(table: Table, as_json: Json = False, **given: Any) -> None:
     show_warnings(result.warnings)
     if result.passed is False:
         raise typer.Exit(RequirementError.exit_status)
+
+
+def attack(
+    release: Annotated[
+        Path, typer.Argument(metavar="RELEASE", help="A table, whoever made it, or a run folder.")
+    ],
+    as_json: Json = False,
+    **given: Any,
+) -> None:
+    from anonopt.commands.attack import examine
+
+    found = examine(release, given)
+    print(json.dumps(found.to_json(), indent=2, allow_nan=False) if as_json else found)
+    show_warnings(found.warnings)
 
 
 def inspect(

@@ -140,6 +140,13 @@ class AuditKeywords(ReadingKeywords, total=False):
     hierarchies: Any
 
 
+class AttackKeywords(ReadingKeywords, total=False):
+    date_format: str | None
+    sensitive: str | Iterable[Any] | None
+    hierarchies: Any
+    seed: int | None
+
+
 class InspectKeywords(ReadingKeywords, total=False):
     date_format: str | None
     k: int | None

@@ -10,8 +10,8 @@ from pydantic import field_validator
 from anonopt.operators.generalization.options import BuilderOptions
 from anonopt.operators.joint.options import AnonymizeOptions
 from anonopt.options.base import option
-from anonopt.options.groups import ClassOptions, FollowUpOptions, ReadingOptions
-from anonopt.options.kinds import Share
+from anonopt.options.groups import ClassOptions, DateOptions, FollowUpOptions, ReadingOptions
+from anonopt.options.kinds import Names, Share, TableSource
 
 _RANGE = re.compile(r"\s*([0-9]{1,15})\s*(?:\.{2,3}|[-–…:,]|to)\s*([0-9]{1,15})\s*")
 
@@ -57,6 +57,17 @@ class AuditOptions(ReadingOptions, ClassOptions):
     hierarchies: Any = option(
         None, "Sensitive columns' hierarchies, for hierarchical distance.", "DIR", rare=True
     )
+
+
+class AttackOptions(ReadingOptions, DateOptions):
+    """Measure what a generalized, projected or synthetic table gives away."""
+
+    members: TableSource = option(..., "The table from which the release was made.", "TABLE")
+    others: TableSource = option(..., "People like them who are not in that table.", "TABLE")
+    qi: Names = option(..., "The columns that the attacker knows of a person.", "a,b,c")
+    sensitive: Names = option((), "Columns whose values the attacker tries to infer.", "s,t")
+    hierarchies: Any = option(None, "What the labels that are words stand for.", "DIR")
+    seed: int = option(0, "The attackers' seed.", "N", rare=True, ge=0)
 
 
 class InspectOptions(ReadingOptions, BuilderOptions):

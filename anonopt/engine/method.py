@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from anonopt.engine.operator import Operator
 from anonopt.engine.tuner import Tuner
@@ -13,6 +13,11 @@ from anonopt.options.groups import OutputOptions
 from anonopt.release.release import Release
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from anonopt.attacks.images import KnownMechanism
 
 Own = TypeVar("Own", bound=OutputOptions)
 
@@ -42,6 +47,10 @@ class Method(Generic[Own]):
     def solve(self, options: Own, data: Dataset, tuner: Tuner) -> Any:
         """The release. A method that makes no single search replaces this."""
         return self.signed(tuner.release(self.build(options, data)), data)
+
+    def mechanism(self, plan: Mapping[str, Any], people: pd.DataFrame) -> KnownMechanism | None:
+        """What an attacker who has the plan can work out of these people's vectors."""
+        return None
 
     def signed(self, release: Release, data: Dataset) -> Release:
         """The release, with what `apply` must know of its plan: whose it is, and what it needs."""

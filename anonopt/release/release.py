@@ -9,7 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from anonopt.privacy.claims import Claim
+from anonopt.hierarchy import Hierarchy
+from anonopt.privacy.claims import Claim, ClassRequirements
 from anonopt.privacy.guarantee import NO_GUARANTEE, Guarantee
 
 #: The most rows and columns of a release that its report draws.
@@ -75,3 +76,9 @@ class Release:
     file: TableFile | None = None
     claims: Sequence[Claim] = ()
     artificial: bool = False
+
+    @property
+    def hierarchies(self) -> dict[str, Hierarchy]:
+        """Those whose labels the table uses, as its claims give them."""
+        claims = (claim for claim in self.claims if isinstance(claim, ClassRequirements))
+        return {name: own for claim in claims for name, own in claim.hierarchies.items()}

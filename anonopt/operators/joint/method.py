@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from anonopt.engine.operator import Operator
 from anonopt.operators.generalization.method import Generalize
@@ -16,6 +16,11 @@ from anonopt.options.groups import ApplyOptions
 from anonopt.release.release import Release
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from anonopt.attacks.images import KnownMechanism
 
 
 class Anonymize(Generalize[AnonymizeOptions]):
@@ -64,3 +69,10 @@ class Anonymize(Generalize[AnonymizeOptions]):
         return apply_beside(
             generalized, redated(plan["projection"], options.date_format), data.frame
         )
+
+    def mechanism(self, plan: Mapping[str, Any], people: pd.DataFrame) -> KnownMechanism | None:
+        if plan["operator"] != "joint":
+            return None
+        from anonopt.operators.projection.apply import known_mechanism
+
+        return known_mechanism(plan.get("projection"), people)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anonopt.attacks.images import KnownMechanism
 from anonopt.errors import InputError, RequirementError
 from anonopt.operators.projection import claims
 from anonopt.operators.projection.encoding import Encoder, categories
@@ -57,6 +58,15 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
         figures=(Figure("Rows", f"{released:,}", f"{len(frame):,}"), cosine_figure(measures)),
         warnings=(*new_record_warnings(sanitized), *composing(saved, agents)),
     )
+
+
+def known_mechanism(plan: Any, people: pd.DataFrame) -> KnownMechanism:
+    """What anyone who has the plan can work out: each person's vector, short of its noise."""
+    saved = ProjectionPlan.read(plan)
+    features = saved.encoder.encode(people, alone=saved.differential is not None)
+    vectors = pd.DataFrame(saved.mechanism.clean(features), columns=saved.names)
+    used = [name for name in saved.encoder.names if name not in saved.masked]
+    return KnownMechanism(used, vectors, saved.mechanism.noise_covariance())
 
 
 def redated(plan: Any, date_format: str | None) -> Any:

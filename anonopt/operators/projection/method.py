@@ -8,9 +8,10 @@ from typing import Any
 
 import pandas as pd
 
+from anonopt.attacks.images import KnownMechanism
 from anonopt.engine.method import Method
 from anonopt.errors import InputError
-from anonopt.operators.projection.apply import apply_plan, redated
+from anonopt.operators.projection.apply import apply_plan, known_mechanism, redated
 from anonopt.operators.projection.options import PREFIX_FAMILIES, ProjectOptions
 from anonopt.operators.projection.plan import ProjectionPlan
 from anonopt.operators.projection.publishing import ProjectionOperator
@@ -82,6 +83,9 @@ class Project(Method[ProjectOptions]):
 
     def apply(self, plan: Mapping[str, Any], options: ApplyOptions, data: Dataset) -> Release:
         return apply_plan(redated(plan, options.date_format), data.frame)
+
+    def mechanism(self, plan: Mapping[str, Any], people: pd.DataFrame) -> KnownMechanism:
+        return known_mechanism(plan, people)
 
 
 def _columns(data: Dataset) -> RecordColumns:

@@ -1,0 +1,261 @@
+"""Run every attack that applies to a release, whoever made it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anonopt.attacks.findings import Attacks
+from anonopt.attacks.images import Images, KnownMechanism, linked_rows
+from anonopt.attacks.inference import inferred, lone_rows
+from anonopt.attacks.membership import Evidence, Membership, best_attack, register_scores
+from anonopt.attacks.neighbours import Nearest, nearest_classes
+from anonopt.attacks.population import Population
+from anonopt.attacks.rates import Contrast
+from anonopt.attacks.records import deduced_records, proven_members, singled_out, tight_labels
+from anonopt.attacks.scene import Definitions, Scene
+from anonopt.errors import InputError
+from anonopt.hierarchy.covers import Domain
+from anonopt.tables import parse_numbers
+from anonopt.tables.columns import a_few
+from anonopt.tables.vectors import Flags, Floats, Rows
+
+LEAST_PEOPLE = 10
+#: Labels are taken to be true if members account for this share of the rows.
+_TRUE_SHARE = 0.95
+#: The least share of a coordinate's variance that shows rows to be in the members' order.
+_IN_ORDER = 0.05
+
+
+class Battery:
+    """All tables hold text, as it is published or read.
+
+    release:      if its index gives each row's place among the members, as a table in their order
+                  does, attackers learn a projection from that
+    members:      the people from whom the release was made
+    others:       people of the same population who are not in it
+    qi:           the columns that the attacker knows of a person
+    hierarchies:  for each column, the values under each label that is a word
+    """
+
+    def __init__(
+        self,
+        release: pd.DataFrame,
+        members: pd.DataFrame,
+        others: pd.DataFrame,
+        qi: Sequence[str],
+        *,
+        sensitive: Sequence[str] = (),
+        hierarchies: Definitions | None = None,
+        mechanism: KnownMechanism | None = None,
+        date_format: str | None = None,
+        seed: int = 0,
+    ) -> None:
+        if min(len(members), len(others)) < LEAST_PEOPLE:
+            raise InputError(
+                f"An attack needs at least {LEAST_PEOPLE} members and as many others; there are "
+                f"{len(members):,} and {len(others):,}."
+            )
+        shared = [name for name in members if name in others]
+        self._people = pd.concat([members[shared], others[shared]], ignore_index=True)
+        self._qi, self._sensitive, self._mechanism = tuple(qi), tuple(sensitive), mechanism
+        self._date_format, self._seed = date_format, seed
+        vectors = _vectors(release, members.columns)
+        if mechanism is not None:
+            # Only the leading coordinates, which a prefix sends of every record, can be compared.
+            vectors = _vectors(release[mechanism.vectors.columns], ()).dropna(axis=1)
+            self._mechanism = mechanism.leading(vectors.shape[1])
+        has_row = vectors.notna().any(axis=1).to_numpy() | vectors.columns.empty
+        self._release, self._vectors = release[has_row], vectors[has_row].fillna(0).to_numpy()
+        if self._release.empty:
+            raise InputError("The release has no rows, so there is nothing to attack.")
+        self._known = [Domain(name, self._people[name], date_format) for name in qi]
+        is_member = np.arange(len(self._people)) < len(members)
+        self.scene = Scene(self._release, self._known, is_member, hierarchies or {})
+        if not self.scene.columns and self._images is None:
+            raise InputError(
+                f"The release has none of the columns {a_few(qi)}"
+                + (_NO_MECHANISM if self._vectors.size else ", and no columns of vectors either.")
+            )
+
+    def run(self) -> Attacks:
+        scene = self.scene
+        found: dict[str, Any] = {}
+        if scene.columns:
+            tight = tight_labels(scene)
+            scores = self._scores | register_scores(scene, self._evidence)
+            kept = [
+                Domain(name, self._people[name], self._date_format)
+                for name in self._release
+                if name in self._people and name not in (*self._qi, *self._sensitive)
+            ]
+            register = best_attack(scene, scores, self._hints, self._asked, self._rng(1))
+            found = {
+                "register": max(register, self.membership, key=lambda own: own.auc.value),
+                "deduction": deduced_records(scene, tight),
+                "proof": proven_members(scene, tight),
+                "singling_out": singled_out(scene, self._population, tight, self._rng(2)),
+                "linkage": lone_rows(scene, kept, self._release),
+            }
+        return Attacks(
+            kind=self._kind,
+            known=self._qi,
+            members=int(scene.members.sum()),
+            others=int(scene.others.sum()),
+            membership=self.membership,
+            **found,
+            vector_linkage=self.vector_linkage,
+            inference={n: self._inference(n) for n in self._sensitive if n in self._release},
+            warnings=tuple(self._warnings()),
+        )
+
+    @cached_property
+    def membership(self) -> Membership:
+        return best_attack(self.scene, self._scores, self._hints, self._asked, self._rng(3))
+
+    @cached_property
+    def vector_linkage(self) -> Contrast | None:
+        scene, rng = self.scene, self._rng(4)
+        if self._images is None or self._nearest is None:
+            return None
+        if self._mechanism is None:
+            assert self._owners is not None
+            return linked_rows(scene, self._nearest, scene.class_of, self._owners)
+        # A sorted table does not say whose each row is, so the mechanism draws rows that do.
+        classes = np.full(len(scene.members), -1)
+        classes[scene.pairs.records] = scene.pairs.classes
+        owners = np.flatnonzero(scene.is_member & (classes[scene.record_of] >= 0))
+        if not len(owners):
+            return None
+        vectors, classes = self._drawn(owners, rng), classes[scene.record_of[owners]]
+        nearest = self._images.nearest_rows(scene, classes, vectors, rng)
+        return linked_rows(scene, nearest, classes, owners)
+
+    def _rng(self, step: int) -> np.random.Generator:
+        """Each step has its own, so that a figure is the same whichever others are asked for."""
+        return np.random.default_rng([self._seed, step])
+
+    @cached_property
+    def _population(self) -> Population:
+        return Population(self.scene, self._rng(5))
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        return Evidence(self.scene, self._population)
+
+    @property
+    def _scores(self) -> dict[str, Floats]:
+        by_labels = self._evidence.scores if self.scene.columns else {}
+        return by_labels | (self._nearest.scores() if self._nearest else {})
+
+    @property
+    def _hints(self) -> list[Floats]:
+        by_labels = self._evidence.hints if self.scene.columns else []
+        return by_labels + (self._nearest.hints() if self._nearest else [])
+
+    @property
+    def _asked(self) -> Flags:
+        return self._nearest.asked if self._nearest else np.ones(len(self.scene.members), bool)
+
+    @cached_property
+    def _is_generalized(self) -> bool:
+        return any(column.is_wide.any() for column in self.scene.columns)
+
+    @property
+    def _kind(self) -> str:
+        if self._images is not None:
+            return "joint" if self.scene.columns else "projected"
+        is_true = self.scene.covered_share >= _TRUE_SHARE
+        return "generalized" if self._is_generalized or is_true else "synthetic"
+
+    @cached_property
+    def _nearest(self) -> Nearest | None:
+        """Rows by their vectors or, where the labels are not true, classes by their values."""
+        scene = self.scene
+        if self._images is not None:
+            return self._images.nearest_rows(scene, scene.class_of, self._vectors, self._rng(6))
+        return nearest_classes(scene, self._rng(6)) if scene.covered_share < _TRUE_SHARE else None
+
+    @cached_property
+    def _owners(self) -> Rows | None:
+        """Each row's member, going by the release's index, unless the labels belie that."""
+        scene, index = self.scene, self._release.index
+        if index.dtype.kind != "i" or index.min() < 0 or index.max() >= scene.members.sum():
+            return None
+        is_covered = scene.links()[scene.record_of[index], scene.class_of] > 0
+        return index.to_numpy() if is_covered.mean() >= _TRUE_SHARE else None
+
+    @cached_property
+    def _images(self) -> Images | None:
+        scene, rng = self.scene, self._rng(7)
+        if not self._vectors.size:
+            return None
+        if self._mechanism is not None:
+            if set(self._mechanism.columns) <= set(self._qi):
+                return Images.exact(scene, self._mechanism)
+            everyone = np.arange(len(self._people))
+            return Images.learnt(scene, self._known, everyone, self._drawn(everyone, rng), rng)
+        if self._owners is None:
+            return None
+        images = Images.learnt(scene, self._known, self._owners, self._vectors, rng)
+        # A table that is sorted, not in the members' order, would seem to give nothing away.
+        is_shown = images.explained >= _IN_ORDER or not isinstance(
+            self._release.index, pd.RangeIndex
+        )
+        return images if is_shown or len(scene.sizes) > 1 else None
+
+    def _drawn(self, people: Rows, rng: np.random.Generator) -> Floats:
+        assert self._mechanism is not None
+        vectors, noise = self._mechanism.vectors.to_numpy()[people], self._mechanism.noise
+        return vectors + rng.multivariate_normal(0 * vectors[0], noise, len(people), method="eigh")
+
+    def _inference(self, name: str) -> Contrast:
+        """By the covering classes or by the nearest rows, whichever serves the attacker better."""
+        scene, ways = self.scene, []
+        if scene.columns:
+            ways.append((scene.links(self._evidence.chances), scene.class_of))
+        if self._nearest is not None:
+            groups = scene.class_of if self._images is None else np.arange(len(scene.class_of))
+            ways.append((self._nearest.links(groups.max() + 1), groups))
+        domain = Domain(name, self._people[name], self._date_format)
+        found = (inferred(scene, *way, domain, self._release[name], self._asked) for way in ways)
+        return max(found, key=lambda rates: rates.members.value)
+
+    def _warnings(self) -> Iterator[str]:
+        scene = self.scene
+        for column in scene.columns:
+            if scene.sizes[column.is_unread[column.labels]].sum() > 0.01 * scene.sizes.sum():
+                yield (
+                    f"In {column.domain.name}, {a_few(column.unread)} is no value of anybody's, "
+                    "and no label that can be read, so it was taken to cover everyone. If it is a "
+                    "label, the attacks understate the risk: give its hierarchy with --hierarchies."
+                )
+        if self._is_generalized and scene.covered_share < _TRUE_SHARE:
+            yield (
+                f"The members account for only {scene.covered_share:.0%} of the release's rows. "
+                "If it should be true of them, the attacks understate the risk: give all of its "
+                "members, and the hierarchies that it was made with."
+            )
+        if self._vectors.size and self._images is None:
+            yield f"The columns of vectors were not attacked{_NO_MECHANISM}"
+
+
+_NO_MECHANISM = (
+    ". To attack vectors, give the run folder that they came from, or their rows in the order of "
+    "the members, so that the projection can be learnt."
+)
+
+
+def _vectors(release: pd.DataFrame, known: Iterable[str]) -> pd.DataFrame:
+    """The columns of numbers that are not among the `known`; NaN where a cell is blank or `*`."""
+    vectors = {}
+    for name in release.columns.difference(list(known), sort=False):
+        cells = release[name]
+        numbers = cells if cells.dtype.kind == "f" else parse_numbers(cells.mask(cells == "*", ""))
+        if numbers is not None:
+            vectors[name] = numbers
+    return pd.DataFrame(vectors, index=release.index)

@@ -1,0 +1,129 @@
+"""What the attacks found, as data and as lines of text."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from anonopt.attacks.membership import Membership
+from anonopt.attacks.rates import Contrast, Rate
+from anonopt.attacks.records import Finding
+
+FORMAT_VERSION = 1
+NOT_A_PROOF = "These are measurements, not proofs: a better attacker may find more."
+
+
+@dataclass(frozen=True, repr=False)
+class Attacks:
+    """Each attack on members beside the same attack on others. None means that it does not apply.
+
+    kind:            generalized, synthetic, projected or joint
+    membership:      by an attacker who has the release and one person's known columns
+    register:        by one who also has those columns of everybody
+    linkage:         exactly one row fits a person's known and kept columns
+    vector_linkage:  the row whose vector best fits a person's known columns is their own
+    """
+
+    kind: str
+    known: tuple[str, ...]
+    members: int
+    others: int
+    membership: Membership
+    register: Membership | None = None
+    deduction: Finding | None = None
+    proof: Finding | None = None
+    singling_out: Contrast | None = None
+    linkage: Contrast | None = None
+    vector_linkage: Contrast | None = None
+    inference: Mapping[str, Contrast] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def membership_auc(self) -> float:
+        return self.membership.auc.value
+
+    @property
+    def records_deduced(self) -> int | None:
+        return self.deduction.count if self.deduction else None
+
+    @property
+    def members_proven(self) -> int | None:
+        return self.proof.count if self.proof else None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "kind": self.kind,
+            "known": list(self.known),
+            "members": self.members,
+            "others": self.others,
+            **_rate("membership_auc", self.membership.auc),
+            **_rate("true_positives_at_1_percent", self.membership.true_positives),
+            "membership_attackers": dict(self.membership.by_attacker),
+            **_rate("register_auc", self.register.auc if self.register else None),
+            "records_deduced": self.records_deduced,
+            "deduction": _contrast(self.deduction.rates if self.deduction else None),
+            "members_proven": self.members_proven,
+            "proof": _contrast(self.proof.rates if self.proof else None),
+            "singling_out": _contrast(self.singling_out),
+            "linkage": _contrast(self.linkage),
+            "vector_linkage": _contrast(self.vector_linkage),
+            "inference": {name: _contrast(own) for name, own in self.inference.items()},
+            "warnings": list(self.warnings),
+        }
+
+    def lines(self) -> dict[str, str]:
+        """Each finding in words, by its name."""
+        found = self.membership
+        lines = {
+            "Membership AUC (0.5 is chance)": _with_interval(found.auc, ".3f"),
+            "Members found at 1% false alarms": _with_interval(found.true_positives, ".1%"),
+        }
+        if self.register:
+            lines["Membership AUC with a register"] = _with_interval(self.register.auc, ".3f")
+        if self.deduction and self.proof:
+            lines["Records deduced"] = f"{self.deduction.count:,}"
+            lines["Members proven with a register"] = f"{self.proof.count:,}"
+        contrasts = {
+            "Descriptions that single out one person": self.singling_out,
+            "People whom exactly one row fits": self.linkage,
+            "Own row found by its vector": self.vector_linkage,
+            **{f"{name} inferred": own for name, own in self.inference.items()},
+        }
+        for name, own in contrasts.items():
+            if own:
+                lines[name] = (
+                    f"members {own.members.value:.1%}, others {own.others.value:.1%}; "
+                    f"difference {_with_interval(own.harm, '+.1%')}"
+                )
+        return lines
+
+    def __repr__(self) -> str:
+        lines = self.lines()
+        width = max(map(len, lines)) + 2
+        text = [
+            f"A {self.kind} table; {self.members:,} members and {self.others:,} others.",
+            f"The attacker knows a person's {', '.join(self.known)}. Intervals are 95%.",
+            "",
+            *(f"  {name:<{width}}{figure}" for name, figure in lines.items()),
+            "",
+            NOT_A_PROOF,
+        ]
+        return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in text)
+
+
+def _with_interval(rate: Rate, style: str) -> str:
+    return f"{rate.value:{style}} ({rate.low:{style}} to {rate.high:{style}})"
+
+
+def _rate(name: str, rate: Rate | None) -> dict[str, Any]:
+    if rate is None:
+        return {name: None, f"{name}_interval": None}
+    return {name: rate.value, f"{name}_interval": [rate.low, rate.high]}
+
+
+def _contrast(own: Contrast | None) -> dict[str, Any] | None:
+    if own is None:
+        return None
+    return _rate("members", own.members) | _rate("others", own.others) | _rate("harm", own.harm)

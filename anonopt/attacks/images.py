@@ -1,0 +1,144 @@
+"""Attacks on projected rows. A record's image is the vector that its known columns lead to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, hstack
+
+from anonopt.attacks.neighbours import Nearest
+from anonopt.attacks.rates import Contrast, Rate
+from anonopt.attacks.scene import Scene
+from anonopt.hierarchy.covers import Domain
+from anonopt.tables.vectors import Floats, Rows
+
+_FOLDS, _MOST_EXAMPLES = 4, 40_000
+_MOST_COMMON, _MOST_RARE, _BINS = 50, 300, 16
+
+
+@dataclass(frozen=True)
+class KnownMechanism:
+    """What an attacker who has the projection can work out.
+
+    columns:  those that it projects
+    vectors:  each person's vector before the noise, the members first
+    noise:    the noise's covariance
+    """
+
+    columns: Sequence[str]
+    vectors: pd.DataFrame
+    noise: Floats
+
+    def leading(self, count: int) -> KnownMechanism:
+        return KnownMechanism(
+            self.columns, self.vectors.iloc[:, :count], self.noise[:count, :count]
+        )
+
+
+@dataclass(frozen=True)
+class Images:
+    """`white` turns a vector's distance from its image into standard deviations."""
+
+    of_records: Floats
+    white: Floats
+    explained: float
+
+    @classmethod
+    def learnt(
+        cls,
+        scene: Scene,
+        domains: Sequence[Domain],
+        people: Rows,
+        vectors: Floats,
+        rng: np.random.Generator,
+    ) -> Images:
+        """From some people's vectors. No record's image is learnt from its own."""
+        chosen = rng.permutation(len(people))[:_MOST_EXAMPLES]
+        records, vectors = scene.record_of[people[chosen]], vectors[chosen]
+        holders = np.unique(scene.record_of, return_index=True)[1]
+        coarse, fine = (
+            hstack([csr_array(np.ones((len(holders), 1))), *parts], format="csr")
+            for parts in zip(*(_inputs(domain, holders) for domain in domains), strict=True)
+        )
+        folds = rng.integers(_FOLDS, size=len(holders))
+        images = np.zeros((len(holders), vectors.shape[1]))
+        for fold in range(_FOLDS):
+            is_example = folds[records] != fold
+            left = vectors[is_example]
+            # The fine inputs are many, so they get only what the coarse ones leave, and are shrunk.
+            for inputs, ridge in ((coarse, 1e-4), (fine, 5.0)):
+                known = inputs[records[is_example]]
+                gram = (known.T @ known).toarray() + ridge * np.eye(known.shape[1])
+                slopes = np.linalg.solve(gram, known.T @ left)
+                left = left - known @ slopes
+                images[folds == fold] += inputs[folds == fold] @ slopes
+        errors = vectors - images[records]
+        explained = 1 - (errors**2).mean(axis=0) / np.maximum(vectors.var(axis=0), 1e-300)
+        noise = errors.T @ errors / len(errors)
+        return cls(images, _whitener(noise, vectors), float(explained.max()))
+
+    @classmethod
+    def exact(cls, scene: Scene, mechanism: KnownMechanism) -> Images:
+        vectors = mechanism.vectors.to_numpy()
+        holders = np.unique(scene.record_of, return_index=True)[1]
+        return cls(vectors[holders], _whitener(mechanism.noise, vectors), 1.0)
+
+    def nearest_rows(
+        self, scene: Scene, classes: Rows, vectors: Floats, rng: np.random.Generator
+    ) -> Nearest:
+        """Among the rows of the classes that cover each record."""
+        covered = scene.links().T.tocsr()
+        rows = np.split(np.argsort(classes, kind="stable"), np.cumsum(np.bincount(classes)))
+        groups = zip(np.split(covered.indices, covered.indptr[1:-1]), rows, strict=False)
+        centre = vectors.mean(axis=0)
+        images, vectors = ((own - centre) @ self.white for own in (self.of_records, vectors))
+        return Nearest.among(images, vectors, [own for own in groups if len(own[1])], rng)
+
+
+def linked_rows(scene: Scene, nearest: Nearest, classes: Rows, owners: Rows) -> Contrast:
+    """How often the nearest row is a member's own.
+
+    Others have no row, so theirs is the chance of hitting one that was picked for them by lot.
+    """
+    records = scene.record_of[owners]
+    right = (nearest.points[records, 0] == np.arange(len(owners)))[nearest.asked[records]]
+    rows = scene.by_record(np.bincount(classes, minlength=len(scene.sizes))[scene.pairs.classes])
+    others = scene.record_of[~scene.is_member]
+    return Contrast(Rate.of(right), Rate.of(1 / rows[others[rows[others] > 0]]))
+
+
+def _inputs(domain: Domain, people: Rows) -> tuple[csr_array, csr_array]:
+    """Coarse: sizes, a date's parts and common categories. Fine: bins and single values."""
+    values, ordered = domain.codes[people], len(domain.positions)
+    numbers = [domain.positions]
+    if domain.is_date:
+        days = pd.DatetimeIndex(domain.positions.astype("datetime64[D]"))
+        numbers += [
+            part.to_numpy(float) for part in (days.year, days.month, days.day, days.day_of_week)
+        ]
+    coarse = [_indicators(np.where(values < ordered, -1, values), _MOST_COMMON)]
+    fine = [_indicators(values, _MOST_RARE)]
+    for own in numbers if ordered else ():
+        cells = np.where(values < ordered, own[np.minimum(values, ordered - 1)], np.median(own))
+        coarse.append(csr_array(((cells - cells.mean()) / (cells.std() or 1.0))[:, None]))
+        edges = np.quantile(cells, np.arange(1, _BINS) / _BINS)
+        fine.append(_indicators(np.unique(edges).searchsorted(cells), _BINS))
+    return hstack(coarse), hstack(fine)
+
+
+def _indicators(codes: Rows, most: int) -> csr_array:
+    """A column for each of the commonest codes that several rows share; -1 has none."""
+    counts = np.bincount(codes[codes >= 0], minlength=1)
+    common = np.sort(np.argsort(-counts, kind="stable")[: min(most, (counts > 2).sum())])
+    rows = np.flatnonzero(np.isin(codes, common))
+    places = rows, common.searchsorted(codes[rows])
+    return csr_array((np.ones(len(rows)), places), shape=(len(codes), len(common)))
+
+
+def _whitener(noise: Floats, vectors: Floats) -> Floats:
+    """Rounding is a noise too, so that a mechanism which adds none has a finite scale."""
+    values, axes = np.linalg.eigh(noise + np.diag(1e-8 * vectors.var(axis=0) + 1e-30))
+    return axes / np.sqrt(np.maximum(values, 1e-30))

@@ -1,0 +1,70 @@
+"""Look a person up in the release: their sensitive value, and their row by the kept columns."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from anonopt.attacks.rates import Contrast
+from anonopt.attacks.scene import Scene
+from anonopt.hierarchy.covers import Domain
+from anonopt.tables.distinct import number_rows
+from anonopt.tables.vectors import Flags, Rows
+
+#: A number with more values than this counts as guessed if its tenth of the people is.
+_MOST_NUMBERS, _PARTS = 20, 10
+_CANDIDATES = 8
+
+
+def inferred(
+    scene: Scene, links: csr_array, groups: Rows, domain: Domain, cells: pd.Series, asked: Flags
+) -> Contrast:
+    """How often the likeliest value among a record's rows is right.
+
+    `links` weighs, for each record, the groups of rows; `groups` gives each published row's.
+    """
+    truths, shown = domain.codes, _places(domain, cells, nearest=True)
+    if (ordered := len(domain.positions)) > _MOST_NUMBERS:
+        edges = np.quantile(truths[truths < ordered], np.arange(1, _PARTS) / _PARTS)
+        parts = np.r_[
+            edges.searchsorted(np.arange(ordered)), _PARTS + np.arange(domain.size - ordered)
+        ]
+        truths, shown = parts[truths], np.where(shown < 0, -1, parts[shown])
+    rows = pd.DataFrame({"group": groups, "value": shown})[shown >= 0]
+    counts = rows.value_counts().groupby("group").head(_CANDIDATES).reset_index()
+    shares = counts["count"].to_numpy() / np.bincount(groups)[counts["group"]]
+    overall = np.bincount(rows["value"], minlength=truths.max() + 1)
+    # A tie goes to the commoner value, which is also the guess for someone who has no rows.
+    shares *= 1 + 1e-9 * overall[counts["value"]] / len(groups)
+    shape = links.shape[1], len(overall)
+    votes = links @ csr_array((shares, (counts["group"], counts["value"])), shape=shape)
+    guesses = np.where(np.diff(votes.indptr) > 0, votes.argmax(axis=1), overall.argmax())
+    chosen = asked[scene.record_of]
+    return Contrast.of((guesses[scene.record_of] == truths)[chosen], scene.is_member[chosen])
+
+
+def lone_rows(scene: Scene, domains: list[Domain], release: pd.DataFrame) -> Contrast:
+    """How often exactly one row fits a person's quasi-identifiers and kept columns together."""
+    people = len(scene.record_of)
+    both = [np.r_[own.codes, _places(own, release[own.name])] for own in domains]
+    keys = number_rows(both, people + len(release))
+    shape = len(scene.sizes), keys.max() + 1
+    rows = csr_array((np.ones(len(release)), (scene.class_of, keys[people:])), shape=shape)
+    person, classes = scene.links()[scene.record_of].nonzero()
+    fitting = np.bincount(person, rows[classes, keys[person]], people) if len(person) else 0
+    return Contrast.of(np.broadcast_to(fitting == 1, people), scene.is_member)
+
+
+def _places(domain: Domain, cells: pd.Series, *, nearest: bool = False) -> Rows:
+    """Each cell's value, or -1. With `nearest`, a number that nobody holds takes the next one."""
+    codes, texts = pd.factorize(cells)
+    places = np.full(len(texts), -1)
+    for place, text in enumerate(texts):
+        if (reading := domain.read(text, {})) is None:
+            continue
+        if reading.runs and not reading.is_wide:
+            places[place] = reading.runs[0][0]
+        elif nearest and not np.isnan(reading.position):
+            places[place] = domain.positions[:-1].searchsorted(reading.position)
+    return places[codes]

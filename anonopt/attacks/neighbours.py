@@ -1,0 +1,105 @@
+"""The published rows that lie nearest to each record, where no label need cover it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
+from sklearn.neighbors import NearestNeighbors
+
+from anonopt.attacks.scene import Column, Scene
+from anonopt.tables.vectors import Flags, Floats, Rows
+
+_NEIGHBOURS, _VOTERS = 16, 5
+_MOST_INDICATORS = 16
+# Past this many distances, a sample of the records is attacked.
+_MOST_DISTANCES, _LEAST_ASKED = 4e8, 4000
+_FAR = 1e9
+
+
+@dataclass(frozen=True)
+class Nearest:
+    """For each asked record, its nearest points and their distances, nearest first; -1 for none."""
+
+    points: Rows
+    distances: Floats
+    asked: Flags
+
+    @classmethod
+    def among(
+        cls,
+        records: Floats,
+        points: Floats,
+        groups: list[tuple[Rows, Rows]],
+        rng: np.random.Generator,
+    ) -> Nearest:
+        """Each group holds some records, and the points with which they are compared."""
+        work = sum(len(own) * len(rows) for own, rows in groups)
+        share = max(_MOST_DISTANCES / max(work, 1), _LEAST_ASKED / len(records))
+        asked = rng.random(len(records)) < share
+        nearest = np.full((len(records), _NEIGHBOURS), -1)
+        distances = np.full(nearest.shape, _FAR)
+        for own, rows in groups:
+            if not len(own := own[asked[own]]):
+                continue
+            rows = rng.permutation(rows)  # So that the release's order breaks no tie.
+            found, places = _search(records[own], points[rows])
+            found, places = np.c_[distances[own], found], np.c_[nearest[own], rows[places]]
+            order = np.argsort(found, axis=1, kind="stable")[:, :_NEIGHBOURS]
+            distances[own] = np.take_along_axis(found, order, axis=1)
+            nearest[own] = np.take_along_axis(places, order, axis=1)
+        return cls(nearest, distances, asked)
+
+    def scores(self) -> dict[str, Floats]:
+        first, around = self.distances[:, 0], self.distances[:, 1:].mean(axis=1)
+        return {"nearest row": -first, "local density": -(first + 1e-9) / (around + 1e-9)}
+
+    def hints(self) -> list[Floats]:
+        return [self.distances[:, place] for place in (1, 3, -1)]
+
+    def links(self, points: int) -> csr_array:
+        """Records by points: the nearest few, and the nearer the heavier."""
+        records, ranks = np.nonzero(self.points[:, :_VOTERS] >= 0)
+        weights = (self.distances[records, ranks] + 1e-6) ** -2
+        shape = len(self.points), points
+        return csr_array((weights, (records, self.points[records, ranks])), shape=shape)
+
+
+def nearest_classes(scene: Scene, rng: np.random.Generator) -> Nearest:
+    """For synthetic, noisy and averaged rows: numbers count by rank, and categories by equality."""
+    records, classes = (
+        np.hstack(parts, dtype=np.float32)
+        for parts in zip(*(_embedded(column, rng) for column in scene.columns), strict=True)
+    )
+    return Nearest.among(
+        records, classes, [(np.arange(len(records)), np.arange(len(classes)))], rng
+    )
+
+
+def _embedded(column: Column, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """A point for each record's value, and for each class's label the mean of those under it."""
+    size, positions = column.domain.size, column.domain.positions
+    ordered, unordered = len(positions), size - len(positions)
+    width = min(unordered, _MOST_INDICATORS)
+    codes = np.eye(width) if unordered == width else rng.normal(size=(unordered, width))
+    points = np.zeros((size, width + min(ordered, 1)))
+    points[ordered:, :width] = codes / np.linalg.norm(codes, axis=1, keepdims=True) / np.sqrt(2)
+    held = np.bincount(column.values, minlength=size)[:ordered]
+    ranks = 2 * (np.cumsum(held) - held / 2) / len(column.values) - 1
+    points[:ordered, width:] = ranks[:, None]
+    labels = column.total(points) / np.maximum(column.total(np.ones(size)), 1)[:, None]
+    if (is_number := ~np.isnan(column.positions)).any():
+        labels[is_number, width] = np.interp(column.positions[is_number], positions, ranks)
+    return points[column.values], labels[column.labels]
+
+
+def _search(records: Floats, points: Floats) -> tuple[Floats, Rows]:
+    count = min(_NEIGHBOURS, len(points))
+    if len(records) * len(points) > 1e5:
+        method = "kd_tree" if points.shape[1] <= 6 else "brute"
+        return NearestNeighbors(n_neighbors=count, algorithm=method).fit(points).kneighbors(records)
+    distances = cdist(records, points)
+    places = np.argpartition(distances, count - 1, axis=1)[:, :count]
+    return np.take_along_axis(distances, places, axis=1), places

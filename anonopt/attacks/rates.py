@@ -1,0 +1,79 @@
+"""Shares and areas under a curve, each with its 95% interval."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import binomtest, rankdata
+
+from anonopt.tables.vectors import Flags, Floats
+
+FALSE_POSITIVES = 0.01
+
+
+@dataclass(frozen=True)
+class Rate:
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, hits: Floats) -> Rate:
+        """The share of tries that succeed, with Wilson's interval."""
+        if not len(hits):
+            return cls(0.0, 0.0, 1.0)
+        low, high = binomtest(round(hits.sum()), len(hits)).proportion_ci(method="wilson")
+        share = float(hits.mean())
+        return cls(share, min(float(low), share), max(float(high), share))
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """How often an attack succeeds on members and on others. Only the difference is harm."""
+
+    members: Rate
+    others: Rate
+
+    @classmethod
+    def of(cls, hits: Floats, is_member: Flags) -> Contrast:
+        return cls(Rate.of(hits[is_member]), Rate.of(hits[~is_member]))
+
+    @property
+    def harm(self) -> Rate:
+        """The difference, with Newcombe's interval."""
+        ours, theirs = self.members, self.others
+        gap = ours.value - theirs.value
+        below = np.hypot(ours.value - ours.low, theirs.high - theirs.value)
+        above = np.hypot(ours.high - ours.value, theirs.value - theirs.low)
+        return Rate(gap, float(gap - below), float(gap + above))
+
+
+def area_under_curve(scores: Floats, is_member: Flags, tries: int = 1) -> Rate:
+    """The chance that a member scores above another person, with DeLong's interval.
+
+    The best of several `tries` is high by luck too, so its lower end is Bonferroni's.
+    """
+    ranks, members, others = rankdata(scores), is_member.sum(), (~is_member).sum()
+    beaten = (ranks[is_member] - rankdata(scores[is_member])) / others
+    beating = (ranks[~is_member] - rankdata(scores[~is_member])) / members
+    # Where every member beats every other, the spread is 0, but the sample is still finite.
+    error = np.sqrt(beaten.var() / members + beating.var() / others + min(members, others) ** -2.0)
+    area = float(beaten.mean())
+    low, high = area + error * ndtri(0.025 / tries), area + error * ndtri(0.975)
+    return Rate(area, max(float(low), 0.0), min(float(high), 1.0))
+
+
+def true_positives(scores: Floats, is_member: Flags) -> Rate:
+    """The share of members above the score that 1% of others pass. Ties are drawn by lot."""
+    others = np.sort(scores[~is_member])[::-1]
+    allowed = FALSE_POSITIVES * len(others)
+    bar, own = others[int(allowed)], scores[is_member]
+    lot = (allowed - (others > bar).sum()) / (others == bar).sum()
+    found = Rate.of(np.where(own == bar, lot, own > bar))
+    # The bar is itself an estimate, from the few others who pass it.
+    doubt = 1.96 * np.sqrt(allowed)
+    strict, lax = others[max(int(allowed - doubt), 0)], others[int(np.ceil(allowed + doubt))]
+    low, high = (own > strict).mean(), (own >= lax).mean()
+    return Rate(found.value, min(found.low, float(low)), max(found.high, float(high)))

@@ -1,0 +1,153 @@
+"""Attacks that end in a statement about one person: a whole record, a proof, a description."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from anonopt.attacks.population import Population
+from anonopt.attacks.rates import Contrast, Rate
+from anonopt.attacks.scene import Column, Scene
+from anonopt.tables.distinct import number_rows
+from anonopt.tables.vectors import Flags, Floats, Rows
+
+#: A rule that is right this often counts as knowledge; below that, it is a guess.
+_SURE = 0.99
+_DRAWS = 6
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`count` is what an attacker can be sure of; `rates`, how the same reasoning fares on all."""
+
+    count: int
+    rates: Contrast
+
+
+def tight_labels(scene: Scene) -> list[Flags]:
+    """For each column, the labels whose every named value is held by a member of the class.
+
+    That must be so for all of a column's labels of one kind. The ends of `20-29` are held too, in
+    a large class, but just as often by others.
+    """
+    tight, members, others = [], [], []
+    for column in scene.columns:
+        classes, values = _named(column)
+        held = [
+            _holders(scene, column, own, classes, values) > 0
+            for own in (scene.members, scene.others)
+        ]
+        tight.append(np.zeros_like(column.is_pair))
+        for kind in (column.is_pair, ~column.is_pair):
+            if (own := kind[column.labels[classes]]).any() and held[0][own].mean() >= _SURE:
+                tight[-1] |= kind
+                members.append(held[0][own])
+                others.append(held[1][own])
+    if (
+        members
+        and Contrast(*(Rate.of(np.concatenate(own)) for own in (members, others))).harm.low > 0
+    ):
+        return tight
+    return [np.zeros_like(own) for own in tight]
+
+
+def deduced_records(scene: Scene, tight: list[Flags]) -> Finding:
+    """Where a class is wide in one column only, each value that it names completes a record."""
+    wide = np.array([(own.is_wide | own.is_unread)[own.labels] for own in scene.columns])
+    exact = np.array([own.firsts[own.labels] for own in scene.columns])
+    guesses, is_sure = [], []
+    for place, column in enumerate(scene.columns):
+        classes, values = _named(column)
+        alone = wide[:, classes].sum(axis=0) == 1
+        guesses.append(exact[:, classes[alone]])
+        guesses[-1][place] = values[alone]
+        is_sure.append(tight[place][column.labels[classes[alone]]])
+    known = np.array([column.values for column in scene.columns])
+    both, records = np.hstack([known, *guesses]), known.shape[1]
+    guessed = number_rows(both, both.shape[1])[records:]
+    members, others = (
+        np.r_[own > 0, np.zeros(len(guessed), dtype=bool)] for own in (scene.members, scene.others)
+    )
+    sure, guessed = np.unique(guessed[np.concatenate(is_sure)]), np.unique(guessed)
+    rates = Contrast(Rate.of(members[guessed]), Rate.of(others[guessed]))
+    return Finding(int(members[sure].sum()), rates)
+
+
+def proven_members(scene: Scene, tight: list[Flags]) -> Finding:
+    """With a register of everybody: a class that covers no more people than it has rows, or a
+    value that a tight label names and only one covered person holds."""
+    records, classes = scene.pairs.records, scene.pairs.classes
+    people = scene.members + scene.others
+    proof = (scene.by_class(people[records]) <= scene.sizes)[classes]
+    for column, is_tight in zip(scene.columns, tight, strict=True):
+        if is_tight.any():
+            labels = column.labels[classes]
+            named = np.flatnonzero(is_tight[labels] & column.names(labels, column.values[records]))
+            values = column.values[records[named]]
+            proof[named] |= _holders(scene, column, people, classes[named], values) == 1
+    proven = (scene.by_record(proof) > 0)[scene.record_of]
+    rates = Contrast.of(proven, scene.is_member)
+    is_sure = rates.harm.low > 0 and rates.others.value <= (1 - _SURE) * rates.members.value
+    return Finding(int(proven[scene.is_member].sum()) if is_sure else 0, rates)
+
+
+def singled_out(
+    scene: Scene, population: Population, tight: list[Flags], rng: np.random.Generator
+) -> Contrast:
+    """Each class gives one description: its labels, and the value that most likely one of its
+    rows alone holds. It succeeds where exactly one person fits, of equally many."""
+    sizes, everyone = scene.sizes, np.arange(len(scene.sizes))
+    best = np.where(sizes == 1, 1.0, 0.0)
+    places, chosen = np.full((2, len(sizes)), -1)
+    for place, (column, shares) in enumerate(zip(scene.columns, population.shares, strict=True)):
+        totals, names = column.total(shares)[column.labels], np.diff(column.named.indptr)
+        wide = everyone[column.is_wide[column.labels] & (totals > 0)].repeat(_DRAWS)
+        drawn = wide, _draw(column, shares, column.labels[wide], rng)
+        classes, values = map(np.concatenate, zip(drawn, _named(column), strict=True))
+        labels, share = column.labels[classes], np.minimum(shares[values] / totals[classes], 1)
+        free = np.maximum(sizes[classes] - np.where(tight[place], names, 0)[labels], 0)
+        chance = free * share * (1 - share) ** np.maximum(free - 1, 0)
+        is_there = tight[place][labels] & column.names(labels, values)
+        chance = np.where(is_there, (1 - share) ** free, chance)
+        order = np.argsort(-chance, kind="stable")
+        order = order[np.unique(classes[order], return_index=True)[1]]
+        order = order[chance[order] > best[classes[order]]]
+        best[classes[order]], chosen[classes[order]] = chance[order], values[order]
+        places[classes[order]] = place
+    records, classes = scene.pairs.records, scene.pairs.classes
+    fits = places[classes] < 0
+    for place, column in enumerate(scene.columns):
+        fits |= (places[classes] == place) & (column.values[records] == chosen[classes])
+    equally_many, rates = min(scene.members.sum(), scene.others.sum()), []
+    for own in (scene.is_member, ~scene.is_member):
+        asked = rng.permutation(scene.record_of[own])[:equally_many]
+        people = np.bincount(asked, minlength=len(scene.members))
+        rates.append(Rate.of(scene.by_class(people[records] * fits)[best > 0] == 1))
+    return Contrast(*rates)
+
+
+def _named(column: Column) -> tuple[Rows, Rows]:
+    """Each class with each value that its label names."""
+    entries = column.named[column.labels].tocoo()
+    return entries.row.astype(np.intp), entries.col.astype(np.intp)
+
+
+def _holders(scene: Scene, column: Column, people: Rows, classes: Rows, values: Rows) -> Rows:
+    """How many of the `people` each of the classes covers who hold the value beside it."""
+    records, shape = scene.pairs.records, (len(scene.sizes), column.domain.size)
+    counts = csr_array((people[records], (scene.pairs.classes, column.values[records])), shape)
+    return counts[classes, values] if len(classes) else classes
+
+
+def _draw(column: Column, shares: Floats, labels: Rows, rng: np.random.Generator) -> Rows:
+    """A value from under each label, by the column's shares."""
+    below = np.r_[0, np.cumsum(shares)]
+    starts, stops = column.runs.indices[::2], column.runs.indices[1::2]
+    passed = np.r_[0, np.cumsum(below[stops] - below[starts])]
+    first, last = column.runs.indptr[labels] // 2, column.runs.indptr[labels + 1] // 2
+    points = rng.uniform(passed[first], passed[last])
+    runs = np.clip(passed.searchsorted(points, "right") - 1, first, last - 1)
+    values = below.searchsorted(below[starts[runs]] + points - passed[runs], "right") - 1
+    return np.clip(values, starts[runs], stops[runs] - 1)

@@ -1,0 +1,121 @@
+"""Attack any table, whoever made it, with people who are in it and people who are not."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import pandas as pd
+
+from anonopt.attacks.battery import Battery
+from anonopt.attacks.findings import Attacks
+from anonopt.commands.apply import read_plan
+from anonopt.commands.keywords import AttackKeywords
+from anonopt.commands.options import AttackOptions
+from anonopt.commands.registry import method_of_plan
+from anonopt.errors import AnonoptWarning, InputError
+from anonopt.hierarchy import hierarchies_for
+from anonopt.hierarchy.covers import definitions
+from anonopt.options.base import listing_keywords
+from anonopt.options.groups import ReadingOptions
+from anonopt.runs.folder import RELEASE
+from anonopt.runs.job import Table, named_table
+from anonopt.runs.loading import load
+from anonopt.runs.result import Result
+from anonopt.tables.columns import folded
+from anonopt.tables.dataset import Dataset
+from anonopt.tables.needs import Needs
+
+
+@listing_keywords(AttackKeywords)
+def attack(
+    release: Table | Result,
+    *,
+    members: Table,
+    others: Table,
+    qi: str | Sequence[str],
+    **options: Unpack[AttackKeywords],
+) -> Attacks:
+    """Measure what a generalized, projected or synthetic table gives away.
+
+    release:  a DataFrame, a file, a run folder or a Result
+    members:  the table from which it was made
+    others:   people of the same population who are not in that table
+    qi:       the columns that the attacker knows of a person
+    """
+    found = examine(release, {"members": members, "others": others, "qi": qi, **options})
+    for warning in found.warnings:
+        warnings.warn(warning, AnonoptWarning, stacklevel=2)
+    return found
+
+
+def examine(release: Table | Result, given: Mapping[str, Any]) -> Attacks:
+    options = AttackOptions.parse(given, "attack")
+    if not options.qi:
+        raise InputError("An attack needs the columns that the attacker knows: name them in --qi.")
+    needs = Needs({"qi": options.qi, "sensitive": options.sensitive}, groups_rows=False)
+    members = _read("members' table", options.members, options, needs)
+    others = _read("others' table", options.others, options, needs)
+    table, plan, trees = _opened(release)
+    # The layout options describe the people's files; a release is as its program wrote it.
+    published = _read("release", table, ReadingOptions(), Needs(groups_rows=False))
+    people, qi = members.frame, members.roles["qi"]
+    outsiders, shown = (_spelt_like(own.frame, people) for own in (others, published))
+    for name in members.roles["sensitive"]:
+        if name not in shown:
+            raise InputError(f"The release has no column {name!r}, so it cannot be inferred.")
+    source = trees if options.hierarchies is None else options.hierarchies
+    hierarchies = hierarchies_for(people, qi, source, date_format=options.date_format)
+    everyone = pd.concat([people, outsiders], join="inner", ignore_index=True)
+    found = Battery(
+        shown,
+        people,
+        outsiders,
+        qi,
+        sensitive=members.roles["sensitive"],
+        hierarchies=definitions(hierarchies),
+        mechanism=method_of_plan(plan).mechanism(plan, everyone) if plan else None,
+        date_format=options.date_format,
+        seed=options.seed,
+    ).run()
+    notes = (*members.notes, *others.notes, *published.notes)
+    return replace(found, warnings=(*notes, *found.warnings))
+
+
+def _read(name: str, table: Table, options: ReadingOptions, needs: Needs) -> Dataset:
+    try:
+        options, frame = named_table(options, table)
+        return load(options, needs, frame)
+    except InputError as error:
+        raise InputError(f"The {name} cannot be used. {error}") from None
+
+
+def _opened(release: Table | Result) -> tuple[Table, Mapping[str, Any] | None, Any]:
+    """The table and, if it lies in a run, that run's projection and hierarchies."""
+    if isinstance(release, Result):
+        if release.table is None:
+            raise InputError("This result is a document; only a table can be attacked.")
+        return release.table, _if_projecting(release.plan), release._release.hierarchies
+    if not isinstance(release, str | os.PathLike):
+        return release, None, None
+    path = Path(release)
+    table = [*path.glob(f"{RELEASE}/table.*"), *path.glob("table.*"), path][0]
+    run = table.absolute().parent.parent
+    if table.absolute().parent.name != RELEASE or not (run / "plan.json").is_file():
+        return table, None, None
+    trees = run / "hierarchies"
+    return table, _if_projecting(read_plan(run)), trees if trees.is_dir() else None
+
+
+def _if_projecting(plan: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """Any other plan tells an attacker nothing, and its plug-in need not be installed."""
+    return plan if plan.get("operator") in ("projection", "joint") else None
+
+
+def _spelt_like(table: pd.DataFrame, members: pd.DataFrame) -> pd.DataFrame:
+    spellings = {folded(name): name for name in members if name not in table}
+    return table.rename(columns=lambda name: spellings.pop(folded(name), name))

@@ -1,0 +1,216 @@
+"""Each attack catches a leak that was planted, and finds nothing in an independent sample."""
+
+import json
+import re
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
+
+from anonopt import InputError
+from anonopt.attacks import scene
+from anonopt.attacks.battery import Battery
+from anonopt.attacks.images import KnownMechanism
+from anonopt.attacks.rates import area_under_curve, true_positives
+from tests.attacks.people import QI, coarse, people, projected, tight
+
+MEMBERS, OTHERS, STRANGERS = (people(1500, seed) for seed in range(3))
+
+
+def attack_release(*tables, **options):
+    return Battery(*tables, **options).run()
+
+
+def noisy(table):
+    ages = table["age"].astype(int) + np.random.default_rng(0).normal(0, 0.5, len(table))
+    return table.assign(age=ages.round(2).astype(str))
+
+
+RELEASES = {"tight": tight, "copied": pd.DataFrame.copy, "noisy": noisy, "coarse": coarse}
+
+
+@cache
+def attacked(kind, independent=False):
+    release = RELEASES[kind](STRANGERS if independent else MEMBERS)
+    return attack_release(release, MEMBERS, OTHERS, QI, sensitive=["illness"])
+
+
+def covers(label, value):
+    if ends := re.fullmatch(r"\[(\d+), (\d+)\]", label):
+        return int(ends[1]) <= int(value) <= int(ends[2])
+    return value in label.strip("{}").split("|")
+
+
+@pytest.mark.parametrize(("kind", "least"), [("tight", 0.7), ("copied", 0.85), ("noisy", 0.75)])
+def test_members_are_told_from_others(kind, least):
+    found = attacked(kind)
+    assert found.membership.auc.low > least
+    assert found.membership.true_positives.low > 0.02
+    assert found.register.auc.value >= found.membership_auc
+    assert found.inference["illness"].harm.low > 0.02
+
+
+@pytest.mark.parametrize("kind", RELEASES)
+def test_nothing_is_found_in_a_release_of_other_people(kind):
+    found = attacked(kind, independent=True)
+    assert found.membership.auc.low < 0.5 < found.membership.auc.high + 0.01
+    assert found.register.auc.low < 0.5
+    assert found.membership.true_positives.low < 0.02
+    assert (found.records_deduced, found.members_proven) == (0, 0)
+    for rates in (found.singling_out, found.linkage, found.inference["illness"], found.proof.rates):
+        assert rates.harm.low <= 0 <= rates.harm.high + 0.01
+
+
+def test_round_labels_give_little_away():
+    found = attacked("coarse")
+    assert found.kind == "generalized"
+    assert found.membership_auc < 0.54
+    assert (found.records_deduced, found.members_proven, found.warnings) == (0, 0, ())
+
+
+def test_deduced_records_are_those_of_a_plain_count():
+    deduced = set()
+    for labels in tight(MEMBERS)[QI].drop_duplicates().itertuples(index=False):
+        wide = [place for place, label in enumerate(labels) if label[0] in "[{"]
+        if len(wide) == 1:
+            for value in re.split(r", |\|", labels[wide[0]][1:-1]):
+                deduced.add((*labels[: wide[0]], value, *labels[wide[0] + 1 :]))
+    assert attacked("tight").records_deduced == len(deduced) > 100
+
+
+def test_a_star_over_two_values_names_both_if_labels_are_tight():
+    release = tight(MEMBERS, by=("job", "town", "age"), k=2)
+    spelt, starred = (
+        attack_release(own, MEMBERS, OTHERS, QI) for own in (release, release.replace("{f|m}", "*"))
+    )
+    assert starred.records_deduced == spelt.records_deduced > 0
+
+
+def test_proven_members_are_those_of_a_plain_count():
+    members, others = MEMBERS[:200], OTHERS[:200]
+    release, register, proven = tight(members), pd.concat([members, others])[QI].to_numpy(), set()
+    for labels, size in release[QI].value_counts().items():
+        covered = [n for n, row in enumerate(register) if all(map(covers, labels, row))]
+        proven |= set(covered) if len(covered) == size else set()
+        for place, label in enumerate(labels):
+            for value in re.split(r", |\|", label[1:-1]) if label[0] in "[{" else ():
+                holders = [n for n in covered if register[n, place] == value]
+                proven |= set(holders) if len(holders) == 1 else set()
+    found = attack_release(release, members, others, QI)
+    assert found.members_proven == len(proven) > 50
+    assert found.proof.rates.others.value == 0
+
+
+@pytest.mark.parametrize("kind", ["tight", "copied"])
+def test_members_are_singled_out(kind):
+    assert attacked(kind).singling_out.harm.low > 0.3
+
+
+def test_a_kept_column_links_a_person_to_one_row_of_a_class():
+    release = coarse(MEMBERS)
+    alone = (release.groupby(["age", "sex", "stay"])["stay"].transform("size") == 1).mean()
+    assert attacked("coarse").linkage.members.value == pytest.approx(alone)
+    assert attacked("tight").linkage.harm.low > 0.5
+
+
+def test_a_projection_is_learnt_from_rows_in_order():
+    leaky, drowned = (
+        attack_release(projected(MEMBERS, noise), MEMBERS, OTHERS, QI, sensitive=["illness"])
+        for noise in (0.01, 3.0)
+    )
+    assert leaky.kind == "projected"
+    assert leaky.membership.auc.low > 0.8
+    assert leaky.vector_linkage.harm.low > 0.6
+    assert leaky.inference["illness"].harm.low > 0.2
+    assert drowned.membership.auc.low < 0.5
+    assert drowned.vector_linkage.harm.value < 0.02
+
+
+@pytest.mark.parametrize("whose", ["members", "strangers"])
+def test_a_sorted_projection_is_attacked_by_its_mechanism(whose):
+    clean = projected(pd.concat([MEMBERS, OTHERS], ignore_index=True), 0).drop(columns="illness")
+    mechanism = KnownMechanism(QI, clean, 0.01**2 * np.eye(6))
+    release = projected(MEMBERS if whose == "members" else STRANGERS, 0.01)
+    release = release.sort_values("z0", ignore_index=True)
+    found = attack_release(release, MEMBERS, OTHERS, QI, mechanism=mechanism).membership.auc
+    assert found.low > 0.85 if whose == "members" else found.low < 0.5
+
+
+def test_a_sorted_projection_alone_is_refused_and_not_called_safe():
+    release = projected(MEMBERS, 0.01).sort_values("z0", ignore_index=True)
+    with pytest.raises(InputError, match="give the run folder"):
+        attack_release(release, MEMBERS, OTHERS, QI)
+
+
+@pytest.mark.parametrize("vectors", ["birthday", "noise"])
+def test_a_projected_birthday_links_a_birth_date_to_its_row(vectors):
+    rng = np.random.default_rng(0)
+    days = pd.DatetimeIndex(np.datetime64("1950-01-01") + rng.integers(18_000, size=1600))
+    table = pd.DataFrame({"born": days.strftime("%Y-%m-%d")})
+    parts = np.c_[days.month / 3.5, days.day / 9] if vectors == "birthday" else 0
+    release = pd.DataFrame(parts + rng.normal(0, 0.02, (1600, 2))).add_prefix("z")
+    release["born"] = days.year.astype(str)
+    found = attack_release(release[:800], table[:800], table[800:], ["born"])
+    assert found.kind == "joint"
+    assert found.vector_linkage.others.value == pytest.approx(1 / 16, abs=0.02)
+    harm = found.vector_linkage.harm
+    assert harm.low > 0.8 if vectors == "birthday" else harm.low < 0
+
+
+def test_labels_that_cannot_be_read_are_owned_up_to():
+    release = MEMBERS.assign(job=np.where(MEMBERS["job"] < "job 5", "manual", "office"))
+    blind = attack_release(release, MEMBERS, OTHERS, QI)
+    assert "--hierarchies" in blind.warnings[0]
+    words = {"job": MEMBERS["job"].groupby(release["job"]).unique().map(list).to_dict()}
+    informed = attack_release(release, MEMBERS, OTHERS, QI, hierarchies=words)
+    assert informed.warnings == ()
+    assert informed.membership_auc > blind.membership_auc + 0.03
+
+
+@pytest.mark.parametrize("block", [2**27, 500])
+def test_the_covering_classes_are_those_of_a_plain_search(block, monkeypatch):
+    monkeypatch.setattr(scene, "_BLOCK", block)
+    release, everyone = tight(MEMBERS[:400]), pd.concat([MEMBERS[:60], OTHERS[:60]])
+    found = Battery(release, MEMBERS[:60], OTHERS[:60], QI).scene
+    plain = [
+        [all(map(covers, labels, row)) for labels in release[QI].to_numpy()]
+        for row in everyone[QI].to_numpy()
+    ]
+    assert (found.links().toarray()[found.record_of][:, found.class_of] == plain).all()
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(st.data())
+def test_any_small_table_gives_figures_in_range(data):
+    cells = st.sampled_from(["1", "2", "2.0", "7", "", "a", "*", "[1, 2]", "{1|a}", "{a|*}", "9-3"])
+    release, members, others = (
+        pd.DataFrame(
+            data.draw(st.lists(st.tuples(cells, cells, cells), min_size=least, max_size=14))
+        )
+        .add_prefix("c")
+        .astype(str)
+        for least in (1, 10, 10)
+    )
+    found = attack_release(release, members, others, ["c0", "c1"], sensitive=["c2"]).to_json()
+    json.dumps(found, allow_nan=False)
+    low, high = found["membership_auc_interval"]
+    assert 0 <= low <= found["membership_auc"] <= high <= 1
+
+
+def test_the_area_is_scikit_learns_and_its_interval_holds_the_truth():
+    rng, is_member, held = np.random.default_rng(0), np.arange(300) < 100, 0
+    for _ in range(300):
+        scores = rng.normal(is_member * np.sqrt(2) * 0.5244)  # An area of 0.7.
+        area = area_under_curve(scores, is_member)
+        held += area.low <= 0.7 <= area.high
+    assert 0.91 < held / 300 < 0.99
+    tied = scores.round()
+    assert area_under_curve(tied, is_member).value == pytest.approx(roc_auc_score(is_member, tied))
+
+
+def test_a_constant_score_finds_as_many_members_as_it_accuses_others():
+    assert true_positives(np.zeros(900), np.arange(900) < 300).value == pytest.approx(0.01)
