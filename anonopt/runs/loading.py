@@ -14,7 +14,7 @@ from anonopt.tables import as_text, find_columns
 from anonopt.tables.cellwise import Cellwise
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
-from anonopt.tables.reading import LoadedTable, load_frame, load_table
+from anonopt.tables.reading import LoadedTable, load_every_row, load_frame, load_table
 
 
 def load(options: ReadingOptions, needs: Needs, frame: pd.DataFrame | None = None) -> Dataset:
@@ -30,7 +30,7 @@ def read_input(options: ReadingOptions, needs: Needs, frame: pd.DataFrame | None
     if frame is not None and needs.groups_rows and not cellwise:
         return load_frame(frame, options.decimal)
     if frame is not None:
-        return LoadedTable(as_text(frame, cellwise, options.decimal))
+        return load_every_row(frame, options.decimal, cellwise)
     if options.table is None:
         raise InputError("The job names no table.")
     return load_table(options.table, wanted=needs.named, cellwise=cellwise, **options.layout())

@@ -7,7 +7,7 @@ import gzip
 import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -18,8 +18,10 @@ from anonopt.errors import InputError
 from anonopt.options.groups import ReadingOptions
 from anonopt.tables import delimited, limits, parquet
 from anonopt.tables.delimited import Layout
+from anonopt.tables.formats.dtypes import parquet_schema
 from anonopt.tables.frames import column_names, numbered
 from anonopt.tables.reading import read_errors
+from anonopt.tables.schema import Schema
 
 STRETCH_BYTES = 8 << 20
 LONGEST_LINE = 64 << 20
@@ -47,6 +49,7 @@ class Source:
     pieces:  what can be read side by side, in the table's order
     layout:  that of a text file
     decimal: the decimal mark, if it was given
+    schema:  what the format states of the columns
     """
 
     name: str
@@ -54,6 +57,7 @@ class Source:
     pieces: list[Piece]
     layout: Layout | None = None
     decimal: str | None = None
+    schema: Schema = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
@@ -150,8 +154,10 @@ def _whole_rows(text: str, layout: Layout, source: str) -> tuple[list[pa.Array],
 def parquet_source(path: Path) -> Source:
     with parquet.parquet_errors(path.name):
         files, columns = parquet.open_parquet(path)
+        header = column_names(columns, path.name)
+        schema = parquet_schema(files, columns, header)
     pieces: list[Piece] = [partial(_parquet_stretches, file, columns, path.name) for file in files]
-    return Source(path.name, column_names(columns, path.name), pieces)
+    return Source(path.name, header, pieces, schema=schema)
 
 
 def _parquet_stretches(

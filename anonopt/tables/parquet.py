@@ -22,7 +22,7 @@ import pyarrow.parquet
 from anonopt.errors import AnonoptWarning, InputError
 from anonopt.tables import limits
 from anonopt.tables.columns import a_few
-from anonopt.tables.frames import arrow_text, column_names
+from anonopt.tables.frames import arrow_text
 
 _ROW_NUMBERS = "__index_level_"
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -79,17 +79,16 @@ def open_parquet(path: Path) -> tuple[list[ParquetFile], list[str]]:
     return files, [*stored, *keys]
 
 
-def read_parquet(path: Path) -> tuple[list[str], list[list[pa.Array]]]:
-    """The columns' names, and each file's cells as text."""
-    with parquet_errors(path.name):
-        files, names = open_parquet(path)
-        if count_cells(files, names) > limits.MAX_PARQUET_CELLS:
-            raise InputError(
-                f"{path.name} has more than {limits.MAX_PARQUET_CELLS:,} cells, the limit for "
-                "a table in memory. Save only the columns that you need."
-            )
-        parts = [f.text(f.fragment.to_table(columns=f.stored(names)), names) for f in files]
-    return column_names(names, path.name), parts
+def read_parquet(
+    files: Sequence[ParquetFile], names: Sequence[str], source: str
+) -> list[list[pa.Array]]:
+    """Each file's cells as text."""
+    if count_cells(files, names) > limits.MAX_PARQUET_CELLS:
+        raise InputError(
+            f"{source} has more than {limits.MAX_PARQUET_CELLS:,} cells, the limit for "
+            "a table in memory. Save only the columns that you need."
+        )
+    return [f.text(f.fragment.to_table(columns=f.stored(names)), names) for f in files]
 
 
 def keeps_an_index(path: Path) -> bool:

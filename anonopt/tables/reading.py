@@ -21,14 +21,15 @@ from anonopt.tables import delimited, limits
 from anonopt.tables.cellwise import NO_GUESSES, Cellwise
 from anonopt.tables.coded import Coded
 from anonopt.tables.columns import folded
-from anonopt.tables.declared import Declared
+from anonopt.tables.formats.dtypes import frame_schema, parquet_schema
 from anonopt.tables.formats.sheet_tables import sheet_table
 from anonopt.tables.formats.statistics_files import STATISTICS_READERS, read_statistics
 from anonopt.tables.formats.workbooks import read_sheet
-from anonopt.tables.frames import clean_frame, numbered, typed_columns
-from anonopt.tables.parquet import data_set_files, read_parquet
+from anonopt.tables.frames import as_text, clean_frame, column_names, numbered, typed_columns
+from anonopt.tables.parquet import data_set_files, open_parquet, parquet_errors, read_parquet
 from anonopt.tables.people.sieve import Sieve, Tally
 from anonopt.tables.people.stretches import Stretch
+from anonopt.tables.schema import ColumnSchema
 
 _SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
 
@@ -48,7 +49,8 @@ class LoadedTable:
     #: An example from each column left as typed because its commas could mean two things.
     unclear: dict[str, str] = field(default_factory=dict)
     hidden_columns: list[str] = field(default_factory=list)
-    declared: dict[str, Declared] = field(default_factory=dict)
+    #: What the file's format, or the DataFrame's types, state of the columns.
+    schema: dict[str, ColumnSchema] = field(default_factory=dict)
 
 
 def read_table(path: str | Path, **reading: Any) -> pd.DataFrame:
@@ -119,10 +121,16 @@ def load_table(
     elif columns:
         raise InputError(f"{path.name} names its own columns. Leave out --columns.")
     elif kind == "parquet":
-        names, parts = read_parquet(path)
+        with parquet_errors(path.name):
+            files, own_names = open_parquet(path)
+            names, parts = (
+                column_names(own_names, path.name),
+                read_parquet(files, own_names, path.name),
+            )
+            loaded.schema = parquet_schema(files, own_names, names)
     else:
         names, cells, declared = read_statistics(path)
-        parts, loaded.declared = [cells], dict(zip(numbered(names), declared, strict=True))
+        parts, loaded.schema = [cells], dict(zip(numbered(names), declared, strict=True))
     sieve = Sieve(names, path.name, kind in ("text", "workbook"), bool(cellwise))
     _finish(loaded, sieve, parts, decimal, cellwise)
     for name, example in loaded.unclear.items():
@@ -138,9 +146,17 @@ def load_table(
 def load_frame(frame: pd.DataFrame, decimal: str | None = None) -> LoadedTable:
     """A DataFrame's people. It may keep the stray rows of the file that it was read from."""
     names, cells = typed_columns(frame, "The table")
-    loaded = LoadedTable()
+    loaded = LoadedTable(schema=frame_schema(frame, names))
     _finish(loaded, Sieve(names, "the table"), [cells] if cells else [], decimal, None)
     return loaded
+
+
+def load_every_row(
+    frame: pd.DataFrame, decimal: str | None = None, cellwise: Cellwise | None = None
+) -> LoadedTable:
+    """A DataFrame whose rows must all stay."""
+    text = as_text(frame, cellwise, decimal)
+    return LoadedTable(text, schema=frame_schema(frame, list(text)))
 
 
 def _finish(

@@ -14,7 +14,7 @@ import xlsxwriter
 import anonopt
 from anonopt import AnonoptWarning, InputError
 from anonopt.tables import as_text, read_table
-from anonopt.tables.reading import load_table
+from anonopt.tables.reading import load_frame, load_table
 
 pyreadstat = pytest.importorskip("pyreadstat")
 pytestmark = pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
@@ -211,3 +211,40 @@ def test_parquet_keeps_far_dates_and_long_lists(tmp_path, stream):
     result = anonopt.anonymize(path, "sex", 2, keep_rest=True, stream=stream, evaluations=5, jobs=1)
     assert result.table.iloc[0].tolist() == ["F", "9999-12-31", str(items)]
     assert as_text(table.to_pandas())["items"][0] == str(items)
+
+
+def test_spss_states_labels_orders_and_missing_codes(tmp_path):
+    table = pd.DataFrame({"v1": [2, 1, 9], "v2": [21, 90, 30], "v3": [1, 2, 1], "v4": 2139})
+    pyreadstat.write_sav(
+        table,
+        str(path := tmp_path / "t.sav"),
+        column_labels={"v1": "Health"},
+        variable_value_labels={
+            "v1": {1: "Poor", 2: "Good", 3: "Best", 9: "Refused"},
+            "v2": {90: "Ninety plus"},
+            "v3": {1: "F", 2: "M"},
+        },
+        variable_measure={"v1": "ordinal", "v2": "scale", "v3": "nominal"},
+        missing_ranges={"v1": [9]},
+        variable_format={"v4": "N5"},
+    )
+    health, age, sex, zip_code = load_table(path).schema.values()
+    assert (health.label, health.order) == ("Health", ("Poor", "Good", "Best"))
+    assert (health.missing, health.source("order")) == (("Refused",), "file")
+    assert age.numbers(["21", "Ninety plus"]).tolist() == [21, 90]
+    assert (sex.kind, zip_code.kind) == ("category", "code")
+
+
+def test_pandas_and_parquet_state_dates_and_orders(tmp_path):
+    table = pd.DataFrame(
+        {
+            "size": pd.Categorical(["L", "S", "L"], ["S", "M", "L"], ordered=True),
+            "seen": pd.to_datetime(["2020-01-02"] * 3),
+            "zip": 10001,
+        }
+    )
+    table.to_parquet(path := tmp_path / "t.parquet", row_group_size=2)
+    for loaded in (load_frame(table), load_table(path)):
+        assert [column.kind for column in loaded.schema.values()] == ["ordered", "date", None]
+        assert loaded.schema["size"].order == ("S", "M", "L")
+    assert load_frame(table.astype({"zip": "category"})).schema["zip"].kind == "category"

@@ -15,8 +15,8 @@ import pyarrow as pa
 
 from anonopt.errors import InputError
 from anonopt.tables import cleaning
-from anonopt.tables.declared import Declared
 from anonopt.tables.frames import cell_text, column_names
+from anonopt.tables.schema import UNKNOWN, ColumnSchema
 from anonopt.tables.values import strings
 
 STATISTICS_READERS = {".dta": "read_dta", ".sav": "read_sav", ".zsav": "read_sav"}
@@ -51,23 +51,23 @@ def _clock(seconds: float) -> str:
     return f"{'-' if seconds < 0 else ''}{hours:02}:{minutes:02}:{shown}"
 
 
-#: Display formats that give a number another meaning: a pattern, the kind, and what is shown.
+#: Display formats that give a number another meaning: a pattern, its kind or period, and its text.
 _FORMATS: list[tuple[str, str | None, Callable[[float], Any]]] = [
     (r"%-?t[cC][HhMSsAaPm:._]+", "time", lambda value: _stata_moment(value).time()),
     (r"%-?t[cC].*", "date", _stata_moment),
     (r"%-?t?d.*", "date", lambda days: (_STATA_START + dt.timedelta(days)).date()),
     (r"%-?tw.*", None, _stata_period(52, "{}-W{:02}")),
-    (r"%-?tm.*", None, _stata_period(12, "{}-{:02}")),
-    (r"%-?tq.*", None, _stata_period(4, "{}-Q{}")),
+    (r"%-?tm.*", "month", _stata_period(12, "{}-{:02}")),
+    (r"%-?tq.*", "quarter", _stata_period(4, "{}-Q{}")),
     (r"%-?th.*", None, _stata_period(2, "{}-H{}")),
     (r"([AEJS]?DATE|DATETIME|YMDHMS|WKYR)[\d.]*", "date", _spss_moment),
-    (r"MOYR\d*", None, lambda seconds: _spss_moment(seconds).isoformat()[:7]),
-    (r"QYR\d*", None, _spss_quarter),
+    (r"MOYR\d*", "month", lambda seconds: _spss_moment(seconds).isoformat()[:7]),
+    (r"QYR\d*", "quarter", _spss_quarter),
     (r"[DM]?TIME[\d.]*", None, _clock),
 ]
 
 
-def read_statistics(path: Path) -> tuple[list[str], list[pa.Array], list[Declared]]:
+def read_statistics(path: Path) -> tuple[list[str], list[pa.Array], list[ColumnSchema]]:
     """The names, the cells and what the file declares. Different codes stay different cells."""
     try:
         import pyreadstat
@@ -104,7 +104,7 @@ class _Variable:
                 self.kind, self.show = kind, show
                 break
 
-    def read(self, stored: pd.Series) -> tuple[pa.Array, Declared]:
+    def read(self, stored: pd.Series) -> tuple[pa.Array, ColumnSchema]:
         rows, held = pd.factorize(stored)
         # Labelled and missing codes that no row holds are part of the declaration all the same.
         single = (span["lo"] for span in self.missing_ranges if span["lo"] == span["hi"])
@@ -136,15 +136,23 @@ class _Variable:
             return True
         return any(span["lo"] <= code <= span["hi"] for span in self.missing_ranges)
 
-    def _declared(self, texts: Mapping[Any, str]) -> Declared:
+    def _declared(self, texts: Mapping[Any, str]) -> ColumnSchema:
         missing = tuple(text for code, text in texts.items() if self._is_missing(code))
         known = sorted(code for code in texts if not self._is_missing(code) and texts[code])
         labelled = [code for code in known if code in self.value_labels]
-        kind = self.kind
-        if kind is None and labelled and len(labelled) == len(known):
-            kind = "ordered" if self.measure == "ordinal" else "category"
-        elif kind is None and labelled and not self.is_text:
-            kind = "category" if self.measure == "nominal" else "ordered"
-        order = tuple(texts[code] for code in known) if kind == "ordered" else ()
-        codes = {} if self.is_text else {texts[code]: float(code) for code in labelled}
-        return Declared(kind, self.label, order, missing, codes)
+        kind, unit = ("date", self.kind) if self.kind in ("month", "quarter") else (self.kind, None)
+        if kind is None and labelled:
+            kind = {"ordinal": "ordered", "nominal": "category"}.get(self.measure)
+        # Stata has no measure. If every code has a label, the labels themselves must tell.
+        if kind is None and labelled and len(labelled) < len(known) and not self.is_text:
+            kind = "number"
+        numbers = (code for code in self.value_labels if not isinstance(code, str))
+        return UNKNOWN.updated(
+            "file",
+            kind=kind,
+            unit=unit,
+            label=self.label,
+            order=tuple(texts[code] for code in known) if kind == "ordered" else (),
+            missing=missing,
+            codes={texts[code]: float(code) for code in numbers},
+        )
