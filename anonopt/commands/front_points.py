@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from anonopt.commands.front_file import Point
 from anonopt.commands.front_search import Candidate
 from anonopt.engine.operator import Operator, Plan
 from anonopt.operators.generalization.base import Generalization
-from anonopt.operators.generalization.global_recoding.grouping import pack
+from anonopt.operators.generalization.global_recoding.grouping import Unpacked, pack
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.measures import draws, outline
 from anonopt.operators.generalization.problem import Problem
@@ -32,12 +33,16 @@ def settled(
     for candidate in _unbeaten(found):
         plan = Plan(candidate.plan.genome[:genes], candidate.plan.detail)
         recoded = generalization.recode(plan)
-        figures = outline(problem, recoded)
-        figures["k"] = min(figures["k"], problem.greatest_k or candidate.k)
+        packed = pack(generalization, plan, recoded)
+        k = min(outline(problem, recoded)["k"], problem.greatest_k or candidate.k)
+        # What a label may name depends on k, so the figures are those of the point as it is picked.
+        at_k = replace(problem, requirement=replace(problem.requirement, k=k), greatest_k=None)
+        picked = Unpacked(at_k, generalization.recoding, packed).recode(plan)
+        figures = outline(problem, picked) | {"k": k}
         if operator is not generalization:
             settings = list(operator.space.decode(candidate.plan.genome).items())[genes:]
             figures["projection"] = {name.partition(".")[2]: value for name, value in settings}
-        points.append((Point(cost=candidate.cost, **figures), pack(generalization, plan, recoded)))
+        points.append((Point(cost=candidate.cost, **figures), packed))
     packed_as = {id(point): packed for point, packed in points}
     return {point.k: (point, packed_as[id(point)]) for point in _unbeaten([p for p, _ in points])}
 

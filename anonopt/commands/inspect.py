@@ -72,8 +72,11 @@ class Inspection(Findings):
         paths = {name: Path(folder, f"{file_stem(name)}.csv") for name in names}
         _refuse_existing(list(paths.values()))
         frame, date_format = self._loaded.frame, self._options.date_format
+        k = self._options.k
         trees = [
-            build_hierarchy(name, frame[name], self._builders.get(name), date_format=date_format)
+            build_hierarchy(
+                name, frame[name], self._builders.get(name), date_format=date_format, k=k
+            )
             for name in names
         ]
         try:

@@ -58,6 +58,8 @@ def resumed(
         _refuse_unless_resumable(folder)
         job, frame = read_job(run / JOB, overrides=given).on(table)
         _refuse_changed_input(folder, job, frame)
+        if hasattr(job.options, "any_borders") and not folder.checkpoint.has_round_borders:
+            job = job.changed(any_borders=True)
         with folder.running():
             found = pipeline.run(job, frame, folder, display)
     if any(search.was_unfit for search in folder.checkpoint.searches):

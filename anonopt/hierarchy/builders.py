@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from anonopt.errors import InputError
-from anonopt.hierarchy import categories, numeric
+from anonopt.hierarchy import affinity, categories, numeric
 from anonopt.hierarchy.labels import ROOT
 from anonopt.hierarchy.specs import Spec, parse_spec
 from anonopt.hierarchy.tree import Hierarchy
@@ -17,13 +17,6 @@ from anonopt.tables.values import NUMBER, matches
 
 #: ZIP and postal codes, ICD and ATC codes: a digit comes early, and letters are capitals.
 CODE = r"[A-Z]{0,3}[0-9][0-9A-Z]*(?:[-. ][0-9A-Z]+)?"
-_BUILDERS = {
-    "bands": numeric.bands,
-    "quantiles": numeric.quantiles,
-    "prefix": categories.prefixes,
-    "rare": categories.groups,
-    "groups": categories.groups,
-}
 
 
 def build_hierarchy(
@@ -33,20 +26,32 @@ def build_hierarchy(
     *,
     date_format: str | None = None,
     weight: np.ndarray | None = None,
+    k: int = 1,
+    neighbours: affinity.Neighbours | None = None,
 ) -> Hierarchy:
     """A tree over a column's cells, each of one row or of `weight` rows.
 
-    Missing markers sit under the root.
+    No label names a value that fewer than `k` rows hold. Missing markers sit under the root. With
+    `neighbours`, categories are grouped for local recoding.
     """
     spec = parse_spec(builder or "auto")
     codes, distinct = encode(values)
     gaps = is_missing(distinct) | matches(distinct, r"\*")
     present = [value for value, gap in zip(distinct, gaps, strict=True) if not gap]
     counts = np.bincount(codes, weight, minlength=len(distinct)).astype(np.int64)[~gaps]
-    levels = _levels(column, present, counts, spec, date_format) if present else []
+    if spec.kind == "auto" and present:
+        spec = Spec(default_builder(column, present, counts, date_format))
+    if not present:
+        levels = []
+    elif neighbours and spec.kind == "groups" and len(distinct) <= affinity.MOST_VALUES:
+        pairs = neighbours.pairs(column, len(distinct))[np.ix_(~gaps, ~gaps)]
+        levels = affinity.linked_groups(present, pairs, counts < k)
+    else:
+        levels = _levels(column, present, counts, spec, date_format, k)
     chains = list(zip(present, *levels, [ROOT] * len(present), strict=True))
     chains += [(distinct[gap],) * (len(levels) + 1) + (ROOT,) for gap in np.flatnonzero(gaps)]
-    return Hierarchy(column, tuple(chains))
+    is_declared = spec.kind == "bands" and spec != Spec("bands")
+    return Hierarchy(column, tuple(chains), origin="declared" if is_declared else "built")
 
 
 def default_builder(
@@ -66,15 +71,18 @@ def are_codes(present: list[str]) -> bool:
 
 
 def _levels(
-    column: str, present: list[str], counts: np.ndarray, spec: Spec, date_format: str | None
+    column: str, present: list[str], counts: np.ndarray, spec: Spec, date_format: str | None, k: int
 ) -> list[list[str]]:
-    if spec.kind == "auto":
-        spec = Spec(default_builder(column, present, counts, date_format))
     if spec.kind == "dates":
         return _without_repeats(present, _date_levels(column, present, date_format))
     if spec.kind in ("bands", "quantiles"):
         _check_numbers(column, present, spec.kind)
-    levels = _BUILDERS[spec.kind](present, counts, spec)
+        build = numeric.bands if spec.kind == "bands" else numeric.quantiles
+        levels = build(present, counts, spec, k)
+    elif spec.kind == "prefix":
+        levels = categories.prefixes(present, spec)
+    else:
+        levels = categories.groups(present, counts, spec, k)
     if spec.sizes and spec.kind != "rare":
         return levels
     coded = spec.top is not None or spec.bottom is not None

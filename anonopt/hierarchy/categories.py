@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import heapq
+from itertools import compress
 
 import numpy as np
 
-from anonopt.hierarchy.labels import set_label
+from anonopt.hierarchy.labels import ROOT, set_label
 from anonopt.hierarchy.specs import Spec
 
 #: A label lists its members, so a larger group would be unreadable, and huge in a release.
@@ -18,7 +19,7 @@ _DEFAULT_RARE = 20
 Group = tuple[int, list[int]]
 
 
-def prefixes(values: list[str], counts: np.ndarray, spec: Spec) -> list[list[str]]:
+def prefixes(values: list[str], spec: Spec) -> list[list[str]]:
     """`02139`, `0213*`, `021**`. A value shorter than the part that is kept stays as it is."""
     width = max(map(len, values))
     lengths = [int(size) for size in spec.sizes] or [
@@ -33,7 +34,19 @@ def prefixes(values: list[str], counts: np.ndarray, spec: Spec) -> list[list[str
     return levels
 
 
-def groups(values: list[str], counts: np.ndarray, spec: Spec) -> list[list[str]]:
+def groups(values: list[str], counts: np.ndarray, spec: Spec, k: int) -> list[list[str]]:
+    """The values that fewer than k rows hold are joined first, as the one unnamed member `*`."""
+    is_named = counts >= k
+    if is_named.all():
+        return _joined(values, counts, spec)
+    places = np.where(is_named, np.cumsum(is_named) - 1, is_named.sum())
+    members = [*compress(values, is_named), ROOT]
+    levels = _joined(members, np.bincount(places, counts).astype(np.int64), spec)
+    levels = levels if spec.kind == "rare" else [members, *levels]
+    return [[level[place] for place in places.tolist()] for level in levels]
+
+
+def _joined(values: list[str], counts: np.ndarray, spec: Spec) -> list[list[str]]:
     """Each level has half the groups of the one below, by joining the smallest first."""
     current: list[Group] = [(rows, [place]) for place, rows in enumerate(counts.tolist())]
     levels = []

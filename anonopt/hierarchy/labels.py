@@ -11,6 +11,7 @@ from anonopt.tables.values import NUMBER
 
 ROOT = "*"
 _NUMBER = re.compile(NUMBER)
+_POOLED = re.compile(r"\{(?:[^\\]|\\.)*\|\*\}", re.DOTALL)
 _ESCAPES = str.maketrans({"\\": "\\\\", "|": "\\|", "}": "\\}"})
 
 
@@ -26,6 +27,11 @@ def _plain(text: str) -> str:
 def set_label(members: Iterable[str]) -> str:
     """The set `{a|b}`, in the order given. A backslash escapes `|`, `}` and itself."""
     return "{" + "|".join(member.translate(_ESCAPES) for member in members) + "}"
+
+
+def is_pooled(label: str) -> bool:
+    """Whether the label is `*`, or a set such as `{a|b|*}`, with values too rare to name."""
+    return label == ROOT or bool(_POOLED.fullmatch(label))
 
 
 _FIGURE = r"(-?[0-9]+(?:\.[0-9]+)?)"

@@ -6,10 +6,11 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from decimal import MAX_PREC, Context, Decimal
-from itertools import count, groupby, pairwise
+from itertools import compress, count, groupby, pairwise
 
 import numpy as np
 
+from anonopt.hierarchy import rounding
 from anonopt.hierarchy.specs import Spec
 
 _EXACT = Context(prec=MAX_PREC)
@@ -27,9 +28,9 @@ class Scale:
         given = [*spec.sizes, spec.bottom, spec.top]
         exponents = (int(n.as_tuple().exponent) for n in numbers + given if n is not None)
         self.places = max(0, -min(exponents))
-        self._of_value = [self.units(number) for number in numbers]
+        self.of_value = [self.units(number) for number in numbers]
         weights: Counter[int] = Counter()
-        for point, weight in zip(self._of_value, counts.tolist(), strict=True):
+        for point, weight in zip(self.of_value, counts.tolist(), strict=True):
             weights[point] += weight
         everything = sorted(weights)
         self.bottom = None if spec.bottom is None else self.units(spec.bottom)
@@ -51,6 +52,9 @@ class Scale:
     def before(self, border: int) -> int:
         return border - (self.places <= _READABLE_PLACES)
 
+    def is_round(self, end: int, is_upper: bool = False) -> bool:
+        return (end - self.before(0) if is_upper else end) % rounding.LEAST_WIDTH == 0
+
     def _tail_labels(self, low: list[int], high: list[int]) -> dict[int, str]:
         """A tail ends at a power of ten, so that its label does not give the outlier away."""
 
@@ -69,23 +73,25 @@ class Scale:
     def level(self, labels: list[str]) -> list[str]:
         """Each value's label, from one for each point."""
         of_point = dict(zip(self.points, labels, strict=True)) | self._tails
-        return [of_point[point] for point in self._of_value]
+        return [of_point[point] for point in self.of_value]
 
     def finest_count(self) -> int:
         return min(max(len(self.points) // 4, 4), _MOST_GROUPS)
 
 
-def bands(values: list[str], counts: np.ndarray, spec: Spec) -> list[list[str]]:
+def bands(values: list[str], counts: np.ndarray, spec: Spec, k: int) -> list[list[str]]:
     scale = Scale(values, counts, spec)
-    widths = [scale.units(size) for size in spec.sizes] or list(_round_widths(scale))
+    widths = [scale.units(size) for size in spec.sizes] or list(_round_widths(scale, k))
     return [scale.level(_band_labels(scale, width)) for width in widths]
 
 
-def _round_widths(scale: Scale) -> Iterator[int]:
+def _round_widths(scale: Scale, k: int) -> Iterator[int]:
     """A round width, doubled until two bands span the column: 5, 10, 20, 40 for ages."""
     span = scale.points[-1] - scale.points[0] + 1 if scale.points else 1
     rounds = (step * 10**power for power in count() for step in (1, 2, 5))
-    width = next(w for w in rounds if w > 1 and w * scale.finest_count() >= span)
+    # In bands of two, every value is the end of a label.
+    least = 2 if min(scale.weights, default=k) >= k else rounding.LEAST_WIDTH
+    width = next(w for w in rounds if w >= least and w * scale.finest_count() >= span)
     yield width
     while 2 * width < span:
         width *= 2
@@ -102,21 +108,38 @@ def _band_labels(scale: Scale, width: int) -> list[str]:
     return labels
 
 
-def quantiles(values: list[str], counts: np.ndarray, spec: Spec) -> list[list[str]]:
+def quantiles(values: list[str], counts: np.ndarray, spec: Spec, k: int) -> list[list[str]]:
     """Split from the root down, so that a value which most rows share does not use up a level."""
     scale = Scale(values, counts, spec)
     parts = [int(size) for size in spec.sizes[::-1]]
     parts = parts or [2**power for power in range(1, scale.finest_count().bit_length())]
-    running = np.concatenate([[0], np.cumsum(scale.weights)])
-    borders, levels = sorted({0, len(scale.points)}), []
+    if not scale.points:
+        return [scale.level([]) for _ in parts]
+    lows, highs, places = _safe_ends(scale, k)
+    running = np.concatenate([[0], np.cumsum(scale.weights)])[places]
+    borders, levels = [0, len(places) - 1], []
     for coarse, fine in pairwise([1, *parts]):
         cuts = (_cuts(running, start, stop, fine // coarse) for start, stop in pairwise(borders))
         borders = sorted({*borders}.union(*cuts))
         labels = []
-        for start, stop in pairwise(borders):
-            labels += [scale.interval(scale.points[start], scale.points[stop - 1])] * (stop - start)
+        for start, stop in pairwise(places[border] for border in borders):
+            labels += [scale.interval(lows[start], highs[stop - 1])] * (stop - start)
         levels.append(scale.level(labels))
     return levels[::-1]
+
+
+def _safe_ends(scale: Scale, k: int) -> tuple[list[int], list[int], list[int]]:
+    """Each point's lower and upper end, and the places among the points where a border may lie."""
+    is_common = [rows >= k for rows in scale.weights]
+    cells = rounding.number_cells(scale.points, scale.weights, k)
+    lows, highs = rounding.safe_ends(scale.points, cells, is_common)
+    places, common = rounding.borders_between(lows, highs), set(compress(scale.points, is_common))
+    highs = [high if high in common else scale.before(high + 1) for high in highs]
+    if scale.bottom is not None:
+        lows = [max(low, scale.bottom) for low in lows]
+    if scale.top is not None:
+        highs = [min(high, scale.before(scale.top)) for high in highs]
+    return lows, highs, places
 
 
 def _cuts(running: np.ndarray, start: int, stop: int, parts: int) -> list[int]:

@@ -28,6 +28,7 @@ def hierarchies_for(
     builders: Mapping[str, str] | None = None,
     date_format: str | None = None,
     weight: np.ndarray | None = None,
+    k: int = 1,
 ) -> dict[str, Hierarchy]:
     """The hierarchies that were supplied or named for these columns, each covering its column.
 
@@ -48,7 +49,7 @@ def hierarchies_for(
         elif column in named:
             values, spec = frame[column], named[column]
             found[column] = build_hierarchy(
-                column, values, spec, date_format=date_format, weight=weight
+                column, values, spec, date_format=date_format, weight=weight, k=k
             )
     return found
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count, pairwise
+from typing import Literal
 
 from anonopt.errors import InputError
 from anonopt.hierarchy.labels import ROOT, untrue_labels
@@ -13,6 +14,7 @@ from anonopt.tables.columns import a_few
 MAX_LEVELS = 64
 
 Chain = tuple[str, ...]
+Origin = Literal["supplied", "declared", "built"]
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,19 @@ class Hierarchy:
     """One chain per leaf, leaf first, all of one length, ending in the single root.
 
     A node is a level and a text: the same text may stand for other leaves on another level.
+
+    origin:  `supplied` by the user, so that all of it is public; or `built` from the column, so
+             that its leaves are private; or built with labels that the job `declared`
     """
 
     column: str
     chains: tuple[Chain, ...]
     warnings: tuple[str, ...] = ()
+    origin: Origin = "supplied"
+
+    @property
+    def built(self) -> bool:
+        return self.origin != "supplied"
 
 
 def check_depth(levels: int, source: str) -> None:

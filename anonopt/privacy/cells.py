@@ -69,7 +69,8 @@ def untrue_cells(
     label, value = np.divmod(pairs, len(values))
     claims = _Claims(labels, label, value)
 
-    true = (labels == "*").to_numpy()[label] | claims.name(values)
+    # `*` stands for any value, in a set too: there it is the members that go unnamed.
+    true = claims.name(pd.Series("*", index=values.index)) | claims.name(values)
     if hierarchy is not None and not true.all():
         lines = pd.DataFrame(list(hierarchy.chains), dtype=object).drop_duplicates(0)
         lines = lines.set_index(0).reindex(values)
@@ -78,7 +79,7 @@ def untrue_cells(
     if not true.all():
         true |= claims.enclose(number_bounds, lambda: _numbers(values))
     if not true.all():
-        true |= claims.enclose(date_bounds, lambda: _days(values, original.name, date_format))
+        true |= claims.enclose(date_bounds, lambda: days_of(values, original.name, date_format))
     return ~true[pair_of_row]
 
 
@@ -93,7 +94,7 @@ def _numbers(values: pd.Series) -> np.ndarray | None:
     return exact
 
 
-def _days(values: pd.Series, column: object, date_format: str | None) -> np.ndarray | None:
+def days_of(values: pd.Series, column: object, date_format: str | None) -> np.ndarray | None:
     dates = parse_dates(values, column=str(column), date_format=date_format)
     return None if dates is None else np.where(np.isnat(dates), np.nan, dates.astype(float))
 

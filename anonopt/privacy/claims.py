@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -11,6 +11,7 @@ import pandas as pd
 from anonopt.hierarchy import Hierarchy
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.privacy.models import Requirement
+from anonopt.privacy.named_values import verify_named_values
 from anonopt.privacy.substitutes import verify_averages, verify_pseudonyms
 from anonopt.privacy.verifier import rejected, verify_generalized
 from anonopt.tables.dataset import WEIGHT, Dataset
@@ -89,6 +90,9 @@ class ClassRequirements:
                 "This is not differential privacy. The labels were chosen by looking at the data, "
                 "and it may be possible to tell that someone is in the table.",
                 "The ends of an interval, and the members of a set, may be values that occur.",
+                "The labels are as narrow as the search could make them, and that itself can tell "
+                "(minimality): someone who knows the method and the sizes of the groups can ask "
+                "why a label had to be so wide, and may infer what the people under it hold.",
             ),
         )
 
@@ -131,6 +135,37 @@ class ClassRequirements:
                 "blank, or a marker such as ?, -, . or NA) adds nothing, and is not protected."
             )
         return tuple(assumptions)
+
+
+@dataclass(frozen=True)
+class SafeLabels:
+    """No label of these columns names a value that is private and that fewer than k people hold.
+
+    It goes with `ClassRequirements`. `public` has, by column, texts that anyone may know.
+    """
+
+    columns: Sequence[str]
+    k: int
+    hierarchies: Mapping[str, Hierarchy] = field(default_factory=dict)
+    person: str | None = None
+    public: Mapping[str, Collection[str]] = field(default_factory=dict)
+    date_format: str | None = None
+
+    def guarantee(self) -> None:
+        return None
+
+    def check(self, written: Written, data: Dataset) -> None:
+        for name in self.columns:
+            verify_named_values(
+                written.table[name].unique(),
+                data.frame[name],
+                self.k,
+                hierarchy=self.hierarchies.get(name),
+                public=self.public.get(name, ()),
+                person=data.frame[self.person] if self.person else None,
+                weights=data.merging.weight if data.merging else None,
+                date_format=self.date_format,
+            )
 
 
 @dataclass(frozen=True)

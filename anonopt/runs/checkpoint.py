@@ -29,13 +29,18 @@ class Checkpoint(SavedSearches):
 
     def begin(self, checksums: Checksums) -> None:
         self.path.mkdir(mode=0o700, exist_ok=True)
-        write_whole(self.path / INPUT, to_json({"sha256": checksums}))
+        write_whole(self.path / INPUT, to_json({"sha256": checksums, "round_borders": True}))
 
     def checksums(self) -> Checksums:
         stored = read_json(self.path / INPUT).get("sha256")
         if not isinstance(stored, dict):
             raise InputError(f"{self.path / INPUT} is damaged: it holds no checksums.")
         return stored
+
+    @property
+    def has_round_borders(self) -> bool:
+        """The first checkpoints are of searches that could part a column between any two values."""
+        return bool(read_json(self.path / INPUT).get("round_borders"))
 
     @property
     def has_begun(self) -> bool:

@@ -128,7 +128,7 @@ def test_a_plan_that_was_edited_into_a_lie_is_rejected():
 
 def test_pseudonyms_carry_over_with_their_key(tmp_path):
     key = tmp_path / "key"
-    first = anonymize(clinic(), pseudonyms="patient", key_file=key)
+    first = anonymize(clinic(), pseudonyms="patient", key_file=key, max_suppression=0)
     assert apply(first, clinic()).table.equals(first.table)
     key.rename(tmp_path / "moved")
     with pytest.raises(InputError, match="is gone"):

@@ -16,7 +16,7 @@ def test_a_repeated_flag_adds_columns(tmp_path):
     arguments = (tmp_path / "t.csv", "--qi", "age", "--qi", "zip", "-k", 2)
     assert command("audit", *arguments) == 1
     assert command("anonymize", *arguments, "--keep-rest", "--out", tmp_path / "run") == 0
-    assert pd.read_csv(tmp_path / "run/release/table.csv")["age"].tolist() == ["[20, 30]"] * 2
+    assert pd.read_csv(tmp_path / "run/release/table.csv")["age"].tolist() == ["[0, 49]"] * 2
 
 
 @pytest.mark.parametrize("check", [anonopt.anonymize, anonopt.audit])
@@ -45,7 +45,7 @@ def test_a_marker_in_a_sensitive_column_is_named():
 
 
 @pytest.mark.parametrize(
-    "values", [[*range(10, 25), 987654], [f"job{n}" for n in range(15)] + ["senator"]]
+    "values", [[*range(10, 25), 987654], [f"job{n % 5}" for n in range(15)] + ["senator"]]
 )
 def test_a_built_label_does_not_quote_a_suppressed_row(values):
     frame = pd.DataFrame({"x": values, "sex": ["f"] * 15 + ["m"]})

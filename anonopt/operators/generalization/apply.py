@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from anonopt.errors import InputError, RequirementError
+from anonopt.hierarchy.labels import is_pooled
 from anonopt.operators.generalization.advice import refuse_the_impossible
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.labelling import Labels, Recoded
+from anonopt.operators.generalization.naming import made_safe
 from anonopt.operators.generalization.plan import StoredPlan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.publishing import make_release
@@ -32,6 +34,10 @@ EARLIER_LABELS = (
     "The labels come from a plan that was made for an earlier table, and may name values of it. "
     "Where both tables hold the same people, the two releases can be combined, and k does not "
     "hold for the pair."
+)
+_REDRAWN = (
+    "Some of the plan's labels of {} name values that fewer than k people hold, so they were drawn "
+    "anew, and differ from those of its release. A new plan from anonymize keeps its labels."
 )
 
 
@@ -53,7 +59,12 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
     }
     problem = restore(saved, frame, trees)
     refuse_the_impossible(problem)
-    texts = {c.name: labels_of(c, saved.columns[c.name]) for c in problem.columns}
+    trusted = {name: set(own.groups or ()) for name, own in saved.columns.items() if own.safe}
+    planned = {c.name: labels_of(c, saved.columns[c.name]) for c in problem.columns}
+    texts = {
+        c.name: made_safe(c, planned[c.name], trusted.get(c.name, ()), problem.requirement.k)
+        for c in problem.columns
+    }
     codes = {name: pd.factorize(np.array(own, dtype=object))[0] for name, own in texts.items()}
     classes = number_rows((codes[c.name][c.feature.codes] for c in problem.columns), len(frame))
     kept, unseen = _passing(problem, classes), _unseen_warnings(problem, saved, texts)
@@ -61,9 +72,11 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
 
     labels = {c.name: _labels(c, texts[c.name], codes[c.name], kept) for c in problem.columns}
     notes = {name: own.model_dump(exclude_defaults=True) for name, own in saved.columns.items()}
-    release = make_release(problem, Recoded(kept, labels), saved.recoding, notes)
+    release = make_release(problem, Recoded(kept, labels), saved.recoding, notes, trusted)
     guarantee = replace(release.guarantee, limits=(*release.guarantee.limits, EARLIER_LABELS))
-    return replace(release, guarantee=guarantee, warnings=(*unseen, *release.warnings))
+    redrawn = [name for name in texts if name not in trusted and texts[name] != planned[name]]
+    warnings = [*unseen, *([_REDRAWN.format(", ".join(redrawn))] if redrawn else [])]
+    return replace(release, guarantee=guarantee, warnings=(*warnings, *release.warnings))
 
 
 def _passing(problem: Problem, classes: np.ndarray) -> Mask:
@@ -119,6 +132,8 @@ def _labels(column: Column, texts: list[str], label_of: np.ndarray, kept: Mask) 
     if column.kind == "tree" and column.tree:
         # Where a text stands on several levels, the lowest counts.
         leaves = dict(zip(column.tree.labels[::-1], column.tree.leaves[::-1], strict=True))
+    if column.holders:
+        leaves |= dict.fromkeys(filter(is_pooled, names), column.domain)
     covered = [max(leaves.get(name, 0), len(own)) for name, own in zip(names, members, strict=True)]
     return Labels(codes.astype(np.int32), names, np.array(covered), [m.tolist() for m in members])
 

@@ -45,6 +45,11 @@ def _limits(
         for name, share in measures["homogeneous"].items()
     ] or ["k-anonymity does not hide a value that a whole class shares."]
     limits += general
+    if problem.tight:
+        limits.append(
+            f"The labels of {', '.join(problem.tight)} are drawn tightly round each class, so they "
+            "quote the exact values of single people."
+        )
     if problem.person and problem.requirement.models:
         limits.append("Several rows of one person each count towards a class's sensitive values.")
     return tuple(limits)

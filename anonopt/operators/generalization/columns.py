@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy, build_hierarchy
+from anonopt.hierarchy.affinity import Neighbours
+from anonopt.operators.generalization.holders import Holders
 from anonopt.operators.generalization.trees import Tree
 from anonopt.tables import parse_dates, parse_numbers
 from anonopt.utility.features import Feature, Floats
@@ -30,6 +32,7 @@ class Column:
              `ordered` takes intervals, with missing values last; `set` takes sets
     domain:  how many values a label could cover: the hierarchy's leaves, or the distinct values.
              A label that covers n of them loses (n - 1) / (domain - 1)
+    holders: what tells the values that are too rare to name; None where a label may name any
     """
 
     name: str
@@ -41,6 +44,7 @@ class Column:
     weight: float = 1.0
     floor: int = 0
     ceiling: int = 0
+    holders: Holders | None = None
 
     @property
     def domain(self) -> int:
@@ -72,8 +76,13 @@ def make_column(
     weight: float = 1.0,
     date_format: str | None = None,
     row_weight: Floats | None = None,
+    k: int = 1,
+    neighbours: Neighbours | None = None,
 ) -> Column:
-    """`labels` is `hierarchy`, `free` or None. Limits on the level imply hierarchy labels."""
+    """`labels` is `hierarchy`, `free` or None. Limits on the level imply hierarchy labels.
+
+    `k` and `neighbours` are for a hierarchy that has to be built.
+    """
     feature = Feature.of(cells, row_weight)
     needs_tree = needs_tree or labels == "hierarchy" or floor is not None or ceiling is not None
     needs_tree = needs_tree or (labels is None and hierarchy is not None)
@@ -85,7 +94,9 @@ def make_column(
     if feature.numbers is None and labels is None and len(feature.values) > MOST_SET_VALUES:
         needs_tree = True
     if needs_tree and hierarchy is None:
-        hierarchy = build_hierarchy(name, cells, date_format=date_format, weight=row_weight)
+        hierarchy = build_hierarchy(
+            name, cells, date_format=date_format, weight=row_weight, k=k, neighbours=neighbours
+        )
     tree = Tree.of(hierarchy, feature.values) if hierarchy else None
 
     column = Column(name, "set", feature, hierarchy, tree, is_date, weight)

@@ -1,7 +1,7 @@
 """From groups of rows to the text that they publish.
 
-A label is drawn round the published rows alone, so it never names a value that only suppressed
-rows hold.
+A label names no value that fewer than k people hold, unless the column's values are public: a rare
+end of an interval is rounded outward, and rare members of a set are pooled as `*`.
 """
 
 from __future__ import annotations
@@ -9,12 +9,14 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from anonopt.hierarchy import interval_label, set_label
+from anonopt.hierarchy.labels import ROOT, is_pooled
 from anonopt.operators.generalization.columns import MOST_MEMBERS, Column
 from anonopt.utility.features import Codes, Mask
 
@@ -55,8 +57,13 @@ class Recoded:
 Label = tuple[str, int, Sequence[int]]
 
 
-def label_groups(column: Column, groups: Codes, kept: Mask, level: int | None = None) -> Labels:
-    """Give each group of rows its tightest label, or the hierarchy's label at `level`."""
+def label_groups(
+    column: Column, groups: Codes, kept: Mask, k: int, level: int | np.ndarray | None = None
+) -> Labels:
+    """Give each group of rows the narrowest label that may be published at this k.
+
+    A hierarchy's label is at `level` or above: one for all, or one for each group in order.
+    """
     size = len(column.feature.values)
     _, group_of_row = np.unique(groups[kept], return_inverse=True)
     group, value = np.divmod(np.unique(group_of_row * size + column.feature.codes[kept]), size)
@@ -66,7 +73,10 @@ def label_groups(column: Column, groups: Codes, kept: Mask, level: int | None = 
         keys = [tuple(values[start:stop]) for start, stop in pairwise(starts.tolist())]
     else:
         keys = list(zip(value[starts[:-1]].tolist(), value[starts[1:] - 1].tolist(), strict=True))
-    namer = _Namer(column, level, np.bincount(value, minlength=size) > 0)
+    namer = _Namer(column, k)
+    if column.kind == "tree":
+        floors = np.broadcast_to(column.floor if level is None else level, len(keys)).tolist()
+        keys = [(*key, floor) for key, floor in zip(keys, floors, strict=True)]
     if column.kind == "ordered":
         # Missing values come last in the order, but must not stretch an interval to its end.
         for place in np.flatnonzero(value[starts[1:] - 1] >= namer.known).tolist():
@@ -88,13 +98,16 @@ def label_groups(column: Column, groups: Codes, kept: Mask, level: int | None = 
 
 
 class _Namer:
-    def __init__(self, column: Column, level: int | None, shown: Mask) -> None:
-        self.column, self.values, self.shown = column, column.feature.values, shown
+    def __init__(self, column: Column, k: int) -> None:
+        self.column, self.values, holders = column, column.feature.values, column.holders
+        self.k = k
+        self.is_rare = holders.rare(k) if holders else np.zeros(len(self.values), dtype=bool)
+        self.ends = holders.ends(k) if holders else None
         self.nodes: dict[int, Label] = {}
-        self.floor = column.floor if level is None else level
         self.everything: Label = ("*", column.domain, range(len(self.values)))
         self.named_sets = _named_sets(column) if column.kind == "set" else {}
-        if column.kind == "tree" and column.tree:
+        if column.kind == "tree" and column.tree and column.hierarchy:
+            self.is_built = column.hierarchy.origin == "built"
             self.runs = [_runs(nodes) for nodes in column.tree.node_of]
         if column.kind == "ordered" and column.feature.numbers is not None:
             self.known = int((~np.isnan(column.feature.numbers)).sum())
@@ -104,50 +117,45 @@ class _Namer:
             return self._set(key)
         return self._node(*key) if self.column.kind == "tree" else self._interval(*key)
 
-    def _node(self, first: int, last: int) -> Label:
+    def _node(self, first: int, last: int, level: int) -> Label:
         tree = self.column.tree
         assert tree is not None
-        level = self.floor
         while tree.node_of[level, first] != tree.node_of[level, last]:
             level += 1
         node, (starts, stops) = tree.node_of[level, first], self.runs[level]
         if node not in self.nodes:
             label = tree.labels[node], int(tree.leaves[node]), range(starts[first], stops[first])
-            self.nodes[node] = self._without_suppressed(label)
+            self.nodes[node] = self._from_built(*label) if self.is_built else label
         return self.nodes[node]
 
-    def _without_suppressed(self, label: Label) -> Label:
-        """A built hierarchy's sets and quantiles quote the data, suppressed rows included."""
-        text, covered, members = label
-        if len(members) < 2 or text[:1] not in ("{", "[") or self.shown[members].all():
-            return label
-        shown, numbers = [code for code in members if self.shown[code]], self.column.feature.numbers
-        if text.startswith("{"):
-            values = [self.values[code] for code in shown]
-            return set_label(values) if len(values) > 1 else values[0], len(values), shown
-        ends = _INTERVAL.fullmatch(text)
-        if not ends or numbers is None or self.column.is_date:
-            return label
-        own = numbers[members]
-        if (float(ends[1]), float(ends[2])) != (own.min(), own.max()):
-            return label
-        low, high = (pick(shown, key=numbers.__getitem__) for pick in (min, max))
-        inside = [code for code in members if numbers[low] <= numbers[code] <= numbers[high]]
-        if len(inside) == len(members):
-            return label
-        text = interval_label(self.values[low], self.values[high])
-        return (
-            text if len(shown) > 1 else self.values[low],
-            covered - len(members) + len(inside),
-            inside,
-        )
+    def _from_built(self, text: str, covered: int, members: Sequence[int]) -> Label:
+        """A tree was built for some k rows, and this release may ask for more, or for people."""
+        if text.startswith("{") and text != self.values[members[0]]:
+            codes = sorted(members, key=self._leaf_places.__getitem__)
+            text = self._listed(codes)
+            return text, self.column.domain if is_pooled(text) else len(codes), members
+        ends, holders = _INTERVAL.fullmatch(text), self.column.holders
+        if ends and holders and self.ends and not holders.allow(ends[1], ends[2], self.k):
+            text, members = self.ends.around(members)
+            return text, len(members), members
+        return text, covered, members
+
+    @cached_property
+    def _leaf_places(self) -> list[int]:
+        assert self.column.hierarchy is not None
+        place_of = {chain[0]: place for place, chain in enumerate(self.column.hierarchy.chains)}
+        return [place_of[value] for value in self.values]
 
     def _interval(self, first: int, last: int, *gaps: int) -> Label:
         """The known values from `first` to `last`, if there are any, and these missing ones."""
         ranks, parts = self.column.ranks, [self.values[code] for code in gaps]
-        if first == last:
+        if first <= last and self.ends and not self.ends.are_common(first, last):
+            text, inside = self.ends.around([first, last])
+            first, last = min(inside[0], first), max(inside[-1], last)
+            parts.insert(0, text)
+        elif first == last and not self.is_rare[first]:
             parts.insert(0, self.values[first])
-        elif first < last:
+        elif first <= last:
             parts.insert(0, interval_label(self._endpoint(first), self._endpoint(last)))
         covered = len(gaps) + (int(ranks[last] - ranks[first]) + 1 if first <= last else 0)
         if len(parts) > 1 and covered == self.column.domain:
@@ -162,12 +170,18 @@ class _Namer:
         return self.values[code]
 
     def _set(self, codes: tuple[int, ...]) -> Label:
-        if len(codes) == 1:
+        if len(codes) == 1 and not self.is_rare[codes[0]]:
             return self.values[codes[0]], 1, codes
-        if len(codes) > MOST_MEMBERS or len(codes) == self.column.domain:
+        if (~self.is_rare[list(codes)]).sum() > MOST_MEMBERS or len(codes) == self.column.domain:
             return self.everything
-        text = self.named_sets.get(codes) or set_label(self.values[code] for code in codes)
-        return text, len(codes), codes
+        text = self.named_sets.get(codes) or self._listed(codes)
+        return text, self.column.domain if self.is_rare[list(codes)].any() else len(codes), codes
+
+    def _listed(self, codes: Sequence[int]) -> str:
+        named = [self.values[code] for code in codes if not self.is_rare[code]]
+        if len(named) < len(codes):
+            return set_label([*named, ROOT]) if named else ROOT
+        return set_label(named)
 
 
 def _runs(nodes: Codes) -> tuple[list[int], list[int]]:
@@ -181,7 +195,7 @@ def _runs(nodes: Codes) -> tuple[list[int], list[int]]:
 def _named_sets(column: Column) -> dict[tuple[int, ...], str]:
     """Sets that the hierarchy has a word for, where that word means nothing else."""
     tree = column.tree
-    if tree is None:
+    if tree is None or column.holders:
         return {}
     widest: dict[str, int] = {}
     for text, leaves in zip(tree.labels, tree.leaves.tolist(), strict=True):

@@ -37,6 +37,8 @@ class BuilderOptions(DateOptions):
 
 
 class GeneralizationOptions(StreamOptions, BuilderOptions, ClassOptions):
+    without_flag = StreamOptions.without_flag | {"any_borders"}
+
     target: Name | None = option(None, "The column that a classifier should still predict.", "y")
     max_suppression: Share = option(0.05, "Rows that may be left out.", "SHARE")
     hierarchies: Annotated[Path | dict[Any, Path | Any] | None, BeforeValidator(_sources)] = option(
@@ -46,8 +48,9 @@ class GeneralizationOptions(StreamOptions, BuilderOptions, ClassOptions):
         "cuts", "How values may be grouped."
     )
     labels: Annotated[Literal["hierarchy", "free"] | None, AnyCase] = option(
-        None, "free also allows [lo, hi] and {a|b}."
+        None, "free allows any [lo, hi] and {a|b}. Under local, those give people away."
     )
+    any_borders: bool | None = option(None, "To resume a search that parted values anywhere.")
     objective: str | dict[str, float] | None = option(
         None,
         "accuracy, cosine, loss, discernibility or classification; or a mix, accuracy:2,cosine:1.",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -20,7 +21,7 @@ from pydantic import (
 
 from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy
-from anonopt.hierarchy.tree import MAX_LEVELS, from_lines
+from anonopt.hierarchy.tree import MAX_LEVELS, Origin, from_lines
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.models import Requirement, SensitiveModel
@@ -80,7 +81,11 @@ def _model(stored: Any) -> SensitiveModel:
 
 
 class ColumnPlan(Stored):
-    """`groups` gives each label with the values that it stands for; `level` is for `levels`."""
+    """`groups` gives each label with the values that it stands for; `level` is for `levels`.
+
+    safe:    those labels name no value that was rare in the plan's table
+    origin:  of the hierarchy. The first plans do not say, so theirs count as built
+    """
 
     labels: Literal["hierarchy", "intervals", "sets"]
     dates: bool = False
@@ -88,6 +93,8 @@ class ColumnPlan(Stored):
     level: Level | None = None
     publish: Literal["mean", "median"] | None = None
     groups: dict[Text, list[Text]] | None = None
+    safe: bool = False
+    origin: Origin = "built"
 
     @model_validator(mode="after")
     def _one_label_each(self) -> Self:
@@ -149,10 +156,13 @@ class StoredPlan(Stored):
         return {"key_file": str(key_file), "key_check": check}
 
     def trees(self) -> dict[str, Hierarchy]:
-        return {
+        trees = {
             name: from_lines(name, enumerate(lines, 1), f"the plan's hierarchy of {name!r}")
             for name, lines in self.hierarchies.items()
         }
+        for name in trees.keys() & self.columns.keys():
+            trees[name] = replace(trees[name], origin=self.columns[name].origin)
+        return trees
 
     def required(self) -> Requirement:
         return Requirement(**dict(self.requirement))
@@ -196,6 +206,7 @@ def _entry(problem: Problem, column: Column) -> dict[str, Any]:
         "labels": next(word for word, kind in KINDS.items() if kind == column.kind),
         "dates": column.is_date,
         "min_level": column.floor,
+        "origin": column.hierarchy and column.hierarchy.origin,
         "publish": problem.averages.get(column.name),
     }
     return {key: value for key, value in entry.items() if value}

@@ -35,6 +35,8 @@ class Problem:
     greatest_k:   for a front, k is a gene from the requirement's k up to this
     averages:     the quasi-identifiers published as their class's `mean` or `median`
     pseudonyms:   the published columns whose values are replaced, under the key in `key_file`
+    tight:        the quasi-identifiers whose labels are drawn round each class, rare values and all
+    any_borders:  intervals may part at any value; their labels are still rounded, and may overlap
     """
 
     frame: pd.DataFrame
@@ -58,6 +60,8 @@ class Problem:
     #: Why accuracy is not measured, where there is a target and no `prediction`.
     obstacle: str | None = None
     merging: Merging | None = None
+    tight: tuple[str, ...] = ()
+    any_borders: bool = False
 
     @property
     def weight(self) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from anonopt.operators.generalization.claims import class_claim, guarantee
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.measures import figures, measure, percent
+from anonopt.operators.generalization.naming import labels_claim
 from anonopt.operators.generalization.plan import written_plan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import key_check, pseudonymize, read_key
@@ -31,9 +32,16 @@ LEAST_ROWS_TO_TELL = 20
 
 
 def make_release(
-    problem: Problem, recoded: Recoded, recoding: str, notes: Mapping[str, Mapping[str, Any]]
+    problem: Problem,
+    recoded: Recoded,
+    recoding: str,
+    notes: Mapping[str, Mapping[str, Any]],
+    planned: Mapping[str, Collection[str]] | None = None,
 ) -> Release:
-    """`notes` is what the operator adds to each column's entry in the plan."""
+    """`notes` is what the operator adds to each column's entry in the plan.
+
+    `planned` holds each column's labels that an earlier run has made safe.
+    """
     measures = measure(problem, recoded)
     key = read_key(problem.key_file) if problem.key_file and problem.pseudonyms else b""
     table = _table(problem, recoded, key)
@@ -48,7 +56,11 @@ def make_release(
     return Release(
         guarantee(claim, problem, measures),
         table=table,
-        claims=(claim, KeyedPseudonyms(problem.pseudonyms, key)),
+        claims=(
+            claim,
+            labels_claim(problem, planned or {}),
+            KeyedPseudonyms(problem.pseudonyms, key),
+        ),
         columns={name: treatments.get(name) or _role(problem, name) for name in problem.published},
         plan=written_plan(problem, recoding, notes, key_check(key) if key else None),
         measures=measures,
@@ -64,6 +76,12 @@ def make_release(
 def input_warnings(problem: Problem) -> list[str]:
     """What the owner should know whichever plan is chosen."""
     warnings, rows = [*problem.warnings, *_blank_warnings(problem)], problem.total
+    if problem.tight:
+        warnings.append(
+            f"The labels of {', '.join(problem.tight)} are tight: each end of an interval and each "
+            "member of a set is the exact value of someone in that class. They can show who is in "
+            "the table, and spell out whole records, whatever k is. Leave out --labels free."
+        )
     if problem.obstacle:
         warnings.append(f"Accuracy was not measured: {problem.obstacle}.")
     for name in dict.fromkeys(model.column for model in problem.requirement.models):

@@ -13,6 +13,7 @@ from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy
 from anonopt.operators.generalization.averages import positions
 from anonopt.operators.generalization.columns import Column, make_column
+from anonopt.operators.generalization.naming import with_holders
 from anonopt.operators.generalization.plan import KINDS, StoredPlan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import check_key_file, key_check, read_key
@@ -50,7 +51,7 @@ def restore(plan: StoredPlan, frame: pd.DataFrame, trees: Mapping[str, Hierarchy
         key_file=Path(plan.key_file) if plan.key_file else None,
         warnings=tuple(_key_warnings(plan)),
     )
-    return problem.predicting(plan.classifier or "boosting")
+    return with_holders(problem, plan.recoding).predicting(plan.classifier or "boosting")
 
 
 def _column(plan: StoredPlan, name: str, cells: pd.Series, tree: Hierarchy | None) -> Column:

@@ -8,8 +8,10 @@ from typing import TypeVar
 
 from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy, hierarchies_for
+from anonopt.hierarchy.affinity import Neighbours
 from anonopt.operators.generalization.averages import positions
 from anonopt.operators.generalization.columns import Column, make_column
+from anonopt.operators.generalization.naming import with_holders
 from anonopt.operators.generalization.options import GeneralizationOptions
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import check_key_file
@@ -61,7 +63,9 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
         key_file=options.key_file,
         warnings=(*warnings, *_key_warnings(options)),
         merging=merging,
-    ).predicting(options.classifier)
+        any_borders=bool(options.any_borders),
+    )
+    problem = with_holders(problem, options.recoding).predicting(options.classifier)
     return replace(problem, objective=_objective(options, data, problem.obstacle))
 
 
@@ -86,6 +90,7 @@ def _hierarchies(
         builders=builders,
         date_format=options.date_format,
         weight=weight,
+        k=1 if options.any_borders else options.k,
     )
     for name in set(by_tree) - set(hierarchies):
         raise InputError(f"Hierarchical t-closeness needs a hierarchy for {name!r}.")
@@ -103,18 +108,26 @@ def _columns(
     ceilings = _by_column("max_level", options.max_level, data)
     if not any(weights.get(name, 1.0) for name in data.roles["qi"]):
         raise InputError("At least one quasi-identifier needs a weight above 0.")
+    is_local = options.recoding == "local" and not options.any_borders
+    with_trees = set(data.roles["qi"]) if options.recoding == "levels" else set()
+    if is_local and options.labels is None:  # An average's labels are not published.
+        averaged = find_columns([*options.means, *options.medians], data.frame)
+        with_trees = set(data.roles["qi"]) - set(averaged)
+    neighbours = Neighbours({name: data.frame[name] for name in data.roles["qi"]})
     return tuple(
         make_column(
             name,
             data.frame[name],
             hierarchies.get(name),
             labels=options.labels,
-            needs_tree=options.recoding == "levels",
+            needs_tree=name in with_trees,
             floor=floors.get(name),
             ceiling=ceilings.get(name),
             weight=weights.get(name, 1.0),
             row_weight=row_weight,
             date_format=options.date_format,
+            k=1 if options.any_borders else options.k,
+            neighbours=neighbours if is_local else None,
         )
         for name in data.roles["qi"]
     )

@@ -10,13 +10,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from anonopt.hierarchy import Hierarchy
+from anonopt.hierarchy.labels import is_pooled
 
 
 @dataclass(frozen=True)
 class Tree:
     """`node_of[level, value]` is the node above a value; level 0 is the value's own leaf.
 
-    `leaves` counts what a node covers, values that the data lacks included.
+    `leaves` counts what a node covers, values that the data lacks included. A built label that
+    leaves members unnamed covers every leaf, for all that a reader can tell.
     """
 
     node_of: NDArray[np.int32]
@@ -33,6 +35,8 @@ class Tree:
             ids, texts = pd.factorize(np.array(level, dtype=object))
             nodes.append(ids[lines] + len(labels))
             leaves.append(np.bincount(ids))
+            if hierarchy.built and nodes[1:]:
+                leaves[-1][list(map(is_pooled, texts))] = len(ids)
             labels += texts.tolist()
         return cls(np.array(nodes, dtype=np.int32), labels, np.concatenate(leaves))
 

@@ -14,7 +14,7 @@ from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy
 from anonopt.hierarchy.builders import periods_of
 from anonopt.hierarchy.coverage import covering
-from anonopt.hierarchy.labels import claim_of
+from anonopt.hierarchy.labels import claim_of, is_pooled
 from anonopt.hierarchy.tree import Chain
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.plan import ColumnPlan
@@ -102,7 +102,8 @@ def labels_of(column: Column, plan: ColumnPlan) -> list[str]:
     if column.is_date:  # The same text may be another day in another file, so ask the interval.
         gaps = dict(zip(planned, is_missing(planned), strict=True))
         planned = {v: label for v, label in planned.items() if gaps[v] or "[" not in label}
-    return [planned.get(value, inside.get(value, "*")) for value in values]
+    pool = next(filter(is_pooled, groups), "*")
+    return [planned.get(value, inside.get(value, pool)) for value in values]
 
 
 def _by_hierarchy(column: Column, plan: ColumnPlan, planned: dict[str, str]) -> list[str]:

@@ -71,19 +71,20 @@ def test_a_wide_tiny_table_gives_a_valid_release_and_a_warning(recoding):
 
 def test_a_set_escapes_its_members():
     columns = {"x": ["a|b}", "c\\", "d", "d"]}
-    assert set(release(columns, "x", 2).table["x"]) == {"{a\\|b\\}|c\\\\}", "d"}
+    table = release(columns, "x", 2, recoding="local", labels="free").table
+    assert set(table["x"]) == {"{a\\|b\\}|c\\\\}", "d"}
 
 
 def test_dates_form_intervals_in_calendar_order():
     columns = {"born": ["03.04.1990", "25.04.1990", "01.02.2001", "13.01.2001"]}
     labels = set(release(columns, "born", 2).table["born"])
-    assert labels == {"[1990-04-03, 1990-04-25]", "[2001-01-13, 2001-02-01]"}
+    assert labels == {"[1990-04-01, 1990-04-30]", "[2001-01-01, 2001-02-28]"}
 
 
 def test_a_label_never_names_a_value_that_only_suppressed_rows_hold():
-    columns = {"age": [20, 21, 22, 23, 24], "sex": list("ffffm")}
+    columns = {"age": [20, 21, 22, 23, 27], "sex": list("ffffm")}
     table = release(columns, "age,sex", 4, max_suppression=0.2, max_level="sex=0").table
-    assert table["age"].tolist() == ["[20, 23]"] * 4
+    assert table["age"].tolist() == ["[20, 24]"] * 4
 
 
 @every_recoding
@@ -150,7 +151,7 @@ def test_a_table_with_no_rows_is_refused():
 
 def test_a_missing_number_does_not_stretch_its_classs_interval():
     columns = {"age": ["20", "21", "", "70", "71", "72"], "sex": list("fffmmm")}
-    table = release(columns, "age,sex", 3, recoding="local").table
+    table = release(columns, "age,sex", 3, recoding="local", labels="free").table
     assert set(table["age"]) == {"{[20, 21]|}", "[70, 72]"}
 
 

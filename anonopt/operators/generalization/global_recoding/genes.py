@@ -1,6 +1,7 @@
 """The genes of a global recoding, and the arrays from which kernels decode them.
 
-An atom is a run or set of values that no plan splits. Usually it is one value.
+An atom is a run or set of values that no plan splits. Usually it is one value; but rare numbers
+are parted only at round borders, and rare categories are one atom.
 
     levels   one integer per column: the level
     tree     one bit per node that has several children: whether it is split
@@ -16,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from anonopt.operators.generalization.columns import Column
+from anonopt.operators.generalization.columns import MOST_MEMBERS, Column
 from anonopt.search.space import Bit, Choice, Gene, Integer
 from anonopt.utility.features import Codes, Floats
 
@@ -123,17 +124,25 @@ class _ColumnCoding:
             self._add(Integer, 0, self.floor, ceiling)
 
     def _from_values(self, most: int, height: int) -> None:
-        counts = self.column.feature.counts
-        order = np.argsort(-counts, kind="stable") if self.kind == SET else np.arange(len(counts))
-        atom_in_order = np.arange(len(counts))
-        if len(counts) > most:
+        counts, holders = self.column.feature.counts, self.column.holders
+        order = atom_in_order = np.arange(len(counts))
+        is_rare = np.zeros(len(counts), dtype=bool)
+        if self.kind == SET:
+            is_rare = holders.rare(holders.least_k) if holders else is_rare
+            order = np.lexsort((-counts, is_rare))
+            atom_in_order = np.minimum(atom_in_order, (~is_rare).sum())
+        elif holders:
+            atom_in_order = holders.atoms()
+        if atom_in_order[-1] >= most:
             # Borders fall evenly in rows and in values alike, so that sparse tails get some too.
-            mass = counts[order] / counts.sum() + 1 / len(counts)
+            mass = np.bincount(atom_in_order, counts[order] / counts.sum() + 1 / len(counts))
             before = np.floor((np.cumsum(mass) - mass) * most / 2)
-            atom_in_order = np.unique(before, return_inverse=True)[1]
+            atom_in_order = np.unique(before, return_inverse=True)[1][atom_in_order]
         self.atom_of = atom_in_order[np.argsort(order)].astype(np.int32)
         edges = np.flatnonzero(np.diff(atom_in_order, prepend=-1, append=-1))
         self.ranks = self.column.ranks[np.column_stack([edges[:-1], edges[1:] - 1])]
+        if is_rare.any():  # A set with unnamed members loses what `*` does, like one too large.
+            self.ranks[-1, 1] += MOST_MEMBERS
         self.nodes = np.full((height, len(self.ranks), 3), -1, dtype=np.int64)
         for atom in range(len(self.ranks)):
             if self.kind == SET:

@@ -2,8 +2,7 @@
 
 kept         per row: whether it is published
 values_N     for quasi-identifier N, per value in order of first appearance: its group
-classes      per row: its class, where some column's label does not follow from its value
-classes_N    for such a column, per class: its group
+classes      per row: its class, in a local recoding, where a label does not follow from its value
 levels       per quasi-identifier: its hierarchy level, or -1 for the tightest label
 """
 
@@ -24,27 +23,26 @@ from anonopt.errors import InputError
 from anonopt.operators.generalization.base import Generalization
 from anonopt.operators.generalization.global_recoding.operator import GlobalRecoding
 from anonopt.operators.generalization.labelling import Recoded, label_groups
+from anonopt.operators.generalization.local.deduction import label_classes
+from anonopt.operators.generalization.local.recoding import LocalRecoding
 from anonopt.operators.generalization.problem import Problem
 from anonopt.search.space import Bit
-from anonopt.tables.distinct import number_rows
 
 
 def pack(operator: Generalization, plan: Plan, recoded: Recoded) -> bytes:
     """A compressed `.npz` file."""
     kept, columns = recoded.kept, operator.problem.columns
-    is_global = isinstance(operator, GlobalRecoding)
     arrays: dict[str, Any] = {"kept": kept, "levels": np.full(len(columns), -1)}
-    if not is_global:
-        arrays["classes"] = np.zeros(len(kept), dtype=np.int32)
-        labels = (own.codes for own in recoded.labels.values())
-        arrays["classes"][kept] = number_rows(labels, int(kept.sum()))
-    for number, column in enumerate(columns):
-        owners = pd.factorize(column.feature.codes)[0] if is_global else arrays["classes"]
-        groups = np.zeros(owners.max() + 1, dtype=np.int32)
-        groups[owners[kept]] = recoded.labels[column.name].codes
-        arrays[f"{'values' if is_global else 'classes'}_{number}"] = groups
-        if isinstance(operator, GlobalRecoding) and operator.level(plan, number) is not None:
-            arrays["levels"][number] = operator.level(plan, number)
+    if isinstance(operator, LocalRecoding):
+        arrays["classes"] = operator.classes(plan)
+    elif isinstance(operator, GlobalRecoding):
+        for number, column in enumerate(columns):
+            owners = pd.factorize(column.feature.codes)[0]
+            groups = np.zeros(owners.max() + 1, dtype=np.int32)
+            groups[owners[kept]] = recoded.labels[column.name].codes
+            arrays[f"values_{number}"] = groups
+            if operator.level(plan, number) is not None:
+                arrays["levels"][number] = operator.level(plan, number)
     file = io.BytesIO()
     np.savez_compressed(file, **arrays)
     return file.getvalue()
@@ -74,11 +72,10 @@ class Unpacked(GlobalRecoding):
 
     def _labelled(self, arrays: Mapping[str, NDArray[Any]]) -> Recoded:
         kept, labels, plan = arrays["kept"].astype(bool), {}, Plan(self.space.low)
-        classes = arrays.get("classes")
+        k = self.problem.requirement.k
+        if "classes" in arrays:
+            return label_classes(self.problem, arrays["classes"], kept, k)
         for number, column in enumerate(self.problem.columns):
-            if classes is None:
-                groups = arrays[f"values_{number}"][pd.factorize(column.feature.codes)[0]]
-            else:
-                groups = arrays[f"classes_{number}"][classes]
-            labels[column.name] = label_groups(column, groups, kept, self.level(plan, number))
+            groups = arrays[f"values_{number}"][pd.factorize(column.feature.codes)[0]]
+            labels[column.name] = label_groups(column, groups, kept, k, self.level(plan, number))
         return Recoded(kept, labels)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,9 +26,8 @@ class GlobalRecoding(Generalization):
 
     def __init__(self, problem: Problem) -> None:
         by_levels = self.recoding == "levels"
-        self.coding, genes, self.atom_of = make_coding(
-            problem.columns, problem.column_weights, by_levels
-        )
+        columns = [replace(c, holders=None) if problem.any_borders else c for c in problem.columns]
+        self.coding, genes, self.atom_of = make_coding(columns, problem.column_weights, by_levels)
         super().__init__(problem, genes)
         rows, self.rules = problem.coded()
         for codes, atom_of in zip(rows.codes, self.atom_of, strict=True):
@@ -68,12 +68,13 @@ class GlobalRecoding(Generalization):
     def recode(self, plan: Plan) -> Recoded:
         _, space = self.score_on(self.rows, self.rules, plan.genome[None])
         kept, labels = space.passes[space.classes.of_row][self.merged_row], {}
+        k = int(self.ks(plan.genome[None])[0])
         for number, column in enumerate(self.problem.columns):
             group_of_value = space.mapping.label[self.coding.first_atom[number] :][
                 self.atom_of[number]
             ]
             groups = group_of_value.astype(np.int32)[column.feature.codes]
-            labels[column.name] = label_groups(column, groups, kept, self.level(plan, number))
+            labels[column.name] = label_groups(column, groups, kept, k, self.level(plan, number))
         return Recoded(kept, labels)
 
     def level(self, plan: Plan, column: int) -> int | None:
@@ -85,7 +86,7 @@ class GlobalRecoding(Generalization):
         for number, column in enumerate(self.problem.columns):
             labels, values = recoded.labels[column.name], column.feature.values
             level = self.level(plan, number)
-            notes[column.name] = {} if level is None else {"level": level}
+            notes[column.name] = {"safe": True} | ({} if level is None else {"level": level})
             groups: dict[str, list[str]] = {text: [] for text in labels.texts}
             pairs = labels.codes.astype(np.int64) * len(values) + column.feature.codes[recoded.kept]
             for label, value in zip(*np.divmod(np.unique(pairs), len(values)), strict=True):

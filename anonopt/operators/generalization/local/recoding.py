@@ -11,9 +11,10 @@ from anonopt.engine.operator import Improvement, Plan, Spread
 from anonopt.operators.generalization import checks
 from anonopt.operators.generalization.base import Generalization
 from anonopt.operators.generalization.checks import Slots
-from anonopt.operators.generalization.labelling import Recoded, label_groups
+from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.local import blocks
 from anonopt.operators.generalization.local.building import line_up, split_roots, trim_roots
+from anonopt.operators.generalization.local.deduction import label_classes
 from anonopt.operators.generalization.local.gate import Gate, make_gate
 from anonopt.operators.generalization.local.partition import STATE
 from anonopt.operators.generalization.local.partition_score import PartitionScore, score_partition
@@ -93,7 +94,7 @@ class LocalRecoding(Generalization):
 
     def improve(self, plan: Plan, progress: float, seed: int, spread: Spread) -> Improvement:
         rng, ks = np.random.default_rng(seed), self.ks(plan.genome[None])
-        classes = self._classes(plan)
+        classes = self.classes(plan)
         gate = self._gate(int(ks[0]), classes)
         figures = plan.detail.get("figures")
         score = (
@@ -121,11 +122,12 @@ class LocalRecoding(Generalization):
         return Improvement(Plan(plan.genome, detail), scores, evaluations)
 
     def recode(self, plan: Plan) -> Recoded:
-        classes = self._classes(plan)
-        kept = classes >= 0
-        return Recoded(kept, {c.name: label_groups(c, classes, kept) for c in self.problem.columns})
+        classes = self.classes(plan)
+        return label_classes(
+            self.problem, classes, classes >= 0, int(self.ks(plan.genome[None])[0])
+        )
 
-    def _classes(self, plan: Plan) -> Codes:
+    def classes(self, plan: Plan) -> Codes:
         return plan.detail["classes"] if plan.detail else self._build(plan.genome).classes
 
     def _gate(self, k: int, classes: Codes) -> Gate:

@@ -29,7 +29,8 @@ def people(rows=300, seed=0):
 def operator(frame, **options):
     defaults = {"qi": QI, "recoding": "local"}
     if "qi" not in options:
-        defaults["hierarchies"] = {"town": TOWNS}
+        # One column of each kind: a limit on its level keeps `town` to its hierarchy.
+        defaults |= {"hierarchies": {"town": TOWNS}, "labels": "free", "min_level": {"town": 0}}
     job, frame = make_job("anonymize", defaults | options), frame
     return job.operator(frame)
 

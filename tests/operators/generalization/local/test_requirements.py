@@ -97,7 +97,7 @@ def test_a_greatest_level_that_needs_too_much_suppression_is_explained():
 
 def test_each_range_is_tight_for_its_class():
     frame = pd.DataFrame({"age": [20, 21, 60, 61], "pay": [1, 2, 8, 9]})
-    table = anonymize(frame, ["age", "pay"], k=2, recoding="local").table
+    table = anonymize(frame, ["age", "pay"], k=2, recoding="local", labels="free").table
     assert table.to_numpy().tolist() == [["[20, 21]", "[1, 2]"]] * 2 + [["[60, 61]", "[8, 9]"]] * 2
 
 

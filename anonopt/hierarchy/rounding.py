@@ -1,0 +1,127 @@
+"""Round ends for intervals, so that an interval does not begin or end at somebody's own value.
+
+The line is cut into cells at round places, and a cell is cut finer only if k people lie in it. So
+cells are narrow where people are many, and wide round an outlier. All arithmetic is on whole
+numbers: a column's last decimal place, or days.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+from math import gcd
+from typing import NamedTuple
+
+import numpy as np
+
+#: The narrowest cell of a column of numbers, in the last decimal place that the column uses.
+LEAST_WIDTH = 5
+#: A cell is not cut finer once it holds less than this share of the column's different values.
+_LEAST_SHARE = 1 / 1024
+#: Months are cut, at their 11th and 21st days, only in a column that spans fewer days than this.
+_SHORT_SPAN = 730
+
+
+class Cell(NamedTuple):
+    """The points `first` up to `stop` lie from `low` to `high`, both included."""
+
+    low: int
+    high: int
+    first: int
+    stop: int
+
+
+#: From a cell's first place and the place after its last, the borders of its parts; or none.
+Divide = Callable[[int, int], Sequence[int]]
+
+
+def number_cells(points: Sequence[int], people: Sequence[float], k: int) -> list[Cell]:
+    """Cells as wide as a power of ten, or half of one. `points` ascend, and `people` hold them."""
+    unit, common = 1, gcd(*points)
+    while common and common % (10 * unit) == 0:
+        unit *= 10
+    top = 10 * unit
+    while top <= max(-points[0], points[-1]):
+        top *= 10
+    return _cells([-top, 0, top], _decimal_parts(LEAST_WIDTH * unit), points, people, k)
+
+
+def day_cells(days: Sequence[int], people: Sequence[float], k: int) -> list[Cell]:
+    """Cells that are round spans of years, years, quarters or months. Days count from 1970."""
+    is_short = days[-1] - days[0] < _SHORT_SPAN
+
+    def divide(start: int, stop: int) -> Sequence[int]:
+        if stop - start < 28:
+            return ()
+        first, after = (
+            int(np.datetime64(day, "D").astype("M8[M]").view(int)) for day in (start, stop)
+        )
+        if after - first == 1:
+            return (start, start + 10, start + 20, stop) if is_short else ()
+        if after - first <= 12:
+            return [
+                _first_day(month)
+                for month in range(first, after + 1, 3 if after - first > 3 else 1)
+            ]
+        return _new_years(_decimal_parts(1)(1970 + first // 12, 1970 + after // 12))
+
+    return _cells(_new_years(range(0, 10_001, 100)), divide, days, people, k)
+
+
+def safe_ends(
+    points: Sequence[int], cells: Sequence[Cell], is_common: Sequence[bool]
+) -> tuple[list[int], list[int]]:
+    """For each point, where an interval may begin if it is the least, and end if the greatest.
+
+    That is the point itself if it is common; else the nearest common point of its cell on that
+    side, or the cell's edge.
+    """
+    lows, highs = list(points), list(points)
+    for low, high, first, stop in cells:
+        for place in range(first, stop):
+            lows[place] = low = points[place] if is_common[place] else low
+        for place in reversed(range(first, stop)):
+            highs[place] = high = points[place] if is_common[place] else high
+    return lows, highs
+
+
+def borders_between(lows: Sequence[int], highs: Sequence[int]) -> list[int]:
+    """The places in the order of the points at which one interval can end and the next begin."""
+    return [0, *(n for n in range(1, len(lows)) if highs[n - 1] < lows[n]), len(lows)]
+
+
+def _cells(
+    borders: Sequence[int], divide: Divide, points: Sequence[int], people: Sequence[float], k: int
+) -> list[Cell]:
+    running, least = [0, *accumulate(people)], _LEAST_SHARE * len(points)
+    cells, waiting = [], list(pairwise(borders))
+    while waiting:
+        low, after = waiting.pop()
+        first, stop = bisect_left(points, low), bisect_left(points, after)
+        is_full = running[stop] - running[first] >= k and stop - first > least
+        if is_full and (parts := divide(low, after)):
+            waiting += pairwise(parts)
+        elif first < stop:
+            cells.append(Cell(low, after - 1, first, stop))
+    return cells
+
+
+def _decimal_parts(least_width: int) -> Divide:
+    """Ten becomes two fives, and five becomes five ones."""
+
+    def divide(start: int, stop: int) -> Sequence[int]:
+        width = stop - start
+        if width <= least_width:
+            return ()
+        return range(start, stop + 1, width // (5 if str(width)[0] == "5" else 2))
+
+    return divide
+
+
+def _first_day(month: int) -> int:
+    return int(np.datetime64(month, "M").astype("M8[D]").view(int))
+
+
+def _new_years(years: Sequence[int]) -> list[int]:
+    return [_first_day(12 * (year - 1970)) for year in years]

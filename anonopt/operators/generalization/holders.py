@@ -1,0 +1,142 @@
+"""How many people hold each value of a column, and so what its labels may name."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from anonopt.hierarchy import rounding
+from anonopt.hierarchy.numeric import Scale
+from anonopt.hierarchy.specs import Spec
+from anonopt.privacy.counts import people_per_class, tally
+from anonopt.tables import is_missing
+from anonopt.utility.features import Feature, Mask
+
+
+class Holders:
+    """A value is rare if fewer than k people hold it. A missing marker is public, and never rare.
+
+    `least_k` sets how fine the round borders are. A front's points each have a k of their own, but
+    share the borders, at which the search has cut.
+    """
+
+    def __init__(
+        self, feature: Feature, is_date: bool, person: pd.Series | None, least_k: int
+    ) -> None:
+        self.feature, self.is_date, self.least_k = feature, is_date, least_k
+
+        def count(ids: np.ndarray) -> np.ndarray:
+            return tally(ids, feature.weight) if person is None else people_per_class(ids, person)
+
+        self._people = np.where(is_missing(feature.values), np.inf, count(feature.codes))
+        if feature.numbers is not None and self.rare(least_k).any() and is_date:
+            # Many people may share a day and none a time. An interval's end names only the day.
+            days = np.unique(feature.numbers, return_inverse=True)[1]
+            self._at_point = count(days[feature.codes])[days]
+        else:
+            self._at_point = self._people
+
+    def rare(self, k: int) -> Mask:
+        return self._people < k
+
+    def ends(self, k: int) -> Ends | None:
+        """None where no interval needs rounding."""
+        if self.feature.numbers is None or not (self._at_point < k).any():
+            return None
+        return Ends(self._line, k)
+
+    def allow(self, low: str, high: str, k: int) -> bool:
+        """Whether an interval that was made elsewhere has ends that are each round or common."""
+        if self.feature.numbers is None:
+            return False
+        try:
+            ends = self._line.read(low, is_upper=False), self._line.read(high, is_upper=True)
+        except (ValueError, ArithmeticError):
+            return False
+        return all(is_round or self._line.people_at(point) >= k for point, is_round in ends)
+
+    def atoms(self) -> np.ndarray:
+        """For an ordered column, a number for each value. Only where it rises may a border lie."""
+        is_first = np.ones(len(self._people), dtype=bool)
+        if ends := self.ends(self.least_k):
+            line = self._line
+            is_first[: len(line.codes)] = False
+            is_first[line.starts[rounding.borders_between(ends.lows, ends.highs)[:-1]]] = True
+        return np.cumsum(is_first) - 1
+
+    @cached_property
+    def _line(self) -> _Line:
+        return _Line(self.feature, self.is_date, self._at_point, self.least_k)
+
+
+class _Line:
+    """A column's different numbers or days in order, as whole numbers, in their round cells.
+
+    codes:  the values that are not missing, by point; those of point n begin at `starts[n]`
+    """
+
+    def __init__(self, feature: Feature, is_date: bool, people: np.ndarray, k: int) -> None:
+        assert feature.numbers is not None
+        known = np.flatnonzero(~np.isnan(feature.numbers))
+        self.scale = None
+        if is_date:
+            whole = feature.numbers[known].astype(np.int64).tolist()
+        else:
+            self.scale = Scale([feature.values[code] for code in known], known, Spec("bands"))
+            whole = self.scale.of_value
+        self.points = sorted(set(whole))
+        place_of = {point: place for place, point in enumerate(self.points)}
+        places = np.array([place_of[point] for point in whole])
+        order = np.argsort(places, kind="stable")
+        self.codes = known[order]
+        self.starts = np.searchsorted(places[order], np.arange(len(self.points) + 1))
+        self.place_of_code = dict(zip(known.tolist(), places.tolist(), strict=True))
+        self.people = np.maximum.reduceat(people[self.codes], self.starts[:-1])
+        cut: Callable[..., list[rounding.Cell]]
+        cut = rounding.day_cells if is_date else rounding.number_cells
+        self.cells = cut(self.points, self.people.tolist(), k)
+
+    def read(self, end: str, is_upper: bool) -> tuple[int, bool]:
+        """The point at which an interval ends, and whether that is round."""
+        if self.scale:
+            point = self.scale.units(Decimal(end))
+            return point, self.scale.is_round(point, is_upper)
+        day = np.datetime64(end, "D")
+        border = day + 1 if is_upper else day
+        return int(day.view(int)), bool(border == border.astype("datetime64[M]"))
+
+    def people_at(self, point: int) -> float:
+        place = bisect_left(self.points, point)
+        return self.people[place] if self.points[place : place + 1] == [point] else 0
+
+
+class Ends:
+    """Where a column's intervals may begin and end, at one k."""
+
+    def __init__(self, line: _Line, k: int) -> None:
+        self._line, self._is_common = line, (line.people >= k).tolist()
+        self.lows, self.highs = rounding.safe_ends(line.points, line.cells, self._is_common)
+
+    def are_common(self, *codes: int) -> bool:
+        return all(self._is_common[self._line.place_of_code[code]] for code in codes)
+
+    def around(self, codes: Sequence[int]) -> tuple[str, Sequence[int]]:
+        """The narrowest interval that may be published for these values, and all that it covers."""
+        line, places = self._line, [self._line.place_of_code[code] for code in codes]
+        low, high = self.lows[min(places)], self.highs[max(places)]
+        last = bisect_right(line.points, high) - 1
+        if line.scale is None:
+            text = f"[{np.datetime64(low, 'D')}, {np.datetime64(high, 'D')}]"
+        else:
+            if not (line.points[last] == high and self._is_common[last]):
+                high = line.scale.before(high + 1)
+            text, last = line.scale.interval(low, high), bisect_right(line.points, high) - 1
+        covered = line.codes[line.starts[bisect_left(line.points, low)] : line.starts[last + 1]]
+        if (np.diff(covered) == 1).all():
+            return text, range(covered[0], covered[-1] + 1)
+        return text, covered.tolist()

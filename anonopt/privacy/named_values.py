@@ -1,0 +1,105 @@
+"""Whether labels name a value that few people hold. It reads them with the verifier's parser."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable
+from decimal import MAX_PREC, Context, Decimal
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from anonopt.privacy.cells import date_bounds, days_of, number_bounds, set_members
+from anonopt.privacy.counts import distinct, people_per_class, tally
+from anonopt.privacy.verifier import rejected
+from anonopt.tables import is_missing, parse_numbers
+
+if TYPE_CHECKING:
+    from anonopt.hierarchy import Hierarchy
+
+_EXACT = Context(prec=MAX_PREC)
+#: From a number for each of the column's values, how many people hold each number.
+Count = Callable[[np.ndarray], np.ndarray]
+
+
+def verify_named_values(
+    labels: Iterable[str],
+    original: pd.Series,
+    k: int,
+    *,
+    hierarchy: Hierarchy | None = None,
+    public: Collection[str] = (),
+    person: pd.Series | None = None,
+    weights: np.ndarray | None = None,
+    date_format: str | None = None,
+) -> None:
+    """Raise VerificationError if a label names a value of the input that fewer than k people hold.
+
+    A label names itself, its members, and those ends of an interval that are not round. Missing
+    markers, a supplied hierarchy's values, labels that the job fixed, and `public` are anyone's.
+    """
+    if hierarchy is not None and not hierarchy.built:
+        return
+    free = {"*", *public}
+    if hierarchy is not None and hierarchy.origin == "declared":
+        free |= {label for chain in hierarchy.chains for label in chain[1:] if label != chain[0]}
+    codes, values = distinct(original)
+
+    def count(ids: np.ndarray) -> np.ndarray:
+        return (
+            tally(ids[codes], weights) if person is None else people_per_class(ids[codes], person)
+        )
+
+    is_rare = (count(np.arange(len(values))) < k) & ~is_missing(values)
+    if not is_rare.any():
+        return
+    labels = set(labels) - free
+    members = {member for label in labels for member in set_members(label) or [label]} - free
+    # A whole label may read like a rare value by chance, as the year 1990 does. If it does stand
+    # for that value alone, its class is too small, which the check of k finds.
+    named = len((members - labels).intersection(values[is_rare]))
+    named += _rare_numbers(members, values, count, k)
+    named += _rare_days(members, count, k, lambda: days_of(values, original.name, date_format))
+    if named:
+        raise rejected(
+            f"the labels of {original.name!r} name {named:,} of the values that fewer than {k} "
+            "people hold"
+        )
+
+
+def _rare_numbers(members: set[str], values: pd.Series, count: Count, k: int) -> int:
+    """An interval is round where it parts the column's last decimal place at a multiple of 5."""
+    intervals = list(filter(None, map(number_bounds, members)))
+    if not intervals or (numbers := parse_numbers(values)) is None:
+        return 0
+    exact = [
+        None if gap else Decimal(text).normalize(_EXACT)
+        for text, gap in zip(values, np.isnan(numbers), strict=True)
+    ]
+    places = max(0, *(-int(number.as_tuple().exponent) for number in exact if number is not None))
+    ids, different = pd.factorize(np.array(exact, dtype=object), use_na_sentinel=False)
+    rare = set(different[count(ids) < k])
+
+    def last_digit(end: Decimal | int) -> int:
+        return int(Decimal(end).scaleb(places, _EXACT)) % 5
+
+    ends = {low for low, _ in intervals if low in rare and last_digit(low)}
+    # With many decimals an interval ends where the next begins, at 75 and not at 74.99999.
+    uppers = (4, 0) if places > 4 else (4,)
+    return len(
+        ends | {high for _, high in intervals if high in rare and last_digit(high) not in uppers}
+    )
+
+
+def _rare_days(
+    members: set[str], count: Count, k: int, read: Callable[[], np.ndarray | None]
+) -> int:
+    """An interval is round where it begins on a 1st, 11th or 21st, or ends on the day before."""
+    intervals = list(filter(None, map(date_bounds, members)))
+    if not intervals or (days := read()) is None:
+        return 0
+    different, ids = np.unique(days, return_inverse=True)
+    ends = np.array(intervals, dtype=np.int64)
+    borders = (ends + np.array([0, 1])).astype("datetime64[D]")
+    is_round = np.isin((borders - borders.astype("datetime64[M]")).astype(int), (0, 10, 20))
+    return len(np.intersect1d(ends[~is_round], different[count(ids) < k]))
