@@ -45,6 +45,7 @@ class AnonymizeKeywords(RunKeywords, total=False):
     hierarchies: str | PathLike[str] | Mapping[str, Any] | Iterable[str] | None
     recoding: Literal["levels", "cuts", "local"] | None
     labels: Literal["hierarchy", "free"] | None
+    any_borders: bool | None
     objective: str | Mapping[str, Any] | Iterable[str] | None
     classifier: Any
     weights: str | Mapping[str, Any] | Iterable[str] | None
