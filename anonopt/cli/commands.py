@@ -11,7 +11,14 @@ from typing import Annotated, Any
 
 import typer
 
-from anonopt.cli.execute import announce, execute, job_from, progress_bar, show_warnings
+from anonopt.cli.execute import (
+    announce,
+    compiling_attended,
+    execute,
+    job_from,
+    progress_bar,
+    show_warnings,
+)
 from anonopt.cli.flags import add_command
 from anonopt.commands import registry
 from anonopt.commands.options import AttackOptions, AuditOptions, InspectOptions, PickOptions
@@ -77,7 +84,9 @@ def resume(run: Run, quiet: Quiet = False, **given: Any) -> None:
     from anonopt.commands.resume import resumed
 
     table = given.pop("table", None)
-    if found := resumed(run, table, given, partial(progress_bar, quiet=quiet)):
+    with compiling_attended(quiet, given.get("jobs")):
+        found = resumed(run, table, given, partial(progress_bar, quiet=quiet))
+    if found:
         announce(found, run, quiet)
     elif not quiet:
         print(printable(f"{run} had already finished; there is nothing to resume."))

@@ -5,8 +5,8 @@ from __future__ import annotations
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +29,17 @@ def job_from(command: str, source: Path, given: Mapping[str, Any]) -> Job:
 def execute(job: Job, quiet: bool) -> None:
     from anonopt.runs.pipeline import run_in_folder
 
-    announce(*run_in_folder(job, display=partial(progress_bar, quiet=quiet)), quiet)
+    with compiling_attended(quiet, getattr(job.options, "jobs", None)):
+        announce(*run_in_folder(job, display=partial(progress_bar, quiet=quiet)), quiet)
+
+
+def compiling_attended(quiet: bool, jobs: int | None) -> AbstractContextManager[None]:
+    from anonopt.kernels.waiting import attended
+    from anonopt.parallel.thread_limits import default_jobs
+
+    note = "Compiling the search for this machine, which later runs need not do."
+    say_once = cache(lambda: print(note, file=sys.stderr))
+    return attended(None if quiet else say_once, has_spare_core=(jobs or default_jobs()) > 1)
 
 
 def announce(found: RunOutput, folder: Path, quiet: bool) -> None:

@@ -29,6 +29,7 @@ from numba.misc.appdirs import user_cache_dir
 
 from anonopt.errors import AnonoptWarning
 from anonopt.kernels.fingerprint import code_digest, describe_type, digest
+from anonopt.kernels.waiting import before_compiling
 
 #: Another installation may share the folder, so other versions of a kernel are kept for a while.
 KEEP_SECONDS = 30 * 24 * 3600
@@ -48,6 +49,7 @@ class KernelCache(NullCache):
             # Machine code needs only numba's runtime. Its compiler takes half a second to load.
             rtsys.initialize(context)
             return CompileResult._rebuild(context, *pickle.loads(stored))
+        before_compiling(self._kernel, signature)
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:

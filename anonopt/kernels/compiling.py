@@ -55,6 +55,7 @@ class Kernel(CPUDispatcher):
         entrance.__name__ = function.__name__
         entrance.__qualname__ = f"{function.__module__}.{function.__qualname__}"
         super().__init__(entrance, {}, options | {"nogil": True, "no_cfunc_wrapper": True})
+        self.address = f"{function.__module__}:{function.__qualname__}"
         self._cache = KernelCache(self, body)
 
     @global_compiler_lock

@@ -13,7 +13,7 @@ import pytest
 from numba.core import config
 
 from anonopt.errors import AnonoptWarning
-from anonopt.kernels import cache
+from anonopt.kernels import cache, waiting
 from anonopt.kernels.fingerprint import code_digest
 from tests.paths import ROOT
 
@@ -83,6 +83,10 @@ def top(x):
     return middle(x)
 
 @inner
+def second(x):
+    return middle(x) + 1
+
+@inner
 def first(pair):
     return pair.a[0]
 """,
@@ -94,7 +98,8 @@ def install(tmp_path, monkeypatch):
     """Installs the package `toy` with one edit, and imports its kernels as a new process would."""
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    config.reload_config()
     (tmp_path / "toy").mkdir()
 
     def forget():
@@ -111,6 +116,8 @@ def install(tmp_path, monkeypatch):
 
     yield installed
     forget()
+    monkeypatch.undo()
+    config.reload_config()
 
 
 @pytest.mark.parametrize(
@@ -143,6 +150,18 @@ def test_an_argument_whose_fields_have_changed_places_is_compiled_anew(install):
 def compiles(module):
     assert module.top(7.0) == 3
     return bool(module.top.stats.cache_misses)
+
+
+@pytest.mark.parametrize("has_spare_core", [True, False])
+def test_a_second_process_compiles_all_but_the_first_kernel(install, has_spare_core):
+    toy, said, results = install(), [], []
+    with waiting.attended(lambda: said.append(True), has_spare_core):
+        waiting.warm_up_together(
+            lambda: results.append(toy.top(7.0)), lambda: results.append(toy.second(1.0))
+        )
+    assert results == [3, 2]
+    assert said and toy.top.stats.cache_misses
+    assert bool(toy.second.stats.cache_hits) == has_spare_core
 
 
 def test_a_damaged_file_is_replaced(install, tmp_path):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 
+from anonopt.kernels.waiting import warm_up_together
 from anonopt.operators.generalization.global_recoding import annealing, scoring
 from anonopt.operators.generalization.global_recoding.incremental_score import (
     LabelPrices,
@@ -43,9 +45,9 @@ class Cuts(GlobalRecoding):
             self.patience = 3_000
 
     def warm_up(self) -> None:
-        super().warm_up()
-        if self.refine_effort:
-            self.refine(self.starts()[0], 1, 0)
+        starts = self.starts()[:1]
+        refining = partial(self.refine, starts[0], min(self.refine_effort, 1), 0)
+        warm_up_together(refining, partial(self.evaluate, starts), partial(self.repair, starts))
 
     def refine(self, genome: Genomes, effort: int, seed: int) -> Genomes:
         if effort < 1:

@@ -35,9 +35,6 @@ class GlobalRecoding(Generalization):
         self.merged_row = number_rows([*rows.codes, *rows.tallied], len(rows.weight))
         self.rows = merged(rows, self.merged_row)
 
-    def warm_up(self) -> None:
-        self.evaluate(self.repair(self.starts()[:1]))
-
     def starts(self) -> Genomes:
         """The coarsest plan, which is feasible if any is, and the finest."""
         ends = [self.space.low, self.space.high]

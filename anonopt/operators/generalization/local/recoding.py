@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from anonopt.engine.operator import Improvement, Plan, Spread
+from anonopt.kernels.waiting import warm_up_together
 from anonopt.operators.generalization import checks
 from anonopt.operators.generalization.base import Generalization
 from anonopt.operators.generalization.checks import Slots
@@ -74,10 +76,13 @@ class LocalRecoding(Generalization):
         """Take one row through every kernel."""
         row, home = np.zeros(1, np.int64), np.ones(1, np.int32)
         gate = make_gate(1, self.rules, blocks.part_of(self.rows, row), self.whole.copy())
-        classes = split_roots(self.prices, gate, np.ones(self._style_genes), row, row + 1)
-        score = score_partition(self.prices, gate, classes)._replace(risk=0.0)
+        score = PartitionScore(home - 1, 0, 0.0, 1.0, 0.0, 0, 0.0)
         state = self._states(score, [(row, home)], 1, 0.0, np.random.default_rng(0))
-        _refine(self, blocks.Block(row, home, state, self.whole))
+        warm_up_together(
+            partial(_refine, self, blocks.Block(row, home, state, self.whole)),
+            partial(split_roots, self.prices, gate, np.ones(self._style_genes), row, row + 1),
+            partial(score_partition, self.prices, gate, score.classes),
+        )
 
     def starts(self) -> Genomes:
         """Plain styles. With all caution, each class alone is within the limit on average risk."""
