@@ -18,6 +18,7 @@ from anonopt.engine.operator import Plan
 from anonopt.engine.tuner import Tuner
 from anonopt.errors import InputError, RequirementError
 from anonopt.operators.generalization.base import Generalization
+from anonopt.operators.generalization.measures import draws
 from anonopt.operators.generalization.plan import written_plan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.publishing import input_warnings
@@ -143,33 +144,28 @@ class Front(RunOutput):
 
     def _most_private(self, floor: float) -> Result:
         problem, points = self._problem, {point.k: point for point in self._stored.points}
-        assert problem.prediction is not None
+        prediction, tried = problem.prediction, dict[int, tuple[float, float]]()
+        assert prediction is not None
+        score = "R²" if prediction.target.is_quantity else "accuracy"
 
-        def accuracy(k: int) -> float:
-            if (known := points[k].validation_accuracy) is not None:
-                return known
-            operator = stored_operator(self._stored, points[k], problem, self._packed[k])
-            found = front_points.validation_accuracy(
-                problem, operator.recode(Plan(operator.space.low))
-            )
-            points[k] = points[k].model_copy(update={"validation_accuracy": found})
-            return found
+        def accuracy(k: int) -> tuple[float, float]:
+            if k not in tried:
+                operator = stored_operator(self._stored, points[k], problem, self._packed[k])
+                recoded = operator.recode(Plan(operator.space.low))
+                tried[k] = prediction.validation_score(draws(problem, recoded), recoded.kept)
+                points[k] = points[k].model_copy(update={"validation_accuracy": tried[k][0]})
+            return tried[k]
 
-        k = front_points.greatest_accurate(
-            [*points], accuracy, floor, len(problem.prediction.tuning)
-        )
-        if k is None:
-            best = max(
-                (p for p in points if points[p].validation_accuracy is not None), key=accuracy
-            )
+        if (k := front_points.greatest_accurate([*points], accuracy, floor)) is None:
+            best = max(sorted(tried), key=lambda k: tried[k][0])
             raise RequirementError(
-                f"No point of the front keeps a validation accuracy of {floor:g}: the best tried "
-                f"is {accuracy(best):.4f}, at k = {best}. Lower min_accuracy, or search longer."
+                f"No point of the front keeps a validation {score} of {floor:g}: the best tried "
+                f"is {tried[best][0]:.4f}, at k = {best}. Lower min_accuracy, or search longer."
             )
         self._stored = self._stored.model_copy(update={"points": tuple(points.values())})
         release = release_point(self._stored, points[k], problem, problem.frame, self._packed[k])
         figure = Figure(
-            f"Validation accuracy, which chose k (floor {floor:g})", f"{accuracy(k):.3f}"
+            f"Validation {score}, which chose k (floor {floor:g})", f"{tried[k][0]:.3f}"
         )
         files = {name: writing(content) for name, content in self._files().items()}
         attachments = {**release.attachments, **files}

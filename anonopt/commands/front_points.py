@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
-
-import numpy as np
 
 from anonopt.commands.front_file import Point
 from anonopt.commands.front_search import Candidate
 from anonopt.engine.operator import Operator, Plan
 from anonopt.operators.generalization.base import Generalization
 from anonopt.operators.generalization.global_recoding.grouping import Unpacked, pack
-from anonopt.operators.generalization.labelling import Recoded
-from anonopt.operators.generalization.measures import draws, outline
-from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.measures import outline
 
 Option = TypeVar("Option", Candidate, Point)
 
@@ -56,27 +51,17 @@ def _unbeaten(options: Sequence[Option]) -> list[Option]:
     return front[::-1]
 
 
-def validation_accuracy(problem: Problem, recoded: Recoded) -> float:
-    """The real classifier's accuracy over the validation folds. The test rows play no part."""
-    prediction = problem.prediction
-    assert prediction is not None
-    labels = prediction.target.codes[prediction.tuning]
-    majority_errors = max(len(labels) - np.bincount(labels).max(), 1)
-    cost = prediction.validation_cost(draws(problem, recoded), recoded.kept)
-    return float(1 - cost * majority_errors / len(labels))
-
-
 def greatest_accurate(
-    ks: Sequence[int], accuracy: Callable[[int], float], floor: float, rows: int
+    ks: Sequence[int], accuracy: Callable[[int], tuple[float, float]], floor: float
 ) -> int | None:
-    """The greatest k whose accuracy reaches the floor.
+    """The greatest k whose accuracy reaches the floor. `accuracy` also gives its standard error.
 
     Accuracy falls with k only roughly, and each figure costs three fits. So bisection skips the ks
     that are clearly below the floor, and the rest are tried from the top.
     """
-    clearly_below = floor - STANDARD_ERRORS * math.sqrt(floor * (1 - floor) / rows)
     low, high, middle = -1, len(ks), len(ks) - 1
     while high - low > 1:
-        low, high = (low, middle) if accuracy(ks[middle]) < clearly_below else (middle, high)
+        found, error = accuracy(ks[middle])
+        low, high = (low, middle) if found + STANDARD_ERRORS * error < floor else (middle, high)
         middle = (low + high) // 2
-    return next((k for k in reversed(ks[: low + 1]) if accuracy(k) >= floor), None)
+    return next((k for k in reversed(ks[: low + 1]) if accuracy(k)[0] >= floor), None)

@@ -23,7 +23,7 @@ class FrontOptions(AnonymizeOptions):
 
     k: tuple[int, int] = option((2, 100), "The range of k. Default: 2..100.", "LO..HI", short="-k")  # type: ignore[assignment]
     min_accuracy: Share | None = option(
-        None, "Release the greatest k whose validation accuracy is this.", "A", gt=0
+        None, "Release the greatest k whose validation accuracy, or R², is this.", "A", gt=0
     )
 
     @field_validator("k", mode="before")

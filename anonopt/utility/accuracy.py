@@ -1,4 +1,4 @@
-"""How well a classifier trained on a release predicts the target of untouched rows."""
+"""How well a model trained on a release predicts the target of untouched rows."""
 
 from __future__ import annotations
 
@@ -7,24 +7,20 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from anonopt.tables import is_missing
-from anonopt.utility.classifiers import failures_explained, make_classifier
+from anonopt.utility.classifiers import failures_explained, make_model, model_name
 from anonopt.utility.features import Codes, Feature, Floats, Mask
+from anonopt.utility.targets import Classes, Guesses, Quantity, Rows, is_quantity
 
-Rows = NDArray[np.intp]
 #: One or more draws, each with a random value from under every label of the generalized columns.
 Draws = Sequence[Mapping[str, Codes]]
 
 FOLDS = 3
 TEST_SHARE = 0.2
 LEAST_ROWS = 30
-MOST_CLASSES = 100
 # More rows than this would change the figures little and cost minutes.
 MOST_ROWS = 60_000
 MOST_CATEGORIES = 64
-TEACHER_CLASSES = 6
 
 
 class Prediction:
@@ -44,10 +40,9 @@ class Prediction:
         seed: int,
         people: Codes | None = None,
     ) -> None:
-        self.features, self.target, self.seed = dict(features), target, seed
-        self.classifier = classifier
-        make_classifier(classifier, seed)  # A misspelt name should stop the run before the search.
-        labelled = np.flatnonzero(~is_missing(target.values)[target.codes])
+        self.features, self.classifier, self.seed = dict(features), classifier, seed
+        self.target = Quantity(target) if is_quantity(target, classifier) else Classes(target)
+        labelled = np.flatnonzero(self.target.known)
         owners = np.arange(len(labelled)) if people is None else people[labelled]
         owners = np.unique(owners, return_inverse=True)[1]
         count = int(owners.max(initial=0)) + 1
@@ -63,90 +58,83 @@ class Prediction:
 
     def obstacle(self) -> str | None:
         """Why accuracy cannot be measured on this table, if it cannot."""
-        classes = len(np.unique(self.target.codes[self.tuning]))
         if self._units < LEAST_ROWS:
             return f"it takes at least {LEAST_ROWS} rows (or people) with a known target"
-        if not 2 <= classes <= MOST_CLASSES:
-            return f"the target needs 2 to {MOST_CLASSES} different values, and has {classes:,}"
-        return None
+        return self.target.obstacle(self.tuning)
 
     def signal(self, names: Sequence[str], rows: Rows) -> Floats:
-        """The class probabilities that boosting gives these rows from these columns alone.
+        """The class probabilities, or the quantity, that boosting gives from these columns alone.
 
         The cheap score is how much of their variance a plan keeps between its classes. A row's own
         label is noise beside them, so the score neither overfits nor rewards pure classes.
         """
-        from sklearn.ensemble import HistGradientBoostingClassifier
-
-        labels = self.target.codes[self.tuning]
-        by_frequency = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
-        labels = np.minimum(by_frequency[labels], TEACHER_CLASSES - 1)
-        teacher = HistGradientBoostingClassifier(
+        teacher = make_model("boosting", self.seed, regression=self.target.is_quantity).set_params(
             max_iter=40,
             learning_rate=0.2,
             max_leaf_nodes=16,
-            min_samples_leaf=int(np.clip(len(labels) // 20, 2, 40)),
+            min_samples_leaf=int(np.clip(len(self.tuning) // 20, 2, 40)),
             l2_regularization=5.0,
             early_stopping=False,
-            random_state=self.seed % 2**32,
         )
-        teacher.fit(self._matrix(teacher, self._raw(self.tuning, names)), labels)
-        shares = teacher.predict_proba(self._matrix(teacher, self._raw(rows, names)))
+        lessons = self.target.lessons(self.tuning)
+        teacher.fit(self._matrix(teacher, self._raw(self.tuning, names)), lessons)
+        asked = self._matrix(teacher, self._raw(rows, names))
+        if self.target.is_quantity:
+            return teacher.predict(asked)[:, None]
+        shares = teacher.predict_proba(asked)
         return np.ascontiguousarray(shares[:, 1:] if shares.shape[1] == 2 else shares)
 
     def validation_cost(self, draws: Draws, kept: Mask) -> float:
-        """Errors over the validation folds, as a share of the majority guess's."""
-        errors = 0.0
+        """Errors over the validation folds, as a share of the blind guess's."""
+        blind = self.target.errors(self.target.blind_guess(self.tuning), self.tuning)
+        return float(self._validation_errors(draws, kept).sum() / blind.sum())
+
+    def validation_score(self, draws: Draws, kept: Mask) -> tuple[float, float]:
+        """The accuracy or R² over the validation folds, and its standard error."""
+        return self.target.score(self._validation_errors(draws, kept), self.tuning)
+
+    def report(self, draws: Draws, kept: Mask) -> dict[str, Any]:
+        """Held-out figures for the release, the raw table and the blind guess."""
+        target, name = self.target, self.target.score_name
+        guess = np.full((1, len(self.test)), target.blind_guess(self.tuning))
+        blind = target.figures(guess, self.test)[name]
+        raw = self._figures(self.tuning, [{}])
+        release = self._figures(self.tuning[kept[self.tuning]], draws)
+        lift = raw[name] - blind
+        return {
+            "classifier": model_name(self.classifier, regression=target.is_quantity),
+            "score": name,
+            "test_rows": len(self.test),
+            "mean_guess" if target.is_quantity else "majority": blind,
+            "raw": raw,
+            "release": release,
+            "retained": (release[name] - blind) / lift if lift > 0 else None,
+        }
+
+    def _validation_errors(self, draws: Draws, kept: Mask) -> Floats:
+        """Each tuning row's error when its fold is left out, averaged over the draws."""
+        errors = np.zeros(len(self.tuning))
         for fold, drawn in product(range(FOLDS), draws):
             train, check = self.tuning[self._fold != fold], self.tuning[self._fold == fold]
             (guesses,) = self._predict(train[kept[train]], drawn, [check])
-            errors += int((guesses != self.target.codes[check]).sum()) / len(draws)
-        return errors / max(len(self.tuning) - np.bincount(self.target.codes[self.tuning]).max(), 1)
-
-    def report(self, draws: Draws, kept: Mask) -> dict[str, Any]:
-        """Held-out figures for the release, the raw table and the majority guess."""
-        truth = self.target.codes[self.test]
-        majority = float((truth == np.bincount(self.target.codes[self.tuning]).argmax()).mean())
-        raw = self._figures(self.tuning, [{}])
-        release = self._figures(self.tuning[kept[self.tuning]], draws)
-        lift = raw["accuracy"] - majority
-        name = self.classifier
-        return {
-            "classifier": name if isinstance(name, str) else type(name).__name__,
-            "test_rows": len(truth),
-            "majority": majority,
-            "raw": raw,
-            "release": release,
-            "retained": (release["accuracy"] - majority) / lift if lift > 0 else None,
-        }
+            errors[self._fold == fold] += self.target.errors(guesses, check) / len(draws)
+        return errors
 
     def _figures(self, train: Rows, draws: Draws) -> dict[str, Any]:
         each = (self._predict(train, drawn, [self.test, self.tuning]) for drawn in draws)
         guesses, fitted = map(np.array, zip(*each, strict=True))
-        truth, classes = np.tile(self.target.codes[self.test], (len(draws), 1)), {}
-        for code in np.unique(truth):
-            hits, called = ((guesses == code) & (truth == code)).sum(), (guesses == code).sum()
-            classes[self.target.values[code]] = {
-                "precision": float(hits / called) if called else None,
-                "recall": float(hits / (truth == code).sum()),
-            }
-        return {
-            "accuracy": float((guesses == truth).mean()),
-            "training_accuracy": float((fitted == self.target.codes[self.tuning]).mean()),
-            "classes": classes,
-        }
+        name = self.target.score_name
+        training = {f"training_{name}": self.target.figures(fitted, self.tuning)[name]}
+        return self.target.figures(guesses, self.test) | training
 
-    def _predict(self, train: Rows, drawn: Mapping[str, Codes], asked: list[Rows]) -> list[Codes]:
+    def _predict(self, train: Rows, drawn: Mapping[str, Codes], asked: list[Rows]) -> list[Guesses]:
         """Train on the release's rows, and predict the target of raw ones."""
-        counts = np.bincount(self.target.codes[train], minlength=1)
-        # Classifiers that stop early split their rows by class, and fail on a class of one.
-        train = train[counts[self.target.codes[train]] > 1]
-        if (counts > 1).sum() < 2:
-            return [np.full(len(rows), counts.argmax(), dtype=np.int32) for rows in asked]
-        model = make_classifier(self.classifier, self.seed)
-        cells = self._raw(train) | {name: codes[train] for name, codes in drawn.items()}
+        if not len(learnable := self.target.learnable(train)):
+            return [np.full(len(rows), self.target.blind_guess(train)) for rows in asked]
+        model = make_model(self.classifier, self.seed, regression=self.target.is_quantity)
+        cells = self._raw(learnable) | {name: codes[learnable] for name, codes in drawn.items()}
         with failures_explained(model):
-            model.fit(self._matrix(model, cells), self.target.codes[train])
+            model.fit(self._matrix(model, cells), self.target.truth[learnable])
             return [model.predict(self._matrix(model, self._raw(rows))) for rows in asked]
 
     def _raw(self, rows: Rows, names: Sequence[str] | None = None) -> dict[str, Codes]:

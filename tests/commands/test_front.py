@@ -208,8 +208,9 @@ def test_the_greatest_accurate_k_is_found_though_accuracy_is_uneven():
     rng, ks = np.random.default_rng(0), list(range(2, 60))
     for floor in np.linspace(0.65, 0.95, 40):
         accuracy = {k: 0.9 - k / 300 + rng.uniform(-0.01, 0.01) for k in ks}
+        with_error = {k: (found, 0.007) for k, found in accuracy.items()}
         expected = max((k for k in ks if accuracy[k] >= floor), default=None)
-        assert greatest_accurate(ks, accuracy.get, floor, 2000) == expected
+        assert greatest_accurate(ks, with_error.get, floor) == expected
 
 
 def test_a_front_with_projected_columns(tmp_path):

@@ -166,6 +166,9 @@ def _exposure(problem: Problem, classes: np.ndarray, kept: Mask) -> dict[str, An
 
 def _accuracy_figures(report: dict[str, Any]) -> list[Figure]:
     raw, release = report["raw"], report["release"]
+    if report["score"] == "r2":
+        label = f"Held-out R² ({report['classifier']}; the mean scores {report['mean_guess']:.3f})"
+        return [Figure(label, f"{release['r2']:.3f}", f"{raw['r2']:.3f}")]
     label = f"Held-out accuracy ({report['classifier']}; majority guess {report['majority']:.3f})"
     lines = [Figure(label, f"{release['accuracy']:.3f}", f"{raw['accuracy']:.3f}")]
 

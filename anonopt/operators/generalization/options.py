@@ -39,7 +39,7 @@ class BuilderOptions(DateOptions):
 class GeneralizationOptions(StreamOptions, BuilderOptions, ClassOptions):
     without_flag = StreamOptions.without_flag | {"any_borders"}
 
-    target: Name | None = option(None, "The column that a classifier should still predict.", "y")
+    target: Name | None = option(None, "The column that a model should still predict.", "y")
     max_suppression: Share = option(0.05, "Rows that may be left out.", "SHARE")
     hierarchies: Annotated[Path | dict[Any, Path | Any] | None, BeforeValidator(_sources)] = option(
         None, "A folder with COLUMN.csv or *_COLUMN.csv.", "DIR"
@@ -57,7 +57,7 @@ class GeneralizationOptions(StreamOptions, BuilderOptions, ClassOptions):
         "NAME",
     )
     classifier: Any = option(
-        "boosting", "logistic, boosting, naive-bayes or neural-net.", "NAME", rare=True
+        "boosting", "logistic (linear), boosting, naive-bayes or neural-net.", "NAME", rare=True
     )
     weights: Annotated[dict[str, NonNegativeFloat], ByColumn] = option(
         {}, "How much each column's detail matters. Default: 1.", "a=2,b=1", rare=True

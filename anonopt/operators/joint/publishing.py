@@ -16,7 +16,7 @@ from anonopt.operators.generalization.plan import StoredPlan
 from anonopt.operators.joint.leak import only_kept
 from anonopt.operators.joint.operator import JointSearch
 from anonopt.operators.projection import claims, publishing
-from anonopt.operators.projection.accuracy import balanced_accuracy
+from anonopt.operators.projection.accuracy import model_score
 from anonopt.operators.projection.apply import new_record_warnings, sanitize_new
 from anonopt.operators.projection.plan import ProjectionPlan
 from anonopt.operators.projection.sanitizing import Sanitized, read_vectors, sanitize
@@ -63,12 +63,13 @@ def publish(joint: Joint, genome: Genomes) -> Release:
         Figure(f"Leak that they add (the most, about {column})", f"{leak:.3f}"),
     ]
     if records.classes:
-        measures |= _accuracies(joint, sanitized, groups, kept)
-        after, before = measures["balanced_accuracy"], measures["raw_balanced_accuracy"]
-        label = "Balanced accuracy of labels and vectors (logistic; majority guess {:.3f})"
-        figures.append(
-            Figure(label.format(1 / len(records.classes)), f"{after:.3f}", f"{before:.3f}")
-        )
+        after, before = _scores(joint, sanitized, groups, kept)
+        key, label = "r2", "R² of labels and vectors (linear)"
+        if records.amounts is None:
+            key, guess = "balanced_accuracy", f"majority guess {records.chance:.3f}"
+            label = f"Balanced accuracy of labels and vectors (logistic; {guess})"
+        measures |= {key: after, f"raw_{key}": before}
+        figures.append(Figure(label, f"{after:.3f}", f"{before:.3f}"))
     both = _beside(
         joint.generalization.release(Plan(table)), replace(sanitized, plan=plan), measures
     )
@@ -189,22 +190,21 @@ def _guarantee(syntactic: Guarantee, plan: ProjectionPlan, applied: bool) -> Gua
     )
 
 
-def _accuracies(
+def _scores(
     joint: Joint, sanitized: Sanitized, groups: Mapping[str, Rows], kept: Flags
-) -> dict[str, float]:
+) -> tuple[float, float]:
+    """A linear model's score on the release, and on the raw records."""
     records, split = joint.vectors.records, joint.vectors.records.split
     train = np.concatenate([split.fit, split.validation])[: _EFFORT.rows]
     test = split.test[: _EFFORT.scored_rows]
 
     def accuracy(parts: list[np.ndarray], shown: Flags) -> float:
         examples = [
-            (np.hstack([part[rows] for part in parts]), records.labels[rows])
+            (np.hstack([part[rows] for part in parts]), records.truth[rows])
             for rows in (train[shown[train]], test[shown[test]])
         ]
-        return balanced_accuracy("logistic", examples[0], examples[1], joint.problem.seed)
+        return model_score("logistic", examples[0], examples[1], joint.problem.seed)
 
     raw = [np.nan_to_num(records.plain_secrets), records.features]
-    return {
-        "balanced_accuracy": accuracy([joint.leak.labels(groups), sanitized.sent.vectors], kept),
-        "raw_balanced_accuracy": accuracy(raw, np.ones_like(kept)),
-    }
+    published = [joint.leak.labels(groups), sanitized.sent.vectors]
+    return accuracy(published, kept), accuracy(raw, np.ones_like(kept))

@@ -58,6 +58,7 @@ def joint_operator(
         seed=seed,
         date_format=problem.date_format,
         test=prediction.test if prediction else None,
+        classifier=prediction and prediction.classifier,
     )
     requirement = Limits(max_leak=max_leak, min_cosine=floor, families=PLAIN_NOISE_FAMILIES)
     return Joint(generalization, Vectors(records, requirement, replace(problem, seed=seed)))

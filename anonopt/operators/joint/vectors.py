@@ -6,7 +6,7 @@ import numpy as np
 
 from anonopt.engine.operator import Operator, Plan
 from anonopt.operators.generalization.problem import Problem
-from anonopt.operators.projection.accuracy import quick_accuracy
+from anonopt.operators.projection.accuracy import quick_score
 from anonopt.operators.projection.design import Designer
 from anonopt.operators.projection.records import Records
 from anonopt.operators.projection.requirement import Limits
@@ -63,6 +63,6 @@ class Vectors(Operator):
         raise NotImplementedError("projected columns are released with the generalized ones")
 
     def _lift(self, vectors: Floats) -> float:
-        labels, fitted = self.records.labels[self.trial.rows], self.trial.fit_count
+        labels, fitted = self.records.truth[self.trial.rows], self.trial.fit_count
         train, test = (vectors[:fitted], labels[:fitted]), (vectors[fitted:], labels[fitted:])
-        return quick_accuracy(train, test) - 1 / len(self.records.classes)
+        return quick_score(train, test) - self.records.chance

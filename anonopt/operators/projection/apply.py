@@ -12,6 +12,7 @@ import pandas as pd
 from anonopt.attacks.images import KnownMechanism
 from anonopt.errors import InputError, RequirementError
 from anonopt.operators.projection import claims
+from anonopt.operators.projection.amounts import Amounts, numbers_in
 from anonopt.operators.projection.encoding import Encoder, categories
 from anonopt.operators.projection.floors import LEAST_RECORDS, Floors, read_floors
 from anonopt.operators.projection.leak import share
@@ -23,7 +24,7 @@ from anonopt.operators.projection.publishing import (
     cosine_measures,
     shape_measures,
 )
-from anonopt.operators.projection.records import class_codes, indicators
+from anonopt.operators.projection.records import MOST_CLASSES, indicators
 from anonopt.operators.projection.sanitizing import Sanitized, sanitize
 from anonopt.operators.projection.screen import unexplained
 from anonopt.operators.projection.split import LEAST_ROWS, agent_codes
@@ -122,7 +123,7 @@ def _check_as_measured(plan: ProjectionPlan, floors: Floats, target: pd.Series |
         )
     if target is None:
         return
-    if (new := (class_codes(target, plan.evidence.classes) < 0) & ~is_missing(target)).any():
+    if (new := (plan.class_codes(target, plan.evidence.classes) < 0) & ~is_missing(target)).any():
         raise InputError(
             f"The target {plan.target!r} has values that the plan's leak was not measured with: "
             f"{a_few(target[new].unique())}. Correct or blank them, or make a new plan."
@@ -140,7 +141,7 @@ def _check_leak(sanitized: Sanitized, frame: pd.DataFrame) -> None:
     secrets = np.nan_to_num(views - pd.DataFrame(views).mean().to_numpy())
     seen = table[plan.names].fillna(0).to_numpy()
     if plan.target in table:
-        seen = np.hstack([seen, indicators(categories(table[plan.target])[0], most=50)])
+        seen = np.hstack([seen, _target_as_seen(plan, table[plan.target])])
     total = secrets.var(axis=0, ddof=1)
     leaks = share(total - unexplained(seen, secrets), total)
     if leaks.max(initial=0.0) > plan.max_leak + 3 / math.sqrt(len(table)):
@@ -149,6 +150,13 @@ def _check_leak(sanitized: Sanitized, frame: pd.DataFrame) -> None:
             f"{private.names[owners[leaks.argmax()]]!r} from them with an R² of "
             f"{leaks.max():.2f}, past the limit of {plan.max_leak:g}. Make a new plan for them."
         )
+
+
+def _target_as_seen(plan: ProjectionPlan, target: pd.Series) -> Floats:
+    if plan.target_borders is None:
+        return indicators(categories(target)[0], MOST_CLASSES)
+    amounts = Amounts(numbers_in(target), np.array(plan.target_borders))
+    return np.hstack([indicators(amounts.bands, MOST_CLASSES), amounts.standardized])
 
 
 def _optional(name: str | None, frame: pd.DataFrame) -> str | None:

@@ -75,11 +75,21 @@ def describe_columns(plan: ProjectionPlan, *, with_target: bool = True) -> dict[
         done = "not used" if name in plan.masked else f"projected into {vector}"
         columns[name] = f"private, {done}" if name in plan.private else done
     if plan.target and with_target:
-        columns[plan.target] = "target, in one spelling for each class and one blank for gaps"
-        if plan.differential:
-            share = plan.differential.random_share
-            columns[plan.target] = f"target, replaced by a random class with chance {share:.3g}"
+        columns[plan.target] = _describe_target(plan)
     return columns
+
+
+def _describe_target(plan: ProjectionPlan) -> str:
+    if plan.differential is None:
+        kind = "class" if plan.target_borders is None else "number"
+        return f"target, in one spelling for each {kind} and one blank for gaps"
+    share, count = plan.differential.random_share, len(plan.differential.classes)
+    if plan.target_borders is None:
+        return f"target, replaced by a random class with chance {share:.3g}"
+    return (
+        f"target, not the record's own number: one of {count} that stand for its band, or with "
+        f"chance {share:.3g} for a random one, spaced so that means and regressions stay right"
+    )
 
 
 def attack_summary(evidence: Evidence, unused: str = "that the search never used") -> str:

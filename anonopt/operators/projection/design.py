@@ -13,7 +13,7 @@ import pandas as pd
 
 from anonopt.errors import InputError
 from anonopt.operators.projection import matrices
-from anonopt.operators.projection.accuracy import class_scores
+from anonopt.operators.projection.accuracy import target_scores
 from anonopt.operators.projection.bounds import norm_bound
 from anonopt.operators.projection.mechanism import Mechanism
 from anonopt.operators.projection.records import Records
@@ -110,7 +110,10 @@ class Designer:
         untold = (secrets - secrets.groupby(labels).transform("mean")).fillna(0).to_numpy()
         plain, views = np.hsplit(untold, [records.secret_encoder.width])
         self.moments = matrices.Moments.of(fit, np.c_[plain, _telling(views, plain, fit)], labels)
-        self._weights = class_scores(fit, labels)
+        if records.amounts:
+            covariance = fit.T @ records.amounts.standardized[rows, :1] / len(rows)
+            self.moments = replace(self.moments, labels=covariance)
+        self._weights = target_scores(fit, records.truth[rows])
         self._typical_norm = float(np.median(norms(fit)))
         self._exposure = self.moments.exposure()
         self._hideable = self._most_exposing_columns()

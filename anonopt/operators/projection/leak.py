@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -101,7 +102,7 @@ class Leak:
         released = batch.sent.released
         everyone = slice(None) if released.all() else released
         secrets, features = self._secrets[everyone], self._features[everyone]
-        side = self._side(labels[batch.released])
+        side = _published_target(self._records, labels, batch.released)
         white, total = whitened(batch.sent.visible()), np.mean(secrets**2, axis=0)
         linear = np.hstack([white, side], dtype=np.float32)
         # The matrix was fitted to show no correlation in the fit rows, so they cannot testify.
@@ -130,7 +131,7 @@ class Leak:
     ) -> dict[str, Floats]:
         """Each attacker's R² on the last batch."""
         records = self._records
-        seen = samples(batches, lambda rows: self._side(labels[rows]), records.secrets)
+        seen = samples(batches, partial(_published_target, records, labels), records.secrets)
         cohort, (_, tune, test) = (labels, np.ones(len(self.of_target), dtype=bool)), seen
         attack = Attack(seen, records.features, [cohort], effort, self._trial.seed)
         hidden = share(attack.tuning_errors(), squared_errors(tune.secrets, 0.0))
@@ -139,14 +140,16 @@ class Leak:
         total = squared_errors(test.secrets, _means(records.secrets[batches[2].rows]))
         return {name: share(total - error, total) for name, error in attack.errors().items()}
 
-    def _side(self, labels: Rows) -> Floats:
-        return np.equal.outer(labels, np.arange(len(self._records.classes))).astype(float)
+
+def _published_target(records: Records, labels: Rows, rows: Rows) -> Floats:
+    side = np.equal.outer(labels[rows], np.arange(len(records.classes))).astype(float)
+    return np.hstack([side, records.beyond_class[rows]])
 
 
 def target_leak(records: Records, rows: Rows) -> Floats:
-    """The R² of guessing each secret's mean within the row's class."""
+    """The R² of guessing each secret from the row's target alone."""
     leaks = np.zeros(records.secrets.shape[1])
-    side = np.equal.outer(records.labels[rows], np.arange(len(records.classes))).astype(float)
+    side = _published_target(records, records.labels, rows)
     for place, secret in enumerate(records.secrets[rows].T):
         known = ~np.isnan(secret)
         if known.sum() > 1 and (total := secret[known].var(ddof=1)) > 1e-12:

@@ -30,7 +30,7 @@ from anonopt.privacy.separation import check_separate
 from anonopt.release.release import Release
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
-from anonopt.utility.classifiers import make_classifier
+from anonopt.utility.classifiers import make_model
 
 _NOT_PUBLIC = (
     "A matrix fitted on protected records gives no differential privacy: use a public table of "
@@ -55,8 +55,9 @@ class Project(Method[ProjectOptions]):
 
     def build(self, options: ProjectOptions, data: Dataset) -> ProjectionOperator:
         frame, columns, limits = data.frame, _columns(data), _limits(options)
-        make_classifier(options.classifier, options.seed)
+        make_model(options.classifier, options.seed)
         reading: dict[str, Any] = {"seed": options.seed, "date_format": options.date_format}
+        reading |= {"classifier": options.classifier, "epsilon": options.epsilon}
         if (public := data.tables.get("public")) is None:
             records = Records.read(frame, columns, floor=limits.min_cosine, **reading)
             return ProjectionOperator(frame, records, limits, options.seed)

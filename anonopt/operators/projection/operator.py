@@ -10,7 +10,7 @@ import pandas as pd
 
 from anonopt.attacks.attackers import CONFIRMING
 from anonopt.engine.operator import Operator
-from anonopt.operators.projection.accuracy import Labelled, balanced_accuracy, quick_accuracy
+from anonopt.operators.projection.accuracy import Labelled, model_score, quick_score
 from anonopt.operators.projection.design import NOISE_STEPS, Designer
 from anonopt.operators.projection.leak import Leak, check_target, target_leak
 from anonopt.operators.projection.records import Records
@@ -85,8 +85,19 @@ class ProjectionSearch(Operator):
         at_random = budget.random_share(count, self.designer.genes(genome)["label_share"])
         return SimulatedRandomness(self.seed).respond(self.records.labels, count, at_random)
 
-    def examples(self, batch: Batch, labels: Rows) -> Labelled:
-        return batch.sent.visible(), labels[batch.released]
+    def targets(self, genome: Genomes) -> Rows | Floats:
+        """The target as it would be published, for a model to learn from."""
+        amounts, budget = self.records.amounts, self.requirement.budget
+        if amounts is None:
+            return self.labels(genome)
+        if budget is None:
+            return amounts.values
+        share = self.designer.genes(genome)["label_share"]
+        answers = amounts.answers(budget.random_share(len(self.records.classes), share))
+        return np.append(answers, np.nan)[self.labels(genome)]
+
+    def examples(self, batch: Batch, targets: Rows | Floats) -> Labelled:
+        return batch.sent.visible(), targets[batch.released]
 
     def why_infeasible(self, closest: Genomes) -> str:
         need, found = self.requirement, self._screen(closest)
@@ -118,9 +129,9 @@ class ProjectionSearch(Operator):
         fitted = int(batch.sent.released[: self.trial.fit_count].sum())
         if min(fitted, len(batch.released) - fitted) < LEAST_RELEASED:
             return Assessment(0.0, batch.sent.cosine.mean(), leaks, 1.0, shortfall)
-        vectors, published = self.examples(batch, labels)
-        truth = self.records.labels[batch.released[fitted:]]
-        accuracy = quick_accuracy((vectors[:fitted], published[:fitted]), (vectors[fitted:], truth))
+        vectors, published = self.examples(batch, self.targets(genome))
+        truth = self.records.truth[batch.released[fitted:]]
+        accuracy = quick_score((vectors[:fitted], published[:fitted]), (vectors[fitted:], truth))
         if self.requirement.max_leak < 1:
             leaks = self.leak.screen(batch, labels)
             if self.requirement.budget is None:
@@ -134,10 +145,10 @@ class ProjectionSearch(Operator):
         labels = self.labels(genome)
         batches = self.trial.for_confirming(self.designer.mechanism(genome), CONFIRMING)
         train, held = batches[:2]
-        accuracy = balanced_accuracy(
+        accuracy = model_score(
             self.requirement.classifier,
-            self.examples(train, labels),
-            self.examples(held, self.records.labels),
+            self.examples(train, self.targets(genome)),
+            self.examples(held, self.records.truth),
             self.seed,
         )
         leaks = screened.leaks
@@ -152,7 +163,7 @@ class ProjectionSearch(Operator):
         self, batch: Batch, accuracy: float, leaks: Floats, bar: Floats, shortfall: float
     ) -> Assessment:
         released, weights = batch.sent.released, self.requirement.weights
-        cosine, chance = batch.sent.cosine[released].mean(), 1 / len(self.records.classes)
+        cosine, chance = batch.sent.cosine[released].mean(), self.records.chance
         # A withheld record teaches nothing.
         gains = {
             "accuracy": chance + (accuracy - chance) * released.mean(),

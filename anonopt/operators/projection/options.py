@@ -26,7 +26,7 @@ class ProjectOptions(RunOptions, DateOptions):
 
     private: Names = option(..., "The columns that attackers must not be able to read.", "a,b")
     target: Name = option(
-        ..., "The column that a classifier should still predict. It is published.", "y"
+        ..., "The column that a model should still predict. It is published.", "y"
     )
     agent: Name | None = option(None, "Whose record a row is. It is not published.", "COL")
     max_leak: Share | None = option(
@@ -43,7 +43,7 @@ class ProjectOptions(RunOptions, DateOptions):
         "accuracy:10,cosine:1", "accuracy, cosine, paper or a mix.", "NAME"
     )
     classifier: Any = option(
-        "logistic", "logistic, boosting, naive-bayes or neural-net.", "NAME", rare=True
+        "logistic", "logistic (linear), boosting, naive-bayes or neural-net.", "NAME", rare=True
     )
     family: Annotated[Literal["nrp", "brp", "pca", "asup", "drop", "shaped"] | None, AnyCase] = (
         option(None, "The kind of matrix. Default: the best.", rare=True)

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import compress
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from anonopt.errors import InputError
+from anonopt.operators.projection.amounts import bands_of, numbers_in
 from anonopt.operators.projection.design import Designer
 from anonopt.operators.projection.encoding import Column, Encoder
 from anonopt.operators.projection.floors import Mode
 from anonopt.operators.projection.mechanism import Mechanism
-from anonopt.operators.projection.records import Records
+from anonopt.operators.projection.records import Records, class_codes
 from anonopt.operators.projection.requirement import PrivacyBudget
 from anonopt.search.space import Genomes
+from anonopt.tables.frames import cell_text
+from anonopt.tables.vectors import Rows
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Size = Annotated[float, Field(ge=0, le=1e100)]
@@ -58,13 +62,18 @@ class Evidence(_Stored):
 
 
 class ProjectionPlan(_Stored):
-    """`genes` is only for the reader; the mechanism is in the fields from `columns` on."""
+    """`genes` is only for the reader; the mechanism is in the fields from `columns` on.
+
+    A numeric target has `target_borders`, the ends of its bands. Under a budget, the classes are
+    then the numbers that are published for the bands.
+    """
 
     operator: Literal["projection"] = "projection"
     family: str
     genes: dict[str, Any] = Field(default_factory=dict)
     private: tuple[str, ...]
     target: str | None = None
+    target_borders: tuple[float, ...] | None = None
     agent: str | None = None
     mode: Mode
     min_cosine: Share
@@ -84,15 +93,18 @@ class ProjectionPlan(_Stored):
         mechanism, genes = designer.mechanism(genome), designer.genes(genome)
         need, roles, differential = designer.requirement, records.roles, None
         if need.budget is not None:
-            differential = Differential(
-                **vars(need.budget), label_share=genes["label_share"], classes=records.classes
-            )
+            classes, share = records.classes, genes["label_share"]
+            if records.amounts:
+                answers = records.amounts.answers(need.budget.random_share(len(classes), share))
+                classes = tuple(cell_text(float(f"{answer:.12g}")) for answer in answers)
+            differential = Differential(**vars(need.budget), label_share=share, classes=classes)
         return cls(
             family=genes["family"],
             genes=dict(compress(designer.space.decode(genome).items(), designer.active(genome)))
             | designer.fixed,
             private=roles.private,
             target=roles.target,
+            target_borders=records.amounts.borders.tolist() if records.amounts else None,
             agent=roles.agent,
             mode=need.mode,
             min_cosine=need.min_cosine,
@@ -134,7 +146,16 @@ class ProjectionPlan(_Stored):
                 raise ValueError("the mode prefix needs an orthonormal basis, and no noise or clip")
         if self.differential and (self.mode != "mean" or self.clip is None or min(self.sigma) == 0):
             raise ValueError("differential privacy needs a clip, noise and the mode mean")
+        borders, budget = self.target_borders, self.differential
+        if budget and borders is not None and len(borders) + 1 != len(budget.classes):
+            raise ValueError("the target should have one class more than it has borders")
         return self
+
+    def class_codes(self, target: pd.Series, classes: Sequence[str]) -> Rows:
+        """Each cell's position among `classes`, or its band; -1 if it has none."""
+        if self.target_borders is None:
+            return class_codes(target, classes)
+        return bands_of(numbers_in(target), self.target_borders)
 
     @cached_property
     def encoder(self) -> Encoder:

@@ -12,18 +12,19 @@ from anonopt.attacks.attackers import NAMES, REPORTING, squared_errors
 from anonopt.engine.operator import Plan
 from anonopt.errors import RequirementError
 from anonopt.operators.projection import claims, matrices
-from anonopt.operators.projection.accuracy import balanced_accuracy
+from anonopt.operators.projection.accuracy import model_score
 from anonopt.operators.projection.floors import MOST_WITHHELD, Floors, Sent
 from anonopt.operators.projection.leak import Leaks, check_target, share, target_leak
 from anonopt.operators.projection.operator import ProjectionSearch
 from anonopt.operators.projection.plan import Evidence, ProjectionPlan
-from anonopt.operators.projection.records import Records, class_codes
+from anonopt.operators.projection.records import Records
 from anonopt.operators.projection.sanitizing import sanitize
 from anonopt.operators.projection.split import agent_codes
 from anonopt.operators.projection.trial import Batch
 from anonopt.release.release import Figure, Release
 from anonopt.search.space import Genomes
 from anonopt.tables.vectors import Floats, Rows
+from anonopt.utility.classifiers import model_name
 
 _COMPARED_ROWS, _KNOWN_PAIRS = 600, 25
 _FEW_TEST_ROWS = 500
@@ -70,7 +71,7 @@ def publish(operator: ProjectionOperator, genome: Genomes) -> Release:
         **cosine_measures(batches[2].sent, records.floors),
         **findings.to_json(),
         "target_leak": records.by_column(told),
-        **_accuracies(operator, batches, labels),
+        **_accuracies(operator, batches, operator.targets(genome)),
         "reconstruction": adversaries,
     }
     return Release(
@@ -151,7 +152,7 @@ def cosine_figure(measures: dict[str, Any], label: str = "Mean cosine") -> Figur
 
 
 def _accuracies(
-    operator: ProjectionOperator, batches: tuple[Batch, Batch, Batch], labels: Rows
+    operator: ProjectionOperator, batches: tuple[Batch, Batch, Batch], targets: Rows | Floats
 ) -> dict[str, Any]:
     records, classifier, (train, _, test) = (
         operator.records,
@@ -161,14 +162,25 @@ def _accuracies(
     # One noisy copy of each record, as a reader of the release has.
     firsts = np.unique(train.rows, return_index=True)[1]
     train = Batch(train.rows[firsts], train.sent[firsts])
-    published = operator.examples(train, labels), operator.examples(test, records.labels)
-    raw = [(records.features[batch.rows], records.labels[batch.rows]) for batch in (train, test)]
-    return {
-        "classifier": classifier if isinstance(classifier, str) else type(classifier).__name__,
-        "balanced_accuracy": balanced_accuracy(classifier, *published, operator.seed),
-        "raw_balanced_accuracy": balanced_accuracy(classifier, raw[0], raw[1], operator.seed),
+    published = operator.examples(train, targets), operator.examples(test, records.truth)
+    raw = [(records.features[batch.rows], records.truth[batch.rows]) for batch in (train, test)]
+    after, before = (model_score(classifier, a, b, operator.seed) for a, b in (published, raw))
+    name = {"classifier": model_name(classifier, regression=records.amounts is not None)}
+    if records.amounts:
+        return name | {"r2": after, "raw_r2": before}
+    return name | {
+        "balanced_accuracy": after,
+        "raw_balanced_accuracy": before,
         "majority_balanced_accuracy": 1 / len(set(raw[1][1]) - {-1}),
     }
+
+
+def _target_scores(measures: dict[str, Any]) -> tuple[str, float, float, float]:
+    """The score's name, and its figure for the vectors, the raw records and a blind guess."""
+    if "r2" in measures:
+        return "R²", measures["r2"], measures["raw_r2"], 0.0
+    after, before, chance = (measures[f"{of}balanced_accuracy"] for of in ("", "raw_", "majority_"))
+    return "Balanced accuracy", after, before, chance
 
 
 def _reconstruct(
@@ -205,10 +217,8 @@ def _reconstruct(
 def _figures(measures: dict[str, Any]) -> tuple[Figure, ...]:
     rows, alone = measures["rows"], measures["target_leak"]
     worst = sorted(measures["leak_by_column"].items(), key=lambda column: -column[1])[:4]
-    accuracy = (
-        f"Balanced accuracy ({measures['classifier']}; "
-        f"majority guess {measures['majority_balanced_accuracy']:.3f})"
-    )
+    score, after, before, chance = _target_scores(measures)
+    guess = "mean guess 0" if "r2" in measures else f"majority guess {chance:.3f}"
     informed, blind = (measures["reconstruction"][name] for name in (_INFORMED[1], "mean guess"))
     return (
         Figure("Rows", f"{rows - measures['withheld']:,}", f"{rows:,}"),
@@ -221,11 +231,7 @@ def _figures(measures: dict[str, Any]) -> tuple[Figure, ...]:
             for name, leak in worst
         ),
         cosine_figure(measures, "  Mean cosine"),
-        Figure(
-            f"  {accuracy}",
-            f"{measures['balanced_accuracy']:.3f}",
-            f"{measures['raw_balanced_accuracy']:.3f}",
-        ),
+        Figure(f"  {score} ({measures['classifier']}; {guess})", f"{after:.3f}", f"{before:.3f}"),
         *(
             Figure(
                 f"  {name.capitalize()}, given matrix and prior (mean guess {blind[name]:.2f})",
@@ -250,18 +256,18 @@ def _warnings(
             f"{withheld:,} records ({withheld / measures['rows']:.1%}) were under their cosine "
             "floor, and are withheld."
         )
-    chance = measures["majority_balanced_accuracy"]
-    kept, raw = (measures[f"{of}balanced_accuracy"] - chance for of in ("", "raw_"))
+    score, after, before, chance = _target_scores(measures)
+    kept, raw = after - chance, before - chance
     if raw > 0.1 and kept < raw / 4:
         relax = "--epsilon" if plan.differential else "--max-leak"
         warnings.append(
-            f"The vectors tell little of {plan.target!r}: a balanced accuracy of "
-            f"{chance + kept:.2f}, where a guess gets {chance:.2f}. Raise {relax}, fix fewer "
+            f"The vectors tell little of {plan.target!r}. {score} is "
+            f"{after:.2f}, where a guess gets {chance:.2f}. Raise {relax}, fix fewer "
             "settings, or search for longer."
         )
     if plan.differential is None:
         return (*warnings, *weak_evidence(plan))
-    labels = class_codes(operator.table[plan.target], plan.differential.classes)
+    labels = plan.class_codes(operator.table[plan.target], plan.differential.classes)
     if unknown := int((labels < 0).sum()):
         warnings.append(
             f"{unknown:,} records have a target that is blank or not in the public table; each "

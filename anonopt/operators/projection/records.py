@@ -5,16 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from anonopt.errors import InputError
+from anonopt.operators.projection.amounts import Amounts
 from anonopt.operators.projection.encoding import Encoder, categories, fit_column
 from anonopt.operators.projection.floors import Floors, read_floors
 from anonopt.operators.projection.split import Split, agent_codes
 from anonopt.tables import encode
 from anonopt.tables.vectors import Flags, Floats, Rows
+from anonopt.utility.features import Feature
+from anonopt.utility.targets import Quantity, is_quantity
 
 MOST_CLASSES = 50
 _ROWS_PER_COORDINATE = 4
@@ -36,6 +40,7 @@ class Records:
     """features: y, one row a record. secrets: the private columns, coded alike, NaN where missing,
     and then their other views; `secret_owners` and `secret_views` say whose and which each is.
     labels: the target's class, or -1 where it is missing; `classes` holds their spellings.
+    A numeric target has `amounts`, and its classes are their bands.
     """
 
     roles: RecordColumns
@@ -49,6 +54,9 @@ class Records:
     classes: tuple[str, ...]
     floors: Floors
     split: Split
+    agents: Rows
+    amounts: Amounts | None = None
+    epsilon: float | None = None
 
     @classmethod
     def read(
@@ -60,6 +68,8 @@ class Records:
         seed: int,
         date_format: str | None = None,
         test: Rows | None = None,
+        classifier: Any = "linear",
+        epsilon: float | None = None,
     ) -> Records:
         agents = agent_codes(frame, roles.agent)
         split = Split.of(agents, seed, test)
@@ -75,7 +85,10 @@ class Records:
                 for name in roles.private
             ]
         )
-        labels, classes = _read_labels(frame, roles.target, split)
+        if amounts := _read_amounts(frame, roles.target, split, classifier, epsilon):
+            labels, classes = amounts.bands, tuple(map(str, range(len(amounts.borders) + 1)))
+        else:
+            labels, classes = _read_labels(frame, roles.target, split)
         return cls(
             roles,
             encoder,
@@ -86,7 +99,28 @@ class Records:
             classes,
             Floors(read_floors(frame, roles.floor_column, floor, agents), agents),
             split,
+            agents,
+            amounts,
+            epsilon,
         )
+
+    @property
+    def truth(self) -> Rows | Floats:
+        """What a model is to predict."""
+        return self.amounts.values if self.amounts else self.labels
+
+    @cached_property
+    def beyond_class(self) -> Floats:
+        """What attackers learn from a numeric target that is published whole, besides its band."""
+        if self.amounts is None or self.epsilon is not None:
+            return np.empty((len(self.labels), 0))
+        looked_up = self.amounts.looked_up(self.secrets, self.split.fit, self.agents)
+        return np.hstack([self.amounts.standardized, looked_up])
+
+    @property
+    def chance(self) -> float:
+        """The R² or the balanced accuracy of a blind guess."""
+        return 0.0 if self.amounts else 1 / len(self.classes)
 
     @cached_property
     def is_private(self) -> Flags:
@@ -139,6 +173,18 @@ def one_spelling(values: pd.Series) -> pd.Series:
         if levels[classes[spelling]]:
             chosen[classes[spelling]] = spellings[spelling]
     return pd.Series(pd.array(chosen, dtype="str").take(codes))
+
+
+def _read_amounts(
+    frame: pd.DataFrame, target: str | None, split: Split, classifier: Any, epsilon: float | None
+) -> Amounts | None:
+    if target is None or not is_quantity(feature := Feature.of(frame[target]), classifier):
+        return None
+    quantity = Quantity(feature)
+    for rows in (split.fit, split.validation, split.test):
+        if obstacle := quantity.obstacle(rows[quantity.known[rows]]):
+            raise InputError(f"A regressor cannot be trained and tested on {target!r}: {obstacle}.")
+    return Amounts.of(quantity.truth, MOST_CLASSES, epsilon)
 
 
 def _read_labels(

@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr, ndtr, ndtri
 
+from anonopt.operators.projection.amounts import numbers_in
 from anonopt.operators.projection.floors import Sent, send
 from anonopt.operators.projection.mechanism import Mechanism
 from anonopt.operators.projection.plan import ProjectionPlan
-from anonopt.operators.projection.records import class_codes, one_spelling
+from anonopt.operators.projection.records import one_spelling
 from anonopt.privacy.noise import SystemRandomness, add_gaussian
 from anonopt.privacy.verifier import rejected
 from anonopt.tables import is_missing, sort_rows
+from anonopt.tables.frames import cell_text
 from anonopt.tables.vectors import Floats
 
 _DIGITS = 7
@@ -113,10 +115,12 @@ def _rounded(vectors: Floats, mechanism: Mechanism) -> Floats:
 
 
 def _published_target(plan: ProjectionPlan, target: pd.Series) -> pd.Series:
-    if plan.differential is None:
+    if plan.differential is None and plan.target_borders is None:
         return one_spelling(target).rename(plan.target)
+    if plan.differential is None:  # Attackers saw the numbers, and not how each was typed.
+        return pd.Series(map(cell_text, numbers_in(target)), dtype="str", name=plan.target)
     classes, randomness = plan.differential.classes, SystemRandomness()
-    truths = class_codes(target, classes)
+    truths = plan.class_codes(target, classes)
     # A blank or unknown label would stand out, so it answers as a random one would.
     truths = np.where(truths < 0, randomness.integers(len(classes), len(truths)), truths)
     answers = randomness.respond(truths, len(classes), plan.differential.random_share)

@@ -172,7 +172,7 @@ def test_categories_gaps_and_letter_case():
         (TABLE.assign(c=TABLE["c"].mask(TABLE.index == 4, np.inf)), {}, "infinite .* row 5"),
         (TABLE.assign(c=[*TABLE["c"][1:], "oops"]), {}, "mixes numbers with text: 'oops'"),
         (TABLE.assign(ill="no"), {}, "target 'ill' is constant"),
-        (TABLE.assign(ill=TABLE["a"]), {}, "Group them into classes"),
+        (TABLE.assign(ill=TABLE["a"].map("class {}".format)), {}, "Group them into classes"),
         (TABLE.assign(who="one"), {}, "too few agents"),
         (TABLE[:50], {}, "50 rows, which is too few"),
         (TABLE[:0], {}, "0 rows, which is too few"),
