@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from anonopt.commands.network import network_histogram, network_sgd, network_sum
     from anonopt.commands.project import project
     from anonopt.commands.resume import resume
+    from anonopt.commands.synthesize import synthesize
     from anonopt.runs.result import Result
 
 __version__ = "0.1.0"
@@ -43,6 +44,7 @@ _HOMES = {
     "network_sum": "commands.network",
     "project": "commands.project",
     "resume": "commands.resume",
+    "synthesize": "commands.synthesize",
 }
 
 __all__ = [
@@ -63,6 +65,7 @@ __all__ = [
     "network_sum",
     "project",
     "resume",
+    "synthesize",
 ]
 
 

@@ -21,6 +21,7 @@ KEYWORDS = {
     "Anonymize": ("operators.joint.options:AnonymizeOptions", "Run", "qi k"),
     "Front": ("commands.options:FrontOptions", "Anonymize", "qi k"),
     "Project": ("operators.projection.options:ProjectOptions", "Run", "private target"),
+    "Synthesize": ("operators.synthetic.options:SynthesizeOptions", "Run", "epsilon delta"),
     "Study": ("operators.network.options:StudyOptions", "Run", "epsilon delta"),
     "Sum": ("operators.network.options:SumOptions", "Study", "epsilon delta column"),
     "Histogram": ("operators.network.options:HistogramOptions", "Sum", "epsilon delta column"),

@@ -85,6 +85,17 @@ class ProjectKeywords(RunKeywords, total=False):
     public: Any
 
 
+class SynthesizeKeywords(RunKeywords, total=False):
+    date_format: str | None
+    stream: bool | None
+    target: str | None
+    hierarchies: str | PathLike[str] | Mapping[str, Any] | Iterable[str] | None
+    public: Any
+    rows: int | None
+    person: str | None
+    rows_per_person: int | None
+
+
 class StudyKeywords(RunKeywords, total=False):
     user: str | None
     users: int | None

@@ -24,6 +24,10 @@ BUILT_IN = {
         "operators.projection.method:Project",
         "operators.projection.options:ProjectOptions",
     ),
+    "synthesize": (
+        "operators.synthetic.method:Synthesize",
+        "operators.synthetic.options:SynthesizeOptions",
+    ),
     "network sum": ("operators.network.methods:NetworkSum", "operators.network.options:SumOptions"),
     "network histogram": (
         "operators.network.methods:NetworkHistogram",

@@ -4,6 +4,8 @@ Floating-point noise can leak the value under it through its lowest bits (Mirono
 lies on a grid far finer than σ, and a value is rounded to that grid before the two are added: the
 sum then depends on the value only as the proofs say. OpenDP, if it is installed, samples the grid's
 discrete Gaussian exactly; otherwise a floating-point Gaussian with full tails is rounded to it.
+
+Counts need no grid: their noise, and private choices, are drawn in whole numbers by `discrete`.
 """
 
 from __future__ import annotations
@@ -11,10 +13,14 @@ from __future__ import annotations
 import importlib.util
 import math
 import os
+import random
 import threading
+from fractions import Fraction
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from anonopt.privacy import discrete
 
 _GRID_BITS = 40
 _OPENDP_BATCH = 4096
@@ -76,6 +82,14 @@ class Randomness:
         """Whole numbers from 0 to `high` - 1, all equally likely."""
         raise NotImplementedError
 
+    def discrete_gaussian(self, variance: Fraction, count: int) -> NDArray[np.int64]:
+        """Whole numbers z, each with a chance in proportion to exp(-z² / (2 variance))."""
+        raise NotImplementedError
+
+    def choose(self, scores: NDArray[np.int64], rate: Fraction) -> int:
+        """A position, with a chance in proportion to exp(rate × its score)."""
+        raise NotImplementedError
+
     def respond(self, truths: NDArray[np.int64], options: int, gamma: float) -> NDArray[np.int64]:
         """Randomized response: with probability `gamma` a uniform option, else the truth."""
         at_random = self.uniform(len(truths)) < gamma
@@ -104,6 +118,13 @@ class SystemRandomness(Randomness):
             drawn = np.concatenate([drawn, candidates[candidates < high]])
         return drawn[:count].astype(np.int64)
 
+    def discrete_gaussian(self, variance: Fraction, count: int) -> NDArray[np.int64]:
+        below = random.SystemRandom().randrange
+        return np.array([discrete.gaussian(variance, below) for _ in range(count)], np.int64)
+
+    def choose(self, scores: NDArray[np.int64], rate: Fraction) -> int:
+        return discrete.choose(scores.tolist(), rate, random.SystemRandom().randrange)
+
 
 class SimulatedRandomness(Randomness):
     """Fast and repeatable, for tuning and experiments. It protects nobody."""
@@ -119,6 +140,12 @@ class SimulatedRandomness(Randomness):
 
     def integers(self, high: int, count: int) -> NDArray[np.int64]:
         return self._generator.integers(high, size=count)
+
+    def discrete_gaussian(self, variance: Fraction, count: int) -> NDArray[np.int64]:
+        return np.rint(self.gaussian(math.sqrt(variance), count)).astype(np.int64)
+
+    def choose(self, scores: NDArray[np.int64], rate: Fraction) -> int:
+        return int(np.argmax(float(rate) * scores + self._generator.gumbel(size=len(scores))))
 
 
 def _words(count: int) -> NDArray[np.uint64]:

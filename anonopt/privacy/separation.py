@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from anonopt.errors import InputError
+from anonopt.tables.columns import a_few, folded
+from anonopt.tables.frames import unnamed
+from anonopt.tables.values import parse_numbers, people_of
 
 #: The assumption that goes with every check of the private rows, these included.
 ACCEPTED_INPUT = (
@@ -17,6 +21,43 @@ ACCEPTED_INPUT = (
 )
 # Strangers' tables with no more kinds of record than this may well have the same counts.
 _FEW_RECORDS = 8
+
+
+def check_public(
+    public: pd.DataFrame, private: pd.DataFrame, used: Sequence[str], user: str | None, remedy: str
+) -> None:
+    """Both tables spell the `used` columns alike. Their other columns help to tell rows apart."""
+    theirs = {folded(name): name for name in public} | {folded(name): name for name in used}
+    if user is not None and folded(user) in theirs:
+        _check_users(public[theirs[folded(user)]], private[user], remedy)
+    left_out = {user, *unnamed(list(private))}.difference(used)
+    pairs = {
+        name: _comparable(public[name if name in used else theirs[folded(name)]], private[name])
+        for name in private
+        if name not in left_out and folded(name) in theirs
+    }
+    open_rows, own_rows = (
+        pd.DataFrame({name: pair[side] for name, pair in pairs.items()}) for side in range(2)
+    )
+    check_not_a_copy(open_rows[list(used)], own_rows[list(used)], remedy)
+    check_separate(open_rows, own_rows, remedy)
+
+
+def _check_users(public: pd.Series, private: pd.Series, remedy: str) -> None:
+    theirs, ours = (set(people_of(ids)) - {""} for ids in (public, private))
+    if shared := sorted(theirs & ours):
+        raise InputError(
+            f"The users {a_few(shared)} are in both the public table and the private one. "
+            f"{remedy} If they are other people under the same names, rename them."
+        )
+
+
+def _comparable(*columns: pd.Series) -> list[pd.Series]:
+    """As numbers where both are, so that `1.50` is `1.5`."""
+    numbers = [own for own in map(parse_numbers, columns) if own is not None]
+    if len(numbers) == len(columns):
+        return [pd.Series(own + 0.0) for own in numbers]
+    return [column.str.lower().reset_index(drop=True) for column in columns]
 
 
 def check_separate(public: pd.DataFrame, protected: pd.DataFrame, remedy: str) -> None:

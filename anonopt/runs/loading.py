@@ -20,7 +20,7 @@ from anonopt.tables.reading import LoadedTable, load_every_row, load_frame, load
 def load(options: ReadingOptions, needs: Needs, frame: pd.DataFrame | None = None) -> Dataset:
     """Read `frame`, or else the file `options.table`."""
     if isinstance(options, StreamOptions) and (merged := _merged(options, needs, frame)):
-        return merged
+        return merged if isinstance(merged, Dataset) else dataset(merged, options, needs)
     return dataset(read_input(options, needs, frame), options, needs)
 
 
@@ -56,7 +56,9 @@ def dataset(loaded: LoadedTable, options: ReadingOptions, needs: Needs) -> Datas
     return Dataset(frame, roles, tables, tuple(notes), needs.spends_epsilon)
 
 
-def _merged(options: StreamOptions, needs: Needs, frame: pd.DataFrame | None) -> Dataset | None:
+def _merged(
+    options: StreamOptions, needs: Needs, frame: pd.DataFrame | None
+) -> Dataset | LoadedTable | None:
     if frame is not None and options.stream:
         raise InputError("Only a file or a folder can be streamed. Leave out stream.")
     if frame is not None or options.table is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,30 +13,32 @@ from anonopt.errors import InputError
 from anonopt.options.groups import StreamOptions
 from anonopt.parallel.workers import Workers, workers_for
 from anonopt.streaming import sources
+from anonopt.streaming.coding import read_coded
 from anonopt.streaming.merging import Sampling, merge
 from anonopt.streaming.sources import CannotStreamError, NotUtf8Error, Source
 from anonopt.streaming.spill import Spill, spill_errors
 from anonopt.streaming.spool import Spool, spool
 from anonopt.streaming.stream import Stream
 from anonopt.tables import delimited, parquet
+from anonopt.tables.cellwise import unclear_encoding
 from anonopt.tables.columns import folded
 from anonopt.tables.needs import Needs
-from anonopt.tables.reading import file_kind, unclear_commas
+from anonopt.tables.reading import LoadedTable, file_kind, unclear_commas
 
 LARGE_BYTES = 32 << 20
 LARGE_CELLS = 4_000_000
 _USUAL_PACKING = 8
 
 
-def read_merged(path: Path, options: StreamOptions, needs: Needs) -> Stream | None:
-    """The table's merged rows, or None if it is to be read into memory."""
+def read_merged(path: Path, options: StreamOptions, needs: Needs) -> Stream | LoadedTable | None:
+    """The table's merged rows, or under ε its codes; None if it is to be read into memory."""
     kind = file_kind(path)
-    if needs.spends_epsilon:  # Merging reads a column's spelling of numbers from all its rows.
-        needs = replace(needs, cannot_merge="differential privacy reads each cell on its own")
     if options.stream is False or not (options.stream or _is_large(path, kind)):
         return None
     try:
         _check(path, kind, options, needs)
+        if needs.spends_epsilon:
+            return _coded(path, kind, options, needs)
         return _stream(path, kind, options, needs)
     except CannotStreamError as reason:
         if options.stream:
@@ -64,6 +67,17 @@ def _check(path: Path, kind: str, options: StreamOptions, needs: Needs) -> None:
     }
     if reason := next((reason for reason, applies in obstacles.items() if applies), None):
         raise CannotStreamError(reason)
+
+
+def _coded(path: Path, kind: str, options: StreamOptions, needs: Needs) -> LoadedTable:
+    if kind == "parquet":
+        source = sources.parquet_source(path)
+    else:
+        source = sources.text_source(path, options, needs.named, options.encoding, drops_none=True)
+    if options.encoding or not source.layout or source.layout.encoding.startswith("utf"):
+        with suppress(NotUtf8Error):
+            return read_coded(replace(source, decimal=options.decimal), needs)
+    raise unclear_encoding(path.name)
 
 
 def _stream(path: Path, kind: str, options: StreamOptions, needs: Needs) -> Stream:

@@ -63,6 +63,11 @@ class Source:
     def names(self) -> list[str]:
         return numbered(self.header)
 
+    @property
+    def has_one_locale(self) -> bool:
+        """Whether one program spelt all its numbers, so that one column speaks for the others."""
+        return self.layout is not None and (self.layout.separator != "," or bool(self.decimal))
+
 
 def open_bytes(path: Path) -> BinaryIO:
     return cast(BinaryIO, gzip.open(path)) if is_packed(path) else path.open("rb")
@@ -74,7 +79,11 @@ def is_packed(path: Path) -> bool:
 
 
 def text_source(
-    path: Path, options: ReadingOptions, wanted: Sequence[str], encoding: str | None
+    path: Path,
+    options: ReadingOptions,
+    wanted: Sequence[str],
+    encoding: str | None,
+    drops_none: bool = False,
 ) -> Source:
     with read_errors(path), open_bytes(path) as file:
         start = file.read(delimited.START_BYTES)
@@ -85,6 +94,7 @@ def text_source(
         separator=options.separator,
         columns=options.columns,
         wanted=wanted,
+        drops_none=drops_none,
     )
     header = list(layout.names[: len(layout.names) - layout.spare])
     # Blanks at the end of a stretch would mean something in these files.

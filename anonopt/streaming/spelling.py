@@ -50,17 +50,24 @@ class Respelling:
         return column.respelt(strings(cleaning.readings(values)[self.mark][len(self.examples) :]))
 
 
+def padded(examples: Sequence[list[str]]) -> list[Coded]:
+    """The columns' examples as a small table."""
+    longest = max(map(len, examples))
+    return [Coded.of(strings([*own, *[""] * (longest - len(own))])) for own in examples]
+
+
 def respellings(
     source: Source, examples: Sequence[list[str]]
 ) -> tuple[dict[str, Respelling], dict[str, str], list[str]]:
     """Those that are needed, the columns whose commas could mean two things, and any guesses."""
-    longest = max(map(len, examples))
-    columns = [Coded.of(strings([*own, *[""] * (longest - len(own))])) for own in examples]
-    layout, decimal = source.layout, source.decimal
-    one_locale = layout is not None and (layout.separator != "," or bool(decimal))
     guesses: list[str] = []
     cleaned, unclear = clean_frame(
-        source.names, columns, source.name, decimal, one_locale, notes=guesses
+        source.names,
+        padded(examples),
+        source.name,
+        source.decimal,
+        source.has_one_locale,
+        notes=guesses,
     )
     found = {}
     for name, own in zip(source.names, examples, strict=True):

@@ -21,6 +21,13 @@ from anonopt.tables.values import parse_numbers, strings
 NO_GUESSES = "Under differential privacy that is not guessed from the rows."
 
 
+def unclear_encoding(source: str) -> InputError:
+    return InputError(
+        f"{source} is not UTF-8 throughout, so its encoding is unclear. {NO_GUESSES} "
+        "Give --encoding, such as cp1252."
+    )
+
+
 @dataclass(frozen=True)
 class Cellwise:
     """`used` names the columns that are computed on; None stands for all."""
@@ -28,13 +35,14 @@ class Cellwise:
     decimal: str | None = None
     used: Sequence[str] | None = None
 
+    def alone(self, distinct: pa.Array, one_locale: bool) -> pa.Array:
+        tidy = cleaning.tidy(distinct)
+        return cleaning.respelt_alone(tidy, self.decimal, one_locale) if self.decimal else tidy
+
     def column(self, typed: pa.Array, guessed: pd.Series, one_locale: bool) -> pa.Array:
         """The cells, each read alone. `guessed` is what the other rows would make of them."""
         distinct = pc.unique(typed)
-        alone = cleaning.tidy(distinct)
-        if self.decimal:
-            alone = cleaning.respelt_alone(alone, self.decimal, one_locale)
-        cells = strings(alone.take(pc.index_in(typed, distinct)))
+        cells = strings(self.alone(distinct, one_locale).take(pc.index_in(typed, distinct)))
         name = str(guessed.name)
         if self.used is not None and folded(name) not in map(folded, self.used):
             return cells

@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from anonopt.errors import AnonoptWarning, InputError
 from anonopt.tables import delimited, limits
-from anonopt.tables.cellwise import NO_GUESSES, Cellwise
+from anonopt.tables.cellwise import Cellwise, unclear_encoding
 from anonopt.tables.coded import Coded
 from anonopt.tables.columns import folded
 from anonopt.tables.formats.dtypes import frame_schema, parquet_schema
@@ -101,10 +101,7 @@ def load_table(
             drops_none=bool(cellwise),
         )
         if cellwise and not encoding and not layout.encoding.startswith("utf"):
-            raise InputError(
-                f"{path.name} is not UTF-8 throughout, so its encoding is unclear. {NO_GUESSES} "
-                "Give --encoding, such as cp1252."
-            )
+            raise unclear_encoding(path.name)
         loaded.encoding, loaded.separator = layout.encoding, layout.separator
         loaded.has_header = layout.header_line is not None
         loaded.skipped += layout.skipped

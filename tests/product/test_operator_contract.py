@@ -27,6 +27,7 @@ JOBS = {
         "project",
         {"private": "age", "target": "ill", "keep": "pay,x", "max_leak": 0.7, "min_cosine": 0.2},
     ),
+    "synthetic": ("synthesize", {"keep": "age,ill", "epsilon": 8, "delta": 1e-6}),
     "sum": ("network sum", NETWORK | {"column": "pay", "bounds": "0,6000"}),
     "histogram": ("network histogram", NETWORK | {"column": "age", "bins": "0,30,60,99"}),
     "sgd": (

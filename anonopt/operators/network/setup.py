@@ -15,10 +15,10 @@ from anonopt.errors import InputError
 from anonopt.operators.network.base import Setting
 from anonopt.operators.network.edges import read_graph
 from anonopt.operators.network.options import MOST_HOPS, MOST_ROWS_PER_USER, StudyOptions
-from anonopt.operators.network.public import check_public
 from anonopt.operators.network.users import Users
 from anonopt.privacy.network.claims import Provenance
 from anonopt.privacy.network.study import Study, Topology
+from anonopt.privacy.separation import check_public
 from anonopt.tables import find_columns
 from anonopt.tables.columns import a_few, folded
 from anonopt.tables.dataset import Dataset
@@ -70,7 +70,11 @@ class NetworkMethod(Method[Own]):
         if (public := data.tables.get("public")) is None:
             return data.frame if options.tune_on_private else None
         columns = [name for role in self.computed_on for name in data.roles[role]]
-        check_public(public, data.frame, columns, data.column("user"))
+        remedy = (
+            "Use a public table of other people. To tune on the private rows, give "
+            "--tune-on-private; ε then excludes the tuning."
+        )
+        check_public(public, data.frame, columns, data.column("user"), remedy)
         return public
 
     def _check_walk(self, options: Own, study: Study) -> None:

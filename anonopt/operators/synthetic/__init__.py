@@ -1,0 +1,1 @@
+"""Synthetic tables under differential privacy: choose marginals, measure them, and fit rows."""
