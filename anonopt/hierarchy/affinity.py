@@ -21,7 +21,8 @@ MOST_VALUES = 200
 #: A level is kept each time the groups have fallen to this share. More levels would fit the classes
 #: more closely, which loses less and makes it easier to tell who is in the table.
 _LEVEL_SHARE = 0.6
-_POWER = 0.6
+#: How far closeness is measured against rows, and not against values; see `linked_groups`.
+_POWER = 0.5
 _MOST_ROWS = 50_000
 _SORTS = 4
 #: As a context for other columns, one with more values than this is cut into a few stretches.

@@ -48,6 +48,11 @@ class OutputOptions(ReadingOptions):
     )
     keep_order: bool = option(False, "Also write in-order.csv, not for publishing.", rare=True)
     out: Path | None = option(None, "The run folder. Default: a new one under runs/.", "DIR")
+    purpose: str | None = option(
+        None, "For the report: what the release is for.", "TEXT", rare=True
+    )
+    recipient: str | None = option(None, "For the report: who is to get it.", "TEXT", rare=True)
+    author: str | None = option(None, "For the report: who made it.", "TEXT", rare=True)
 
 
 class SearchOptions(Options):

@@ -49,6 +49,7 @@ class ClassRequirements:
     exempt:     columns that hold something else, such as noisy values. Not for quasi-identifiers
     averages:   quasi-identifiers that hold the `mean` or the `median` of their row's class
     linked_by:  columns whose pseudonyms show that several rows are one person's
+    undone_by:  unchanged columns that follow from the quasi-identifiers, and part the classes
     """
 
     qi: Sequence[str]
@@ -59,6 +60,7 @@ class ClassRequirements:
     averages: Mapping[str, str] = field(default_factory=dict)
     linked_by: Sequence[str] = ()
     date_format: str | None = None
+    undone_by: Sequence[str] = ()
 
     def guarantee(self) -> Guarantee:
         requirement, k = self.requirement, self.requirement.k
@@ -75,6 +77,11 @@ class ClassRequirements:
             statement += f" Every class also meets: {'; '.join(further)}."
         if (risk := requirement.max_average_risk) is not None:
             statement += f" The average re-identification risk is at most {risk:g}."
+        if self.undone_by:
+            statement += (
+                f" That does not hold once {', '.join(self.undone_by)} is counted too, which "
+                "whoever knows those columns can work out."
+            )
         if self.linked_by:
             statement += (
                 f" That holds for each row alone: the pseudonyms of {', '.join(self.linked_by)} "

@@ -34,6 +34,25 @@ def class_risk(sizes: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
     }
 
 
+def linked_risk(
+    owners: np.ndarray, classes: np.ndarray, rows: np.ndarray, k: int
+) -> dict[str, int]:
+    """How many people there are, and how many share their rows' classes with none or too few.
+
+    Entry i says that `owners[i]` has `rows[i]` rows in `classes[i]`. Two people are alike if they
+    have as many rows in every class, which a sum of 64-bit hashes tells.
+    """
+    owners = pd.factorize(owners)[0]
+    sums = np.zeros(owners.max(initial=-1) + 1, dtype=np.uint64)
+    np.add.at(sums, owners, pd.util.hash_array(classes + 1) * rows.astype(np.uint64))
+    alike = np.unique(sums, return_counts=True)[1]
+    return {
+        "people": len(sums),
+        "unique": int((alike == 1).sum()),
+        "below_k": int(alike[alike < k].sum()),
+    }
+
+
 def average_risk(sizes: np.ndarray, rows: np.ndarray) -> float:
     return float((rows / sizes).sum() / max(rows.sum(), 1))
 
@@ -48,8 +67,19 @@ def homogeneous_share(frame: pd.DataFrame, qi: Sequence[str], column: str) -> fl
 
 
 def homogeneous_rows(counts: ValueCounts, rows: np.ndarray) -> int:
-    """Neither a second spelling of a class's value nor a `*` hides it."""
+    return int(given_away(counts, rows).sum())
+
+
+def given_away(counts: ValueCounts, rows: np.ndarray) -> pd.Series:
+    """By value, the rows of the classes that hold no other, from the most to the fewest.
+
+    Neither a second spelling of a class's value nor a `*` hides it.
+    """
     codes, alike = pd.factorize(meanings(counts.values))
     merged = counts.merged(codes, pd.Series(alike))
     shown = (merged.values != "*").to_numpy()[merged.value]
-    return int(rows[merged.sum_by_class(shown) == 1].sum())
+    alone = shown & (merged.sum_by_class(shown) == 1)[merged.group]
+    totals = tally(merged.value[alone], rows[merged.group[alone]], len(alike))
+    spellings = counts.values.groupby(codes).min()
+    found = pd.Series(totals, index=spellings.to_numpy()).sort_index()
+    return found[found > 0].sort_values(ascending=False, kind="stable")

@@ -47,7 +47,7 @@ class Release:
     """A table or a JSON document, with its guarantee and its evidence.
 
     Published (so free of private values): `table`, `documents`, `guarantee` and `columns`.
-    For the data's owner alone: `plan`, `measures`, `figures`, `warnings` and `attachments`.
+    For the data's owner alone: `plan`, `measures`, `figures`, `warnings`, `alarms`, `attachments`.
 
     table:      the rows to publish, in the input's order and indexed by their position in it;
                 suppressed rows are absent. They are sorted, and the index dropped, on the way out
@@ -60,6 +60,7 @@ class Release:
                 read back from the written files: the table as text, or the documents
     columns:    what was done to each published column, in a few words
     plan:       the transformation, as JSON, with the key `operator` naming whose it is
+    alarms:     findings that are worse than the guarantee makes it sound, and so come before it
     attachments: more files for the run folder: a relative path, and a function that writes it
     """
 
@@ -76,6 +77,7 @@ class Release:
     file: TableFile | None = None
     claims: Sequence[Claim] = ()
     artificial: bool = False
+    alarms: tuple[str, ...] = ()
 
     @property
     def hierarchies(self) -> dict[str, Hierarchy]:

@@ -14,6 +14,7 @@ class Context:
     """
     original:  the input as text; None where its rows are not in memory
     command:   what to type to repeat the run, if anything can
+    request:   the job's purpose, recipient and author, by those words; None where not stated
     """
 
     search: Mapping[str, Any] = field(default_factory=dict)
@@ -22,3 +23,4 @@ class Context:
     source: str | None = None
     command: str | None = None
     job_text: str = ""
+    request: Mapping[str, str | None] = field(default_factory=dict)

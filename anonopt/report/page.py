@@ -17,6 +17,7 @@ from anonopt.release.release import Figure, Release
 from anonopt.report import charts, documents
 from anonopt.report.context import Context
 from anonopt.report.distributions import distributions
+from anonopt.report.readers import in_100, readers
 from anonopt.report.summary import some_points
 from anonopt.report.text import printable
 
@@ -30,9 +31,10 @@ _HEADLINES = {
     "composite": "Verified in parts: each has a guarantee of its own",
     "none": "This release carries no privacy guarantee",
 }
+_AT_RISK = "At risk: people are less hidden than the requirement suggests"
 #: The figures that stand under the verdict: the first few that an operator has.
 _KEY_FIGURES = (
-    *("Highest risk", "Unique rows", "Information loss", "Held-out accuracy"),
+    *("Unique people", "Highest risk", "Unique rows", "Information loss", "Held-out accuracy"),
     *("Leak of", "Balanced accuracy", "Standard error"),
 )
 _TILES = 4
@@ -47,10 +49,15 @@ def release_page(release: Release, context: Context | None = None) -> str:
         )
     columns, sampled = distributions(release, context.original)
     sizes, front = (_find(release.measures, key) for key in ("class_sizes", "front"))
+    counts, attacks = _part_with(release.measures, "hardest_hit"), release.measures.get("attacks")
     return _render(
         "release.html",
         context,
-        headline=_headline(release.guarantee),
+        headline=_AT_RISK if release.alarms else _headline(release.guarantee),
+        counts=counts,
+        attacks=attacks,
+        readers=readers(counts, attacks),
+        in_100=in_100,
         release=release,
         warnings=release.warnings,
         key_figures=_key_figures(release),
@@ -87,9 +94,13 @@ def _key_figures(release: Release) -> list[Figure]:
 
 
 def _find(measures: Mapping[str, Any], key: str) -> Any:
+    return _part_with(measures, key).get(key)
+
+
+def _part_with(measures: Mapping[str, Any], key: str) -> Mapping[str, Any]:
     """A composed operator keeps each part's measures under the part's name."""
     parts = [measures, *(part for part in measures.values() if isinstance(part, Mapping))]
-    return next((part[key] for part in parts if key in part), None)
+    return next((part for part in parts if key in part), {})
 
 
 def _has(value: Any, *keys: str) -> bool:

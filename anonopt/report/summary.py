@@ -15,7 +15,9 @@ _POINT_STYLES = {"k": "", "cost": ".4f", "loss": ".4f", "suppressed": ",", "aver
 
 def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]) -> str:
     guarantee = release.guarantee
-    lines = [f"{'Verified' if guarantee.verified else STATED}: {guarantee.statement}"]
+    verified = "Verified only as far as this" if release.alarms else "Verified"
+    lines = [f"At risk: {alarm}" for alarm in release.alarms]
+    lines.append(f"{verified if guarantee.verified else STATED}: {guarantee.statement}")
     if not guarantee.verified:
         lines += [f"Verified: {part.statement}" for part in guarantee.parts if part.verified]
     if guarantee.not_covered:
@@ -52,10 +54,14 @@ def some_points(points: Sequence[Point], most: int, chosen: int | None = None) -
 def _search_lines(search: Mapping[str, Any]) -> list[str]:
     if not search.get("evaluations"):
         return []
-    ending = ", proven optimal" if search["proven_optimal"] else ""
-    ending = ", ended by Ctrl-C" if search["interrupted"] else ending
+    ending = ", ended by Ctrl-C" if search["interrupted"] else ""
+    best = "proven optimal" if search["proven_optimal"] else "the best found, and not proven best"
     effort = f"{search['evaluations']:,} evaluations in {search['seconds']:.1f} s"
-    return ["", f"Search: {search['method']}, {effort}{ending}."]
+    return [
+        "",
+        f"Search: {search['method']}, {effort}{ending}.",
+        f"Objective: {search['objective']}; {best}.",
+    ]
 
 
 def _aligned(rows: list[tuple[str, ...]]) -> list[str]:

@@ -70,6 +70,7 @@ def _write_evidence(folder: RunFolder, release: Release, context: Context) -> No
         "search": context.search,
         "columns": release.columns,
         "left_out": context.left_out,
+        "alarms": release.alarms,
         "warnings": release.warnings,
     }
     folder.write("result.json", to_json(evidence))

@@ -81,4 +81,7 @@ def report_context(
     left_out: tuple[str, ...] = (),
 ) -> Context:
     source = job.options.table.name if job.options.table else None
-    return Context(search, original, left_out, source, repeating_command(job), job_text(job))
+    request = {name: getattr(job.options, name) for name in ("purpose", "recipient", "author")}
+    return Context(
+        search, original, left_out, source, repeating_command(job), job_text(job), request
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from anonopt.streaming.spill import create, engine
 from anonopt.streaming.spool import Part, Spool
 from anonopt.tables import is_missing
 from anonopt.tables.coded import Coded
-from anonopt.tables.dataset import NEARLY_UNIQUE, Merging
+from anonopt.tables.dataset import NEARLY_UNIQUE, Merging, Stretch
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.utility import accuracy
 
@@ -99,7 +99,12 @@ def merge(
         if at_most > NEARLY_UNIQUE * spool.rows
     }
     sampled = int(np.count_nonzero(distinct.apart))
-    return distinct.columns, Merging(distinct.weight, sampled, cells, values)
+    read = partial(_stretches, spool.parts)
+    return distinct.columns, Merging(distinct.weight, sampled, cells, values, read)
+
+
+def _stretches(parts: Sequence[Part], names: Sequence[str]) -> Iterator[Stretch]:
+    return (Stretch(part.merged_rows(), part.read(names)) for part in parts)
 
 
 def _count(keys: Sequence[str], carried: Sequence[str], sampling: Sampling, part: Part) -> _Counted:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from anonopt.tables.coded import Coded
 from anonopt.tables.needs import Roles
 from anonopt.tables.values import strings
 
@@ -20,6 +22,13 @@ from anonopt.tables.values import strings
 WEIGHT = "\0rows"
 # A column that is carried along and is this nearly unique is probably an identifier.
 NEARLY_UNIQUE = 0.5
+
+
+class Stretch(NamedTuple):
+    """Some rows of a table: the row of the frame that stands for each, and some of their cells."""
+
+    rows: np.ndarray
+    cells: Mapping[str, Coded]
 
 
 @dataclass(frozen=True)
@@ -31,12 +40,14 @@ class Merging:
     carried:  the columns that are published unchanged and that the frame lacks: the cells of
               the sampled rows alone
     values:   how many different values such a column has, unless that is at most half the rows
+    read:     the named columns of the whole table, in order, a stretch at a time
     """
 
     weight: NDArray[np.float64]
     sampled: int
     carried: Mapping[str, pa.Array]
     values: Mapping[str, int]
+    read: Callable[[Sequence[str]], Iterator[Stretch]]
 
 
 @dataclass(frozen=True, eq=False)

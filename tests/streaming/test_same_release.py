@@ -70,7 +70,7 @@ def test_an_identifier_that_is_carried_gets_its_warning(tmp_path, monkeypatch, t
     monkeypatch.setenv("TMPDIR", str(tmp_path / temporary))
     frame = registry().assign(number=np.arange(400) % 390)
     result = assert_same_run(saved(frame, tmp_path), tmp_path, keep="number,patient")
-    assert [w.split(" values")[0] for w in result.warnings] == [
+    assert [w.split(" values")[0] for w in result.warnings if "unchanged" in w] == [
         "number is published unchanged and has 390 different"
     ]
 

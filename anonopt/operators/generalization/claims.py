@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from anonopt.operators.generalization.exposure.wording import undoing_columns
 from anonopt.operators.generalization.measures import percent
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.claims import ClassRequirements
@@ -21,6 +22,7 @@ def class_claim(problem: Problem, measures: Mapping[str, Any]) -> ClassRequireme
         exempt=problem.pseudonyms,
         averages=problem.averages,
         linked_by=[name for name, rows in measures["linked_rows"].items() if rows],
+        undone_by=undoing_columns(measures),
         date_format=problem.date_format,
     )
 

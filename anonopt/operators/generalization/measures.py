@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from anonopt.operators.generalization.averages import class_averages
+from anonopt.operators.generalization.exposure import singling
+from anonopt.operators.generalization.exposure.kept import sample
+from anonopt.operators.generalization.exposure.removed import hardest_hit
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import ValueCounts, people_per_class, tally
-from anonopt.privacy.risk import class_risk, homogeneous_rows
+from anonopt.privacy.risk import class_risk, given_away
 from anonopt.release.release import Figure
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.values import names_nobody
@@ -19,6 +23,13 @@ from anonopt.utility.features import Codes, Mask
 
 DRAWN_ROWS, MOST_DRAWS = 2_500, 4
 MOST_CLASSES_SHOWN = 4
+MOST_VALUES_GIVEN_AWAY = 5
+_RISK_FIGURES = (
+    ("Smallest class", "k", ","),
+    ("Unique rows", "unique_rows", ","),
+    ("Highest risk", "highest_risk", ".1%"),
+    ("Average risk", "average_risk", ".1%"),
+)
 SIZE_BANDS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 
 
@@ -60,6 +71,8 @@ def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
     raw_classes = number_rows((feature.codes for feature in features), len(kept))
     sizes, losses = tally(classes, problem.weight[kept]), _losses(problem, recoded)
     suppressed = rows - int(sizes.sum())
+    sampled_rows, sampled = sample(problem)
+    determined = singling.determined(problem, sampled_rows, sampled)
     measures = {
         "rows": rows,
         "suppressed": suppressed,
@@ -75,6 +88,8 @@ def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
             "after": _rows_by_band(problem, classes, kept),
         },
         "linked_rows": {name: _linked(problem, name, kept) for name in problem.pseudonyms},
+        **singling.singled_out(problem, classes, kept, determined),
+        "hardest_hit": hardest_hit(problem, kept, sampled),
     }
     if problem.target:
         pairs = number_rows([classes, problem.features[problem.target].codes[kept]], len(classes))
@@ -91,25 +106,33 @@ def percent(share: float) -> str:
     return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
-def figures(measures: dict[str, Any]) -> tuple[Figure, ...]:
+def figures(measures: dict[str, Any], objective: Collection[str]) -> tuple[Figure, ...]:
     before, rows, suppressed = measures["before"], measures["rows"], measures["suppressed"]
-
-    def compared(label: str, key: str, style: str) -> Figure:
-        return Figure(label, format(measures[key], style), format(before[key], style))
 
     lines = [
         Figure("Rows", f"{rows - suppressed:,}", f"{rows:,}"),
         Figure("Rows suppressed", f"{suppressed:,} ({suppressed / rows:.1%})"),
-        compared("Smallest class", "k", ","),
-        compared("Unique rows", "unique_rows", ","),
-        compared("Highest risk", "highest_risk", ".1%"),
-        compared("Average risk", "average_risk", ".1%"),
     ]
+    for name, risk in measures["linked_people"].items():
+        label = f"Unique people, by the rows that {name} links"
+        lines.append(Figure(label, f"{risk['unique']:,} of {risk['people']:,}"))
+    worst, suffix = measures, ""
+    if measures["determined"] and measures["determined"]["classes"] > measures["classes"]:
+        worst = measures["determined"]
+        suffix = f", with {', '.join(worst['columns'])}"
+    for label, key, style in _RISK_FIGURES:
+        lines.append(Figure(label + suffix, format(worst[key], style), format(before[key], style)))
     for name, share in measures["homogeneous"].items():
         label = f"Rows whose class gives away {name}"
         lines.append(Figure(label, percent(share), percent(before["homogeneous"][name])))
+        for value, count in measures["given_away"][name].items():
+            lines.append(Figure(f"  as {value[:60]}", percent(count / (rows - suppressed))))
     lines.append(Figure("Information loss", f"{measures['loss']:.4f}", "0"))
     lines.append(Figure("Cosine utility", f"{measures['cosine']:.4f}", "1"))
+    if "discernibility" in objective:
+        lines.append(Figure("Discernibility", f"{measures['discernibility']:,}"))
+    if "classification" in objective:
+        lines.append(Figure("Classification metric", f"{measures['classification']:.4f}"))
     if "prediction" in measures:
         lines += _accuracy_figures(measures["prediction"])
     return tuple(lines)
@@ -156,12 +179,12 @@ def _linked(problem: Problem, name: str, kept: Mask) -> int:
 def _exposure(problem: Problem, classes: np.ndarray, kept: Mask) -> dict[str, Any]:
     sizes, rows = _class_sizes(problem, classes, kept)
 
-    def homogeneous(name: str) -> float:
-        counts = ValueCounts.of(classes, problem.frame[name][kept])
-        return homogeneous_rows(counts, rows) / max(int(rows.sum()), 1)
-
-    told = dict.fromkeys([*problem.sensitive, *filter(None, [problem.target])])
-    return class_risk(sizes, rows) | {"homogeneous": {name: homogeneous(name) for name in told}}
+    total, shares, values = max(int(rows.sum()), 1), {}, {}
+    for name in dict.fromkeys([*problem.sensitive, *filter(None, [problem.target])]):
+        told = given_away(ValueCounts.of(classes, problem.frame[name][kept]), rows)
+        shares[name] = int(told.sum()) / total
+        values[name] = told.head(MOST_VALUES_GIVEN_AWAY).to_dict()
+    return class_risk(sizes, rows) | {"homogeneous": shares, "given_away": values}
 
 
 def _accuracy_figures(report: dict[str, Any]) -> list[Figure]:

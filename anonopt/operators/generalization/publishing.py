@@ -14,7 +14,8 @@ from anonopt.hierarchy.files import file_stem
 from anonopt.operators.generalization.averages import class_averages
 from anonopt.operators.generalization.claims import class_claim, guarantee
 from anonopt.operators.generalization.columns import Column
-from anonopt.operators.generalization.labelling import Recoded
+from anonopt.operators.generalization.exposure import wording
+from anonopt.operators.generalization.labelling import Labels, Recoded
 from anonopt.operators.generalization.measures import figures, measure, percent
 from anonopt.operators.generalization.naming import labels_claim
 from anonopt.operators.generalization.plan import written_plan
@@ -26,7 +27,7 @@ from anonopt.release.release import Release
 from anonopt.tables.dataset import NEARLY_UNIQUE
 from anonopt.tables.values import is_missing, names_nobody, plain_ids, strings
 
-# Above this loss, or below this many classes, the owner is told that little is left.
+# Above this loss, the owner is told that little is left.
 NEARLY_ALL_LOST = 0.8
 LEAST_ROWS_TO_TELL = 20
 
@@ -64,8 +65,9 @@ def make_release(
         columns={name: treatments.get(name) or _role(problem, name) for name in problem.published},
         plan=written_plan(problem, recoding, notes, key_check(key) if key else None),
         measures=measures,
-        figures=figures(measures),
-        warnings=(*input_warnings(problem), *_warnings(problem, measures)),
+        figures=figures(measures, problem.objective),
+        warnings=(*input_warnings(problem), *_warnings(problem, recoded, measures)),
+        alarms=tuple(wording.alarms(problem.requirement.k, measures)),
         attachments={
             f"hierarchies/{file_stem(name)}.csv": partial(write_hierarchy, hierarchy)
             for name, hierarchy in problem.hierarchies.items()
@@ -159,27 +161,31 @@ def _role(problem: Problem, name: str) -> str:
     return f"{' and '.join(roles) or 'kept'}, unchanged"
 
 
-def _warnings(problem: Problem, measures: Mapping[str, Any]) -> list[str]:
-    warnings = []
-    if (
-        measures["loss"] >= NEARLY_ALL_LOST
-        or measures["classes"] == 1 < measures["before"]["classes"]
-    ):
+def _is_wiped_out(problem: Problem, name: str, labels: Labels) -> bool:
+    return len(labels.texts) == 1 and labels.covered[0] > 1 and name not in problem.averages
+
+
+def _warnings(problem: Problem, recoded: Recoded, measures: Mapping[str, Any]) -> list[str]:
+    warnings = wording.warnings(problem.qi, measures)
+    wiped = [name for name, own in recoded.labels.items() if _is_wiped_out(problem, name, own)]
+    if measures["loss"] >= NEARLY_ALL_LOST:
         warnings.append(
             f"Almost nothing is left of the quasi-identifiers (loss {measures['loss']:.2f}). "
             "Name fewer of them, lower k, or try the recoding 'local'."
         )
-    for name, rows in measures["linked_rows"].items():
-        if rows:
-            warnings.append(
-                f"{rows:,} published rows share their pseudonym of {name} with another. Taken "
-                "together, such rows can single someone out, whatever k is."
-            )
+    elif wiped:
+        warnings.append(
+            f"Nothing is left of {', '.join(wiped)}: every row has the same label. To keep a "
+            "column's detail, raise its --weights, lower k, or name fewer quasi-identifiers."
+        )
     modelled = {model.column for model in problem.requirement.models}
     for name in problem.sensitive:
         if name not in modelled and (share := measures["homogeneous"][name]) > 0:
+            values = measures["given_away"][name].items()
+            listed = ", ".join(f"{value[:60]!r} for {rows:,}" for value, rows in values)
             warnings.append(
-                f"{percent(share)} of the published rows are in classes that give away {name}. "
+                f"{percent(share)} of the published rows are in classes that give away {name} "
+                f"({listed}). "
                 "To prevent that, require l-diversity or t-closeness."
             )
     return warnings

@@ -1,0 +1,52 @@
+"""The cells of the columns that are published unchanged, whether in memory or on disk."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+
+from anonopt.errors import InputError
+from anonopt.operators.generalization.averages import positions
+from anonopt.operators.generalization.problem import Problem
+from anonopt.privacy.dependence import sampled_positions
+from anonopt.tables.coded import Coded
+from anonopt.tables.dataset import Stretch
+from anonopt.tables.values import strings
+from anonopt.utility.features import Feature, Floats
+
+
+def unchanged_columns(problem: Problem) -> list[str]:
+    return [name for name in problem.published if name not in (*problem.qi, *problem.pseudonyms)]
+
+
+def stretches(problem: Problem, names: Sequence[str]) -> Iterator[Stretch]:
+    """Every row of the table, a stretch at a time."""
+    if problem.merging:
+        yield from problem.merging.read(names)
+        return
+    features = (problem.features[name] for name in names)
+    cells = (Coded(own.codes, strings(own.values)) for own in features)
+    yield Stretch(np.arange(len(problem.frame)), dict(zip(names, cells, strict=True)))
+
+
+def sample(problem: Problem) -> tuple[np.ndarray, dict[str, Feature]]:
+    """Rows at random: the row of the frame that stands for each, and their unchanged cells."""
+    names, chosen = unchanged_columns(problem), sampled_positions(problem.total)
+    first, rows, cells = 0, [], []
+    for stretch in stretches(problem, names) if names else ():
+        among = chosen[(first <= chosen) & (chosen < first + len(stretch.rows))] - first
+        rows.append(stretch.rows[among])
+        cells.append([stretch.cells[name].take(among).texts() for name in names])
+        first += len(stretch.rows)
+    features = (Feature.of(pa.concat_arrays(own)) for own in zip(*cells, strict=True))
+    return np.concatenate(rows or [chosen[:0]]), dict(zip(names, features, strict=True))
+
+
+def numbers_of(problem: Problem, name: str, values: list[str]) -> Floats | None:
+    """Each value's number or day, in a column that has them."""
+    with suppress(InputError):
+        return positions(name, values, problem.date_format)[0]
+    return None

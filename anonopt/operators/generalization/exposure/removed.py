@@ -1,0 +1,93 @@
+"""Which groups of people suppression hit hardest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from anonopt.operators.generalization.exposure.kept import numbers_of, stretches
+from anonopt.operators.generalization.problem import Problem
+from anonopt.privacy.counts import tally
+from anonopt.tables import encode
+from anonopt.utility.features import Feature, Mask
+
+MOST_GROUPS = 5
+#: An unchanged column with more values than this is not searched for groups.
+_MOST_KEPT_VALUES = 200
+#: A group is hit hard if it loses this many times the table's share of rows...
+_LEAST_RATIO = 3
+#: ...and the log-likelihood ratio for that passes this, plus the log of the groups tried.
+_LEAST_EVIDENCE = 4
+
+
+class _Counts(NamedTuple):
+    """Per value of one column, its rows and how many of them were removed."""
+
+    values: list[str]
+    rows: np.ndarray
+    removed: np.ndarray
+
+
+def hardest_hit(
+    problem: Problem, kept: Mask, sampled: Mapping[str, Feature]
+) -> list[dict[str, Any]]:
+    """For each column its worst group, if any was hit hard: a value, or one end of the order."""
+    if kept.all():
+        return []
+    share = problem.weight[~kept].sum() / problem.total
+    found: list[tuple[float, int, dict[str, Any]]] = []
+    for name, counts in _by_value(problem, kept, sampled):
+        if worst := _worst_group(counts, numbers_of(problem, name, counts.values), share):
+            evidence, group = worst
+            text = f"{name} {group['relation']} {group['value'] or 'blank'}"
+            found.append((-evidence, len(found), {"column": name, **group, "text": text}))
+    return [group for *_, group in sorted(found)[:MOST_GROUPS]]
+
+
+def _by_value(
+    problem: Problem, kept: Mask, sampled: Mapping[str, Feature]
+) -> Iterator[tuple[str, _Counts]]:
+    for column in problem.columns:
+        own = column.feature
+        removed = tally(own.codes[~kept], problem.weight[~kept], len(own.values))
+        yield column.name, _Counts(own.values, own.counts, removed)
+    names = [name for name, own in sampled.items() if len(own.values) <= _MOST_KEPT_VALUES]
+    tallies: dict[str, list[pd.DataFrame]] = {name: [] for name in names}
+    for rows, cells in stretches(problem, names) if names else ():
+        for name, column_cells in cells.items():
+            codes, values = column_cells.codes, column_cells.values.to_pylist()
+            both = [tally(own, length=len(values)) for own in (codes, codes[~kept[rows]])]
+            tallies[name].append(pd.DataFrame(np.transpose(both), index=values))
+    for name, parts in tallies.items():
+        total = pd.concat(parts).groupby(level=0).sum()
+        values = encode(total.index[total[0] > 0])[1]
+        yield name, _Counts(values, *total.loc[values].to_numpy().T)
+
+
+def _worst_group(
+    counts: _Counts, numbers: np.ndarray | None, share: float
+) -> tuple[float, dict[str, Any]] | None:
+    kinds = [("is", np.arange(len(counts.values)), counts.rows, counts.removed)]
+    if numbers is not None:
+        rising = np.argsort(numbers, kind="stable")[: np.count_nonzero(~np.isnan(numbers))]
+        for relation, order in (("is at most", rising), ("is at least", rising[::-1])):
+            sums = np.cumsum(counts.rows[order]), np.cumsum(counts.removed[order])
+            kinds.append((relation, order, *sums))
+    best, least = None, _LEAST_EVIDENCE + np.log(len(counts.values))
+    for relation, codes, rows, removed in kinds:
+        evidence = _excess(removed, rows * share) + _excess(rows - removed, rows * (1 - share))
+        is_hard = removed >= rows * min(_LEAST_RATIO * share, (1 + share) / 2)
+        place = int(np.argmax(np.where(is_hard, evidence, 0)))
+        if is_hard[place] and evidence[place] > least:
+            least = float(evidence[place])
+            group = {"relation": relation, "value": counts.values[codes[place]]}
+            best = least, group | {"rows": int(rows[place]), "removed": int(removed[place])}
+    return best
+
+
+def _excess(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """One term of a log-likelihood ratio; 0 where nothing was found."""
+    return found * np.log(np.maximum(found, 1) / expected)

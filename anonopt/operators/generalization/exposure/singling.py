@@ -1,0 +1,97 @@
+"""Who is unique after all: by kept columns that follow from the others, or by linked rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anonopt.operators.generalization.exposure.kept import numbers_of, stretches
+from anonopt.operators.generalization.problem import Problem
+from anonopt.privacy.counts import people_per_class, tally
+from anonopt.privacy.dependence import Cells, determined_columns
+from anonopt.privacy.risk import class_risk, linked_risk
+from anonopt.tables.distinct import first_rows, number_rows
+from anonopt.tables.values import names_nobody
+from anonopt.utility.features import Feature, Mask
+
+
+def determined(
+    problem: Problem, rows: np.ndarray, kept_cells: Mapping[str, Feature]
+) -> dict[str, tuple[str, ...]]:
+    """From a sample: the unchanged columns that follow from quasi-identifiers, and from which."""
+    if not kept_cells:
+        return {}
+    among = np.arange(len(rows))
+    if people := problem.people():
+        is_nobody = names_nobody(people.values)[people.codes[rows]]
+        among = among[~pd.Series(people.codes[rows]).duplicated().to_numpy() | is_nobody]
+
+    def cells(name: str, feature: Feature, places: np.ndarray) -> Cells:
+        used, codes = np.unique(feature.codes[places], return_inverse=True)
+        if feature.numbers is not None:
+            numbers = feature.numbers[used]
+        elif (numbers := numbers_of(problem, name, [feature.values[n] for n in used])) is None:
+            return Cells(codes)
+        return Cells(np.argsort(np.argsort(numbers, kind="stable"))[codes], numbers[codes])
+
+    qi = {c.name: cells(c.name, c.feature, rows[among]) for c in problem.columns}
+    return determined_columns(qi, {n: cells(n, own, among) for n, own in kept_cells.items()})
+
+
+def singled_out(
+    problem: Problem, classes: np.ndarray, kept: Mask, columns: Mapping[str, Sequence[str]]
+) -> dict[str, Any]:
+    """The risk with the determined `columns` counted, and each pseudonym's by its rows together."""
+    found: dict[str, Any] = {"determined": None, "linked_people": {}}
+    rows, weight, k = np.flatnonzero(kept), problem.weight[kept], problem.requirement.k
+    if columns:
+        rows, classes, weight = _parted(problem, classes, kept, list(columns))
+        sizes = counts = tally(classes, weight)
+        if problem.person:
+            sizes = people_per_class(classes, problem.frame[problem.person].iloc[rows])
+        found["determined"] = {
+            "columns": {name: list(sources) for name, sources in columns.items()},
+            **class_risk(sizes, counts),
+            "rows_below_k": int(counts[sizes < k].sum()),
+        }
+    for name in problem.pseudonyms:
+        ids = problem.features[name]
+        known = ~names_nobody(ids.values)[ids.codes[rows]]
+        owners = ids.codes[rows][known]
+        if (tally(owners, weight[known]) > 1).any():
+            found["linked_people"][name] = linked_risk(owners, classes[known], weight[known], k)
+    return found
+
+
+def _parted(
+    problem: Problem, classes: np.ndarray, kept: Mask, names: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The published rows, merged where all that counts is equal: a frame row, a class, a weight."""
+    ids = [problem.features[name].codes[kept] for name in problem.pseudonyms]
+    if people := problem.people():
+        ids.append(people.codes[kept])
+    units = number_rows([classes, *ids], len(classes))
+    unit_of_row, firsts = np.full(len(kept), -1), first_rows(units)
+    unit_of_row[kept] = units
+    counts: list[pd.Series] = []
+    for rows, cells in stretches(problem, names):
+        # Stretches each have their own codes, so values are told apart by 64 bits of hash.
+        keys = np.zeros(len(rows), dtype=np.uint64)
+        for column in cells.values():
+            values = pd.util.hash_array(column.values.to_numpy(zero_copy_only=False))
+            keys = pd.util.hash_array(keys + values[column.codes])
+        pairs = pd.DataFrame({"unit": unit_of_row[rows], "key": keys})[kept[rows]]
+        counts.append(pairs.value_counts(sort=False))
+        if sum(map(len, counts[1:])) > len(counts[0]):
+            counts = [_summed(counts)]
+    total = _summed(counts)
+    first = firsts[total.index.get_level_values("unit")]
+    parted = number_rows([classes[first], total.index.codes[1]], len(first))
+    return np.flatnonzero(kept)[first], parted, total.to_numpy()
+
+
+def _summed(counts: Sequence[pd.Series]) -> pd.Series:
+    return pd.concat(counts).groupby(level=["unit", "key"], sort=False).sum()

@@ -1,0 +1,73 @@
+"""The exact counts in words, for the data's owner."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+#: Below this share of a group, what suppression took from it is in the report and is no warning.
+_WARNED_SHARE = 0.25
+
+
+def undoing_columns(measures: Mapping[str, Any]) -> list[str]:
+    """The determined columns, if some row falls below k once they are counted."""
+    found = measures["determined"]
+    return list(found["columns"]) if found and found["rows_below_k"] else []
+
+
+def alarms(k: int, measures: Mapping[str, Any]) -> list[str]:
+    """What is worse than the guarantee makes it sound."""
+    found = []
+    if names := undoing_columns(measures):
+        risk = measures["determined"]
+        found.append(
+            f"With {', '.join(names)} counted, k is {risk['k']:,}, not {k:,}: "
+            f"{risk['unique_rows']:,} rows are unique, and {risk['rows_below_k']:,} are in classes "
+            f"of fewer than {k:,}."
+        )
+    for name, risk in measures["linked_people"].items():
+        if risk["below_k"]:
+            found.append(
+                f"{risk['unique']:,} of {risk['people']:,} people are unique by their rows "
+                f"together, which the pseudonyms of {name} link, and {risk['below_k']:,} are in "
+                f"groups of fewer than {k:,}."
+            )
+    return found
+
+
+def warnings(qi: Sequence[str], measures: Mapping[str, Any]) -> list[str]:
+    """The causes of the alarms and how to mend them, and whom suppression hit."""
+    found = []
+    if names := undoing_columns(measures):
+        risk = measures["determined"]
+        rules = (
+            f"{name} follows from {' and '.join(own)}" for name, own in risk["columns"].items()
+        )
+        found.append(
+            f"{'; '.join(rules)}, exactly or nearly. Published unchanged, that undoes the labels: "
+            f"k is {risk['k']:,}, and {risk['unique_rows']:,} rows are unique. Use --qi "
+            f"{shlex.quote(','.join([*qi, *names]))} and give {', '.join(names)} no other role, or "
+            "publish less."
+        )
+    for name, risk in measures["linked_people"].items():
+        found.append(
+            f"{measures['linked_rows'][name]:,} published rows share their pseudonym of {name} "
+            f"with another. By such rows together {risk['unique']:,} people are unique, whatever k "
+            f"is. Name {name} with --person and not with --pseudonyms, or publish one row for each."
+        )
+    return found + _skew(measures)
+
+
+def _skew(measures: Mapping[str, Any]) -> list[str]:
+    groups = [
+        f"{group['removed']:,} of the {group['rows']:,} rows where {group['text']}"
+        for group in measures["hardest_hit"]
+        if group["removed"] >= _WARNED_SHARE * group["rows"]
+    ]
+    if not groups:
+        return []
+    return [
+        f"Suppression is skewed: it removes {'; '.join(groups)}. An analysis of the release will "
+        "be biased against those groups. Lower --max-suppression to keep them."
+    ]

@@ -1,0 +1,163 @@
+"""Which columns follow, or nearly follow, from the quasi-identifiers.
+
+Where the quasi-identifiers are unique, every column is a function of them. So a rule counts only if
+it holds between rows: those that agree in one or two of the quasi-identifiers, or in all; those
+that are neighbours in one; or all rows, by a sum or a product of the numbers and dates.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from anonopt.tables.distinct import number_rows
+
+#: A rule is looked for in this many rows.
+SAMPLED_ROWS = 20_000
+#: Pairs of like rows may disagree this often, against pairs at random: about one row in ten is off.
+_MOST_DISAGREEMENT = 0.2
+#: Two numbers agree if they are this near, against the mean distance between two of the column's.
+_NEAR = 0.2
+#: A formula must bring nine rows in ten this near, against their distance from the median.
+_FORMULA_ERROR = 0.1
+#: The chance that a table with no such column is said to have one.
+_FALSE_ALARM = 0.05
+_LEAST_PAIRED_SHARE = 0.25
+_MOST_PAIRED_COLUMNS = 24
+_SCREENED_PAIRS, _FITTED_ROWS = 200, 2_000
+
+
+class Cells(NamedTuple):
+    """A column's codes, in an order that puts like values near, and its numbers if it has any."""
+
+    codes: np.ndarray
+    numbers: np.ndarray | None = None
+
+
+def sampled_positions(rows: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).choice(rows, min(rows, SAMPLED_ROWS), replace=False))
+
+
+def determined_columns(
+    qi: Mapping[str, Cells], others: Mapping[str, Cells]
+) -> dict[str, tuple[str, ...]]:
+    """Those of `others` that the quasi-identifiers determine, each with the ones that it needs.
+
+    Give one row for each person: a person's own rows agree in much that no rule explains.
+    """
+    if not qi or not others:
+        return {}
+    rng, rows = np.random.default_rng(0), len(next(iter(qi.values())).codes)
+    # A file may be sorted by the very column that is in question.
+    order = rng.permutation(rows)
+    qi, others = (_taken(columns, order) for columns in (qi, others))
+    found = {name: own for name, cells in others.items() if (own := _by_formula(qi, cells))}
+    views, subsets = _Views(others, rng), _subsets(qi)
+    chance = _FALSE_ALARM / (len(subsets) * len(others))
+    for subset in subsets:
+        for one, other in _like_pairs([qi[name].codes for name in subset]):
+            for name in views.agreeing(one, other, chance):
+                if len(subset) < len(found.get(name, [*qi, name])):
+                    found[name] = subset
+    return {name: found[name] for name in others if name in found}
+
+
+def _taken(columns: Mapping[str, Cells], rows: np.ndarray) -> dict[str, Cells]:
+    return {
+        name: Cells(codes[rows], None if numbers is None else numbers[rows])
+        for name, (codes, numbers) in columns.items()
+    }
+
+
+def _subsets(qi: Mapping[str, Cells]) -> list[tuple[str, ...]]:
+    widest = sorted(qi, key=lambda name: -int(qi[name].codes.max()))[:_MOST_PAIRED_COLUMNS]
+    pairs = combinations([name for name in qi if name in widest], 2)
+    return list(dict.fromkeys([*combinations(qi, 1), *pairs, tuple(qi)]))
+
+
+def _like_pairs(columns: list[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Rows that are equal in these columns, if enough are; and for one column, its neighbours."""
+    keys = columns[0] if len(columns) == 1 else number_rows(columns, len(columns[0]))
+    order = np.argsort(keys, kind="stable")
+    is_equal = np.diff(keys[order]) == 0
+    if is_equal.sum() >= _LEAST_PAIRED_SHARE * len(keys):
+        yield order[:-1][is_equal], order[1:][is_equal]
+    if len(columns) == 1 and len(keys) > 1:
+        yield order[:-1], order[1:]
+
+
+class _Views:
+    """Each column as codes, which agree if they are equal, and as numbers, which agree if near."""
+
+    def __init__(self, columns: Mapping[str, Cells], rng: np.random.Generator) -> None:
+        views = [(name, cells.codes.astype(float), 0.0) for name, cells in columns.items()]
+        for name, (_, numbers) in columns.items():
+            if numbers is not None and len(known := _scaled(numbers)[~np.isnan(numbers)]) > 1:
+                near = _NEAR * np.abs(np.diff(known)).mean()
+                views.append((name, np.nan_to_num(_scaled(numbers), nan=9.0), near))
+        self.names, self.rng = [view[0] for view in views], rng
+        self.cells = np.array([view[1] for view in views])
+        self.near = np.array([view[2] for view in views])
+
+    def agreeing(self, one: np.ndarray, other: np.ndarray, chance: float) -> Iterator[str]:
+        """The columns in which these pairs of rows agree, far more than any two of those rows."""
+        from scipy.special import bdtr  # Here, so that a run with no kept column starts sooner.
+
+        few, every = self.rng.permutation(len(one))[:_SCREENED_PAIRS], np.arange(len(self.names))
+        unlike = self._unlike(every, one[few], other[few])
+        hopeful = every[unlike <= self._unlike(every, one[few], np.roll(other[few], 1)) / 2 + 3]
+        rounds = 1 + 10 * _SCREENED_PAIRS // len(one)
+        strangers = np.concatenate([self.rng.permutation(other) for _ in range(rounds)])
+        for view in hopeful:
+            unlike = self._unlike(view[None], one, other)[0]
+            expected = self._unlike(view[None], np.tile(one, rounds), strangers)[0] / rounds
+            is_unlikely = bdtr(unlike, len(one), expected / len(one)) <= chance
+            if unlike <= _MOST_DISAGREEMENT * expected and is_unlikely:
+                yield self.names[view]
+
+    def _unlike(self, views: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        gaps = np.abs(self.cells[np.ix_(views, one)] - self.cells[np.ix_(views, other)])
+        return (gaps > self.near[views, None]).sum(axis=1)
+
+
+def _scaled(numbers: np.ndarray) -> np.ndarray:
+    """From -1 to 1, so that no difference or square overflows."""
+    return numbers / max(np.nanmax(np.abs(numbers), initial=0), 1e-300)
+
+
+def _by_formula(qi: Mapping[str, Cells], cells: Cells) -> tuple[str, ...]:
+    """The terms of a sum that gives the column, as of a stay; or of a product, as of a BMI."""
+    if cells.numbers is None:
+        return ()
+    result = cells.numbers[:_FITTED_ROWS]
+    terms = {
+        name: own.numbers[:_FITTED_ROWS]
+        for name, own in qi.items()
+        if own.numbers is not None and np.isnan(own.numbers[:_FITTED_ROWS]).mean() < 0.5
+    }
+    factors = {name: np.log(own) for name, own in terms.items() if not (own <= 0).any()}
+    is_positive = not (result <= 0).any()
+    return _fitted(terms, result) or (_fitted(factors, np.log(result)) if is_positive else ())
+
+
+def _fitted(terms: Mapping[str, np.ndarray], result: np.ndarray) -> tuple[str, ...]:
+    table = np.column_stack([_scaled(own) for own in (*terms.values(), result)])
+    table = table[~np.isnan(table).any(axis=1)]
+    if not terms or len(table) < 2 * len(terms) + 2:
+        return ()
+    table -= np.median(table, axis=0)
+    design, result = np.column_stack([table[:, :-1], np.ones(len(table))]), table[:, -1]
+    is_used = np.ones(len(table), dtype=bool)
+    for _ in range(4):  # Fitted again without the worst rows, so that a few typing errors pass.
+        slopes = np.linalg.lstsq(design[is_used], result[is_used])[0]
+        errors = np.abs(result - design @ slopes)
+        is_used = errors <= np.quantile(errors, 0.85, method="higher")
+    error, spread = np.quantile([errors, np.abs(result)], 0.9, axis=1, method="higher")
+    if not error < _FORMULA_ERROR * spread:
+        return ()
+    parts = np.abs(slopes[:-1]) * table[:, :-1].std(axis=0)
+    least = _FORMULA_ERROR * min(spread, parts.max())
+    return tuple(name for name, part in zip(terms, parts, strict=True) if part > least)

@@ -1,0 +1,142 @@
+"""What three kinds of reader could learn of a table's people, before and after, in plain words."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+MOST_SECRETS = 3
+_NOT_ATTACKED = "That was not measured; --attack does it."
+
+
+@dataclass(frozen=True)
+class Chance:
+    """One pair of bars, as shares from 0 to 1. An attack has no `before`."""
+
+    what: str
+    before: float | None
+    after: float
+
+
+@dataclass(frozen=True)
+class Reader:
+    name: str
+    has: str
+    sentences: list[str]
+    chances: list[Chance]
+
+
+def in_100(share: float) -> str:
+    """Rounding must not turn a few people into none, nor nearly all into all."""
+    if 0 < share < 0.01:
+        return "under 1"
+    return "over 99" if 0.99 < share < 1 else f"{100 * share:.0f}"
+
+
+def readers(measures: Mapping[str, Any] | None, attacks: Mapping[str, Any] | None) -> list[Reader]:
+    """`measures` are a generalization's exact counts. With neither, there is no account."""
+    if not measures and not attacks:
+        return []
+    found = [
+        Reader("A stranger", "has the published table, and nothing else", [], []),
+        Reader("An acquaintance", "also knows a few facts about one person", [], []),
+        Reader("Someone with a register", "also has those facts about everyone, by name", [], []),
+    ]
+    if measures:
+        _counted(*found, measures=measures)
+    if attacks:
+        _attacked(*found, attacks=attacks)
+    else:
+        found[1].sentences.append(f"Can they tell that the person is in the table? {_NOT_ATTACKED}")
+    return [reader for reader in found if reader.sentences]
+
+
+def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
+    stranger, acquaintance, register = three
+    before, rows = measures["before"], measures["rows"]
+    after, published = measures["determined"] or measures, rows - measures["suppressed"]
+    facts = ", ".join([*measures["column_loss"], *after.get("columns", ())])
+
+    unique = before["unique_rows"] / rows, after["unique_rows"] / published
+    stranger.chances.append(Chance("sees a row that is one of a kind", *unique))
+    stranger.sentences.append(
+        f"Before, {_count(before['unique_rows'], 'row was', 'rows were')} one of a kind in "
+        f"{facts}. Now {_count(after['unique_rows'], 'row is', 'rows are')}."
+    )
+    for name, risk in measures["linked_people"].items():
+        share = risk["unique"] / risk["people"]
+        stranger.chances.append(
+            Chance(f"sees a history that is one of a kind ({name})", None, share)
+        )
+        stranger.sentences.append(
+            f"The pseudonyms of {name} link each person's rows, and by those together "
+            f"{risk['unique']:,} of {risk['people']:,} people are one of a kind."
+        )
+
+    risks = before["highest_risk"], after["highest_risk"]
+    acquaintance.chances.append(Chance("picks the most exposed person's row", *risks))
+    acquaintance.sentences.append(
+        f"Knowing that someone is in the table, and their {', '.join(measures['column_loss'])}, "
+        f"they could at worst {_narrow(before['k'])}. Now they can at worst {_narrow(after['k'])}."
+    )
+    for name, share in list(measures["homogeneous"].items())[:MOST_SECRETS]:
+        was, values = before["homogeneous"][name], measures["given_away"][name]
+        acquaintance.chances.append(Chance(f"learns {name} for certain", was, share))
+        sentence = f"They learn {name} for certain of {in_100(share)} in 100 people"
+        sentence += f" (before: {in_100(was)})"
+        if values:
+            listed = (f"“{value[:60]}” of {count:,}" for value, count in values.items())
+            sentence += f", since all who look alike share it: {', '.join(listed)}"
+        if after["classes"] > measures["classes"]:
+            sentence += f". With {', '.join(after['columns'])} they may learn it of more"
+        acquaintance.sentences.append(sentence + ".")
+
+    matched = before["average_risk"], after["average_risk"]
+    register.chances.append(Chance("puts the right name on a row", *matched))
+    register.sentences.append(
+        f"Matching the names of the people in the table to its rows, they could expect to get "
+        f"{in_100(matched[0])} in 100 right. Now they can expect {in_100(matched[1])} in 100, and "
+        + (
+            "are certain of the rows that are one of a kind."
+            if after["unique_rows"]
+            else "must guess."
+        )
+    )
+
+
+def _attacked(*three: Reader, attacks: Mapping[str, Any]) -> None:
+    stranger, acquaintance, register = three
+    members = attacks["members"]
+    if (deduced := attacks["records_deduced"]) is not None:
+        stranger.chances.append(Chance("works out an exact record", None, deduced / members))
+        stranger.sentences.append(
+            f"Our attack worked out the exact record of {deduced:,} of {members:,} people from "
+            "the labels alone."
+        )
+    for reader, auc in (
+        (acquaintance, attacks["membership_auc"]),
+        (register, attacks["register_auc"]),
+    ):
+        if auc is not None:
+            reader.chances.append(Chance("tells who is in the table (50 is a guess)", None, auc))
+            reader.sentences.append(
+                "Given one person who is in the table and one who is not, our attack told which "
+                f"was which {in_100(auc)} times in 100. A coin would do it 50 times."
+            )
+    for name, own in list(attacks["inference"].items())[:MOST_SECRETS]:
+        acquaintance.sentences.append(
+            f"It guessed {name} for {in_100(own['members'])} in 100 people who are in the table, "
+            f"and {in_100(own['others'])} in 100 who are not. Only the difference comes from "
+            "being in it."
+        )
+    if (proven := attacks["members_proven"]) is not None:
+        register.sentences.append(f"It proved that {proven:,} of {members:,} people are in it.")
+
+
+def _count(count: int, one: str, many: str) -> str:
+    return f"{count:,} {many}" if count > 1 else f"{'one' if count else 'no'} {one}"
+
+
+def _narrow(k: int) -> str:
+    return "find the very row" if k == 1 else f"narrow it down to one of {k:,}"

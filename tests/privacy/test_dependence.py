@@ -1,0 +1,74 @@
+"""Columns that follow from the quasi-identifiers are found, and others are not."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from anonopt.datasets import load_adult
+from anonopt.privacy.dependence import Cells, determined_columns
+from anonopt.utility.features import Feature
+
+
+def numbers(values):
+    return Cells(np.unique(values, return_inverse=True)[1], np.asarray(values, dtype=float))
+
+
+def codes(values):
+    return Cells(np.unique(values, return_inverse=True)[1])
+
+
+@pytest.mark.parametrize("rows", [200, 5000])
+def test_each_kind_of_rule_is_found_with_its_columns(rows):
+    rng = np.random.default_rng(0)
+    born, start = rng.integers(25_000, size=rows), rng.integers(1000, size=rows)
+    stay, zips = rng.integers(1, 30, rows), rng.integers(100_000, size=rows)
+    height, weight = rng.normal(1.7, 0.1, rows).round(2), rng.normal(75, 12, rows).round()
+    region, sex = rng.integers(6, size=rows), rng.integers(2, size=rows)
+    measured = {"born": born, "in": start, "out": start + stay, "height": height, "kg": weight}
+    qi = {name: numbers(own) for name, own in measured.items()}
+    qi |= {"zip": codes(zips), "region": codes(region), "sex": codes(sex)}
+    others = {
+        "stay": numbers(stay),
+        "mistyped stay": numbers(np.where(rng.random(rows) < 0.05, 99, stay)),
+        "age": numbers((30_000 - born) // 365),
+        "bmi": numbers((weight / height**2).round(1)),
+        "state": codes(zips // 10_000),
+        "stratum": codes(rng.permutation(12)[2 * region + sex]),
+        "noisy weight": numbers(rng.permutation(6)[region] + rng.normal(0, 0.02, rows)),
+        "related": numbers(weight + rng.normal(0, 6, rows)),
+        "unrelated": numbers(rng.normal(size=rows)),
+        "mostly no": codes(rng.random(rows) < 0.03),
+        "constant": numbers(np.ones(rows)),
+        "serial": numbers(np.arange(rows)),
+    }
+    assert determined_columns(qi, others) == {
+        "stay": ("in", "out"),
+        "mistyped stay": ("in", "out"),
+        "age": ("born",),
+        "bmi": ("height", "kg"),
+        "state": ("zip",),
+        "stratum": ("region", "sex"),
+        "noisy weight": ("region",),
+    }
+
+
+def test_in_the_census_only_the_number_of_an_education_follows():
+    table = load_adult().head(8000).astype(str)
+    features = {name: Feature.of(table[name]) for name in table}
+    cells = {
+        name: Cells(own.codes, None if own.numbers is None else own.numbers[own.codes])
+        for name, own in features.items()
+    }
+    qi = {name: cells.pop(name) for name in ("age", "sex", "race", "education", "occupation")}
+    assert determined_columns(qi, cells) == {"education-num": ("education",)}
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=40)
+@given(st.integers(1, 400), st.integers(2, 50), st.integers(0, 2**32))
+def test_a_column_drawn_by_itself_does_not_follow_even_if_the_file_is_sorted_by_it(
+    rows, values, seed
+):
+    rng = np.random.default_rng(seed)
+    qi = {name: numbers(rng.integers(size, size=rows)) for name, size in (("a", 3), ("b", 10**6))}
+    assert not determined_columns(qi, {"c": numbers(np.sort(rng.integers(values, size=rows)))})

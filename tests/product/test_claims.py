@@ -1,0 +1,156 @@
+"""What a run says of its release is what a plain count of the published table finds."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import anonopt
+from tests.clinic import command, read
+
+pytestmark = pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
+QUICK = {"evaluations": 200, "jobs": 1}
+in_both_ways = pytest.mark.parametrize("stream", [False, True], ids=["in memory", "streamed"])
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """From a file, which is streamed in many stretches."""
+    monkeypatch.setattr("anonopt.streaming.sources.STRETCH_BYTES", 2048)
+
+    def anonymize(table, **options):
+        table.to_csv(tmp_path / "table.csv", index=False)
+        return anonopt.anonymize(tmp_path / "table.csv", **QUICK | options)
+
+    return anonymize
+
+
+def stays(rows=400):
+    rng = np.random.default_rng(0)
+    admitted = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(1000, size=rows), "D")
+    stay = rng.integers(1, 40, rows)
+    discharged = admitted + pd.to_timedelta(stay, "D")
+    columns = {"admitted": admitted.date, "discharged": discharged.date, "stay": stay}
+    return pd.DataFrame(columns | {"ward": rng.choice(list("abcdefgh"), rows)}).astype(str)
+
+
+def unique_rows(table, columns):
+    return int((table.value_counts(columns) == 1).sum())
+
+
+@in_both_ways
+def test_a_kept_difference_of_two_dates_is_named_and_its_count_leads(run, stream):
+    result = run(stays(), qi="admitted,discharged", keep="stay,ward", k=5, stream=stream)
+    unique = unique_rows(result.table, ["admitted", "discharged", "stay"])
+    assert unique > 50
+    assert result.measures["determined"]["columns"] == {"stay": ["admitted", "discharged"]}
+    first, *rest = repr(result).splitlines()
+    assert first.startswith(f"At risk: With stay counted, k is 1, not 5: {unique} rows are unique")
+    assert [line.split()[-1] for line in rest if line.startswith("Unique rows")] == [str(unique)]
+    assert any("--qi admitted,discharged,stay" in warning for warning in result.warnings)
+    assert "does not hold once stay" in result.guarantee.statement
+    assert result.guarantee.verified
+
+
+def test_the_flag_that_is_named_mends_it(run):
+    result = run(stays(), qi="admitted,discharged,stay", keep="ward", k=5)
+    assert repr(result).startswith("Verified: 5-anonymous")
+    assert result.measures["determined"] is None
+
+
+@in_both_ways
+def test_a_kept_weight_that_differs_by_region_is_named(run, stream):
+    regions = ["Cape"] * 3 + ["Isle"] * 4 + ["Town"] * 9
+    weights = {"Cape": 1.5, "Isle": 2.25, "Town": 0.8}
+    table = pd.DataFrame({"region": regions, "weight": [weights[own] for own in regions]})
+    result = run(table, qi="region", keep="weight", k=5, max_suppression=0, stream=stream)
+    assert result.table["region"].nunique() == 2
+    assert repr(result).startswith("At risk: With weight counted, k is 3, not 5")
+    assert result.measures["determined"]["rows_below_k"] == 7
+
+
+def test_a_determined_column_that_parts_no_class_raises_no_alarm(run):
+    table = pd.DataFrame({"region": list("abc") * 9, "weight": [1, 2, 3] * 9})
+    result = run(table, qi="region", keep="weight", k=5)
+    assert result.measures["determined"]["k"] == 9
+    assert repr(result).startswith("Verified: 5-anonymous")
+    assert not result.warnings
+
+
+@in_both_ways
+def test_people_who_are_unique_by_their_linked_rows_are_counted(run, tmp_path, stream):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"patient": rng.integers(150, size=400), "ward": rng.choice(list("abcde"), 400)}
+    )
+    options = {"person": "patient", "pseudonyms": "patient", "key_file": tmp_path / "key"}
+    result = run(table, qi="ward", k=5, stream=stream, **options)
+    histories = result.table.groupby("patient", observed=True)["ward"].agg(
+        lambda own: "".join(sorted(own))
+    )
+    unique = int((histories.value_counts() == 1).sum())
+    assert unique > 10
+    assert repr(result).startswith(f"At risk: {unique} of {len(histories)} people are unique")
+
+
+@in_both_ways
+def test_the_recipient_is_told_of_a_removal_and_the_steward_of_its_skew(run, tmp_path, stream):
+    table = pd.DataFrame(
+        {"age": [30 + n % 10 for n in range(97)] + [61, 75, 88], "died": ["no"] * 97 + ["yes"] * 3}
+    )
+    result = run(table, qi="age", keep="died", k=5, stream=stream, max_level="age=0")
+    groups = {(own["text"], own["rows"], own["removed"]) for own in result.measures["hardest_hit"]}
+    assert groups == {("age is at least 61", 3, 3), ("died is yes", 3, 3)}
+    assert any("3 of the 3 rows where died is yes" in warning for warning in result.warnings)
+    folder = result.save(tmp_path / "run")
+    assert "died is yes" in (folder / "report.html").read_text()
+    datasheet = (folder / "release/datasheet.md").read_text()
+    assert "died is yes" not in datasheet
+
+
+def test_a_value_that_is_given_away_is_named(run):
+    outcomes = ["well"] * 12 + ["died"] * 5 + ["well", "died"] * 4
+    table = pd.DataFrame({"ward": list("a" * 12 + "b" * 5 + "c" * 8), "outcome": outcomes})
+    result = run(table, qi="ward", sensitive="outcome", k=5)
+    assert result.measures["given_away"] == {"outcome": {"well": 12, "died": 5}}
+    lines = [line.split() for line in repr(result).splitlines()]
+    assert ["as", "well", "48.0%"] in lines
+    assert ["as", "died", "20.0%"] in lines
+    assert any("'well' for 12, 'died' for 5" in warning for warning in result.warnings)
+
+
+def test_exact_rows_are_not_called_lost_and_a_wiped_out_column_is(run):
+    table = pd.DataFrame({"age": [30, 30, 30, 30, 70], "sex": list("ffffm")})
+    result = run(table, qi="age,sex", k=4, max_suppression=0.2)
+    assert result.table.to_numpy().tolist() == [["30", "f"]] * 4
+    assert not [warning for warning in result.warnings if "is left" in warning]
+    table = pd.DataFrame({"age": [30] * 4 + [50] * 4, "sex": list("fm") * 4})
+    result = run(table, qi="age,sex", k=4, weights="age=2")
+    assert any(warning.startswith("Nothing is left of sex:") for warning in result.warnings)
+
+
+@pytest.mark.parametrize(
+    ("search", "verdict"),
+    [("exact", "proven optimal"), ("hybrid", "the best found, and not proven best")],
+)
+def test_the_summary_names_the_objective_and_whether_it_is_proven(
+    tmp_path, capsys, search, verdict
+):
+    stays().to_csv(tmp_path / "t.csv", index=False)
+    words = ("--qi", "stay,ward", "--recoding", "levels", "--search", search, "--jobs", 1)
+    assert (
+        command(
+            "anonymize",
+            tmp_path / "t.csv",
+            *words,
+            "--objective",
+            "discernibility",
+            "--out",
+            tmp_path / "run",
+        )
+        == 0
+    )
+    sizes = read(tmp_path / "run/release/table.csv").value_counts()
+    printed = capsys.readouterr().out
+    expected = (sizes**2).sum() + 400 * (400 - sizes.sum())
+    assert ["Discernibility", f"{expected:,}"] in [line.split() for line in printed.splitlines()]
+    assert f"Objective: discernibility; {verdict}." in printed
