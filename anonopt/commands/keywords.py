@@ -17,6 +17,9 @@ class RunKeywords(ReadingKeywords, total=False):
     format: Literal["csv", "xlsx", "parquet"] | None
     keep_order: bool | None
     out: str | PathLike[str] | None
+    purpose: str | None
+    recipient: str | None
+    author: str | None
     search: Literal["hybrid", "ga", "pso", "clpso", "random", "exact"] | None
     preset: Literal["paper"] | None
     time: float | None
@@ -134,6 +137,9 @@ class ApplyKeywords(ReadingKeywords, total=False):
     format: Literal["csv", "xlsx", "parquet"] | None
     keep_order: bool | None
     out: str | PathLike[str] | None
+    purpose: str | None
+    recipient: str | None
+    author: str | None
     key_file: str | PathLike[str] | None
     max_suppression: float | str | None
 
