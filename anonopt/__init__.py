@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from anonopt.commands.apply import apply
     from anonopt.commands.attack import attack
     from anonopt.commands.audit import audit
+    from anonopt.commands.estimator import AnonymizedModel
     from anonopt.commands.front import front
     from anonopt.commands.inspect import inspect
     from anonopt.commands.network import network_histogram, network_sgd, network_sum
@@ -32,6 +33,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that `anonopt --help` does not wait for pandas.
 _HOMES = {
+    "AnonymizedModel": "commands.estimator",
     "Result": "runs.result",
     "anonymize": "commands.anonymize",
     "apply": "commands.apply",
@@ -50,6 +52,7 @@ _HOMES = {
 __all__ = [
     "AnonoptError",
     "AnonoptWarning",
+    "AnonymizedModel",
     "InputError",
     "RequirementError",
     "Result",

@@ -61,6 +61,7 @@ class Release:
     columns:    what was done to each published column, in a few words
     plan:       the transformation, as JSON, with the key `operator` naming whose it is
     alarms:     findings that are worse than the guarantee makes it sound, and so come before it
+    transform:  gives any rows of text the columns that the plan would, and checks nothing
     attachments: more files for the run folder: a relative path, and a function that writes it
     """
 
@@ -78,6 +79,7 @@ class Release:
     claims: Sequence[Claim] = ()
     artificial: bool = False
     alarms: tuple[str, ...] = ()
+    transform: Callable[[pd.DataFrame], pd.DataFrame] | None = None
 
     @property
     def hierarchies(self) -> dict[str, Hierarchy]:

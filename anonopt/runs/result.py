@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from anonopt.errors import InputError
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.release import gate
 from anonopt.release.release import Release
@@ -18,7 +19,8 @@ from anonopt.runs.job import Job
 from anonopt.runs.jobfile import job_text, repeating_command
 from anonopt.runs.publishing import publish
 from anonopt.storage.stored import plain
-from anonopt.tables import read_written, sort_rows
+from anonopt.tables import as_text, read_written, sort_rows
+from anonopt.tables.columns import folded
 from anonopt.tables.dataset import Dataset
 
 
@@ -65,6 +67,19 @@ class Result(RunOutput):
         data = self._data
         used = {name.casefold() for name in (*self._release.columns, *data.columns(*data.roles))}
         return tuple(name for name in data.frame if name.casefold() not in used)
+
+    def transform(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Any rows with the cells that the release would give them, for a model trained on `table`.
+
+        None is dropped, and their order and index stay. This is not a release: no requirement is
+        checked, and no noise is added.
+        """
+        if self._release.transform is None:
+            raise InputError("This result has no labels or vectors that other rows could be given.")
+        text = as_text(rows, decimal=self._job.options.decimal)
+        spellings = {folded(name): name for name in self._data.frame if name not in text}
+        text = text.rename(columns=lambda name: spellings.pop(folded(name), name))
+        return self._release.transform(text).set_axis(rows.index)
 
     def __repr__(self) -> str:
         return summary(self._release, self.left_out, self.search)

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from anonopt.utility.classifiers import failures_explained, make_model, model_name
 from anonopt.utility.features import Codes, Feature, Floats, Mask
@@ -141,10 +142,6 @@ class Prediction:
         return {name: self.features[name].codes[rows] for name in names or self.features}
 
     def _matrix(self, model: Any, cells: Mapping[str, Codes]) -> Any:
-        """Standardized numbers and one-hot categories; boosting takes categories as they are."""
-        import pandas as pd
-
-        native = getattr(model, "categorical_features", None) == "from_dtype"
         parts: list[Any] = []
         for name, codes in cells.items():
             feature = self.features[name]
@@ -154,10 +151,19 @@ class Prediction:
             by_frequency = np.argsort(np.argsort(-feature.counts, kind="stable"))
             width = min(len(feature.values), MOST_CATEGORIES)
             common = np.minimum(by_frequency, width - 1)[codes]
-            if native:
-                parts.append(pd.Categorical.from_codes(common, pd.RangeIndex(width)))
-            else:
-                parts.append(np.eye(width, dtype=np.float32)[common])
-        if native:
-            return pd.DataFrame({f"x{number}": part for number, part in enumerate(parts)})
-        return np.column_stack(parts)
+            parts.append(pd.Categorical.from_codes(common, pd.RangeIndex(width)))
+        return design_matrix(model, parts)
+
+
+def design_matrix(model: Any, parts: Sequence[Floats | pd.Categorical]) -> Any:
+    """Numbers and one-hot categories side by side; boosting takes categories as they are."""
+    if getattr(model, "categorical_features", None) == "from_dtype":
+        return pd.DataFrame({f"x{number}": part for number, part in enumerate(parts)})
+    return np.column_stack(
+        [
+            np.eye(len(part.categories), dtype=np.float32)[part.codes]
+            if isinstance(part, pd.Categorical)
+            else part
+            for part in parts
+        ]
+    )

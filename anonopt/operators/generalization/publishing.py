@@ -17,6 +17,7 @@ from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.exposure import wording
 from anonopt.operators.generalization.labelling import Labels, Recoded
 from anonopt.operators.generalization.measures import figures, measure, percent
+from anonopt.operators.generalization.modelling.transform import Labeller
 from anonopt.operators.generalization.naming import labels_claim
 from anonopt.operators.generalization.plan import written_plan
 from anonopt.operators.generalization.problem import Problem
@@ -64,6 +65,7 @@ def make_release(
         ),
         columns={name: treatments.get(name) or _role(problem, name) for name in problem.published},
         plan=written_plan(problem, recoding, notes, key_check(key) if key else None),
+        transform=Labeller(problem, recoded, table, recoding == "local", key),
         measures=measures,
         figures=figures(measures, problem.objective),
         warnings=(*input_warnings(problem), *_warnings(problem, recoded, measures)),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -113,6 +114,7 @@ def _beside(
         guarantee=claim.guarantee(),
         claims=[claim],
         table=table,
+        transform=partial(_transform, generalized, plan),
         columns={**generalized.columns, **claims.describe_columns(plan, with_target=False)},
         plan={
             "operator": "joint",
@@ -121,6 +123,11 @@ def _beside(
         },
         measures={**generalized.measures, "projection": measures},
     )
+
+
+def _transform(generalized: Release, plan: ProjectionPlan, rows: pd.DataFrame) -> pd.DataFrame:
+    assert generalized.transform is not None
+    return generalized.transform(rows).join(plan.transform(rows)[plan.names])
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,7 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
         claims=[claims.SanitizedVectors(sanitized, applied=True)],
         columns=claims.describe_columns(saved, with_target=target is not None),
         plan=saved.model_dump(),
+        transform=saved.transform,
         measures=measures,
         figures=(Figure("Rows", f"{released:,}", f"{len(frame):,}"), cosine_figure(measures)),
         warnings=(*new_record_warnings(sanitized), *composing(saved, agents)),

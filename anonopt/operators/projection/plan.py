@@ -151,6 +151,11 @@ class ProjectionPlan(_Stored):
             raise ValueError("the target should have one class more than it has borders")
         return self
 
+    def transform(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Each row's whole vector before its noise, and its target if it has one."""
+        vectors = pd.DataFrame(self.mechanism.clean(self.encoder.encode(rows)), columns=self.names)
+        return vectors.join(rows[[name for name in rows if name == self.target]])
+
     def class_codes(self, target: pd.Series, classes: Sequence[str]) -> Rows:
         """Each cell's position among `classes`, or its band; -1 if it has none."""
         if self.target_borders is None:

@@ -79,6 +79,7 @@ def publish(operator: ProjectionOperator, genome: Genomes) -> Release:
         claims=[claims.SanitizedVectors(replace(sanitized, plan=plan))],
         columns=claims.describe_columns(plan),
         plan=plan.model_dump(),
+        transform=plan.transform,
         measures=measures,
         figures=_figures(measures),
         warnings=_warnings(operator, plan, measures),
