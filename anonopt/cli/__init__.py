@@ -60,7 +60,7 @@ def _common(
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         _unwind_when_killed()
-        _collect_garbage_seldom()
+        _tune_memory()
     if arguments is None and not os.environ.get(_DEBUG):
         # After a full disk, a library's half-written file fails once more as it is collected.
         sys.unraisablehook = lambda _: None
@@ -70,8 +70,11 @@ def main(arguments: list[str] | None = None) -> None:
         build_app()(arguments, prog_name="anonopt")
 
 
-def _collect_garbage_seldom() -> None:
-    """The libraries' million objects live until the end: looking through them is time lost."""
+def _tune_memory() -> None:
+    """Settings for the whole process, which a command may make and a library may not."""
+    # Arrow's own allocator keeps what it has freed, where numpy and DuckDB cannot use it.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # The libraries' million objects live until the end: looking through them is time lost.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
 

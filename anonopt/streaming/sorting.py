@@ -21,8 +21,11 @@ from anonopt.tables import is_missing, parse_numbers
 from anonopt.tables.coded import Coded
 from anonopt.tables.values import natural_order, sort_keys, strings
 
-BATCH_CELLS = 1_000_000
+# A batch of a narrow table gains nothing from more rows, and would only take more memory.
+BATCH_CELLS, BATCH_ROWS = 1_000_000, 32_768
 MOST_LISTED, MOST_LISTED_IN_ALL = 50_000, 5_000_000
+# Up to this size Arrow sorts the keys, and DuckDB is not worth the time and memory to load it.
+MEMORY_SORT_BYTES = 64 << 20
 # The borders of the ranges are taken from every so-many-th row.
 _BORDER_SAMPLE = 2_000
 
@@ -96,30 +99,44 @@ class Range:
     files: list[str]
     keys: list[str]
     row_bytes: float
+    fits_in_memory: bool
     low: list[Any] | None
     high: list[Any] | None
 
     def rows(self, threads: int | None) -> Iterator[list[Coded]]:
         """Stretches of the published columns, in order."""
-        recoding, order = self.recoding, ", ".join(self.keys)
-        marks, last_keys = ", ".join("?" * len(self.keys)), {k.split("_")[1]: k for k in self.keys}
+        recoding, last_keys = self.recoding, {key.split("_")[1]: key for key in self.keys}
         texts = {run[0]: last_keys[str(number)] for number, run in enumerate(recoding.runs)}
         texts = {name: texts[name] for name in recoding.carried}
+        size = min(BATCH_CELLS // len(recoding.names), BATCH_ROWS)
+        if self.fits_in_memory:
+            batches = self._sorted_in_memory(size)
+        else:
+            batches = self._sorted_on_disk(["line", *texts.values()], size, threads)
+        for batch in batches:
+            carried = {name: self.orders.cells(name, batch[text]) for name, text in texts.items()}
+            yield recoding.rows(batch["line"].to_numpy(), carried)
+
+    def _sorted_in_memory(self, size: int) -> Iterator[pa.RecordBatch]:
+        parts = (pyarrow.parquet.ParquetFile(file).read(use_threads=False) for file in self.files)
+        table = pa.concat_tables(parts).combine_chunks()
+        order = pc.sort_indices(table, [(key, "ascending") for key in self.keys])
+        for start in range(0, len(order), size):
+            yield from table.take(order[start : start + size]).to_batches()
+
+    def _sorted_on_disk(
+        self, wanted: list[str], size: int, threads: int | None
+    ) -> Iterator[pa.RecordBatch]:
+        order, marks = ", ".join(self.keys), ", ".join("?" * len(self.keys))
         limits = {sign: row for sign, row in ((">=", self.low), ("<", self.high)) if row}
         conditions = ["true", *(f"row({order}) {sign} row({marks})" for sign in limits)]
         query = (
-            f"SELECT {', '.join(['line', *texts.values()])} FROM read_parquet(?, "
+            f"SELECT {', '.join(wanted)} FROM read_parquet(?, "
             f"hive_partitioning = false) WHERE {' AND '.join(conditions)} ORDER BY {order}"
         )
-        with engine(recoding.folder, threads, self.row_bytes) as connection:
+        with engine(self.recoding.folder, threads, self.row_bytes) as connection:
             given = [self.files, *(cell for row in limits.values() for cell in row)]
-            for batch in connection.sql(query, params=given).to_arrow_reader(
-                BATCH_CELLS // len(recoding.names)
-            ):
-                carried = {
-                    name: self.orders.cells(name, batch[text]) for name, text in texts.items()
-                }
-                yield recoding.rows(batch["line"].to_numpy(), carried)
+            yield from connection.sql(query, params=given).to_arrow_reader(size)
 
 
 def sorted_ranges(
@@ -135,9 +152,10 @@ def sorted_ranges(
     )
     sample = pa.concat_tables(samples)
     keys, files = sample.column_names, [_staged(part) for part in parts]
+    fits = count == 1 and max(widths) * sum(part.rows for part in parts) <= MEMORY_SORT_BYTES
     borders = pairwise([None, *_borders(sample, count), None])
     return [
-        Range(n, recoding, orders, files, keys, max(widths), *ends)
+        Range(n, recoding, orders, files, keys, max(widths), fits, *ends)
         for n, ends in enumerate(borders)
     ]
 

@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from anonopt.errors import InputError
 from anonopt.options.groups import ReadingOptions
+from anonopt.parallel.ahead import one_ahead
 from anonopt.tables import delimited, limits, parquet
 from anonopt.tables.delimited import Layout
 from anonopt.tables.formats.dtypes import parquet_schema
@@ -23,7 +24,7 @@ from anonopt.tables.frames import column_names, numbered
 from anonopt.tables.reading import read_errors
 from anonopt.tables.schema import Schema
 
-STRETCH_BYTES = 8 << 20
+STRETCH_BYTES, STRETCH_BYTES_PER_COLUMN = 8 << 20, 400_000
 LONGEST_LINE = 64 << 20
 _BATCH_CELLS = 500_000
 
@@ -69,6 +70,11 @@ class Source:
         return self.layout is not None and (self.layout.separator != "," or bool(self.decimal))
 
 
+def stretch_bytes(columns: int) -> int:
+    """A stretch costs some time for each column, and several times its size in memory."""
+    return min(STRETCH_BYTES, STRETCH_BYTES_PER_COLUMN * columns)
+
+
 def open_bytes(path: Path) -> BinaryIO:
     return cast(BinaryIO, gzip.open(path)) if is_packed(path) else path.open("rb")
 
@@ -100,8 +106,15 @@ def text_source(
     # Blanks at the end of a stretch would mean something in these files.
     if len(header) < 2 or layout.separator == " ":
         raise CannotStreamError("it has a single column, or spaces for separators")
-    piece = partial(_text_stretches, path, layout, guessed=encoding is None)
+    jobs = getattr(options, "jobs", None)
+    piece = partial(_read_ahead, path, layout, encoding is None, jobs)
     return Source(path.name, header, [piece], layout)
+
+
+def _read_ahead(
+    path: Path, layout: Layout, guessed: bool, jobs: int | None
+) -> Iterator[list[pa.Array]]:
+    return one_ahead(_text_stretches(path, layout, guessed), jobs)
 
 
 def _text_stretches(path: Path, layout: Layout, guessed: bool) -> Iterator[list[pa.Array]]:
@@ -111,7 +124,7 @@ def _text_stretches(path: Path, layout: Layout, guessed: bool) -> Iterator[list[
             for _ in range(layout.skip_lines):
                 file.readline()
             layout = replace(layout, skip_lines=0, lines_above=layout.skip_lines)
-            while text := file.read(STRETCH_BYTES):
+            while text := file.read(stretch_bytes(len(layout.names))):
                 text = rest + text + _rest_of_line(file, path)
                 columns, data, rest = _whole_rows(text, layout, path.name)
                 del text

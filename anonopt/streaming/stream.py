@@ -59,7 +59,9 @@ def written(release: Release, stream: Dataset) -> Release:
         checksum = file_checksum(path)
         pa.default_memory_pool().release_unused()
         facts = (stream.parts, stream.merged, weight, aligned, recoding.names, numeric)
-        verify_file(path, Contents(*facts, partial(gate.check, release, data=stream)))
+        verify_file(
+            path, Contents(*facts, partial(gate.check, release, data=stream)), stream.options.jobs
+        )
         attachments = dict(release.attachments)
         if stream.options.keep_order:
             write_in_order(in_order, recoding, stream.parts)
@@ -71,6 +73,7 @@ def written(release: Release, stream: Dataset) -> Release:
 
 def _write_table(stream: Stream, path: Path, recoding: Recoding) -> tuple[set[str], int]:
     options = stream.options
+    pa.default_memory_pool().release_unused()  # What the search has freed, before the sort asks.
     scheduler = options.scheduler if stream.on_workers else None
     with workers_for(scheduler, options.jobs, [stream.spill.path]) as workers:
         orders = Orders.of(recoding, stream.parts, workers)

@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from anonopt.parallel.ahead import one_ahead
 from anonopt.privacy.verifier import rejected
 from anonopt.streaming import sources
 from anonopt.streaming.sorting import BATCH_CELLS, keys_of
@@ -53,12 +54,12 @@ class Contents:
     verify: Callable[[pd.DataFrame], None]
 
 
-def verify_file(path: Path, contents: Contents) -> None:
+def verify_file(path: Path, contents: Contents, jobs: int | None = None) -> None:
     """Raise VerificationError unless the file is true and meets the requirement."""
     hashes, counts = _Hashes(), _Counts(list(contents.aligned))
     found, last = 0, None
     try:
-        for columns in _read_back(path, list(contents.names)):
+        for columns in one_ahead(_read_back(path, list(contents.names)), jobs):
             _check_order(columns, last, [name in contents.numeric for name in contents.names])
             last = [column.take(np.array([-1])) for column in columns]
             found += hashes.of_rows(hashes.of_cells(column) for column in columns)
@@ -134,7 +135,7 @@ def _read_csv(path: Path) -> Iterator[list]:
     with path.open("rb") as file:
         header = next(csv.reader([file.readline().decode()]), [])
         yield header
-        while data := bytearray(file.read(sources.STRETCH_BYTES)):
+        while data := bytearray(file.read(sources.stretch_bytes(len(header)))):
             quotes = data.count(b'"')
             # An odd number of quotes means that the line ends inside a cell.
             while line := file.readline():

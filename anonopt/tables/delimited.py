@@ -94,10 +94,16 @@ def records(
     text: str, separator: str, source: str, skip: int = 0, above: int = 0
 ) -> Iterator[tuple[int, Row]]:
     """Each row as typed, with the line on which it starts; `above` lines precede the text."""
-    lines = io.StringIO(text, newline="").readlines()
-    reader = csv.reader(islice(lines, skip, None), delimiter=separator, skipinitialspace=True)
+    lines: list[str] = []
+
+    def taken() -> Iterator[str]:  # Most callers want only the first rows of a long text.
+        for line in io.StringIO(text, newline=""):
+            lines.append(line)
+            yield line
+
+    reader = csv.reader(islice(taken(), skip, None), delimiter=separator, skipinitialspace=True)
     done = skip
-    while done < len(lines):
+    while True:
         batch = []
         try:
             with long_cells():
@@ -117,6 +123,8 @@ def records(
                 f"{source}, line {line}: a quote is opened and not properly closed. "
                 "Close it, or remove it."
             ) from None
+        if not batch:
+            return
         yield from batch
 
 
@@ -265,6 +273,8 @@ def read_columns(data: bytes, layout: Layout, source: str) -> list[pa.Array]:
 def without_marks(data: bytes) -> bytes:
     """Files that were joined have a byte-order mark before each header, where it hides a quote."""
     mark = codecs.BOM_UTF8
+    if mark[1:2] not in data:  # A single byte is found many times as fast.
+        return data
     return data.removeprefix(mark).replace(b"\n" + mark, b"\n").replace(b"\r" + mark, b"\r")
 
 

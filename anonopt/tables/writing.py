@@ -89,8 +89,9 @@ def csv_cells(column: pa.Array, width: int, separator: str = ",") -> pa.Array:
 
 
 def joined_lines(cells: list[pa.Array], separator: str = ",") -> bytes:
-    lines = _joined(_joined(*cells, between=separator), "\n")
-    return b"".join(lines.cast(pa.large_binary()).to_pylist())
+    lines = strings(_joined(*cells[:-1], _joined(cells[-1], "\n"), between=separator))
+    # A new array's texts lie end to end in its last buffer.
+    return lines.buffers()[-1][: pc.sum(pc.binary_length(lines), min_count=0).as_py()].to_pybytes()
 
 
 def _write_csv(frame: pd.DataFrame, names: pa.Array, path: Path) -> None:

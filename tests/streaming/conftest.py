@@ -16,4 +16,5 @@ def spills(tmp_path, monkeypatch):
     monkeypatch.setattr(sorting, "BATCH_CELLS", 900)
     monkeypatch.setattr(sorting, "_BORDER_SAMPLE", 10)
     monkeypatch.setattr(sorting, "MOST_LISTED", 5)
+    monkeypatch.setattr(sorting, "MEMORY_SORT_BYTES", 0)
     return folder

@@ -8,7 +8,7 @@ import pytest
 
 from anonopt.commands.registry import make_job
 from anonopt.report.distributions import distributions
-from anonopt.streaming import writing
+from anonopt.streaming import sorting, writing
 from anonopt.tables import read_table, read_written
 from anonopt.utility import accuracy
 from tests.streaming.registry import QI, anonymized, assert_same_run, registry, saved
@@ -39,6 +39,12 @@ ILLNESS = {"sensitive": "illness", "max_suppression": 0.2}
 )
 def test_options(tmp_path, options):
     assert_same_run(saved(registry(), tmp_path), tmp_path, **options)
+
+
+def test_keys_that_fit_in_memory_are_sorted_alike_without_duckdb(tmp_path, monkeypatch):
+    monkeypatch.setattr(sorting, "MEMORY_SORT_BYTES", 1 << 30)
+    monkeypatch.delattr(sorting, "engine")
+    assert_same_run(saved(registry(), tmp_path), tmp_path, keep_rest=True)
 
 
 def test_the_report_shows_the_same_distributions(tmp_path):

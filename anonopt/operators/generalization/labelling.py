@@ -13,6 +13,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from anonopt.hierarchy import interval_label, set_label
@@ -65,8 +66,9 @@ def label_groups(
     A hierarchy's label is at `level` or above: one for all, or one for each group in order.
     """
     size = len(column.feature.values)
-    _, group_of_row = np.unique(groups[kept], return_inverse=True)
-    group, value = np.divmod(np.unique(group_of_row * size + column.feature.codes[kept]), size)
+    group_of_row = pd.factorize(groups[kept], sort=True)[0]
+    pairs = pd.unique(group_of_row * size + column.feature.codes[kept])
+    group, value = np.divmod(np.sort(pairs), size)
     starts = np.flatnonzero(np.diff(group, prepend=-1, append=-1))
     if column.kind == "set":
         values = value.tolist()

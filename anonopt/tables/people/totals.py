@@ -38,9 +38,12 @@ _PHRASED, _UNLABELLED = "a phrase such as North Total", "no label"
 def labelled_rows(stretch: Stretch) -> dict[Group, np.ndarray]:
     """The rows that may hold totals. One that has several labels goes by its first."""
     found, taken = {}, np.zeros(length(stretch), bool)
+    # All columns at once, since Arrow compiles this long pattern again for each call.
+    is_label = matches(pa.concat_arrays([column.values for column in stretch]), _LABEL)
+    by_column = np.split(is_label, np.cumsum([len(column.values) for column in stretch]))
     for place, (codes, values) in enumerate(stretch):
         by_label = defaultdict(list)
-        labels = np.flatnonzero(matches(values, _LABEL))
+        labels = np.flatnonzero(by_column[place])
         for code, text in zip(labels, values.take(labels).to_pylist(), strict=True):
             by_label[text.lower() if re.fullmatch(_ALONE, text) else _PHRASED].append(code)
         for label, own in by_label.items():

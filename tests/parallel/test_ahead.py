@@ -1,0 +1,18 @@
+import threading
+
+import pytest
+
+from anonopt.parallel.ahead import one_ahead
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_items_and_then_the_error_come_in_order(jobs):
+    def made():
+        yield from ((number, threading.current_thread()) for number in range(3))
+        raise OSError("the disk")
+
+    seen = []
+    with pytest.raises(OSError, match="the disk"):
+        seen.extend(one_ahead(made(), jobs))
+    assert [number for number, _ in seen] == [0, 1, 2]
+    assert {thread is threading.current_thread() for _, thread in seen} == {jobs == 1}
