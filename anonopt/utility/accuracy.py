@@ -94,6 +94,12 @@ class Prediction:
         """The accuracy or R² over the validation folds, and its standard error."""
         return self.target.score(self._validation_errors(draws, kept), self.tuning)
 
+    def score(self, train: Rows, test: Rows) -> tuple[float, float]:
+        """The accuracy or R², with its standard error, on a split of the caller's own."""
+        train, test = (rows[self.target.known[rows]] for rows in (train, test))
+        (guesses,) = self._predict(train, {}, [test])
+        return self.target.score(self.target.errors(guesses, test), test)
+
     def report(self, draws: Draws, kept: Mask) -> dict[str, Any]:
         """Held-out figures for the release, the raw table and the blind guess."""
         target, name = self.target, self.target.score_name
@@ -130,7 +136,7 @@ class Prediction:
 
     def _predict(self, train: Rows, drawn: Mapping[str, Codes], asked: list[Rows]) -> list[Guesses]:
         """Train on the release's rows, and predict the target of raw ones."""
-        if not len(learnable := self.target.learnable(train)):
+        if not self.features or not len(learnable := self.target.learnable(train)):
             return [np.full(len(rows), self.target.blind_guess(train)) for rows in asked]
         model = make_model(self.classifier, self.seed, regression=self.target.is_quantity)
         cells = self._raw(learnable) | {name: codes[learnable] for name, codes in drawn.items()}

@@ -19,15 +19,19 @@ def mean_cosine(features: Sequence[Feature], labels: Sequence[Codes], kept: Mask
     weight = np.ones(len(kept)) if features[0].weight is None else features[0].weight
     terms, kept_weight = np.zeros((3, int(kept.sum()))), weight[kept]
     for feature, label in zip(features, labels, strict=True):
-        terms += _terms(feature, feature.codes[kept], label, kept_weight)
+        terms += label_terms(feature, feature.codes[kept], label, kept_weight)
+    return float((cosines(terms) * kept_weight).sum() / weight.sum())
+
+
+def cosines(terms: Floats) -> Floats:
+    """Each row's cosine, from the sum of its columns' terms."""
     dot, own, published = terms
     lengths = np.sqrt(np.maximum(own * published, 0))
     # A row that sits at the centre has no direction to lose.
-    cosines = np.divide(dot, lengths, out=(own < 1e-12).astype(float), where=lengths > 1e-12)
-    return float((cosines * kept_weight).sum() / weight.sum())
+    return np.divide(dot, lengths, out=(own < 1e-12).astype(float), where=lengths > 1e-12)
 
 
-def _terms(feature: Feature, codes: Codes, label: Codes, weight: Floats) -> Floats:
+def label_terms(feature: Feature, codes: Codes, label: Codes, weight: Floats) -> Floats:
     """Per row, this column's part of x·y, x·x and y·y."""
     sizes = np.bincount(label, weight)[label]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from anonopt.errors import InputError
 
@@ -13,7 +13,9 @@ MEASURES = ("loss", "discernibility", "classification", "accuracy", "cosine")
 NEED_TARGET = ("classification", "accuracy")
 
 
-def parse_objective(spelling: str | Mapping[str, float]) -> dict[str, float]:
+def parse_objective(
+    spelling: str | Mapping[str, float], measures: Sequence[str] = MEASURES
+) -> dict[str, float]:
     """Weights that sum to 1, from `loss`, `accuracy:2,cosine:1` or a mapping."""
     if isinstance(spelling, str):
         terms = [term.replace("=", ":").partition(":") for term in spelling.split(",")]
@@ -22,7 +24,7 @@ def parse_objective(spelling: str | Mapping[str, float]) -> dict[str, float]:
         pairs = [(name, str(weight)) for name, weight in spelling.items()]
     weights: dict[str, float] = {}
     for name, weight in pairs:
-        measure = _measure(name)
+        measure = _measure(name, measures)
         weights[measure] = weights.get(measure, 0.0) + _weight(measure, weight)
     total = sum(weights.values())
     if not 0 < total < math.inf:
@@ -30,11 +32,11 @@ def parse_objective(spelling: str | Mapping[str, float]) -> dict[str, float]:
     return {measure: weight / total for measure, weight in weights.items() if weight}
 
 
-def _measure(spelling: str) -> str:
+def _measure(spelling: str, measures: Sequence[str]) -> str:
     name = spelling.strip().lower()
-    if name not in MEASURES:
-        nearest = difflib.get_close_matches(name, MEASURES, n=1)
-        hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Use {', '.join(MEASURES)}."
+    if name not in measures:
+        nearest = difflib.get_close_matches(name, measures, n=1)
+        hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Use {', '.join(measures)}."
         raise InputError(f"There is no objective {spelling!r}. {hint}")
     return name
 
