@@ -42,7 +42,10 @@ class Apply(Method[ApplyOptions]):
     def solve(self, options: ApplyOptions, data: Dataset, tuner: Tuner) -> Release:
         method = method_of_plan(self.plan)
         with quiet_classifiers():
-            release = method.signed(method.apply(self.plan, options, data), data)
+            release = method.apply(self.plan, options, data)
+        # The new rows may be of the people on whom the plan was tuned.
+        unpaid = None if method.plans else self.plan["needs"].get("unpaid")
+        release = method.signed(replace(release, unpaid=unpaid), data)
         return replace(release, warnings=(COMBINABLE, *release.warnings))
 
     def arguments(self, options: ApplyOptions) -> list[str] | None:

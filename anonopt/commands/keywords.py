@@ -132,6 +132,16 @@ class SgdKeywords(StudyKeywords, total=False):
     warm_start: bool | None
 
 
+class TuneKeywords(RunKeywords, total=False):
+    date_format: str | None
+    qi: str | Iterable[Any] | None
+    target: str | None
+    objective: str | Mapping[str, Any] | Iterable[str] | None
+    classifier: Any
+    public: Any
+    spends_epsilon: bool | None
+
+
 class ApplyKeywords(ReadingKeywords, total=False):
     date_format: str | None
     format: Literal["csv", "xlsx", "parquet"] | None

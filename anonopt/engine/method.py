@@ -56,7 +56,9 @@ class Method(Generic[Own]):
         """The release, with what `apply` must know of its plan: whose it is, and what it needs."""
         if self.plans:
             return release
-        needs = {"roles": data.roles, "spends_epsilon": data.under_epsilon}
+        needs: dict[str, Any] = {"roles": data.roles, "spends_epsilon": data.under_epsilon}
+        if release.unpaid and data.under_epsilon:
+            needs["unpaid"] = release.unpaid
         return replace(release, plan={**release.plan, "operator": self.command, "needs": needs})
 
     def needs_to_apply(self, plan: Mapping[str, Any], options: Any) -> Needs:

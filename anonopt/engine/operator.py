@@ -57,6 +57,8 @@ class Operator(ABC):
     improve_share: float = 0.0
     #: With no budget given: evaluations without progress after which the search has converged.
     patience: int = 1000
+    #: Whether a plug-in's plan depends on the private rows. Under ε its release then says so.
+    tunes_on_private: bool = True
 
     @abstractmethod
     def evaluate(self, genomes: Genomes) -> Scores:

@@ -19,7 +19,7 @@ def gaussian(variance: Fraction, below: Below) -> int:
     top, bottom = variance.as_integer_ratio()
     scale = math.isqrt(top // bottom) + 1
     while True:
-        drawn = _laplace(scale, below)
+        drawn = laplace(Fraction(scale), below)
         if _coin((abs(drawn) * scale * bottom - top) ** 2, 2 * top * bottom * scale**2, below):
             return drawn
 
@@ -33,18 +33,23 @@ def choose(scores: Sequence[int], rate: Fraction, below: Below) -> int:
             return place
 
 
-def _laplace(scale: int, below: Below) -> int:
+def laplace(scale: Fraction, below: Below) -> int:
     """A whole number z, with a chance in proportion to exp(-|z| / scale)."""
     while True:
-        size, negative = divmod(below(2 * scale), 2)
-        if not _coin(size, scale, below):
-            continue
-        while _coin(1, 1, below):
-            size += scale
+        size, negative = _geometric(scale.numerator, below) // scale.denominator, below(2)
         if not negative:
             return size
         if size:  # Zero would otherwise be drawn under both signs.
             return -size
+
+
+def _geometric(scale: int, below: Below) -> int:
+    """A whole number z from 0 up, with a chance in proportion to exp(-z / scale)."""
+    while not _coin(size := below(scale), scale, below):
+        pass
+    while _coin(1, 1, below):
+        size += scale
+    return size
 
 
 def _coin(top: int, bottom: int, below: Below) -> bool:

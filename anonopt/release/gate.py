@@ -50,6 +50,8 @@ def as_written(table: pd.DataFrame) -> pd.DataFrame:
 def labelled(release: Release) -> Release:
     """The release as it is shown: every column named, and no promise unchecked without a word."""
     guarantee = _guarantee(release.guarantee, release.claims)
+    if release.unpaid:
+        guarantee = _not_paid_for(guarantee, release.unpaid)
     published = [] if release.table is None else [str(name) for name in release.table]
     uncovered = (name for name in published if name not in guarantee.covers)
     not_covered = tuple(dict.fromkeys([*guarantee.not_covered, *uncovered]))
@@ -76,6 +78,20 @@ def _guarantee(stated: Guarantee, claims: Sequence[Claim]) -> Guarantee:
         assumptions=tuple(dict.fromkeys([*stated.assumptions, *claimed.assumptions])),
         limits=tuple(dict.fromkeys([*stated.limits, *claimed.limits])),
     )
+
+
+def _not_paid_for(guarantee: Guarantee, choice: str) -> Guarantee:
+    parts = tuple(_not_paid_for(part, choice) for part in guarantee.parts)
+    if guarantee.kind != "differential" and parts == guarantee.parts:
+        return guarantee
+    statement = (
+        f"{choice}, and that choice was not paid for out of ε, so the release as a whole has no "
+        "formal guarantee of differential privacy. Had it been made on public rows: "
+        + guarantee.statement
+    )
+    # An operator's own word stays its own.
+    kind = "none" if guarantee.kind == "differential" and guarantee.verified else guarantee.kind
+    return replace(guarantee, kind=kind, statement=statement, parts=parts)
 
 
 def _together(promises: Sequence[Guarantee]) -> Guarantee:

@@ -52,6 +52,8 @@ class Release:
     table:      the rows to publish, in the input's order and indexed by their position in it;
                 suppressed rows are absent. They are sorted, and the index dropped, on the way out
     artificial: the table's rows are made up, and stand for no rows of the input
+    unpaid:     a choice that was made by looking at the private rows, as the start of a sentence.
+                A guarantee of differential privacy then says that its ε leaves that out
     file:       in place of `table`, for a streamed one
     documents:  JSON files to publish, by name, such as `estimate.json`
     claims:     what the gate checks against the written files; they also give the guarantee
@@ -86,3 +88,5 @@ class Release:
         """Those whose labels the table uses, as its claims give them."""
         claims = (claim for claim in self.claims if isinstance(claim, ClassRequirements))
         return {name: own for claim in claims for name, own in claim.hierarchies.items()}
+
+    unpaid: str | None = None

@@ -1,0 +1,1 @@
+"""What anonopt does for the operators of other packages."""

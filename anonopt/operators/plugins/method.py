@@ -1,0 +1,117 @@
+"""The method that a plug-in extends."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from anonopt.engine.method import Method, Own
+from anonopt.engine.tuner import Tuner
+from anonopt.errors import InputError
+from anonopt.operators.plugins.figures import with_figures
+from anonopt.operators.plugins.judge import SAMPLE_ROWS, Judge
+from anonopt.operators.plugins.operator import TableOperator
+from anonopt.operators.plugins.options import TaskOptions
+from anonopt.parallel.thread_limits import quiet_classifiers
+from anonopt.privacy.separation import check_public
+from anonopt.release.release import Release
+from anonopt.tables.dataset import Dataset
+from anonopt.tables.needs import Needs
+from anonopt.utility.yardstick import Yardstick
+
+UNPAID = "The settings were tuned on private rows"
+
+
+class PlugIn(Method[Own]):
+    """Set `command` and `options`, and write `build`; `apply` is optional.
+
+    Options that extend `TaskOptions` bring the stock objectives and the yardstick's figures. Any
+    others also take a `needs` of your own.
+    """
+
+    #: Whether the release draws the noise of differential privacy.
+    spends_epsilon: ClassVar[bool] = False
+
+    def needs(self, options: Own) -> Needs:
+        if not isinstance(options, TaskOptions):
+            raise NotImplementedError("options that do not extend TaskOptions take their own needs")
+        roles = {"qi": options.qi, "target": options.target, "keep": options.keep}
+        return Needs(
+            roles,
+            rest="keep" if options.keep_rest else None,
+            may_share=[{"target", "keep"}],
+            tables={} if options.public is None else {"public": (options.public, [*roles])},
+            spends_epsilon=self.spends_epsilon,
+        )
+
+    def solve(self, options: Own, data: Dataset, tuner: Tuner) -> Release:
+        task = options if isinstance(options, TaskOptions) else None
+        tuning = _public(data) if task and task.public is not None else data
+        operator = self.build(options, tuning)
+        if isinstance(operator, TableOperator):
+            if task is None:
+                raise InputError(f"The options of {self.command} must extend TaskOptions.")
+            release = _tuned_by_stock(operator, task, tuning, data, tuner)
+        else:
+            if task and (task.objective or task.public is not None):
+                raise InputError(
+                    "This operator scores its own plans, so it takes neither objective nor public. "
+                    "Those are for a TableOperator."
+                )
+            release = tuner.release(operator)
+            if task and task.target and release.table is not None:
+                with quiet_classifiers():
+                    release = with_figures(release, _yardstick(data, task, release.table), None)
+        if operator.tunes_on_private and tuning is data:
+            release = replace(release, unpaid=UNPAID)
+        return self.signed(release, data)
+
+
+def _public(data: Dataset) -> Dataset:
+    public = data.tables["public"]
+    shared = [name for name in data.frame if name in public]
+    check_public(public, data.frame, shared, None, "Use a public table of other people.")
+    return replace(data, frame=public, tables={})
+
+
+def _tuned_by_stock(
+    operator: TableOperator, options: TaskOptions, tuning: Dataset, data: Dataset, tuner: Tuner
+) -> Release:
+    rng, space = np.random.default_rng(options.seed), operator.space
+    published = operator.simulate(space.decode(space.low), tuning.frame[:SAMPLE_ROWS], rng)
+    yardstick = _yardstick(tuning, options, published)
+    operator.prepare(Judge(tuning.frame, yardstick, options), data.frame)
+    if tuning is not data:  # Now, since a refusal must not wait until the noise is drawn.
+        yardstick = _yardstick(data, options, published)
+    release, rehearsal = replace(tuner.release(operator), artificial=operator.artificial), None
+    if operator.artificial and yardstick.prediction:
+        rows = data.frame.iloc[yardstick.prediction.tuning].reset_index(drop=True)
+        rehearsal = operator.simulate(operator.genes, rows, rng)
+    with quiet_classifiers():
+        return with_figures(release, yardstick, rehearsal)
+
+
+def _yardstick(data: Dataset, options: TaskOptions, published: Collection[str]) -> Yardstick:
+    """Over the columns that have a role, and those that are published without one."""
+    target, published = data.column("target"), [str(name) for name in published]
+    if target is not None and target not in published:
+        raise InputError(
+            f"The operator does not publish the target {target!r}, so none can learn it."
+        )
+    measured = {*data.columns("qi", "target", "keep"), *published}
+    frame: pd.DataFrame = data.frame[[name for name in data.frame if name in measured]]
+    if frame.empty or list(frame) == [target]:
+        raise InputError(
+            "There is nothing to measure. Name columns of the table with --qi or --keep."
+        )
+    return Yardstick(
+        frame,
+        target,
+        classifier=options.classifier,
+        seed=options.seed,
+        date_format=options.date_format,
+    )
