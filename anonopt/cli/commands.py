@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
+from anonopt.cli import parties
 from anonopt.cli.execute import (
     announce,
     compiling_attended,
@@ -45,6 +46,7 @@ def add_built_in(app: typer.Typer) -> None:
     for command in registry.BUILT_IN:
         group, _, word = command.rpartition(" ")
         add_command(groups[group], word, runner(command), registry.options_of(command))
+    parties.add_commands(groups["network"])
     add_command(app, "demo", demo, RunOptions, ("out", "keep_order", "time", "seed"))
     add_command(app, "apply", apply, ApplyOptions)
     add_command(app, "pick", pick, PickOptions)

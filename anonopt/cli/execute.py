@@ -79,6 +79,10 @@ def progress_bar(objective: str, quiet: bool) -> Iterator[Callable[[Progress], N
     task = bar.add_task("getting ready", total=None)
 
     def watch(now: Progress) -> None:
+        if now.note:
+            if not quiet:
+                console.print(printable(now.note), markup=False, highlight=False, soft_wrap=True)
+            return
         best = "none feasible yet" if now.best is None else f"best {objective} {now.best:.6g}"
         total = None if now.used is None else 1
         text = f"{now.evaluations:,} plans, {best}"

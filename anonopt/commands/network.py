@@ -1,12 +1,18 @@
-"""The Python functions for network privacy."""
+"""The Python functions for network privacy, and the drafting of a study among real parties."""
 
 from __future__ import annotations
 
-from typing import Unpack
+from typing import Unpack, cast
 
+from anonopt.commands import registry
 from anonopt.commands.keywords import HistogramKeywords, SgdKeywords, SumKeywords
+from anonopt.errors import InputError
+from anonopt.operators.network.base import NetworkOperator
 from anonopt.operators.network.methods import NetworkHistogram, NetworkSgd, NetworkSum
-from anonopt.runs.job import Table
+from anonopt.operators.network.parties import drafting
+from anonopt.operators.network.parties.options import DraftOptions
+from anonopt.operators.network.parties.study_file import StudyFile
+from anonopt.runs.job import Job, Table
 from anonopt.runs.pipeline import call
 from anonopt.runs.result import Result
 
@@ -50,3 +56,15 @@ def network_sgd(
     return call(
         NetworkSgd(), table, {"target": target, "epsilon": epsilon, "delta": delta, **options}
     )
+
+
+def draft_study(task: str, options: DraftOptions) -> StudyFile:
+    if options.protect == "party" and (options.user or options.people):
+        raise InputError(
+            "With --protect party, a party's rows are one user's: leave out --user and --people."
+        )
+    if options.protect == "person" and options.people is None:
+        raise InputError("Say about how many people the parties hold in all, with --people N.")
+    job = Job(registry.method(f"network {task}"), options)
+    operator = job.operator(drafting.stand_in(options, job.needs.named))
+    return drafting.draft(cast(NetworkOperator, operator), options)

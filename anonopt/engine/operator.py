@@ -106,6 +106,13 @@ class Operator(ABC):
         """
         return None
 
+    def forecast(self, plan: Plan) -> str | None:
+        """What to expect of the winner, said before any noise is drawn.
+
+        It may raise RequirementError, so that no ε is spent on a useless release.
+        """
+        return None
+
     def why_infeasible(self, closest: Genomes) -> str:
         """What to relax, given the plan that came closest to the requirement."""
         return "No plan meets the requirement. Relax it, or give the search a larger budget."

@@ -12,12 +12,16 @@ from anonopt.search.space import Genomes
 
 @dataclass(frozen=True)
 class Progress:
-    """`best` is the first objective of the best feasible plan; `used` is None without a budget."""
+    """`best` is the first objective of the best feasible plan; `used` is None without a budget.
+
+    A `note` is a sentence for the user to read now, in place of the figures.
+    """
 
     evaluations: int
     seconds: float
     best: float | None
     used: float | None = None
+    note: str | None = None
 
 
 Watch = Callable[[Progress], None]

@@ -50,7 +50,7 @@ class LoopState:
 
     def arrays(self) -> Arrays:
         arrays = {name: np.array(getattr(self, name)) for name in _NUMBERS}
-        arrays["history"] = np.array([astuple(point) for point in self.history], dtype=float)
+        arrays["history"] = np.array([astuple(point)[:4] for point in self.history], dtype=float)
         arrays["milestones"] = np.array(self.milestones)
         arrays |= {"gain_mark": self.gain_mark.packed(), "scores": self.scores.packed()}
         for name, plan in (("best", self.best), ("latest", self.latest)):

@@ -10,7 +10,7 @@ from typing import Any
 
 from anonopt.engine.operator import Operator
 from anonopt.engine.optimize import optimize
-from anonopt.engine.outcome import Outcome, Watch
+from anonopt.engine.outcome import Outcome, Progress, Watch
 from anonopt.engine.saved import SavedSearches
 from anonopt.options.groups import SearchOptions
 from anonopt.parallel.cluster import connect
@@ -45,6 +45,10 @@ class Tuner:
         with self.display(operator.objective_name) as watch:
             outcome = self.optimize(operator, watch=watch)
             self.note(operator, outcome)
+            if (forecast := operator.forecast(outcome.plan)) is not None:
+                self.record["forecast"] = forecast
+                if watch:
+                    watch(Progress(outcome.evaluations, outcome.seconds, None, note=forecast))
             if self.before_release:
                 self.before_release()
             with quiet_classifiers():

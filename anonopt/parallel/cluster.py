@@ -38,7 +38,7 @@ def connect(scheduler: Any, workers: int | None = None) -> Iterator[Client]:
 
     The caller's own client stays open. A cluster that is lost meanwhile raises FaultError.
     """
-    if not all(map(find_spec, ("distributed", "cryptography"))):
+    if not find_spec("distributed"):
         raise InputError("A scheduler needs Dask: pip install 'anonopt[dask]'.")
     with ExitStack() as stack:
         if isinstance(scheduler, str):

@@ -15,7 +15,8 @@ from matplotlib.figure import Figure
 from anonopt.commands.registry import make_job
 from anonopt.engine.optimize import optimize
 from anonopt.operators.network.features import ScaledColumn, standardized
-from anonopt.operators.network.sgd_operator import Labelled, SgdOperator
+from anonopt.operators.network.sgd_operator import SgdOperator
+from anonopt.operators.network.tuning_rows import Labelled
 from anonopt.privacy.gaussian import gaussian_epsilon
 from anonopt.privacy.network import published
 from anonopt.privacy.network.walk import complete_delays, walk_epsilon

@@ -24,6 +24,8 @@ def python_names():
 def arguments(name, thing):
     if get_origin(thing) or (inspect.isclass(thing) and issubclass(thing, BaseException)):
         return
+    if hasattr(thing, "model_rebuild"):  # Until it is built, a model shows only `**data`.
+        thing.model_rebuild()
     for place, parameter in enumerate(inspect.signature(thing).parameters.values()):
         positional = parameter.kind is parameter.POSITIONAL_OR_KEYWORD
         yield f"{name}({parameter.name}{f' at {place}' * positional})"

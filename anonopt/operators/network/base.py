@@ -8,21 +8,22 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
-from anonopt.engine.operator import Operator
+from anonopt.engine.operator import Operator, Plan
 from anonopt.operators.network import routes
+from anonopt.operators.network.pooling import Pool
+from anonopt.operators.network.routes import Floats, Values
+from anonopt.operators.network.statistics import Statistic
 from anonopt.operators.network.users import Users
-from anonopt.privacy.network.claims import NetworkBudget, Provenance, simulation
+from anonopt.privacy.network.claims import NetworkBudget, Provenance
 from anonopt.privacy.network.published import comparison
 from anonopt.privacy.network.study import Account, Study, Trust
-from anonopt.privacy.network.transcript import Transcript
-from anonopt.privacy.network.verify import privacy_record
+from anonopt.privacy.network.transcript import Draws, Transcript
 from anonopt.privacy.noise import SimulatedRandomness
 from anonopt.release.release import Figure, Release
 from anonopt.search.scores import Scores
 from anonopt.search.space import Gene, Genomes, Integer, Real, Space
-
-Values = Mapping[str, Any]
 
 CLOSING_HOPS = (0, 3, 10, 30, 100, 300, 1000)
 #: Unless told otherwise, a walk asks about this many turns of a user at most.
@@ -33,10 +34,16 @@ _GRAIN = 0.1
 
 @dataclass(frozen=True)
 class Setting:
-    """The requirement, whose the private rows are, and the options that were given, not tuned."""
+    """The requirement, whose the private rows are, and the options that were given, not tuned.
+
+    users:   those who are protected: the study's users, or the people at its sites
+    people:  how many those are, as far as that is public
+    """
 
     study: Study
+    frame: pd.DataFrame
     users: Users
+    people: int
     provenance: Provenance = field(default_factory=Provenance)
     hops: int | None = None
     visits: int | None = None
@@ -45,7 +52,8 @@ class Setting:
 
     @property
     def walks(self) -> bool:
-        return self.study.trust == "network" and self.study.topology != "ring"
+        study = self.study
+        return (study.trust, study.unit) == ("network", "user") and study.topology != "ring"
 
 
 def scale(name: str, low: float, high: float, given: float | None = None) -> Real:
@@ -88,6 +96,20 @@ class NetworkOperator(Operator):
     def error(self, values: Values) -> float:
         """The error that these genes would give, judged without the private rows."""
 
+    @abstractmethod
+    def statistic(self, values: Values) -> Statistic:
+        """What these genes compute, if it is done by pooling totals."""
+
+    def pooled(self, pool: Pool) -> tuple[dict[str, Any], Draws, list[Floats]]:
+        """One run on the private rows: its document, its noise, and each round's total."""
+        statistic, draws = pool.statistic, pool.draws()
+        totals = pool.simulate(statistic.step(self.setting.frame, self.setting.users), draws)
+        return statistic.document(totals, pool.standard_error()), draws, totals
+
+    def forecast(self, plan: Plan) -> str:
+        error = self.error(self.space.decode(plan.genome))
+        return f"The error to expect is about {error:,.6g} in all."
+
     def evaluate(self, genomes: Genomes) -> Scores:
         return Scores([self.error(self.space.decode(genome)) for genome in genomes])
 
@@ -120,7 +142,7 @@ class NetworkOperator(Operator):
     def publish(
         self,
         account: Account,
-        transcript: Transcript,
+        transcript: Transcript | Draws,
         document: Mapping[str, Any],
         *,
         columns: Mapping[str, str],
@@ -135,17 +157,12 @@ class NetworkOperator(Operator):
             study, account, transcript, provenance, self.result_name, self.file_name
         )
         promise = claim.guarantee()
-        privacy = privacy_record(study, account) | {
-            "tuning": provenance.tuning,
-            "statement": promise.statement,
-            "simulation": simulation(provenance),
-        }
-        published = comparison(study, account, self.task)
+        published = None if account.noisers else comparison(study, account, self.task)
         note = "These are for the data's owner. They use the private rows and are not covered by ε."
         return Release(
             guarantee=replace(promise, limits=(*promise.limits, *limits)),
             claims=[claim],
-            documents={self.file_name: {"task": self.task, **document, "privacy": privacy}},
+            documents=claim.documents(self.task, document),
             columns=columns,
             plan={"operator": f"network {self.task}", **settings, **asdict(account)},
             measures={"note": note, **measures, "published_bound": published},
@@ -159,9 +176,9 @@ class NetworkOperator(Operator):
             cautions.append(f"The noise is that of local privacy, because {account.fallback}.")
         if self.setting.provenance.tuning == "private":
             cautions.append("The settings were tuned on the private rows, and ε excludes that.")
-        if self.study.delta * self.study.users >= 1:
+        if self.study.delta * self.setting.people >= 1:
             cautions.append(
-                f"delta is {self.study.delta:g}, which would allow one of {self.study.users:,} "
+                f"delta is {self.study.delta:g}, which would allow one of {self.setting.people:,} "
                 "users to be exposed outright. Choose it well below 1 / users."
             )
         return cautions

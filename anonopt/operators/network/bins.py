@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,7 @@ from numpy.typing import NDArray
 
 from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy
-from anonopt.operators.network.base import Values
-from anonopt.operators.network.routes import Floats, Integers
+from anonopt.operators.network.routes import Floats, Integers, Values
 from anonopt.operators.network.users import numbers
 from anonopt.search.space import Bit, Gene, Integer
 from anonopt.tables import encode
@@ -47,6 +47,10 @@ class Binning(ABC):
     @abstractmethod
     def synthetic_shares(self) -> Floats:
         """A plausible spread over the cells, to tune on when there are no public rows."""
+
+    @abstractmethod
+    def outline(self) -> dict[str, Any]:
+        """The `edges` or the `categories` from which the cells can be made again."""
 
     def guesses(self) -> list[Values]:
         return [{}]
@@ -113,6 +117,9 @@ class Intervals(Binning):
         labels = [f"[{low}, {high})" for low, high in pairwise(texts)]
         return [*labels[:-1], labels[-1][:-1] + "]"]
 
+    def outline(self) -> dict[str, Any]:
+        return {"edges": self.edges.tolist()}
+
     def synthetic_shares(self) -> Floats:
         middles = (np.arange(self.cells) + 0.5) / self.cells
         bump = middles * (1 - middles) ** 3
@@ -148,6 +155,9 @@ class Categories(Binning):
 
     def labels(self, values: Values) -> list[str]:
         return self.names
+
+    def outline(self) -> dict[str, Any]:
+        return {"categories": self.names}
 
     def synthetic_shares(self) -> Floats:
         return np.random.default_rng(0).dirichlet(np.ones(self.cells))

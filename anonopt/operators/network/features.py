@@ -41,11 +41,17 @@ class ScaledColumn:
 
 
 def features_of(
-    columns: Sequence[str], sample: pd.DataFrame | None, bounds: Mapping[str, tuple[float, float]]
+    columns: Sequence[str],
+    sample: pd.DataFrame | None,
+    bounds: Mapping[str, tuple[float, float]],
+    categories: Mapping[str, Sequence[str]],
 ) -> list[ScaledColumn]:
+    """`categories` are the declared values of those columns that have any."""
     features = []
     for column in columns:
-        if sample is not None:
+        if levels := categories.get(column):
+            features += [_level(column, level, sample, len(levels)) for level in levels]
+        elif sample is not None:
             features += _learnt(sample[column])
         elif column in bounds:
             low, high = bounds[column]
@@ -59,6 +65,11 @@ def features_of(
     if twice := [name for name, uses in Counter(f.name for f in features).items() if uses > 1]:
         raise InputError(f"Two features would be named {a_few(twice)}. Rename the column.")
     return features
+
+
+def _level(column: str, level: str, sample: pd.DataFrame | None, levels: int) -> ScaledColumn:
+    share = 1 / levels if sample is None else float((sample[column] == level).mean())
+    return ScaledColumn(column, share, 0.5, level)
 
 
 def _learnt(values: pd.Series) -> list[ScaledColumn]:
@@ -133,10 +144,15 @@ class Target:
     positive: str | None
 
     @classmethod
-    def of(cls, values: pd.Series, positive: str | None, sample: pd.Series | None) -> Target:
-        """With `positive` None afterwards, the classes are spelt like 1 and 0 or yes and no."""
+    def of(
+        cls, values: pd.Series, positive: str | None, sample: pd.Series | None, least: int = 0
+    ) -> Target:
+        """With `positive` None afterwards, the classes are spelt like 1 and 0 or yes and no.
+
+        `values` must hold `least` classes. A site need not hold any.
+        """
         # One private class is enough: to ask for both would reveal a user who alone has one.
-        column, classes = str(values.name), _classes(values, "", least=1)
+        column, classes = str(values.name), _classes(values, "", least)
         if sample is not None:
             public = _classes(sample, " in the table to tune on", least=2)
             if not set(classes) <= set(public):

@@ -11,14 +11,16 @@ import pandas as pd
 from anonopt.engine.operator import Plan
 from anonopt.errors import InputError
 from anonopt.operators.network import base
-from anonopt.operators.network.base import NetworkOperator, Setting, Values
+from anonopt.operators.network.base import NetworkOperator, Setting
 from anonopt.operators.network.bins import Binning
 from anonopt.operators.network.histograms import HistogramProtocol
 from anonopt.operators.network.options import MOST_HOPS
-from anonopt.operators.network.routes import Floats, Integers
+from anonopt.operators.network.pooling import Pool
+from anonopt.operators.network.routes import Floats, Integers, Values
+from anonopt.operators.network.statistics import Histogram
 from anonopt.operators.network.users import Users
 from anonopt.privacy.network.study import Study
-from anonopt.privacy.network.transcript import Transcript, Witness
+from anonopt.privacy.network.transcript import Draws, Transcript, Witness
 from anonopt.privacy.noise import Randomness, SystemRandomness
 from anonopt.release.release import Figure, Release
 from anonopt.search.space import Genomes, Integer
@@ -86,34 +88,40 @@ class HistogramOperator(NetworkOperator):
         bias = float(np.sum((wanted - (counts / sizes)[groups]) ** 2))
         if self.sample:
             # A sample is rougher than the table that it stands for, which would favour fine bins.
-            roughness = self.study.users / self.sample.users.count * counts @ (1 - 1 / sizes)
+            roughness = self.setting.people / self.sample.users.count * counts @ (1 - 1 / sizes)
             bias = max(bias - roughness, 0)
         protocol = self._protocol(values, len(sizes), self.study, roughly=True)
         return math.sqrt(bias + np.sum(protocol.variances(counts) / sizes))
 
     def release(self, plan: Plan) -> Release:
-        values, randomness = self.space.decode(plan.genome), Witness(SystemRandomness())
+        values = self.space.decode(plan.genome)
         groups, labels = self.binning.groups(values), self.binning.labels(values)
         protocol, cap = self._protocol(values, len(labels), self.study), values["rows"]
-        run = protocol.run(self.private.answers(groups, cap, randomness), randomness)
-        protocol = protocol.as_run(run)
+        transcript: Transcript | Draws
+        if isinstance(protocol, Pool):
+            _, transcript, (counts,) = self.pooled(protocol)
+        else:
+            randomness = Witness(SystemRandomness())
+            run = protocol.run(self.private.answers(groups, cap, randomness), randomness)
+            protocol, counts = protocol.as_run(run), run.counts
+            transcript = Transcript(run.holders, run.contributed, randomness, len(labels))
         # From the noised counts: the true ones must not show through the standard errors.
-        errors = np.sqrt(protocol.variances(run.counts))
+        errors = np.sqrt(protocol.variances(counts))
         exact = np.bincount(groups[self.private.cells], minlength=len(labels))
         others = {
-            trust: _typical(self._protocol(values, len(labels), study).variances(run.counts))
+            trust: _typical(self._protocol(values, len(labels), study).variances(counts))
             for trust, study in self.baselines().items()
         }
         figures, warnings = base.baseline_report(_typical(errors**2), others)
         if outside := self.rows - len(self.private.cells):
             warnings.append(f"{outside:,} of {self.rows:,} rows are empty or fall in no bin.")
         settings = {"column": self.column, "bins": labels, "rows_per_user": cap}
-        missed = _typical((run.counts - exact) ** 2)
+        missed = _typical((counts - exact) ** 2)
         return self.publish(
             protocol.account,
-            Transcript(run.holders, run.contributed, randomness, len(labels)),
+            transcript,
             {
-                "value": dict(zip(labels, run.counts.tolist(), strict=True)),
+                "value": dict(zip(labels, counts.tolist(), strict=True)),
                 "standard_error": dict(zip(labels, errors.tolist(), strict=True)),
                 **settings,
             },
@@ -129,21 +137,32 @@ class HistogramOperator(NetworkOperator):
             figures=[Figure("Error per bin (private)", f"{missed:.4g}"), *figures],
             warnings=base.cap_warnings(self.private.users, cap) + warnings,
             limits=[
-                f"Only rows that fall in a bin are counted, and at most {cap:,} of a user's, drawn "
-                "at random; the standard errors leave that out. An unbiased count can be negative."
+                f"Only rows that fall in a bin are counted, and a user's count for {cap:,} at "
+                "most; the standard errors leave that out. An unbiased count can be negative."
             ],
+        )
+
+    def statistic(self, values: Values) -> Histogram:
+        return Histogram(
+            column=self.column,
+            rows_per_user=values["rows"],
+            bins=tuple(self.binning.labels(values)),
+            groups=self.binning.groups(values).tolist(),
+            **self.binning.outline(),
         )
 
     def _expected(self, cap: int) -> Floats:
         """The count that each cell would have."""
         if self.sample is None:
-            return self.binning.synthetic_shares() * self.study.users * cap
+            return self.binning.synthetic_shares() * self.setting.people * cap
         counts = np.bincount(self.sample.cells, self.sample.users.weights(cap), self.binning.cells)
-        return counts.astype(float) * (self.study.users / self.sample.users.count)
+        return counts.astype(float) * (self.setting.people / self.sample.users.count)
 
     def _protocol(
         self, values: Values, bins: int, study: Study, *, roughly: bool = False
-    ) -> HistogramProtocol:
+    ) -> HistogramProtocol | Pool:
+        if study.trust == "central" or study.unit != "user":
+            return Pool.calibrated(study, self.statistic(values))
         cap, hops = values["rows"], self.setting.hops or 0
         if "hops per answer" in values:
             hops = min(round(values["hops per answer"] * cap * study.users), MOST_HOPS)

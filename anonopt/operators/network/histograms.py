@@ -19,10 +19,9 @@ from anonopt.privacy.network.study import (
     Account,
     Study,
     blanket_account,
-    gaussian_account,
     response_account,
 )
-from anonopt.privacy.noise import Randomness, on_grid
+from anonopt.privacy.noise import Randomness
 
 _OFF_THE_RING = "no accountant here amplifies a histogram anywhere but on a ring"
 
@@ -49,9 +48,7 @@ class HistogramProtocol:
         cls, study: Study, bins: int, answers: int, hops: int = 0, *, roughly: bool = False
     ) -> HistogramProtocol:
         """With the least noise that meets the study's ε; `roughly` is quick, for tuning only."""
-        if study.trust == "central":
-            account = gaussian_account(study, "central").scaled(math.sqrt(2) * answers)
-        elif study.trust == "local":
+        if study.trust == "local":
             account = response_account(study, answers, bins + 1)
         elif study.topology != "ring":
             account = replace(response_account(study, answers, bins + 1, _OFF_THE_RING), hops=hops)
@@ -72,10 +69,6 @@ class HistogramProtocol:
         turns = routes.visit_numbers(holders, users)
         real = turns < self.answers
         items = truths[holders[real], turns[real]]
-        if account.accountant == "central":
-            exact = np.bincount(items, minlength=options)[:-1].astype(float)
-            noise = randomness.gaussian(account.sigma, self.bins)
-            return HistogramRun(holders, items, on_grid(exact, account.sigma) + noise, real)
         blanket = np.zeros(self._opening(), np.int64), np.full(account.closing, users - 1)
         holders = np.concatenate([blanket[0], holders, blanket[1]])
         given = randomness.integers(options, len(holders))
@@ -95,8 +88,6 @@ class HistogramProtocol:
     def variances(self, counts: Floats) -> Floats:
         """Of each bin's estimate, if these are the true counts. On the complete graph, at most."""
         account, options = self.account, self.bins + 1
-        if account.accountant == "central":
-            return np.full(len(counts), account.sigma**2)
         share = routes.coverage(self.study, account)[0]
         counts = np.clip(counts, 0, self.study.users * self.answers)
         real = share * self.study.users * self.answers

@@ -11,8 +11,9 @@ from anonopt.operators.network.features import Target, features_of, standardized
 from anonopt.operators.network.histogram_operator import HistogramOperator, Tallies
 from anonopt.operators.network.options import HistogramOptions, SgdOptions, SumOptions
 from anonopt.operators.network.setup import NetworkMethod, caps
-from anonopt.operators.network.sgd_operator import Labelled, SgdOperator, Training
+from anonopt.operators.network.sgd_operator import SgdOperator, Training
 from anonopt.operators.network.sum_operator import Amounts, SumOperator
+from anonopt.operators.network.tuning_rows import Labelled
 from anonopt.operators.network.users import numbers
 from anonopt.privacy.network.study import Study
 from anonopt.tables import encode, find_columns, is_missing, parse_numbers
@@ -71,7 +72,12 @@ class NetworkSgd(NetworkMethod[SgdOptions]):
     def build(self, options: SgdOptions, data: Dataset) -> SgdOperator:
         frame, (name,), columns = data.frame, data.roles["target"], list(data.roles["keep"])
         setting, sample = self.setting(options, data), self.sample(options, data)
-        target = Target.of(frame[name], options.positive, None if sample is None else sample[name])
+        target = Target.of(
+            frame[name],
+            options.positive,
+            None if sample is None else sample[name],
+            least=int(options.site is None),
+        )
         if not columns:
             raise InputError("A model needs features: name them with --keep, or give --keep-rest.")
         if options.warm_start and options.public is None:
@@ -80,15 +86,42 @@ class NetworkSgd(NetworkMethod[SgdOptions]):
             bounds = dict(zip(find_columns(given, frame), given.values(), strict=True))
         else:
             bounds = dict.fromkeys(columns, given) if given else {}
-        features = features_of(columns, sample, bounds)
+        declared = {
+            name: own for name, own in getattr(data, "schema", {}).items() if name in columns
+        }
+        for column, own in declared.items():
+            if own.kind == "number" and own.bottom is not None and own.top is not None:
+                bounds.setdefault(column, (float(own.bottom), float(own.top)))
+        categories = {c: own.order for c, own in declared.items() if own.source("order") == "job"}
+        features = features_of(columns, sample, bounds, categories)
 
         def labelled(table: pd.DataFrame) -> Labelled:
             return Labelled(standardized(table, features), target.labels(table[name]))
 
         steps = options.clip, options.step_size, options.radius
-        training = Training(*steps, options.rows_per_user, options.warm_start)
+        methods = _training_methods(options, setting.study), options.rounds, options.go_on
+        training = Training(*steps, options.rows_per_user, options.warm_start, *methods)
         tuning = None if sample is None else labelled(sample)
         return SgdOperator(setting, features, target, labelled(frame), tuning, training)
+
+
+def _training_methods(options: SgdOptions, study: Study) -> tuple[str, ...]:
+    """Those that the study allows, and that the options which were given are for."""
+    of_walks = (options.hops, options.visits, options.closing_hops, options.radius)
+    has_ring = study.trust == "network" and study.topology != "graph" and study.colluders == 1
+    allowed = {
+        "rounds": (study.unit != "user" or study.trust == "central" or has_ring)
+        and all(option is None for option in of_walks),
+        "walk": study.unit == "user" and options.rounds is None,
+    }
+    methods = tuple(name for name in allowed if allowed[name] and options.method in (None, name))
+    if not methods:
+        raise InputError(
+            "No method of training fits. A walk is for single users, and has no rounds. Rounds "
+            "have no hops, visits or radius; among single users they need a curator, or else a "
+            "ring or the complete graph with no colluders."
+        )
+    return methods
 
 
 def _binning(

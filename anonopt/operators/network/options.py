@@ -16,6 +16,7 @@ from anonopt.options.groups import RunOptions
 from anonopt.options.kinds import AnyCase, Names, TableSource
 
 MOST_ROWS_PER_USER = 10_000
+MOST_ROUNDS, MOST_SITES = 200, 1000
 MOST_HOPS = 10_000_000
 #: Larger numbers are read as this, so that sums and squares stay finite.
 GREATEST_NUMBER = 1e100
@@ -67,6 +68,17 @@ class StudyOptions(RunOptions):
     delta: float = option(..., "The chance that it fails; well below 1 / users, such as 1e-6.", "D")
     user: str | None = option(None, "The column that tells whose each row is.", "COL")
     users: int | None = option(None, "Deal the rows out to N made-up users instead.", "N")
+    site: str | None = option(
+        None, "The column that tells which site holds a row; people are then protected.", "COL"
+    )
+    people: int | None = option(
+        None,
+        "About how many people the sites hold, as a public figure.",
+        "N",
+        rare=True,
+        ge=1,
+        le=10**10,
+    )
     rows_per_user: int | None = option(
         None, "The most rows that count for one user.", "K", ge=1, le=MOST_ROWS_PER_USER
     )
@@ -106,7 +118,11 @@ class StudyOptions(RunOptions):
         from anonopt.privacy.gaussian import check_budget
 
         check_budget(self.epsilon, self.delta)
-        if (self.user is None) == (self.users is None):
+        if self.site is None and self.people is not None:
+            raise InputError("people counts those whom the sites hold, so it needs --site.")
+        if self.site is not None and self.users is not None:
+            raise InputError("With --site, name the people with --user; otherwise each row is one.")
+        if self.site is None and (self.user is None) == (self.users is None):
             raise InputError(
                 "Say who the users are, in one way: --user COL names the column that tells whose "
                 "a row is, and --users N deals the rows out to N made-up users."
@@ -180,6 +196,22 @@ class SgdOptions(StudyOptions):
         rare=True,
         ge=1e-6,
         le=1e12,
+    )
+    method: Annotated[Literal["walk", "rounds"] | None, AnyCase] = option(
+        None,
+        "A step at each user in turn, or rounds of pooled gradients. Default: the better.",
+        rare=True,
+    )
+    rounds: int | None = option(
+        None,
+        "The rounds of pooled gradients. Default: tuned.",
+        "R",
+        rare=True,
+        ge=1,
+        le=MOST_ROUNDS,
+    )
+    go_on: bool = option(
+        False, "Spend ε even on a model that is not expected to beat the majority guess.", rare=True
     )
     warm_start: bool = option(
         False, "Start from a model of the public rows, not from zero.", rare=True

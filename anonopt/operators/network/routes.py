@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binom
@@ -14,6 +17,8 @@ from anonopt.privacy.noise import Randomness
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
+#: A plan: each gene's value, by its name.
+Values = Mapping[str, Any]
 
 
 def ring_route(users: int, hops: int) -> Integers:

@@ -14,10 +14,15 @@ from anonopt.engine.method import Method
 from anonopt.errors import InputError
 from anonopt.operators.network.base import Setting
 from anonopt.operators.network.edges import read_graph
-from anonopt.operators.network.options import MOST_HOPS, MOST_ROWS_PER_USER, StudyOptions
+from anonopt.operators.network.options import (
+    MOST_HOPS,
+    MOST_ROWS_PER_USER,
+    MOST_SITES,
+    StudyOptions,
+)
 from anonopt.operators.network.users import Users
 from anonopt.privacy.network.claims import Provenance
-from anonopt.privacy.network.study import Study, Topology
+from anonopt.privacy.network.study import Study, Topology, Unit
 from anonopt.privacy.separation import check_public
 from anonopt.tables import find_columns
 from anonopt.tables.columns import a_few, folded
@@ -39,7 +44,7 @@ class NetworkMethod(Method[Own]):
     def needs(self, options: Own) -> Needs:
         public = options.public
         return Needs(
-            {role: getattr(options, role) for role in (*self.computed_on, "user")},
+            {role: getattr(options, role) for role in (*self.computed_on, "user", "site")},
             rest="keep" if options.keep_rest else None,
             tables={} if public is None else {"public": (public, self.computed_on)},
             spends_epsilon=True,
@@ -56,14 +61,21 @@ class NetworkMethod(Method[Own]):
         topology, weights, nodes = options.topology or usual, None, None
         if isinstance(topology, Path):
             (weights, nodes), topology = read_graph(topology), "graph"
-        users, colluders = _users(options, data.frame, nodes), max(options.colluders, 1)
-        budget = options.epsilon, options.delta
-        study = Study(*budget, users.count, options.trust, topology, colluders, weights)
+        unit: Unit = "user" if options.site is None else "person"
+        if site := data.column("site"):
+            users, holders = _people_at_sites(data, site, topology)
+        else:
+            users = _users(options, data.frame, nodes)
+            holders = users.count
+        budget, colluders = (options.epsilon, options.delta), max(options.colluders, 1)
+        study = Study(*budget, holders, options.trust, topology, colluders, weights, unit)
         self._check_walk(options, study)
         tuning: Literal["none", "public"] = "none" if options.public is None else "public"
         provenance = Provenance("private" if options.tune_on_private else tuning, not options.user)
-        walk = options.hops, options.visits, options.closing_hops
-        return Setting(study, users, provenance, *walk, options.seed)
+        walk, people = (options.hops, options.visits, options.closing_hops), options.people
+        return Setting(
+            study, data.frame, users, people or users.count, provenance, *walk, options.seed
+        )
 
     def sample(self, options: Own, data: Dataset) -> pd.DataFrame | None:
         """The rows to tune on."""
@@ -79,6 +91,10 @@ class NetworkMethod(Method[Own]):
 
     def _check_walk(self, options: Own, study: Study) -> None:
         for name in ("hops", "visits", "closing_hops"):
+            if getattr(options, name) is not None and options.site is not None:
+                raise InputError(
+                    f"{name} is for a walk, and sites pool their totals. Leave it out."
+                )
             if getattr(options, name) is not None and name not in self.walk_options(study):
                 raise InputError(
                     f"{name} means nothing to {self.command} with trust {study.trust} and "
@@ -121,6 +137,20 @@ def _users(options: StudyOptions, frame: pd.DataFrame, nodes: list[str] | None) 
             "edge would be disconnected, so the two numbers must agree."
         )
     return Users(np.arange(len(frame), dtype=np.int64) % max(count, 1), count)
+
+
+def _people_at_sites(data: Dataset, site: str, topology: str) -> tuple[Users, int]:
+    """Whose each row is, and the number of sites. No site knows who has rows at another."""
+    sites, frame = Users.named(data.frame[site])[0], data.frame
+    if topology == "graph":
+        raise InputError(
+            "Sites pool their totals on a ring or the complete graph, not a given one."
+        )
+    if sites.count > MOST_SITES:
+        raise InputError(f"There are {sites.count:,} sites, and the limit is {MOST_SITES:,}.")
+    people = Users.within(frame, data.column("user"))
+    pairs, distinct = pd.factorize(people.owners * sites.count + sites.owners)
+    return Users(pairs, len(distinct)), sites.count
 
 
 def _placed(users: Users, names: Iterable[str], nodes: list[str]) -> Users:

@@ -3,68 +3,43 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from anonopt.engine.operator import Plan
-from anonopt.errors import InputError
+from anonopt.errors import InputError, RequirementError
 from anonopt.operators.network import base
-from anonopt.operators.network.base import NetworkOperator, Setting, Values, scale
+from anonopt.operators.network.base import NetworkOperator, Setting, scale
 from anonopt.operators.network.features import (
     Geometry,
     ScaledColumn,
     Target,
     linear_model,
-    signed_rows,
 )
-from anonopt.operators.network.routes import Floats, Integers
+from anonopt.operators.network.options import MOST_ROUNDS
+from anonopt.operators.network.pooling import Pool
+from anonopt.operators.network.routes import Floats, Integers, Values
 from anonopt.operators.network.sgd import Examples, SgdProtocol, SgdRun
-from anonopt.privacy.network.transcript import Transcript, Witness
+from anonopt.operators.network.statistics import Descent
+from anonopt.operators.network.tuning_rows import Labelled, tuning_rows
+from anonopt.privacy.network.transcript import Draws, Transcript, Witness
 from anonopt.privacy.network.verify import LONGEST_STEP
 from anonopt.privacy.noise import Randomness, SimulatedRandomness, SystemRandomness
 from anonopt.release.release import Figure, Release
 from anonopt.search.scores import Scores
-from anonopt.search.space import Genomes, Real
+from anonopt.search.space import Choice, Genomes, Real
 
 # Release noise takes about 20 µs a draw, and a hop draws once for each weight.
 _TUNED_DRAWS, _MOST_DRAWS = 400_000, 50_000_000
-_TUNING_ROWS = 5000
 #: The rows of a simulated user when no limit is given. The private table's are not looked at.
 _ASSUMED_ROWS = 4
+# A model that is expected to gain less than this is as likely as not to gain nothing.
+_LEAST_GAIN = 0.005
+_WALK_GENES = ("hops", "slack", "closing", "radius")
 _REPEATS, _CONFIRMING_REPEATS = 3, 24
-
-
-@dataclass(frozen=True)
-class Labelled:
-    """Standardized rows, and their labels of ±1."""
-
-    rows: Floats
-    labels: Floats
-
-    def __getitem__(self, which: np.ndarray | slice) -> Labelled:
-        return Labelled(self.rows[which], self.labels[which])
-
-    def signed(self, basis: Floats) -> Floats:
-        return signed_rows(self.rows, self.labels, basis)
-
-    def accuracy(self, weights: Floats) -> float:
-        return float(np.mean((self.rows @ weights[:-1] + weights[-1] > 0) == (self.labels > 0)))
-
-    def fit(self, basis: Floats) -> Floats:
-        """The token of ordinary logistic regression, with no privacy."""
-        rows = self.signed(basis)
-
-        def loss(token: Floats) -> tuple[float, Floats]:
-            margins = rows @ token
-            penalty = 0.01 * token
-            value = np.logaddexp(0, -margins).sum() + penalty @ token / 2
-            return value, penalty - expit(-margins) @ rows
-
-        return minimize(loss, np.zeros(rows.shape[1]), jac=True, method="L-BFGS-B").x
 
 
 @dataclass(frozen=True)
@@ -76,6 +51,9 @@ class Training:
     radius: float | None = None
     rows_per_user: int | None = None
     warm_start: bool = False
+    methods: tuple[str, ...] = ("walk",)
+    rounds: int | None = None
+    go_on: bool = False
 
 
 class SgdOperator(NetworkOperator):
@@ -99,9 +77,8 @@ class SgdOperator(NetworkOperator):
         labelled, width = private.labels != 0, len(features) + 1
         self.private, self.owners = private[labelled], setting.users[labelled]
         self.is_synthetic = sample is None
-        generator = np.random.default_rng(setting.seed)
-        sample = sample[sample.labels != 0] if sample else _synthetic(len(features), generator)
-        self.sample = sample[generator.permutation(len(sample.labels))[:_TUNING_ROWS]]
+        self.public = sample and sample[sample.labels != 0]
+        self.sample = tuning_rows(features, sample, np.random.default_rng(setting.seed))
         self.geometry = Geometry(self.sample.rows)
         if ((setting.hops or 0) + (setting.closing or 0)) * width > _MOST_DRAWS:
             raise InputError(
@@ -123,33 +100,99 @@ class SgdOperator(NetworkOperator):
             scale("constant", 0.1, 1),
             Real("whitening", 0, 0 if self.is_synthetic else 1),
         ]
+        if "rounds" in training.methods:
+            genes += [Choice("method", training.methods), scale("rounds", 5, 60, training.rounds)]
         super().__init__(setting, genes)
 
     def starts(self) -> Genomes:
         usual = {"slack": 1, "closing": 4, "clip": 0.3, "constant": 0.4}
-        return self.genomes(
-            *(
-                usual | {"reach": reach, "hops": visits * self.study.users}
-                for reach in (30, 3, 200)
-                for visits in (10, 2)
-            )
-        )
+        walks: list[Values] = [
+            usual | {"reach": reach, "hops": visits * self.study.users, "method": "walk"}
+            for reach in (30, 3, 200)
+            for visits in (10, 2)
+        ]
+        pooled = {"method": "rounds", "rounds": 30, "clip": 0.5, "constant": 0.4, "whitening": 0.3}
+        rounds: list[Values] = [pooled | {"reach": reach} for reach in (200, 40, 1000)]
+        return self.genomes(*(s for s in (*rounds, *walks) if s["method"] in self.training.methods))
+
+    def repair(self, genomes: Genomes) -> Genomes:
+        """The genes of the method that a plan does not use are put at their least."""
+        genomes, names = super().repair(genomes), [gene.name for gene in self.space.genes]
+        for genome in genomes:
+            unused = np.isin(names, _WALK_GENES if _pools(self.space.decode(genome)) else "rounds")
+            genome[unused] = self.space.low[unused]
+        return genomes
 
     def error(self, values: Values, repeats: range = range(_REPEATS)) -> float:
-        basis, protocol = self._basis(values), self.protocol(values)
+        basis = self._basis(values)
         held, start = self.sample, np.zeros(len(basis))
         if self.training.warm_start:
             # A start that was fitted to the rows it is judged on would look beyond improving.
             held, start = self.sample[1::2], self.sample[::2].fit(basis)
         rows = held.signed(basis)
-        each = min(self.training.rows_per_user or _ASSUMED_ROWS, 16, len(rows))
-        wrong = 0.0
-        for repeat in repeats:
-            randomness = SimulatedRandomness((self.setting.seed, repeat))
+        rehearsed = (self._descend if _pools(values) else self._walk)(values, rows, start)
+        draws = (SimulatedRandomness((self.setting.seed, repeat)) for repeat in repeats)
+        return float(np.mean([rows @ rehearsed(randomness) <= 0 for randomness in draws]))
+
+    def forecast(self, plan: Plan) -> str:
+        """With fresh noise, since the search has picked a plan that was lucky with its own."""
+        fresh = range(1000, 1000 + _CONFIRMING_REPEATS)
+        expected = 1 - self.error(self.space.decode(plan.genome), fresh)
+        rows = "made-up rows of this shape" if self.is_synthetic else "rows like the tuning rows"
+        text = (
+            f"On {rows}, this training reaches an accuracy of about {expected:.2f}, and the "
+            f"majority guess {self.sample.majority:.2f}."
+        )
+        if expected <= self.sample.majority + _LEAST_GAIN and not self.training.go_on:
+            raise RequirementError(
+                f"{text} So no ε was spent. More users, a greater epsilon or fewer features would "
+                "help. To train all the same, give --go-on."
+            )
+        return text
+
+    def statistic(self, values: Values, start: Floats | None = None) -> Descent:
+        basis, rounds = self._basis(values), min(round(values["rounds"]), MOST_ROUNDS)
+        clip = min(float(values["clip"]), 1.0)
+        return Descent(
+            features=tuple(self.features),
+            target=self.target,
+            basis=basis.tolist(),
+            start=(self._start(basis) if start is None else start).tolist(),
+            people=self.setting.people,
+            rounds=rounds,
+            clip=clip,
+            step_size=self.training.step_size or values["reach"] / (clip * rounds),
+        )
+
+    def _walk(self, values: Values, rows: Floats, start: Floats) -> Callable[[Randomness], Floats]:
+        protocol, each = self.protocol(values), self.training.rows_per_user or _ASSUMED_ROWS
+        each = min(each, 16, len(rows))
+
+        def trained(randomness: Randomness) -> Floats:
             first = randomness.integers(len(rows) - each + 1, self.study.users)
-            token = protocol.run(Examples(rows, first, first + each), start, randomness).tokens[-1]
-            wrong += np.mean(rows @ token <= 0)
-        return wrong / len(repeats)
+            return protocol.run(Examples(rows, first, first + each), start, randomness).tokens[-1]
+
+        return trained
+
+    def _descend(
+        self, values: Values, rows: Floats, start: Floats
+    ) -> Callable[[Randomness], Floats]:
+        descent, people = self.statistic(values, start), self.setting.people
+        deviation = Pool.calibrated(self.study, descent).standard_error()
+        gradient = descent.gradients(rows, np.full(len(rows), people / len(rows)))
+
+        def trained(randomness: Randomness) -> Floats:
+            totals: list[Floats] = []
+            for noise in randomness.gaussian(deviation, (descent.rounds, descent.width)):
+                totals.append(gradient(totals) + noise)
+            return descent.token(totals)
+
+        return trained
+
+    def _start(self, basis: Floats) -> Floats:
+        if self.public and self.training.warm_start:
+            return self.public.fit(basis)
+        return np.zeros(len(basis))
 
     def confirm(self, genomes: Genomes) -> Scores:
         fresh = range(_REPEATS, _REPEATS + _CONFIRMING_REPEATS)
@@ -173,27 +216,31 @@ class SgdOperator(NetworkOperator):
         kept = kept[np.argsort(users.owners[kept], kind="stable")]
         ends: Integers = np.append(0, np.cumsum(users[kept].sizes))
         examples = Examples(self.private[kept].signed(basis), ends[:-1], ends[1:])
-        start = self.sample.fit(basis) if self.training.warm_start else np.zeros(len(basis))
-        return self.protocol(values).run(examples, start, randomness), basis
+        return self.protocol(values).run(examples, self._start(basis), randomness), basis
 
     def release(self, plan: Plan) -> Release:
-        values, randomness = self.space.decode(plan.genome), Witness(SystemRandomness())
-        run, basis = self.train(values, randomness)
-        protocol, weights = self.protocol(values), basis @ run.tokens[-1]
-        settings = {
-            "target": self.target.column,
-            "positive": self.target.meaning,
-            "clip": protocol.clip,
-            "step_size": protocol.step_size,
-            "radius": protocol.radius,
-            "start": "fitted to the tuning rows" if self.training.warm_start else "zero",
-        }
+        values = self.space.decode(plan.genome)
+        basis = self._basis(values)
+        transcript: Transcript | Draws
+        settings: dict[str, Any] = {"target": self.target.column, "positive": self.target.meaning}
+        if _pools(values):
+            pool = Pool.calibrated(self.study, descent := self.statistic(values))
+            account, (document, transcript, totals) = pool.account, self.pooled(pool)
+            weights = basis @ descent.token(totals)
+            settings |= {name: document[name] for name in ("clip", "step_size", "rounds", "start")}
+        else:
+            run = self.train(values, randomness := Witness(SystemRandomness()))[0]
+            protocol, weights = self.protocol(values), basis @ run.tokens[-1]
+            settings |= {name: getattr(protocol, name) for name in ("clip", "step_size", "radius")}
+            settings["start"] = "fitted to the tuning rows" if self.training.warm_start else "zero"
+            account, document = protocol.account, linear_model(self.features, weights) | settings
+            transcript = Transcript(run.holders, run.contributed, randomness, len(basis))
         columns = dict.fromkeys((f.column for f in self.features), "a feature of the noised model")
         accuracies = self._accuracies(weights, basis)
         return self.publish(
-            protocol.account,
-            Transcript(run.holders, run.contributed, randomness, len(basis)),
-            linear_model(self.features, weights) | settings,
+            account,
+            transcript,
+            document,
             columns=columns | {self.target.column: f"predicted: above 0 is {self.target.meaning}"},
             settings=settings | {name: values[name] for name in ("whitening", "constant")},
             measures=accuracies,
@@ -207,15 +254,15 @@ class SgdOperator(NetworkOperator):
 
     def _accuracies(self, weights: Floats, basis: Floats) -> dict[str, float]:
         """On the private rows, which the model was trained on but the search did not see."""
-        private, positives = self.private, float(np.mean(self.private.labels > 0))
+        private = self.private
         some = private[:: len(private.labels) // 50_000 + 1]
         accuracies = {
             "accuracy": private.accuracy(weights),
             "accuracy_without_privacy": private.accuracy(basis @ some.fit(basis)),
-            "accuracy_of_majority": max(positives, 1 - positives),
+            "accuracy_of_majority": private.majority,
         }
-        if self.setting.provenance.tuning == "public":
-            accuracies["accuracy_of_public_rows"] = private.accuracy(basis @ self.sample.fit(basis))
+        if self.setting.provenance.tuning == "public" and self.public:
+            accuracies["accuracy_of_public_rows"] = private.accuracy(basis @ self.public.fit(basis))
         return accuracies
 
     def _warnings(self, accuracies: dict[str, float]) -> list[str]:
@@ -243,6 +290,10 @@ class SgdOperator(NetworkOperator):
         return warnings
 
 
+def _pools(values: Values) -> bool:
+    return values.get("method") == "rounds"
+
+
 def _figures(accuracies: dict[str, float]) -> list[Figure]:
     text = {name: f"{value:.3f}" for name, value in accuracies.items()}
     figures = [
@@ -252,12 +303,3 @@ def _figures(accuracies: dict[str, float]) -> list[Figure]:
     if "accuracy_of_public_rows" in text:
         figures.append(Figure("  of the public rows alone", text["accuracy_of_public_rows"]))
     return figures
-
-
-def _synthetic(width: int, generator: np.random.Generator) -> Labelled:
-    """Off-centre features of uneven spread, and labels that a linear model mostly predicts."""
-    spreads = np.geomspace(1, 0.3, width)
-    centred = generator.standard_normal((2000, width))
-    scores = centred @ generator.standard_normal(width)
-    labels = np.sign(scores / scores.std() + generator.normal(0, 0.3, len(scores)))
-    return Labelled(centred * spreads + generator.normal(0, 0.3, width), labels)

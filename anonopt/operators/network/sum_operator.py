@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from anonopt.engine.operator import Plan
 from anonopt.errors import InputError
 from anonopt.operators.network import base
-from anonopt.operators.network.base import NetworkOperator, Setting, Values
+from anonopt.operators.network.base import NetworkOperator, Setting
 from anonopt.operators.network.options import MOST_HOPS
-from anonopt.operators.network.routes import Floats
+from anonopt.operators.network.pooling import Pool
+from anonopt.operators.network.routes import Floats, Values
+from anonopt.operators.network.statistics import Sum
 from anonopt.operators.network.sums import SumProtocol
 from anonopt.operators.network.users import Users
 from anonopt.privacy.network.study import Study, walk_account
-from anonopt.privacy.network.transcript import Transcript, Witness
+from anonopt.privacy.network.transcript import Draws, Transcript, Witness
 from anonopt.privacy.noise import SystemRandomness
 from anonopt.release.release import Figure, Release
 from anonopt.search.space import Genomes, Integer
@@ -91,16 +93,21 @@ class SumOperator(NetworkOperator):
         if self.sample:
             wanted = self.sample.users.totals(self.sample.values, self.most_rows)
             kept = self.sample.totals(self._bounds(values), values["rows"])
-            bias = self.study.users * float(np.mean(kept - wanted))
+            bias = self.setting.people * float(np.mean(kept - wanted))
         return math.hypot(self._protocol(values, self.study).standard_error(), bias)
 
     def release(self, plan: Plan) -> Release:
         values = self.space.decode(plan.genome)
         bounds, cap = self._bounds(values), values["rows"]
         protocol, totals = self._protocol(values, self.study), self.private.totals(bounds, cap)
-        randomness = Witness(SystemRandomness())
-        run = protocol.run(totals, randomness)
-        protocol = protocol.as_run(run)
+        transcript: Transcript | Draws
+        if isinstance(protocol, Pool):
+            document, transcript, _ = self.pooled(protocol)
+            value = document["value"]
+        else:
+            run = protocol.run(totals, randomness := Witness(SystemRandomness()))
+            protocol, value = protocol.as_run(run), run.value
+            transcript = Transcript(run.holders, run.contributed, randomness)
         settings = {"column": self.column, "bounds": bounds, "rows_per_user": cap}
         error, exact = protocol.standard_error(), float(self.private.values.sum())
         others = {
@@ -116,8 +123,8 @@ class SumOperator(NetworkOperator):
             warnings.append(f"{gaps:,} rows hold no value, and add nothing to the sum.")
         return self.publish(
             protocol.account,
-            Transcript(run.holders, run.contributed, randomness),
-            {"value": run.value, "standard_error": error, **settings},
+            transcript,
+            {"value": value, "standard_error": error, **settings},
             columns={self.column: f"clipped to {interval} and summed, with noise"},
             settings=settings,
             measures={
@@ -129,7 +136,7 @@ class SumOperator(NetworkOperator):
                 "baseline_standard_errors": others,
             },
             figures=[
-                Figure("Sum (before: private)", f"{run.value:,.8g}", f"{exact:,.8g}"),
+                Figure("Sum (before: private)", f"{value:,.8g}", f"{exact:,.8g}"),
                 *figures,
             ],
             warnings=base.cap_warnings(self.private.users, cap) + warnings,
@@ -142,18 +149,33 @@ class SumOperator(NetworkOperator):
     def _bounds(self, values: Values) -> Bounds:
         return self.lows[values["low"]], self.highs[values["high"]]
 
-    def _protocol(self, values: Values, study: Study) -> SumProtocol:
-        (low, high), cap = self._bounds(values), values["rows"]
+    def statistic(self, values: Values) -> Sum:
+        return Sum(column=self.column, bounds=self._bounds(values), rows_per_user=values["rows"])
+
+    def _protocol(self, values: Values, study: Study) -> SumProtocol | Pool:
+        statistic, cap = self.statistic(values), values["rows"]
+        if study.trust != "network" or study.unit != "user":
+            return Pool.calibrated(study, statistic)
         # A missing row adds 0, so 0 is always in the range, and a user's number of rows is hidden.
-        low, high = cap * min(low, 0), cap * max(high, 0)
-        if study.trust != "network" or study.topology == "ring":
+        low, high = cap * min(statistic.bounds[0], 0), cap * max(statistic.bounds[1], 0)
+        if study.topology == "ring":
             rounds = self.setting.visits or min(cap, MOST_HOPS // study.users)
-            return SumProtocol.calibrated(study, low, high, rounds)
+            choices: list[SumProtocol | Pool] = [SumProtocol.calibrated(study, low, high, rounds)]
+            if not self.setting.visits:
+                choices.append(Pool.calibrated(study, statistic))
+            return min(choices, key=lambda protocol: protocol.standard_error())
         shape = base.walk_shape(self.setting, values)
-        amplified = not walk_account(study, shape["visits"], shape["closing"]).fallback
-        if study.topology == "graph" and amplified:
-            shape["hops"] = self.covering_hops(shape["visits"])
-        return SumProtocol.calibrated(study, low, high, **shape)
+        if not (reason := walk_account(study, shape["visits"], shape["closing"]).fallback):
+            if study.topology == "graph":
+                shape["hops"] = self.covering_hops(shape["visits"])
+            walk = SumProtocol.calibrated(study, low, high, **shape)
+        local = Pool.calibrated(replace(study, trust="local"), statistic)
+        setting = self.setting
+        asked = (setting.hops, setting.visits, setting.closing) != (None, None, None)
+        if not reason and (asked or walk.standard_error() <= local.standard_error()):
+            return walk
+        fallback = reason or "one draw by each user leaves less noise than a walk"
+        return Pool(study, statistic, replace(local.account, fallback=fallback))
 
 
 def _with_unseen_tail(sample: Amounts, bounds: Bounds | None) -> Amounts:

@@ -1,4 +1,4 @@
-"""The sum protocols. At each of its turns a user adds an equal share of its bounded total."""
+"""Sums by many turns, on a ring or a walk. At each a user adds an equal share of its total."""
 
 from __future__ import annotations
 
@@ -38,15 +38,11 @@ class SumProtocol:
         cls, study: Study, low: float, high: float, visits: int = 1, hops: int = 0, closing: int = 0
     ) -> SumProtocol:
         """With the least noise that meets the study's ε. Only a walk uses `hops` and `closing`."""
-        if study.trust != "network":
-            account = gaussian_account(study, study.trust)
-        elif study.topology == "ring":
+        if study.topology == "ring":
             account = gaussian_account(study, "ring", visits)
             account = replace(account, hops=visits * study.users, closing=1)
-        elif (account := walk_account(study, visits, closing)).fallback:
-            account = gaussian_account(study, "local", fallback=account.fallback)
         else:
-            account = replace(account, hops=hops)
+            account = replace(walk_account(study, visits, closing), hops=hops)
         return cls(study, account.scaled((high - low) / account.contributions), low, high)
 
     def run(self, totals: Floats, randomness: Randomness) -> SumRun:
@@ -93,10 +89,10 @@ class SumProtocol:
 
     def _noisy(self, hops: int) -> NDArray[np.bool_]:
         accountant = self.account.accountant
-        noisy = np.full(hops, accountant in ("walk", "local"))
+        noisy = np.full(hops, accountant != "ring")
         if accountant == "ring":
             # Any n − 1 hops in a row, which is what lies between two visits, hold one draw.
             noisy[:: self.study.users - 1] = True
-        if accountant == "central" or self.account.closing:
+        if self.account.closing:
             noisy[-1] = True
         return noisy

@@ -47,6 +47,11 @@ class Users:
     def dealt(cls, rows: int, count: int) -> Users:
         return cls(np.arange(rows, dtype=np.int64) % count, count)
 
+    @classmethod
+    def within(cls, frame: pd.DataFrame, column: str | None) -> Users:
+        """The people at a site: those that `column` names, or else one for each row."""
+        return cls.named(frame[column])[0] if column else cls(np.arange(len(frame)), len(frame))
+
     def __getitem__(self, rows: np.ndarray) -> Users:
         return Users(self.owners[rows], self.count)
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from anonopt.privacy.claims import Written
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.privacy.network.study import Account, Study, unamplified
-from anonopt.privacy.network.transcript import Transcript
+from anonopt.privacy.network.transcript import Draws, Transcript
 from anonopt.privacy.network.verify import privacy_record, verify_document, verify_transcript
 from anonopt.privacy.noise import RESPONSE_STATEMENT, noise_statement
 from anonopt.privacy.separation import ACCEPTED_INPUT
@@ -17,6 +18,15 @@ from anonopt.tables.dataset import Dataset
 
 _SETTINGS = "the scaling, bounds, bins, labels and tuned settings"
 _PLACES = {"ring": "a ring", "complete": "the complete graph", "graph": "the given graph"}
+_UNITS = {
+    "user": "any one of {:,} users",
+    "party": "any one of {:,} parties",
+    "person": "any one person at one of {:,} sites",
+}
+_EXACT_NOISE = (
+    "The noise was drawn exactly, in whole numbers, with randomness from the operating system, so "
+    "it is floating-point safe. The proofs assume that a user's total is added up exactly."
+)
 _TUNING = {
     "none": "Bounds, bins and other options were chosen without looking at the private rows.",
     "public": "The table for scaling and tuning is public, and holds none of the private rows. "
@@ -26,10 +36,15 @@ _TUNING = {
 
 @dataclass(frozen=True)
 class Provenance:
-    """Where the settings came from, and whether users were made up by dealing out the rows."""
+    """
+    tuning:      where the settings came from
+    dealt:       users were made up by dealing out the rows; at sites, each row is one person
+    real:        each party ran a process of its own
+    """
 
     tuning: Literal["none", "public", "private"] = "none"
     dealt: bool = False
+    real: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,13 +53,22 @@ class NetworkBudget:
 
     study: Study
     account: Account
-    transcript: Transcript
+    transcript: Transcript | Draws
     provenance: Provenance
     result_name: str
     file_name: str
 
     def guarantee(self) -> Guarantee:
         return guarantee(self.study, self.account, self.provenance, self.result_name)
+
+    def documents(self, task: str, result: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+        """The file to publish: the result, and every figure that its ε follows from."""
+        privacy = privacy_record(self.study, self.account) | {
+            "tuning": self.provenance.tuning,
+            "statement": self.guarantee().statement,
+            "simulation": simulation(self.provenance),
+        }
+        return {self.file_name: {"task": task, **result, "privacy": privacy}}
 
     def check(self, written: Written, data: Dataset) -> None:
         document = written.documents.get(self.file_name, {})
@@ -53,6 +77,11 @@ class NetworkBudget:
 
 
 def simulation(provenance: Provenance) -> str:
+    if provenance.real:
+        return (
+            "Each party ran its own process on its own rows. This party checked the account and "
+            "its own noise; it cannot check that the others drew theirs."
+        )
     claim = "The published result has the stated ε; what"
     if provenance.tuning == "private":
         claim = "Its settings came from the private rows, so no ε holds for what is published. What"
@@ -66,7 +95,8 @@ def guarantee(study: Study, account: Account, provenance: Provenance, result: st
     excluded = provenance.tuning == "private"
     statement = (
         f"The {result} is (ε = {study.epsilon:g}, δ = {study.delta:g})-differentially private for "
-        f"all the rows of any one of {study.users:,} users, {trust_model(study, account)}."
+        f"all the rows of {_UNITS[study.unit].format(study.users)}, "
+        f"{trust_model(study, account, provenance)}."
     )
     if account.fallback:
         statement += f" This is the weaker local figure, because {account.fallback}."
@@ -76,7 +106,7 @@ def guarantee(study: Study, account: Account, provenance: Provenance, result: st
             f"whole has no formal guarantee. Had its settings been public: {statement}"
         )
     local = _eavesdropper_epsilon(study, account)
-    extras = {"tuning": provenance.tuning, "simulated": True, "local_epsilon": local}
+    extras = {"tuning": provenance.tuning, "simulated": not provenance.real, "local_epsilon": local}
     return Guarantee(
         kind="none" if excluded else "differential",
         statement=statement,
@@ -88,33 +118,43 @@ def guarantee(study: Study, account: Account, provenance: Provenance, result: st
     )
 
 
-def trust_model(study: Study, account: Account) -> str:
+def trust_model(study: Study, account: Account, provenance: Provenance) -> str:
     if study.trust == "central":
         return "against anyone but a trusted curator, who sees every row (central trust)"
     if account.accountant in ("local", "response"):
         return "against anyone, even one who reads every message (local trust)"
-    observers = "any one other user"
+    one, many = ("user", "users") if study.unit == "user" else ("party", "parties")
+    observers = f"any one other {one}"
     if study.colluders > 1:
-        observers = f"any {study.colluders:,} colluding users"
+        observers = f"any {study.colluders:,} colluding {many}"
+    trust = "network trust" if provenance.real else "network trust, simulated in one process"
     return (
         f"against {observers} on {_PLACES[study.topology]}, given the messages they receive and "
-        "the published result (network trust, simulated in one process)"
+        f"the published result ({trust})"
     )
 
 
 def _is_amplified(account: Account) -> bool:
-    return account.accountant in ("ring", "walk", "blanket")
+    return account.accountant in ("ring", "walk", "blanket", "shares")
 
 
 def _eavesdropper_epsilon(study: Study, account: Account) -> float | None:
-    if account.accountant in ("ring", "central", "sampled"):
+    if account.accountant in ("ring", "central", "sampled", "shares"):
         return None
+    if account.noisers:
+        return study.epsilon
     return math.ceil(unamplified(study, account) * 1000) / 1000
 
 
 def _assumptions(study: Study, account: Account, provenance: Provenance) -> tuple[str, ...]:
     sentences = ["Who takes part, and so the number of users, is public; their rows are not."]
-    if provenance.dealt:
+    if study.unit == "person":
+        sentences = [
+            "Which sites take part is public, and so is the number of people that the study names.",
+            "A person has rows at one site only. One with rows at several is protected less.",
+            *(["One row is one person."] if provenance.dealt else []),
+        ]
+    elif provenance.dealt:
         sentences.append(
             "The users are made up: rows were dealt to them in turn, and the number of rows is "
             "taken to be public. A person with rows at several users is protected less."
@@ -134,6 +174,13 @@ def _assumptions(study: Study, account: Account, provenance: Provenance) -> tupl
     if account.accountant == "sampled":
         sentences.append("Which user each step drew stays secret.")
     sentences.append(ACCEPTED_INPUT)
+    if provenance.real:
+        sentences.append(
+            "Each certificate in the study is that party's own, and nobody else has its key or its "
+            "ledger."
+        )
+    if account.noisers:
+        return (*sentences, _EXACT_NOISE)
     return (*sentences, RESPONSE_STATEMENT if account.options else noise_statement())
 
 
@@ -146,7 +193,9 @@ def _limits(study: Study, account: Account, provenance: Provenance) -> tuple[str
         )
     if _is_amplified(account):
         local = _eavesdropper_epsilon(study, account)
-        exposure = "exact values" if local is None else f"as much as ε = {local:g} allows"
+        exposure = "exact values" if study.unit == "user" else "a party's exact totals"
+        if local is not None:
+            exposure = f"as much as ε = {local:g} allows"
         sentences += [
             f"Someone who reads every message, or a larger coalition, learns {exposure}.",
             "The network accountant is this project's own derivation and has had no peer review.",

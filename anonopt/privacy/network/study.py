@@ -18,7 +18,9 @@ from anonopt.privacy.network.walk import Delays, complete_delays, walk_epsilon
 
 Trust = Literal["network", "local", "central"]
 Topology = Literal["ring", "complete", "graph"]
-Accountant = Literal["central", "sampled", "local", "ring", "walk", "response", "blanket"]
+Accountant = Literal["central", "sampled", "local", "ring", "walk", "response", "blanket", "shares"]
+Unit = Literal["user", "person", "party"]
+Noise = Literal["gaussian", "laplace"]
 
 MOST_USERS = 1_000_000
 # dp-accounting's time grows with the square of an order, so the high ones are few.
@@ -28,7 +30,11 @@ _NO_GAIN = "the network accountant gives no better figure here"
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """The requirement, which no search may change. `colluders` of 1 is a lone observer."""
+    """The requirement, which no search may change. `colluders` of 1 is a lone observer.
+
+    `users` counts those who hold the token. With the `unit` user or party, each is protected
+    whole; with person, each is a site, and one person's rows at one site are protected.
+    """
 
     epsilon: float
     delta: float
@@ -37,6 +43,7 @@ class Study:
     topology: Topology = "complete"
     colluders: int = 1
     weights: sparse.csr_array | None = field(default=None, repr=False)
+    unit: Unit = "user"
 
     def __post_init__(self) -> None:
         check_budget(self.epsilon, self.delta)
@@ -79,6 +86,8 @@ class Account:
     sigma:          each Gaussian draw's deviation
     sensitivity:    the most that one contribution can change
     gamma:          the chance of a uniform answer among `options`
+    noisers:        for pooled totals, how many users draw noise in each round; otherwise 0
+    noise:          under laplace, `sensitivity` is in the L1 norm, and δ is not needed
     fallback:       why network trust was asked for and the local figure is reported
     """
 
@@ -91,6 +100,8 @@ class Account:
     gamma: float = 0.0
     options: int = 0
     fallback: str = ""
+    noisers: int = 0
+    noise: Noise = "gaussian"
 
     @property
     def z(self) -> float:
@@ -104,6 +115,8 @@ class Account:
 def spent(study: Study, account: Account) -> float:
     """The ε of a protocol, its published result included, at the study's δ."""
     cap, delta = account.contributions, study.delta
+    if account.noisers:
+        return _pooled_epsilon(study, account)
     if account.accountant == "walk":
         return walk_epsilon(account.z, delta, study.delays, cap, account.closing)
     if account.accountant == "blanket":
@@ -165,6 +178,46 @@ def blanket_account(study: Study, rounds: int, options: int) -> Account:
     if odds is None:
         return local
     return Account("blanket", rounds, gamma=odds / (1 + odds), options=options)
+
+
+def pooled_account(study: Study, rounds: int, l2: float, l1: float | None = None) -> Account:
+    """For `rounds` totals of every user's vector, each of which all users see before the next.
+
+    `l2` and `l1` bound what the protected unit can change in one round's total. Of Gaussian and
+    Laplace noise, this takes whichever leaves less in the total.
+    """
+    accountant: Accountant = "shares" if study.trust == "network" else study.trust
+    # Shares take a message between every two users, which only a few sites can afford.
+    if accountant == "shares" and (study.topology == "ring" or study.unit == "user"):
+        accountant = "ring"
+    noisers = {"central": 1, "ring": 2}.get(accountant, study.users)
+    account = Account(accountant, rounds, closing=int(accountant == "ring"), noisers=noisers)
+    sigma = study.z * l2 * math.sqrt(rounds / hiding_draws(study, account))
+    gaussian = replace(account, sigma=sigma, sensitivity=l2)
+    if l1 is None:
+        return gaussian
+    if accountant == "shares":  # Laplace draws do not add up to one, so each is a whole one.
+        noisers = study.colluders + 1
+    sigma = math.sqrt(2) * l1 * rounds / study.epsilon * MARGIN
+    laplace = replace(account, sigma=sigma, sensitivity=l1, noisers=noisers, noise="laplace")
+    return min(gaussian, laplace, key=lambda own: own.noisers * own.sigma**2)
+
+
+def hiding_draws(study: Study, account: Account) -> int:
+    """The draws, unknown to the observers, that lie on whatever they see of a pooled vector."""
+    if account.accountant == "shares":
+        return max(account.noisers - study.colluders, 0)
+    needed = {"central": 1, "ring": 2, "local": study.users}[account.accountant]
+    is_surrounded = account.accountant == "ring" and study.colluders > 1
+    return int(account.noisers >= needed and not is_surrounded)
+
+
+def _pooled_epsilon(study: Study, account: Account) -> float:
+    if not (draws := hiding_draws(study, account)):
+        return math.inf
+    if account.noise == "laplace":
+        return account.contributions * math.sqrt(2) / account.z
+    return gaussian_epsilon(account.z * math.sqrt(draws / account.contributions), study.delta)
 
 
 def _sampled_epsilon(z: float, delta: float, users: int, hops: int) -> float:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
+import secrets
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, gammainc
 
+from anonopt.privacy import discrete
 from anonopt.privacy.network.responses import blanket_size
 from anonopt.privacy.network.study import Account, Study
 from anonopt.privacy.noise import Randomness
@@ -65,9 +68,6 @@ class Transcript:
         self, study: Study, account: Account, document: Mapping[str, Any]
     ) -> Iterator[str]:
         task = document["task"]
-        if (task, account.accountant) == ("histogram", "central"):
-            # Its account counts all of a user's rows as one contribution.
-            account = replace(account, contributions=document["rows_per_user"])
         hops, closing = _route(study, account)
         if len(self.holders) != hops:
             yield f"the run made {len(self.holders):,} hops, and its account has {hops:,}"
@@ -85,9 +85,7 @@ class Transcript:
                 f"the run drew noise {self.noise.draws + self.noise.answers:,} times, and its "
                 f"account needs {draws + answers:,}"
             )
-        # Withholding an honest run adds at most e^ε times its chance to δ, so that must be tiny.
-        if self._chance_of_no_more_noise(account) <= 1e-12 * study.delta * math.exp(-study.epsilon):
-            yield "the noise that was drawn is smaller than its account states"
+        yield from _too_little(self._chance_of_no_more_noise(account), study)
 
     def _chance_of_no_more_noise(self, account: Account) -> float:
         noise = self.noise
@@ -95,6 +93,53 @@ class Transcript:
             rate = account.gamma * (1 - 1 / account.options)
             return float(bdtr(noise.changed, noise.all_answers, rate))
         return float(gammainc(noise.all_draws / 2, noise.squares / account.sigma**2 / 2))
+
+
+class Draws:
+    """The noise of pooled totals, in whole steps of `grid`. It is drawn here, and kept count of.
+
+    `expected` is how many draws the account needs of this process.
+    """
+
+    def __init__(self, account: Account, grid: float, below: discrete.Below | None = None) -> None:
+        self._is_laplace, self._below = account.noise == "laplace", below or secrets.randbelow
+        self._deviation = Fraction(account.sigma) / Fraction(grid)
+        self.grid, self.count, self.expected = grid, 0, 0
+        self._seen: list[int] = []
+
+    def draw(self, count: int) -> list[int]:
+        self.count += count
+        return self._drawn(count)
+
+    def problems(
+        self, study: Study, account: Account, document: Mapping[str, Any]
+    ) -> Iterator[str]:
+        if self.count != self.expected:
+            yield f"the run drew noise {self.count:,} times, not {self.expected:,} times"
+        self._drawn(max(_SPARE - len(self._seen), 0))
+        sizes = np.abs(np.array(self._seen, dtype=float)) * self.grid / account.sigma
+        if account.noise == "laplace":
+            chance = gammainc(len(sizes), math.sqrt(2) * sizes.sum())
+        else:
+            chance = gammainc(len(sizes) / 2, sizes @ sizes / 2)
+        yield from _too_little(float(chance), study)
+
+    def _drawn(self, count: int) -> list[int]:
+        if self._is_laplace:
+            scale = Fraction(math.ceil(self._deviation / math.sqrt(2)))
+            noise = [discrete.laplace(scale, self._below) for _ in range(count)]
+        else:
+            variance = Fraction(math.ceil(self._deviation**2))
+            noise = [discrete.gaussian(variance, self._below) for _ in range(count)]
+        self._seen += noise
+        return noise
+
+
+def _too_little(chance: float, study: Study) -> Iterator[str]:
+    """`chance` is that of an honest run's drawing no more noise than this one did."""
+    # Withholding an honest run adds at most e^ε times its chance to δ, so that must be tiny.
+    if chance <= 1e-12 * study.delta * math.exp(-study.epsilon):
+        yield "the noise that was drawn is smaller than its account states"
 
 
 def _route(study: Study, account: Account) -> tuple[int, int]:
@@ -115,4 +160,4 @@ def _noisy_hops(study: Study, account: Account, hops: int, contributions: int) -
     if account.accountant == "ring":
         # The first hop, the last, and one in every n − 1.
         return 1 + math.ceil((hops - 1) / (study.users - 1))
-    return {"central": 1, "local": contributions}.get(account.accountant, hops)
+    return contributions if account.accountant == "local" else hops

@@ -9,7 +9,7 @@ from typing import Any
 
 from anonopt.errors import VerificationError
 from anonopt.privacy.network.study import Account, Study, spent
-from anonopt.privacy.network.transcript import Transcript
+from anonopt.privacy.network.transcript import Draws, Transcript
 
 #: A step no longer than 2 / β is a contraction, and β = 1/4 for logistic loss on rows of norm 1.
 LONGEST_STEP = 8.0
@@ -23,11 +23,12 @@ _ACCOUNTANTS = {
     },
     "sgd": {"central": {"sampled"}, "local": {"local"}, "network": {"local", "walk"}},
 }
+_POOLED = {"central": {"central"}, "local": {"local"}, "network": {"local", "ring", "shares"}}
 
 
 def privacy_record(study: Study, account: Account) -> dict[str, Any]:
     """The `privacy` entry of a published document."""
-    return {name: getattr(study, name) for name in _REQUIREMENT} | asdict(account)
+    return {name: getattr(study, name) for name in (*_REQUIREMENT, "unit")} | asdict(account)
 
 
 def verify_document(study: Study, document: Mapping[str, Any]) -> None:
@@ -39,7 +40,7 @@ def verify_document(study: Study, document: Mapping[str, Any]) -> None:
 
 
 def verify_transcript(
-    study: Study, account: Account, document: Mapping[str, Any], transcript: Transcript
+    study: Study, account: Account, document: Mapping[str, Any], transcript: Transcript | Draws
 ) -> None:
     _withhold_for(next(transcript.problems(study, account, document), None))
 
@@ -51,13 +52,15 @@ def _withhold_for(problem: str | None) -> None:
 
 def _problems(study: Study, document: Mapping[str, Any]) -> Iterator[str]:
     record, task = document["privacy"], document["task"]
-    account = Account(**{field.name: record[field.name] for field in fields(Account)})
+    account = Account(**{f.name: record[f.name] for f in fields(Account) if f.name in record})
     for name in _REQUIREMENT:
         if record[name] != getattr(study, name):
             yield f"it states {name} = {record[name]}, not the {getattr(study, name)} required"
     if not all(map(math.isfinite, _results(document))):
         yield "its result is not a finite number"
-    if account.accountant not in _ACCOUNTANTS[task][study.trust]:
+    if study.unit != "user" and not account.noisers:
+        yield "sites must pool their totals"
+    if account.accountant not in (_POOLED if account.noisers else _ACCOUNTANTS[task])[study.trust]:
         yield f"the {account.accountant} accountant does not apply under {study.trust} trust"
     yield from _unmet_conditions(study, account, document)
     if not account.options and account.sensitivity < _sensitivity(account, document) * (1 - 1e-12):
@@ -75,8 +78,15 @@ def _results(document: Mapping[str, Any]) -> list[float]:
 
 
 def _unmet_conditions(study: Study, account: Account, document: Mapping[str, Any]) -> Iterator[str]:
+    if account.noisers:
+        if account.accountant == "shares" and study.topology == "ring":
+            yield "shares need the complete graph"
+        if account.accountant in ("ring", "shares") and study.topology == "graph":
+            yield "a given graph need not have the links that pooling takes"
+        if account.contributions != document.get("rounds", 1):
+            yield "the rounds that were accounted for are not those that were made"
     if account.accountant in ("ring", "blanket"):
-        if study.topology != "ring":
+        if study.topology != "ring" and not account.noisers:
             yield "a ring's accountant was used off a ring"
         needed = 1 if account.accountant == "ring" else account.gamma * study.users
         if account.closing < needed:
@@ -94,8 +104,8 @@ def _unmet_conditions(study: Study, account: Account, document: Mapping[str, Any
 
 def _sensitivity(account: Account, document: Mapping[str, Any]) -> float:
     if document["task"] == "sgd":
-        return 2 * document["clip"]
+        return 2 * document["clip"] if account.noise == "gaussian" else math.inf
     if document["task"] == "histogram":
-        return math.sqrt(2) * document["rows_per_user"]
+        return (2 if account.noise == "laplace" else math.sqrt(2)) * document["rows_per_user"]
     low, high = document["bounds"]
     return (max(high, 0) - min(low, 0)) * document["rows_per_user"] / account.contributions

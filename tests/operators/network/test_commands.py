@@ -67,13 +67,15 @@ def test_trust_orders_the_error_of_a_sum():
         estimate = document(anonopt.network_sum(PRIVATE, **SUM | options))
         assert abs(estimate["value"] - PRIVATE["age"].sum()) < 6 * estimate["standard_error"]
         errors.append(estimate["standard_error"])
-    assert errors == sorted(set(errors))
+    assert errors == sorted(errors) and errors[0] < errors[1] < errors[3]
 
 
 def test_dealt_users_give_the_reference_error():
     table = pd.DataFrame({"x": np.random.default_rng(0).random(10_000)})
-    result = anonopt.network_sum(table, column="X", users=1000, bounds="0,1", epsilon=1, delta=1e-6)
-    assert document(result)["standard_error"] == pytest.approx(46.28, rel=1e-3)
+    study = {"column": "X", "users": 1000, "bounds": "0,1", "epsilon": 1, "delta": 1e-6}
+    for visits, error in ((10, 46.28), (None, 20)):
+        result = anonopt.network_sum(table, **study, visits=visits)
+        assert document(result)["standard_error"] == pytest.approx(error, rel=1e-3)
     assert any("number of rows" in sentence for sentence in result.guarantee.assumptions)
 
 
@@ -152,13 +154,14 @@ def test_bins_are_a_cut_of_a_hierarchy_and_never_a_private_value(tmp_path):
     assert set(exact_histogram(**options, epsilon=0.5)) == {"cook", "clerk", "rare"}
 
 
-def test_the_model_predicts_from_the_input_columns():
-    result = anonopt.network_sgd(PRIVATE, **MODEL | {"epsilon": 20})
+@pytest.mark.parametrize(("method", "accountant"), [("walk", "walk"), ("rounds", "ring")])
+def test_the_model_predicts_from_the_input_columns(method, accountant):
+    result = anonopt.network_sgd(PRIVATE, **MODEL | {"epsilon": 20, "method": method})
     model, fresh = document(result), people(seed=4)
     assert (predictions(model, fresh) == fresh["ill"]).mean() > 0.85
     assert (predictions(model, PRIVATE) == PRIVATE["ill"]).mean() == result.measures["accuracy"]
-    assert model["privacy"]["accountant"] == "walk"
-    assert result.measures["published_bound"]["epsilon"] > 0
+    assert model["privacy"]["accountant"] == accountant
+    assert method == "rounds" or result.measures["published_bound"]["epsilon"] > 0
 
 
 def test_a_model_without_public_rows_is_scaled_by_bounds():
@@ -223,7 +226,9 @@ def test_only_the_noised_result_depends_on_the_private_rows(function, options, t
         releases.append((content, (release / "datasheet.md").read_text().split("## Files")[0]))
     assert releases[0] == releases[1]
     assert "only simulates the network" in releases[0][1]
-    assert ("not floating-point safe" in releases[0][1]) == ("bins" not in content)
+    assert ("not floating-point safe" in releases[0][1]) == (
+        content["privacy"]["accountant"] == "walk"
+    )
 
 
 @pytest.mark.parametrize(

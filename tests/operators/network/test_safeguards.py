@@ -7,8 +7,9 @@ from scipy.stats import kstest
 
 import anonopt
 from anonopt.operators.network import routes
+from anonopt.operators.network.pooling import Pool
 from anonopt.operators.network.sums import SumProtocol
-from anonopt.privacy import noise
+from anonopt.privacy import discrete, noise
 from anonopt.tables import parse_dates
 from tests.operators.network.studies import people
 
@@ -19,7 +20,7 @@ STUDY = {"user": "id", "epsilon": 2, "delta": 1e-6, "evaluations": 4, "jobs": 1}
 EXACT = STUDY | {"trust": "central", "epsilon": 1e6}
 SUM = STUDY | {"column": "age", "bounds": (0, 100)}
 JOBS = STUDY | {"column": "job", "bins": "cook,nurse"}
-MODEL = STUDY | {"target": "ill", "keep": "age", "bounds": (0, 100), "hops": 900}
+MODEL = STUDY | {"target": "ill", "keep": "age", "bounds": (0, 100), "hops": 900, "go_on": True}
 
 
 @pytest.fixture(autouse=True)
@@ -120,7 +121,9 @@ RUNS = [
     (anonopt.network_sum, SUM | {"trust": "central"}),
     (anonopt.network_histogram, JOBS),
     (anonopt.network_histogram, JOBS | {"trust": "central"}),
+    (anonopt.network_sum, SUM | {"visits": 2}),
     (anonopt.network_sgd, MODEL),
+    (anonopt.network_sgd, MODEL | {"hops": None, "rounds": 3}),
     (anonopt.network_sgd, MODEL | {"trust": "local"}),
 ]
 
@@ -131,6 +134,8 @@ def test_a_run_with_too_little_noise_is_withheld(function, options, monkeypatch)
     source = noise.SystemRandomness
     gaussian = source.gaussian
     monkeypatch.setattr(source, "gaussian", lambda *given: gaussian(*given) / 2)
+    for sampler in (discrete.gaussian, discrete.laplace):
+        monkeypatch.setattr(discrete, sampler.__name__, lambda *own, draw=sampler: draw(*own) // 2)
     monkeypatch.setattr(source, "respond", lambda self, truths, options, gamma: truths)
     with pytest.raises(anonopt.VerificationError, match="smaller than its account"):
         function(PRIVATE, **options)
@@ -141,6 +146,9 @@ def test_a_run_without_its_closing_step_is_withheld(monkeypatch):
     with pytest.raises(anonopt.VerificationError, match="hops, and its account"):
         anonopt.network_sum(PRIVATE, **SUM, topology="complete", closing_hops=100)
     monkeypatch.setattr(SumProtocol, "_noisy", lambda self, hops: np.arange(hops) == 0)
+    with pytest.raises(anonopt.VerificationError, match="drew noise 1 times"):
+        anonopt.network_sum(PRIVATE, **SUM, visits=1)
+    monkeypatch.setattr(Pool, "noisers", (0,))
     with pytest.raises(anonopt.VerificationError, match="drew noise 1 times"):
         anonopt.network_sum(PRIVATE, **SUM)
 
