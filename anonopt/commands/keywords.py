@@ -102,6 +102,8 @@ class SynthesizeKeywords(RunKeywords, total=False):
 class StudyKeywords(RunKeywords, total=False):
     user: str | None
     users: int | None
+    site: str | None
+    people: int | None
     rows_per_user: int | None
     topology: Literal["ring", "complete"] | str | PathLike[str] | None
     trust: Literal["network", "local", "central"] | None
@@ -129,6 +131,9 @@ class SgdKeywords(StudyKeywords, total=False):
     clip: float | None
     step_size: float | None
     radius: float | None
+    method: Literal["walk", "rounds"] | None
+    rounds: int | None
+    go_on: bool | None
     warm_start: bool | None
 
 
