@@ -52,7 +52,9 @@ def text() -> str:
                 types = dict.fromkeys(
                     [*_accepted(Annotated[field.annotation, None, *field.metadata]), "None"]
                 )
-                lines.append(f"    {key}: {'Any' if 'Any' in types else ' | '.join(types)}")
+                lines.append(
+                    f"    {key.removesuffix('_')}: {'Any' if 'Any' in types else ' | '.join(types)}"
+                )
         blocks.append("\n".join(lines) + "\n")
     return "\n\n".join(blocks)
 

@@ -22,6 +22,7 @@ from anonopt.errors import InputError
 from anonopt.hierarchy.covers import Domain
 from anonopt.tables import parse_numbers
 from anonopt.tables.columns import a_few
+from anonopt.tables.schema import UNKNOWN, Schema
 from anonopt.tables.vectors import Flags, Floats, Rows
 
 LEAST_PEOPLE = 10
@@ -52,7 +53,7 @@ class Battery:
         sensitive: Sequence[str] = (),
         hierarchies: Definitions | None = None,
         mechanism: KnownMechanism | None = None,
-        date_format: str | None = None,
+        schema: Schema | None = None,
         seed: int = 0,
     ) -> None:
         if min(len(members), len(others)) < LEAST_PEOPLE:
@@ -63,7 +64,7 @@ class Battery:
         shared = [name for name in members if name in others]
         self._people = pd.concat([members[shared], others[shared]], ignore_index=True)
         self._qi, self._sensitive, self._mechanism = tuple(qi), tuple(sensitive), mechanism
-        self._date_format, self._seed = date_format, seed
+        self._schema, self._seed = schema or {}, seed
         vectors = _vectors(release, members.columns)
         if mechanism is not None:
             # Only the leading coordinates, which a prefix sends of every record, can be compared.
@@ -73,7 +74,7 @@ class Battery:
         self._release, self._vectors = release[has_row], vectors[has_row].fillna(0).to_numpy()
         if self._release.empty:
             raise InputError("The release has no rows, so there is nothing to attack.")
-        self._known = [Domain(name, self._people[name], date_format) for name in qi]
+        self._known = [self._domain(name) for name in qi]
         is_member = np.arange(len(self._people)) < len(members)
         self.scene = Scene(self._release, self._known, is_member, hierarchies or {})
         if not self.scene.columns and self._images is None:
@@ -82,6 +83,9 @@ class Battery:
                 + (_NO_MECHANISM if self._vectors.size else ", and no columns of vectors either.")
             )
 
+    def _domain(self, name: str) -> Domain:
+        return Domain(name, self._people[name], self._schema.get(name, UNKNOWN))
+
     def run(self) -> Attacks:
         scene = self.scene
         found: dict[str, Any] = {}
@@ -89,7 +93,7 @@ class Battery:
             tight = tight_labels(scene)
             scores = self._scores | register_scores(scene, self._evidence)
             kept = [
-                Domain(name, self._people[name], self._date_format)
+                self._domain(name)
                 for name in self._release
                 if name in self._people and name not in (*self._qi, *self._sensitive)
             ]
@@ -221,7 +225,7 @@ class Battery:
         if self._nearest is not None:
             groups = scene.class_of if self._images is None else np.arange(len(scene.class_of))
             ways.append((self._nearest.links(groups.max() + 1), groups))
-        domain = Domain(name, self._people[name], self._date_format)
+        domain = self._domain(name)
         found = (inferred(scene, *way, domain, self._release[name], self._asked) for way in ways)
         return max(found, key=lambda rates: rates.members.value)
 

@@ -42,7 +42,8 @@ def add_command(
     """The flags of `options`, or `only` some of them, reach `command` through its `**given`."""
     signature = inspect.signature(command, eval_str=True)
     own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-    names = only or [name for name in options.model_fields if name not in options.without_flag]
+    hidden = {*options.without_flag, "schema_"}  # A table of tables has no flag, but its keys do.
+    names = only or [name for name in options.model_fields if name not in hidden]
     fields = {name: options.model_fields[name] for name in names}
     flags = [
         inspect.Parameter(

@@ -19,7 +19,7 @@ from anonopt.release.release import Release
 from anonopt.runs.job import Table
 from anonopt.runs.pipeline import call
 from anonopt.runs.result import Result
-from anonopt.storage.stored import read_json
+from anonopt.storage.stored import PLAN_VERSION, read_json
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
 
@@ -73,9 +73,9 @@ def apply(
 
 def read_plan(run: Path) -> dict[str, Any]:
     if not run.is_dir():
-        return read_json(run)
+        return read_json(run, PLAN_VERSION)
     if (run / "plan.json").exists():
-        return read_json(run / "plan.json")
+        return read_json(run / "plan.json", PLAN_VERSION)
     if (run / "front.json").exists():
         raise InputError(f"{run} is a front, with many plans. Release one with `anonopt pick`.")
     raise InputError(f"{run} has no plan.json. Name the folder of a run that has finished.")

@@ -29,6 +29,7 @@ from anonopt.runs.result import Result
 from anonopt.tables.columns import folded
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
+from anonopt.tables.schema.declaring import restored
 
 
 @listing_keywords(AttackKeywords)
@@ -57,10 +58,12 @@ def examine(release: Table | Result, given: Mapping[str, Any]) -> Attacks:
     options = AttackOptions.parse(given, "attack")
     if not options.qi:
         raise InputError("An attack needs the columns that the attacker knows: name them in --qi.")
-    needs = Needs({"qi": options.qi, "sensitive": options.sensitive}, groups_rows=False)
-    members = _read("members' table", options.members, options, needs)
-    others = _read("others' table", options.others, options, needs)
     table, plan, trees = _opened(release)
+    # People are read as the run read them, since its labels are true of those cells.
+    roles = {"qi": options.qi, "sensitive": options.sensitive}
+    needs = Needs(roles, groups_rows=False, schema=restored(plan.get("schema", {})))
+    members = _read("members' table", options.members, options, needs)
+    others = _read("others' table", options.others, options, replace(needs, schema=members.schema))
     # The layout options describe the people's files; a release is as its program wrote it.
     published = _read("release", table, ReadingOptions(), Needs(groups_rows=False))
     people, qi = members.frame, members.roles["qi"]
@@ -69,8 +72,10 @@ def examine(release: Table | Result, given: Mapping[str, Any]) -> Attacks:
         if name not in shown:
             raise InputError(f"The release has no column {name!r}, so it cannot be inferred.")
     source = trees if options.hierarchies is None else options.hierarchies
-    hierarchies = hierarchies_for(people, qi, source, date_format=options.date_format)
+    hierarchies = hierarchies_for(people, qi, source, schema=members.schema)
     everyone = pd.concat([people, outsiders], join="inner", ignore_index=True)
+    # Any other plan tells an attacker nothing, and its plug-in need not be installed.
+    projects = plan.get("operator") in ("projection", "joint")
     found = Battery(
         shown,
         people,
@@ -78,8 +83,8 @@ def examine(release: Table | Result, given: Mapping[str, Any]) -> Attacks:
         qi,
         sensitive=members.roles["sensitive"],
         hierarchies=definitions(hierarchies),
-        mechanism=method_of_plan(plan).mechanism(plan, everyone) if plan else None,
-        date_format=options.date_format,
+        mechanism=method_of_plan(plan).mechanism(plan, everyone) if projects else None,
+        schema=members.schema,
         seed=options.seed,
     ).run()
     notes = (*members.notes, *others.notes, *published.notes)
@@ -94,26 +99,21 @@ def _read(name: str, table: Table, options: ReadingOptions, needs: Needs) -> Dat
         raise InputError(f"The {name} cannot be used. {error}") from None
 
 
-def _opened(release: Table | Result) -> tuple[Table, Mapping[str, Any] | None, Any]:
-    """The table and, if it lies in a run, that run's projection and hierarchies."""
+def _opened(release: Table | Result) -> tuple[Table, Mapping[str, Any], Any]:
+    """The table and, if it lies in a run, that run's plan and hierarchies."""
     if isinstance(release, Result):
         if release.table is None:
             raise InputError("This result is a document; only a table can be attacked.")
-        return release.table, _if_projecting(release.plan), release._release.hierarchies
+        return release.table, release.plan, release._release.hierarchies
     if not isinstance(release, str | os.PathLike):
-        return release, None, None
+        return release, {}, None
     path = Path(release)
     table = [*path.glob(f"{RELEASE}/table.*"), *path.glob("table.*"), path][0]
     run = table.absolute().parent.parent
     if table.absolute().parent.name != RELEASE or not (run / "plan.json").is_file():
-        return table, None, None
+        return table, {}, None
     trees = run / "hierarchies"
-    return table, _if_projecting(read_plan(run)), trees if trees.is_dir() else None
-
-
-def _if_projecting(plan: Mapping[str, Any]) -> Mapping[str, Any] | None:
-    """Any other plan tells an attacker nothing, and its plug-in need not be installed."""
-    return plan if plan.get("operator") in ("projection", "joint") else None
+    return table, read_plan(run), trees if trees.is_dir() else None
 
 
 def _spelt_like(table: pd.DataFrame, members: pd.DataFrame) -> pd.DataFrame:

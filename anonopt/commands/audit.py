@@ -19,14 +19,26 @@ from anonopt.options.base import listing_keywords
 from anonopt.privacy.counts import ValueCounts, class_ids, people_per_class, tally
 from anonopt.privacy.disclosure import meets
 from anonopt.privacy.figures import sensitive_figures
+from anonopt.privacy.lists import shared_item_warnings
 from anonopt.privacy.models import TOLERANCE, SensitiveModel
 from anonopt.privacy.options import parse_models
 from anonopt.privacy.risk import class_risk
 from anonopt.privacy.spellings import marker_warnings, refuse_misleading, spelt_twice
+from anonopt.privacy.tails import beyond_tails
 from anonopt.runs.job import Table, named_table
 from anonopt.runs.loading import dataset, read_input
 from anonopt.tables import is_missing
 from anonopt.tables.needs import Needs
+from anonopt.tables.schema import (
+    ColumnSchema,
+    Schema,
+    Tally,
+    guess_column,
+    guess_schema,
+    notes_on,
+    read_frame,
+)
+from anonopt.tables.schema.guessing import guess
 
 
 @listing_keywords(AuditKeywords)
@@ -45,7 +57,7 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
     job, frame = named_table(AuditOptions.parse(options, "audit"), table)
     if not job.qi:
         raise InputError("An audit needs quasi-identifiers: name them with --qi.")
-    needs = Needs({"qi": job.qi, "sensitive": job.sensitive, "person": job.person})
+    needs = Needs({"qi": job.qi, "sensitive": job.sensitive, "person": job.person}, untouched=True)
     loaded = read_input(job, needs, frame)
     data = dataset(loaded, job, needs)
     frame, notes, person = data.frame, list(data.notes), data.column("person")
@@ -54,13 +66,19 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
     classes = _Classes(frame, qi, person)
     risk = class_risk(classes.sizes[classes.counted], classes.rows[classes.counted])
     checks = list(_size_checks(job, classes, risk))
-    values = pd.DataFrame({n: _unmasked(c) if n in sensitive else c for n, c in frame.items()})
-    trees = hierarchies_for(values, sensitive, job.hierarchies)
+    checks += _tail_checks(frame, data.schema)
+    # Classes are counted as the file spells them. Only sensitive values are read by their schema.
+    known = {name: data.schema[name].without("top", "bottom") for name in sensitive}
+    schema = guess_schema(frame[list(sensitive)], known)
+    values = read_frame(frame.assign(**{n: _unmasked(frame[n]) for n in sensitive}), schema)
+    trees = hierarchies_for(values, sensitive, job.hierarchies, schema=schema)
     figures = {}
     for name in sensitive:
-        counts = ValueCounts.of(classes.ids, values[name])
+        counts = ValueCounts.of(classes.ids, values[name], schema=schema[name])
         own = [model for model in models if model.column == name]
-        notes += _spelling_notes(name, counts.values.tolist(), own)
+        notes += notes_on(name, schema[name], Tally.of(frame[name]))
+        notes += _spelling_notes(name, counts, own)
+        notes += shared_item_warnings(name, counts, classes.rows)
         figures[name] = _figures(name, counts, classes, trees)
         checks += [_check(m, counts, classes, trees) for m in own]
     failed, unread = beside_the_table(job, loaded, data.columns(*data.roles))
@@ -79,13 +97,14 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
     )
 
 
-def _spelling_notes(name: str, values: list[str], models: Sequence[SensitiveModel]) -> list[str]:
+def _spelling_notes(name: str, counts: ValueCounts, models: Sequence[SensitiveModel]) -> list[str]:
     """What would make a verdict wrong is refused; with no verdict at stake, it draws a warning."""
+    values = counts.values.tolist()
     for model in models:
-        refuse_misleading(model, values)
+        refuse_misleading(model, values, counts.schema)
     if models:
         return marker_warnings(name, values)
-    if pair := spelt_twice(values):
+    if pair := spelt_twice(values, counts.schema):
         return [
             f"In {name}, {pair[0]!r} and {pair[1]!r} count as two values. If they are one, classes "
             "seem more diverse than they are."
@@ -139,6 +158,26 @@ def _size_checks(job: AuditOptions, classes: _Classes, risk: Mapping[str, Any]) 
     for name, limit, value in limits:
         if limit is not None:
             yield Check(f"{name} at most {limit:g}", value <= limit + TOLERANCE, f"{value:.6g}")
+
+
+def _tail_checks(frame: pd.DataFrame, declared: Schema) -> Iterator[Check]:
+    """A top or a bottom is a requirement here."""
+    for name, known in declared.items():
+        if known.has_tails:
+            tails = [f"{end} {text}" for end in ("bottom", "top") if (text := getattr(known, end))]
+            beyond = beyond_tails(frame[name].unique(), _scale_of(name, frame[name], known))
+            found = (
+                f"{_rows(int(frame[name].isin(beyond).sum()))} beyond" if beyond else "none beyond"
+            )
+            yield Check(f"{name} within its {' and '.join(tails)}", not beyond, found)
+
+
+def _scale_of(name: str, cells: pd.Series, known: ColumnSchema) -> ColumnSchema:
+    """The kind of the top, with the unit, decimal mark and order of day and month of the cells."""
+    scale = guess_column(name, [], known)
+    own = guess(name, scale, Tally.of(cells))
+    own.refuse_doubt()
+    return own
 
 
 def _figures(

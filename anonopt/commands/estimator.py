@@ -21,7 +21,7 @@ from anonopt.errors import InputError
 from anonopt.operators.generalization.modelling.training import OTHER, training_rows, typed
 from anonopt.operators.generalization.modelling.transform import Labeller
 from anonopt.tables import as_text, find_columns
-from anonopt.tables.schema import ColumnSchema, guess_schema, read_frame
+from anonopt.tables.schema import ColumnSchema, read_frame
 from anonopt.utility.accuracy import MOST_CATEGORIES, design_matrix
 
 _ENCODERS = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder)
@@ -82,7 +82,7 @@ class AnonymizedModel(MetaEstimatorMixin, BaseEstimator):
 
         release = self.result_._release.transform
         assert isinstance(release, Labeller)
-        schema = guess_schema(release.problem.frame)
+        schema = release.problem.schema
         rows = training_rows(release, schema)
         self._schema = {name: _without_values(schema[name]) for name in rows}
         self._note_inputs(rows)

@@ -30,7 +30,7 @@ from anonopt.runs.folder import RunFolder, RunOutput
 from anonopt.runs.job import Job, Table
 from anonopt.runs.pipeline import call, warned
 from anonopt.runs.result import Result, report_context
-from anonopt.storage.stored import plain, to_json
+from anonopt.storage.stored import PLAN_VERSION, plain, to_json
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
 
@@ -140,7 +140,7 @@ class Front(RunOutput):
         files = {point.file: self._packed[point.k] for point in self._stored.points}
         content = self._stored.model_dump(mode="json", exclude={"plan"}, exclude_none=True)
         plan = written_plan(self._problem, self._job.options.recoding, {})
-        return files | {"front.json": to_json(content | {"plan": plan}).encode()}
+        return files | {"front.json": to_json(content | {"plan": plan}, PLAN_VERSION).encode()}
 
     def _most_private(self, floor: float) -> Result:
         problem, points = self._problem, {point.k: point for point in self._stored.points}

@@ -28,6 +28,7 @@ from anonopt.runs.job import Table
 from anonopt.tables import find_columns, is_missing
 from anonopt.tables.columns import namesakes
 from anonopt.tables.reading import LoadedTable, load_frame, load_table, unclear_commas
+from anonopt.tables.schema import Declarations, guess_schema, read_frame
 
 _BUILDER_OF_KIND = {"date": "dates", "code": "prefix"}
 
@@ -39,6 +40,7 @@ class Inspection(Findings):
     _options: InspectOptions
     _loaded: LoadedTable
     _builders: Mapping[str, str]
+    _profiles: Mapping[str, Profile]
 
     def __repr__(self) -> str:
         return "\n".join(map(printable, account(self)))
@@ -58,8 +60,16 @@ class Inspection(Findings):
             self.export_hierarchies(hierarchies)
         reading = self._reading(path.parent, hierarchies)
         made_up = not self._loaded.has_header and not self._options.columns
-        diverse = _can_be_diverse(self._loaded.frame[self.named("sensitive")])
-        text = job_draft(self, reading, self._builders, self._options.k, made_up, diverse)
+        diverse = _can_be_diverse(self._cells(self.named("sensitive")))
+        text = job_draft(
+            self,
+            [*self._profiles.values()],
+            reading,
+            self._builders,
+            self._options.k,
+            made_up,
+            diverse,
+        )
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")
@@ -71,13 +81,15 @@ class Inspection(Findings):
         names = self.named("qi")
         paths = {name: Path(folder, f"{file_stem(name)}.csv") for name in names}
         _refuse_existing(list(paths.values()))
-        frame, date_format = self._loaded.frame, self._options.date_format
-        k = self._options.k
         trees = [
             build_hierarchy(
-                name, frame[name], self._builders.get(name), date_format=date_format, k=k
+                name,
+                cells,
+                self._builders.get(name),
+                schema=self._profiles[name].schema,
+                k=self._options.k,
             )
-            for name in names
+            for name, cells in self._cells(names).items()
         ]
         try:
             Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -85,6 +97,10 @@ class Inspection(Findings):
             raise InputError(f"{str(folder)!r} cannot be made: {error.strerror}.") from None
         for tree in trees:
             write_hierarchy(tree, paths[tree.column])
+
+    def _cells(self, names: list[str]) -> pd.DataFrame:
+        """These columns as the job will read them."""
+        return read_frame(self._loaded.frame[names], {n: self._profiles[n].schema for n in names})
 
     def _reading(self, home: Path, hierarchies: str | Path | None) -> dict[str, Any]:
         options, loaded = self._options, self._loaded
@@ -139,13 +155,17 @@ def examine(table: Table, given: Mapping[str, Any]) -> Inspection:
     frame = loaded.frame
     faults = {name: unclear_commas(name, example) for name, example in loaded.unclear.items()}
     faults |= namesakes(frame)
-    profiles = [profile(name, frame[name], options.date_format, faults.get(name)) for name in frame]
+    names = list(map(str, frame))
+    known = Declarations(**options.declarations()).over(names, loaded.schema, {})
+    schema = guess_schema(frame, known)
+    profiles = [profile(name, frame[name], schema[name], faults.get(name)) for name in names]
     guesses = guess_roles(profiles, options.k)
     columns = tuple(
         Column(
             *(p.name, p.kind, p.missing, p.distinct, int((p.counts == 1).sum())),
             role=guesses[p.name].role,
             reason=guesses[p.name].reason,
+            schema=p.schema.stated(),
         )
         for p in profiles
     )
@@ -160,20 +180,21 @@ def examine(table: Table, given: Mapping[str, Any]) -> Inspection:
         _options=options,
         _loaded=loaded,
         _builders=_builders(frame, qi, options),
+        _profiles={p.name: p for p in profiles},
     )
 
 
 def _builders(frame: pd.DataFrame, qi: list[Profile], options: InspectOptions) -> dict[str, str]:
     """Builders by type, and then those that were named, each tried so that the job will run."""
     builders = {p.name: _BUILDER_OF_KIND[p.kind] for p in qi if p.kind in _BUILDER_OF_KIND}
-    names = find_columns(options.builders, frame)
+    names, schema = find_columns(options.builders, frame), {p.name: p.schema for p in qi}
     for name, spec in zip(names, options.builders.values(), strict=True):
-        if name not in (p.name for p in qi):
+        if name not in schema:
             raise InputError(
                 f"builders names {name!r}, which was not guessed to be a quasi-identifier. "
                 "Write the job without it, and add both there."
             )
-        build_hierarchy(name, frame[name], spec, date_format=options.date_format)
+        build_hierarchy(name, frame[name], spec, schema=schema[name])
         builders[name] = spec
     return builders
 
@@ -196,6 +217,5 @@ def _warnings(loaded: LoadedTable, options: InspectOptions, profiles: list[Profi
     for column in profiles:
         if column.fault and not column.identifier:
             found.append(f"{column.fault} Until then the column is left out.")
-        if column.note:
-            found.append(column.note)
+        found += column.notes
     return found

@@ -6,6 +6,12 @@ from typing import Any, Literal, TypedDict
 
 
 class ReadingKeywords(TypedDict, total=False):
+    kind: Any
+    order: Any
+    missing: Any
+    top: Any
+    bottom: Any
+    schema: str | Mapping[str, Any] | Iterable[str] | None
     encoding: str | None
     separator: str | None
     columns: str | Iterable[Any] | None

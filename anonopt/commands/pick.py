@@ -24,7 +24,7 @@ from anonopt.operators.generalization.restoring import planned_columns, restore
 from anonopt.parallel.thread_limits import quiet_classifiers
 from anonopt.release.release import Release
 from anonopt.runs.job import Job
-from anonopt.storage.stored import read_json
+from anonopt.storage.stored import PLAN_VERSION, read_json
 from anonopt.tables import encode, find_columns
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
@@ -42,11 +42,17 @@ class Pick(Method[PickOptions]):
 
     def needs(self, options: PickOptions) -> Needs:
         needed = {"planned": self.front.needed_columns}
-        return Needs(needed, as_named=True, key_file=options.key_file)
+        schema = self.front.plan.read_by
+        return Needs(needed, as_named=True, schema=schema, key_file=options.key_file)
 
     def solve(self, options: PickOptions, data: Dataset, tuner: Tuner) -> Release:
         front, stored = self.front, self.front.input
         if data.checksum(front.needed_columns) != stored.sha256:
+            if options.schema_:
+                raise InputError(
+                    "The front's points do not fit the table as this schema reads it. Give the "
+                    "schema to `anonopt front`; pick then uses it by itself."
+                )
             raise InputError(
                 f"{options.table} has changed since the front was made ({stored.rows:,} rows then, "
                 f"{data.rows:,} now), so its points no longer fit. Run the front again."
@@ -55,7 +61,7 @@ class Pick(Method[PickOptions]):
         plan = front.plan.model_copy(update=front.plan.with_key(options.key_file))
         planned = planned_columns(plan, data.frame)
         trees = {
-            name: covering(tree, encode(planned[name])[1], "in front.json", plan.date_format)
+            name: covering(tree, encode(planned[name])[1], "in front.json", data.schema[name])
             for name, tree in plan.trees().items()
         }
         file = Path(str(options.run), point.file)
@@ -63,7 +69,9 @@ class Pick(Method[PickOptions]):
             packed = file.read_bytes()
         except OSError as error:
             raise InputError(f"Cannot read {file}: {error.strerror}.") from None
-        return release_point(front, point, restore(plan, planned, trees), data.frame, packed)
+        return release_point(
+            front, point, restore(plan, planned, trees, data.schema), data.frame, packed
+        )
 
     def arguments(self, options: PickOptions) -> list[str] | None:
         return options.words("run")
@@ -73,7 +81,10 @@ def pick_job(folder: Path, given: Mapping[str, Any]) -> Job:
     """The job that releases a point of the front in `folder`, from the front's own table."""
     if not (file := folder / "front.json").is_file():
         raise InputError(f"{folder} has no front.json. Name the folder of `anonopt front`.")
-    method, given = Pick(FrontFile.read(read_json(file), str(file))), {**given, "run": folder}
+    method, given = (
+        Pick(FrontFile.read(read_json(file, PLAN_VERSION), str(file))),
+        {**given, "run": folder},
+    )
     job, stored = Job.parse(method, given), method.front.input
     best_point(method.front, job.options.k)
     if job.options.table is None:

@@ -13,6 +13,7 @@ from anonopt.options.groups import OutputOptions
 from anonopt.release.release import Release
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
+from anonopt.tables.schema.declaring import restored, stored
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,6 +55,7 @@ class Method(Generic[Own]):
 
     def signed(self, release: Release, data: Dataset) -> Release:
         """The release, with what `apply` must know of its plan: whose it is, and what it needs."""
+        release = replace(release, plan={**release.plan, "schema": stored(data.schema)})
         if self.plans:
             return release
         needs: dict[str, Any] = {"roles": data.roles, "spends_epsilon": data.under_epsilon}
@@ -67,7 +69,8 @@ class Method(Generic[Own]):
             noisy = plan["needs"]["spends_epsilon"] is not False
         except (AttributeError, KeyError, TypeError):
             raise InputError("The plan is damaged: it does not say what it needs.") from None
-        return Needs(roles, may_share=[roles], as_named=True, spends_epsilon=noisy)
+        schema = restored(plan.get("schema", {}))
+        return Needs(roles, may_share=[roles], as_named=True, spends_epsilon=noisy, schema=schema)
 
     def arguments(self, options: Own) -> list[str] | None:
         """What to type after the command, in the run folder, to run it again."""

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 
 from anonopt.errors import InputError
 from anonopt.hierarchy import affinity, categories, numeric
-from anonopt.hierarchy.labels import ROOT
+from anonopt.hierarchy.labels import ROOT, interval_label, span_label
 from anonopt.hierarchy.specs import Spec, parse_spec
 from anonopt.hierarchy.tree import Hierarchy
-from anonopt.tables import encode, is_missing, parse_dates, parse_numbers
+from anonopt.tables import encode
 from anonopt.tables.columns import a_few
-from anonopt.tables.values import NUMBER, matches
+from anonopt.tables.schema import UNKNOWN, ColumnSchema, guess_column
 
-#: ZIP and postal codes, ICD and ATC codes: a digit comes early, and letters are capitals.
-CODE = r"[A-Z]{0,3}[0-9][0-9A-Z]*(?:[-. ][0-9A-Z]+)?"
+#: The widths of the levels of a time of day, in minutes.
+_MINUTES = (15, 30, 60, 180, 360, 720)
+_KIND_OF_BUILDER = {"bands": "number", "quantiles": "number", "dates": "date"}
 
 
 def build_hierarchy(
@@ -24,92 +27,128 @@ def build_hierarchy(
     values: Iterable[str],
     builder: str | None = None,
     *,
-    date_format: str | None = None,
+    schema: ColumnSchema = UNKNOWN,
     weight: np.ndarray | None = None,
     k: int = 1,
     neighbours: affinity.Neighbours | None = None,
 ) -> Hierarchy:
     """A tree over a column's cells, each of one row or of `weight` rows.
 
-    No label names a value that fewer than `k` rows hold. Missing markers sit under the root. With
-    `neighbours`, categories are grouped for local recoding.
+    No label names a value that fewer than `k` rows hold. Missing markers and the two tails sit
+    under the root. With `neighbours`, categories are grouped for local recoding.
     """
     spec = parse_spec(builder or "auto")
     codes, distinct = encode(values)
-    gaps = is_missing(distinct) | matches(distinct, r"\*")
-    present = [value for value, gap in zip(distinct, gaps, strict=True) if not gap]
-    counts = np.bincount(codes, weight, minlength=len(distinct)).astype(np.int64)[~gaps]
+    schema = _schema_for(column, np.array(distinct, dtype=object)[codes], schema, spec)
+    read = schema.read(distinct).to_pylist()
+    tails = {f">={schema.top}", f"<{schema.bottom}"}
+    apart = schema.is_gap(read) | schema.is_stray(read) | np.isin(read, ["*", *tails])
+    present = [value for value, alone in zip(distinct, apart, strict=True) if not alone]
+    counts = np.bincount(codes, weight, minlength=len(distinct)).astype(np.int64)[~apart]
+    is_declared = spec.kind == "bands" and spec != Spec("bands")
     if spec.kind == "auto" and present:
-        spec = Spec(default_builder(column, present, counts, date_format))
+        spec = Spec(_default_builder(schema, present, counts))
     if not present:
         levels = []
     elif neighbours and spec.kind == "groups" and len(distinct) <= affinity.MOST_VALUES:
-        pairs = neighbours.pairs(column, len(distinct))[np.ix_(~gaps, ~gaps)]
+        pairs = neighbours.pairs(column, len(distinct))[np.ix_(~apart, ~apart)]
         levels = affinity.linked_groups(present, pairs, counts < k)
     else:
-        levels = _levels(column, present, counts, spec, date_format, k)
+        levels = _levels(present, counts, spec, schema, k)
     chains = list(zip(present, *levels, [ROOT] * len(present), strict=True))
-    chains += [(distinct[gap],) * (len(levels) + 1) + (ROOT,) for gap in np.flatnonzero(gaps)]
-    is_declared = spec.kind == "bands" and spec != Spec("bands")
+    if schema.kind == "ordered":
+        chains = [chains[place] for place in np.argsort(schema.ends(present)[0], kind="stable")]
+    for place in np.flatnonzero(apart):
+        label = read[place] if read[place] in tails else distinct[place]
+        chains.append((distinct[place], *[label] * len(levels), ROOT))
     return Hierarchy(column, tuple(chains), origin="declared" if is_declared else "built")
 
 
-def default_builder(
-    column: str, present: list[str], counts: np.ndarray, date_format: str | None = None
-) -> str:
-    """The builder that suits a column's distinct values, none of them missing."""
-    if parse_dates(present, column=column, date_format=date_format) is not None:
-        return "dates"
-    numbers = parse_numbers(present)
-    if numbers is not None:
-        return "quantiles" if numeric.is_skewed(numbers, counts) else "bands"
-    return "prefix" if are_codes(present) else "groups"
+def _schema_for(column: str, cells: np.ndarray, schema: ColumnSchema, spec: Spec) -> ColumnSchema:
+    """The schema as the builder needs it. Bands also take codes of digits, such as months."""
+    if spec.tails or schema.kind is None:
+        schema = guess_column(column, cells, schema.updated("job", **spec.tails))
+    wanted = _KIND_OF_BUILDER.get(spec.kind, schema.kind)
+    if wanted != schema.kind or spec.kind == "auto":
+        schema.refuse_doubt()
+    if wanted == schema.kind:
+        return schema
+    schema = schema.updated("job", kind=wanted).without("unit")
+    if (others := cells[schema.is_stray(cells)]).size:
+        hint = "Give --date-format, such as %d.%m.%Y" if wanted == "date" else "Use 'groups'"
+        raise InputError(
+            f"The builder {spec.kind!r} needs {wanted}s, but the column {column!r} holds "
+            f"{a_few(dict.fromkeys(others))}. {hint}, or name those cells in --missing."
+        )
+    return schema
 
 
-def are_codes(present: list[str]) -> bool:
-    return bool(matches(present, CODE).mean() >= 0.95 and matches(present, ".{3,}").mean() > 0.5)
+def _default_builder(schema: ColumnSchema, present: list[str], counts: np.ndarray) -> str:
+    if schema.kind == "number":
+        return "quantiles" if numeric.is_skewed(schema.ends(present)[0], counts) else "bands"
+    by_kind = {"date": "dates", "time": "times", "ordered": "neighbours", "code": "prefix"}
+    return by_kind.get(str(schema.kind), "groups")
 
 
 def _levels(
-    column: str, present: list[str], counts: np.ndarray, spec: Spec, date_format: str | None, k: int
+    present: list[str], counts: np.ndarray, spec: Spec, schema: ColumnSchema, k: int
 ) -> list[list[str]]:
-    if spec.kind == "dates":
-        return _without_repeats(present, _date_levels(column, present, date_format))
     if spec.kind in ("bands", "quantiles"):
-        _check_numbers(column, present, spec.kind)
+        bottom, top = (None if end is None else Decimal(end) for end in (schema.bottom, schema.top))
         build = numeric.bands if spec.kind == "bands" else numeric.quantiles
-        levels = build(present, counts, spec, k)
+        levels = build(schema.plain(present), counts, replace(spec, bottom=bottom, top=top), k)
+        levels = _opened(levels, present, schema)
+    elif spec.kind == "times":
+        levels = _opened(_time_levels(present, schema), present, schema)
+    elif spec.kind == "dates":
+        levels = _date_levels(present, schema)
+    elif spec.kind == "neighbours":
+        levels = categories.neighbours(present, schema.ends(present)[0])
     elif spec.kind == "prefix":
         levels = categories.prefixes(present, spec)
     else:
         levels = categories.groups(present, counts, spec, k)
     if spec.sizes and spec.kind != "rare":
         return levels
-    coded = spec.top is not None or spec.bottom is not None
-    return _without_repeats(present, levels) or levels[: int(coded)]
+    return _without_repeats(present, levels) or levels[: int(schema.has_tails)]
 
 
-def _check_numbers(column: str, present: list[str], kind: str) -> None:
-    # Asked for by name, bands also take numbers with leading zeros, such as months.
-    numbers = matches(present, f"{NUMBER}|[0-9]+")
-    if not numbers.all():
-        others = (value for value, fits in zip(present, numbers, strict=True) if not fits)
-        raise InputError(
-            f"The builder {kind!r} needs numbers, but the column {column!r} holds "
-            f"{a_few(others)}. Correct or empty those cells, or use 'groups'."
-        )
+def _opened(levels: list[list[str]], present: list[str], schema: ColumnSchema) -> list[list[str]]:
+    """An interval that holds a value such as `90+` is open on that side."""
+    sides, opened = schema.sides(present), []
+    for level in levels:
+        under: dict[str, set[int]] = {}
+        for place in np.flatnonzero(sides):
+            under.setdefault(level[place], set()).add(sides[place])
+        new = {}
+        for label, own in under.items():
+            low, high = label[1:-1].split(", ")
+            new[label] = span_label(low, high, schema, own)
+        opened.append([new.get(label, label) for label in level])
+    return opened
 
 
-def _date_levels(column: str, present: list[str], date_format: str | None) -> list[list[str]]:
-    days = parse_dates(present, column=column, date_format=date_format)
-    if days is None:
-        raise InputError(
-            f"The builder 'dates' cannot read the column {column!r}, which holds "
-            f"{a_few(present, 3)}. Give --date-format, such as %d.%m.%Y."
-        )
-    distinct, places = np.unique(days, return_inverse=True)
-    labels = [periods_of(day) for day in np.datetime_as_string(distinct).tolist()]
-    return [[level[place] for place in places.tolist()] for level in zip(*labels, strict=True)]
+def _time_levels(present: list[str], schema: ColumnSchema) -> list[list[str]]:
+    seconds, (bottom, top), levels = schema.ends(present)[0], schema.tails, []
+    step = 1 if (seconds % 60).any() else 60
+    for width in (60 * minutes for minutes in _MINUTES):
+        starts = seconds // width * width
+        ends = zip(np.fmax(starts, bottom), np.fmin(starts + width, top) - step, strict=True)
+        levels.append([interval_label(schema.spell(low), schema.spell(high)) for low, high in ends])
+    return levels
+
+
+def _date_levels(present: list[str], schema: ColumnSchema) -> list[list[str]]:
+    """No period is true of a date such as `<1920-01-01`, so that stands for itself."""
+    days, sides = schema.ends(present)
+    distinct, places = np.unique(days.astype(np.int64).astype("datetime64[D]"), return_inverse=True)
+    finest = (None, "month", "quarter").index(schema.unit)
+    labels = [periods_of(day)[finest:] for day in np.datetime_as_string(distinct).tolist()]
+    cells = list(zip(present, places.tolist(), sides.tolist(), strict=True))
+    return [
+        [value if side else level[place] for value, place, side in cells]
+        for level in zip(*labels, strict=True)
+    ]
 
 
 def periods_of(day: str) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from itertools import compress
+from itertools import compress, groupby
 
 import numpy as np
 
@@ -31,6 +31,21 @@ def prefixes(values: list[str], spec: Spec) -> list[list[str]]:
     for length in lengths:
         mask = "*" * min(width - length, _LONGEST_MASK)
         levels.append([v[:length] + mask if len(v) >= length else v for v in values])
+    return levels
+
+
+def neighbours(values: list[str], places: np.ndarray) -> list[list[str]]:
+    """For an ordered column: each level joins the groups of the one below in pairs, in order."""
+    ranks, levels, width = np.unique(places, return_inverse=True)[1], [], 2
+    order = np.argsort(ranks, kind="stable").tolist()
+    while width <= min(ranks.max(), MOST_MEMBERS):
+        labels = list(values)
+        for _, run in groupby(order, (ranks // width).__getitem__):
+            members = list(run)
+            for place in members if len(members) > 1 else ():
+                labels[place] = set_label(values[member] for member in members)
+        levels.append(labels)
+        width *= 2
     return levels
 
 

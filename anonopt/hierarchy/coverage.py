@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 
 from anonopt.errors import InputError
 from anonopt.hierarchy.tree import Chain, Hierarchy
 from anonopt.tables.columns import a_few, folded
-from anonopt.tables.dates import parse_dates
+from anonopt.tables.schema import UNKNOWN, ColumnSchema, guess_column
 from anonopt.tables.values import NUMBER, is_missing
 
 
 def covering(
-    hierarchy: Hierarchy, values: list[str], source: str, date_format: str | None = None
+    hierarchy: Hierarchy, values: list[str], source: str, schema: ColumnSchema = UNKNOWN
 ) -> Hierarchy:
     """The hierarchy with every value as a leaf, or an error that names the ones it lacks."""
     leaves = {chain[0] for chain in hierarchy.chains}
     absent = [value for value in values if value not in leaves]
     if not absent:
         return hierarchy
-    gaps = [v for v, gap in zip(absent, is_missing(absent), strict=True) if gap or v == "*"]
+    apart = ("*", f">={schema.top}", f"<{schema.bottom}")
+    gaps = [v for v, gap in zip(absent, is_missing(absent), strict=True) if gap or v in apart]
     others = [value for value in absent if value not in gaps]
-    chains = _respelt(hierarchy, others, set(values), date_format) if others else hierarchy.chains
+    chains = _respelt(hierarchy, others, set(values), schema) if others else hierarchy.chains
     leaves = {chain[0] for chain in chains}
     if uncovered := [value for value in others if value not in leaves]:
         raise InputError(
@@ -35,11 +35,11 @@ def covering(
 
 
 def _respelt(
-    hierarchy: Hierarchy, absent: list[str], held: set[str], date_format: str | None
+    hierarchy: Hierarchy, absent: list[str], held: set[str], schema: ColumnSchema
 ) -> tuple[Chain, ...]:
     """Leaves in the table's spelling, where just one leaf means the same: `male`, `34.0`, a day."""
     leaves = [chain[0] for chain in hierarchy.chains]
-    leaf_meanings, value_meanings = _meanings(leaves, date_format), _meanings(absent, date_format)
+    leaf_meanings, value_meanings = _meanings(leaves, schema), _meanings(absent, schema)
     owners: dict[object, list[str]] = {}
     for leaf, meaning in zip(leaves, leaf_meanings, strict=True):
         owners.setdefault(meaning, []).append(leaf)
@@ -54,12 +54,16 @@ def _respelt(
     )
 
 
-def _meanings(texts: list[str], date_format: str | None) -> list[object]:
-    with suppress(InputError):
-        days = parse_dates(texts, column="", date_format=date_format)
-        if days is not None:
-            return days.tolist()
-    return [Decimal(text) if re.fullmatch(NUMBER, text) else folded(text) for text in texts]
+def _meanings(texts: list[str], schema: ColumnSchema) -> list[object]:
+    """A hierarchy may spell its numbers and dates in another way than the table does."""
+    own = guess_column("", texts, ColumnSchema(date_format=schema.date_format))
+    own = schema if own.doubt else own
+    plain = own.plain(texts) if own.is_scale else [""] * len(texts)
+    sides = own.sides(texts) if own.is_scale else [0] * len(texts)
+    spelt = (
+        end if end and not side else t for t, end, side in zip(texts, plain, sides, strict=True)
+    )
+    return [Decimal(text) if re.fullmatch(NUMBER, text) else folded(text) for text in spelt]
 
 
 def _under_root(value: str, chains: tuple[Chain, ...]) -> Chain:

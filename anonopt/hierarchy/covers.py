@@ -15,18 +15,17 @@ import numpy as np
 import pandas as pd
 
 from anonopt.hierarchy.tree import Hierarchy
-from anonopt.tables import encode, is_missing, parse_dates
-from anonopt.tables.values import NUMBER, matches
+from anonopt.tables import encode
+from anonopt.tables.schema import UNKNOWN, ColumnSchema, guess_column
 
 _FIGURE = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 _DATE = r"[0-9]{4}(?:-[0-9]{2}(?:-[0-9]{2})?|-?Q[1-4]|s)?"
+_TIME = r"[0-9]{2,3}:[0-9]{2}(?::[0-9]{2})?"
 _ENDLESS = r"[-+]?(?:inf|Inf|Infinity|∞)"
 _BETWEEN = r" *(?:,|;|\.\.|to|–|—|-|~|:|/) *"
 _MASK = re.compile(r"([^*]+?)(?:\*+|(?<=[0-9])[xX]+)")
 _MEMBER = re.compile(r"((?:[^|\\]|\\.)*)(?:\||$)")
 _ANYTHING = re.compile(r"\*+|ANY|[Aa]ny|[Ss]uppressed")
-#: A column is ordered if this share of its known values are numbers; `90+` may be among the rest.
-_MOSTLY = 0.9
 
 #: The values from a first place in the column's order up to, and without, a last.
 Run = tuple[int, int]
@@ -50,10 +49,14 @@ class Reading:
 class Domain:
     """The distinct values that people hold: numbers and dates by size, and then all others."""
 
-    def __init__(self, name: str, cells: pd.Series, date_format: str | None = None) -> None:
-        self.name, self._date_format = name, date_format
+    def __init__(self, name: str, cells: pd.Series, schema: ColumnSchema = UNKNOWN) -> None:
+        schema = schema if schema.kind else guess_column(name, cells, schema)
+        if schema.doubt and schema.doubt.kind == "date":
+            schema.refuse_doubt()
+        self.name, self.is_date, self.schema = name, schema.kind == "date", schema
         codes, texts = encode(cells)
-        positions, self.is_date = _positions(texts, name, date_format)
+        numbers = schema.numbers(texts) if schema.is_scale else None
+        positions = np.full(len(texts), np.nan) if numbers is None else numbers
         is_placed = ~np.isnan(positions)
         #: Where each of the first values lies. Two spellings of one number are one value.
         self.positions: np.ndarray = np.unique(positions[is_placed])
@@ -66,7 +69,8 @@ class Domain:
         self.codes = places[codes]
         self._place = dict(zip(texts, places.tolist(), strict=True))
         self._unlisted: np.ndarray | None = None
-        end = f"({_DATE if self.is_date else _FIGURE}|{_ENDLESS})"
+        spelling = _DATE if self.is_date else _TIME if schema.kind == "time" else _FIGURE
+        end = f"({spelling}|{_ENDLESS})"
         self._point = re.compile(end)
         self._interval = re.compile(rf"([\[(\]]?) *{end}{_BETWEEN}{end} *([\])\[]?)")
         self._bound = re.compile(rf"([<>]=?|[≤≥]) *{end}|{end} *\+")
@@ -158,6 +162,9 @@ class Domain:
 
     def _span(self, text: str) -> tuple[float, float]:
         """The first and last position of a number, or of a period from a day to a decade."""
+        if ":" in text:
+            seconds = float(self.schema.ends([text])[0][0])
+            return seconds, seconds
         if not self.is_date or not text[0].isdigit():
             number = float(text.replace("∞", "inf"))
             return number, number
@@ -213,15 +220,3 @@ def merged(runs: Iterable[Run]) -> list[Run]:
 
 def _firsts(runs: Sequence[Run]) -> list[int]:
     return [start for start, _ in runs]
-
-
-def _positions(texts: list[str], name: str, date_format: str | None) -> tuple[np.ndarray, bool]:
-    """Each value's number or day, NaN if it has none; and whether they are days."""
-    positions, known = np.full(len(texts), np.nan), ~is_missing(texts)
-    is_number = matches(texts, NUMBER)
-    has_codes = matches(texts, "0[0-9]+").any()
-    if not has_codes and is_number.any() and is_number.sum() >= _MOSTLY * known.sum():
-        positions[is_number] = np.array(texts)[is_number].astype(float)
-    elif (days := parse_dates(texts, column=name, date_format=date_format)) is not None:
-        return np.where(np.isnat(days), np.nan, days.astype(float)), True
-    return positions, False

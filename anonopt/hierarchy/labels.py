@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from decimal import Decimal
 from operator import ge, gt, le, lt
 
+from anonopt.tables.schema import ColumnSchema
 from anonopt.tables.values import NUMBER
 
 ROOT = "*"
 _NUMBER = re.compile(NUMBER)
+_END = r"(-?[0-9][-0-9.:Q]*)"
+_SPAN = re.compile(rf"\[{_END}, {_END}\]|>={_END}|<={_END}")
 _POOLED = re.compile(r"\{(?:[^\\]|\\.)*\|\*\}", re.DOTALL)
 _ESCAPES = str.maketrans({"\\": "\\\\", "|": "\\|", "}": "\\}"})
 
@@ -18,6 +21,32 @@ _ESCAPES = str.maketrans({"\\": "\\\\", "|": "\\|", "}": "\\}"})
 def interval_label(lo_text: str, hi_text: str) -> str:
     """The closed interval `[lo, hi]`. Numbers lose their exponent and plus sign, never a digit."""
     return f"[{_plain(lo_text)}, {_plain(hi_text)}]"
+
+
+def open_label(end: str, side: int) -> str:
+    """`>=end` for a side above 0, and otherwise `<=end`."""
+    return f">={end}" if side > 0 else f"<={end}"
+
+
+def span_label(low: str, high: str, schema: ColumnSchema, sides: Collection[int] = ()) -> str:
+    """The interval from `low` to `high` over values with these `sides`.
+
+    It is open where it holds a value such as `90+`, or reaches into a tail of the column.
+    """
+    is_open_below, is_open_above = -1 in sides, 1 in sides
+    if schema.has_tails:
+        bottom, top = schema.tails
+        is_open_below |= schema.point(low) < bottom
+        is_open_above |= schema.point(high) >= top
+    if is_open_below:
+        return ROOT if is_open_above else open_label(high, -1)
+    return open_label(low, 1) if is_open_above else interval_label(low, high)
+
+
+def ends_of(label: str) -> tuple[str | None, str | None] | None:
+    """The ends of what `span_label` gives, with None for an open one; None for any other label."""
+    found = _SPAN.fullmatch(label)
+    return (found[1] or found[3], found[2] or found[4]) if found else None
 
 
 def _plain(text: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from decimal import MAX_PREC, Context, Decimal
@@ -32,22 +31,20 @@ class Scale:
         weights: Counter[int] = Counter()
         for point, weight in zip(self.of_value, counts.tolist(), strict=True):
             weights[point] += weight
-        everything = sorted(weights)
         self.bottom = None if spec.bottom is None else self.units(spec.bottom)
         self.top = None if spec.top is None else self.units(spec.top)
-        first = 0 if self.bottom is None else bisect_left(everything, self.bottom)
-        last = None if self.top is None else bisect_left(everything, self.top)
-        #: The distinct numbers between the bottom and the top, and how many rows hold each.
-        self.points = everything[first:last]
+        #: The distinct numbers, and how many rows hold each.
+        self.points = sorted(weights)
         self.weights = [weights[point] for point in self.points]
-        self._tails = self._tail_labels(everything[:first], everything[first + len(self.points) :])
 
     def units(self, number: Decimal) -> int:
         return int(number.scaleb(self.places, _EXACT))
 
+    def spell(self, point: int) -> str:
+        return f"{Decimal(point).scaleb(-self.places, _EXACT).normalize(_EXACT):f}"
+
     def interval(self, lo: int, hi: int) -> str:
-        ends = (Decimal(end).scaleb(-self.places, _EXACT).normalize(_EXACT) for end in (lo, hi))
-        return "[{:f}, {:f}]".format(*ends)
+        return f"[{self.spell(lo)}, {self.spell(hi)}]"
 
     def before(self, border: int) -> int:
         return border - (self.places <= _READABLE_PLACES)
@@ -55,24 +52,9 @@ class Scale:
     def is_round(self, end: int, is_upper: bool = False) -> bool:
         return (end - self.before(0) if is_upper else end) % rounding.LEAST_WIDTH == 0
 
-    def _tail_labels(self, low: list[int], high: list[int]) -> dict[int, str]:
-        """A tail ends at a power of ten, so that its label does not give the outlier away."""
-
-        def power_above(point: int) -> int:
-            return 10 ** (Decimal(abs(point)).adjusted() + 1)
-
-        labels: dict[int, str] = {}
-        if low and self.bottom is not None:
-            floor = 0 if low[0] >= 0 else -power_above(low[0])
-            labels |= dict.fromkeys(low, self.interval(floor, self.before(self.bottom)))
-        if high and self.top is not None:
-            ceiling = 0 if high[-1] < 0 else self.before(power_above(high[-1]))
-            labels |= dict.fromkeys(high, self.interval(self.top, ceiling))
-        return labels
-
     def level(self, labels: list[str]) -> list[str]:
         """Each value's label, from one for each point."""
-        of_point = dict(zip(self.points, labels, strict=True)) | self._tails
+        of_point = dict(zip(self.points, labels, strict=True))
         return [of_point[point] for point in self.of_value]
 
     def finest_count(self) -> int:
@@ -87,7 +69,7 @@ def bands(values: list[str], counts: np.ndarray, spec: Spec, k: int) -> list[lis
 
 def _round_widths(scale: Scale, k: int) -> Iterator[int]:
     """A round width, doubled until two bands span the column: 5, 10, 20, 40 for ages."""
-    span = scale.points[-1] - scale.points[0] + 1 if scale.points else 1
+    span = scale.points[-1] - scale.points[0] + 1
     rounds = (step * 10**power for power in count() for step in (1, 2, 5))
     # In bands of two, every value is the end of a label.
     least = 2 if min(scale.weights, default=k) >= k else rounding.LEAST_WIDTH
@@ -113,8 +95,6 @@ def quantiles(values: list[str], counts: np.ndarray, spec: Spec, k: int) -> list
     scale = Scale(values, counts, spec)
     parts = [int(size) for size in spec.sizes[::-1]]
     parts = parts or [2**power for power in range(1, scale.finest_count().bit_length())]
-    if not scale.points:
-        return [scale.level([]) for _ in parts]
     lows, highs, places = _safe_ends(scale, k)
     running = np.concatenate([[0], np.cumsum(scale.weights)])[places]
     borders, levels = [0, len(places) - 1], []

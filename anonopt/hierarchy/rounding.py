@@ -21,6 +21,7 @@ LEAST_WIDTH = 5
 _LEAST_SHARE = 1 / 1024
 #: Months are cut, at their 11th and 21st days, only in a column that spans fewer days than this.
 _SHORT_SPAN = 730
+_CLOCK_WIDTHS = [60 * minutes for minutes in (720, 360, 180, 60, 30, 15, 5)]
 
 
 class Cell(NamedTuple):
@@ -67,6 +68,17 @@ def day_cells(days: Sequence[int], people: Sequence[float], k: int) -> list[Cell
         return _new_years(_decimal_parts(1)(1970 + first // 12, 1970 + after // 12))
 
     return _cells(_new_years(range(0, 10_001, 100)), divide, days, people, k)
+
+
+def time_cells(seconds: Sequence[int], people: Sequence[float], k: int) -> list[Cell]:
+    """Cells from a day down to five minutes, at the borders that a clock has."""
+
+    def divide(start: int, stop: int) -> Sequence[int]:
+        widths = [width for width in _CLOCK_WIDTHS if width < stop - start]
+        return range(start, stop + 1, widths[0]) if widths else ()
+
+    day = 24 * 3600
+    return _cells(range(0, seconds[-1] + day + 1, day), divide, seconds, people, k)
 
 
 def safe_ends(

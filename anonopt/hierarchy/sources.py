@@ -14,10 +14,12 @@ from anonopt.errors import InputError
 from anonopt.hierarchy.builders import build_hierarchy
 from anonopt.hierarchy.coverage import covering
 from anonopt.hierarchy.files import SUFFIXES, file_stem, from_typed_lines, read_hierarchy
+from anonopt.hierarchy.tails import with_tails
 from anonopt.hierarchy.tree import Hierarchy, from_lines
 from anonopt.tables import encode, find_columns
 from anonopt.tables.columns import a_few, folded
 from anonopt.tables.frames import cell_text
+from anonopt.tables.schema import UNKNOWN, ColumnSchema, Schema
 
 
 def hierarchies_for(
@@ -26,7 +28,7 @@ def hierarchies_for(
     source: Any,
     *,
     builders: Mapping[str, str] | None = None,
-    date_format: str | None = None,
+    schema: Schema | None = None,
     weight: np.ndarray | None = None,
     k: int = 1,
 ) -> dict[str, Hierarchy]:
@@ -44,13 +46,12 @@ def hierarchies_for(
     named = _by_column(builders or {}, frame)
     found = {}
     for column in columns:
+        own = (schema or {}).get(column, UNKNOWN)
         if supplied.get(column) is not None:
-            found[column] = _fitted(supplied[column], column, encode(frame[column])[1], date_format)
+            found[column] = _fitted(supplied[column], column, encode(frame[column])[1], own)
         elif column in named:
             values, spec = frame[column], named[column]
-            found[column] = build_hierarchy(
-                column, values, spec, date_format=date_format, weight=weight, k=k
-            )
+            found[column] = build_hierarchy(column, values, spec, schema=own, weight=weight, k=k)
     return found
 
 
@@ -61,16 +62,16 @@ def _by_column(mapping: Mapping[Any, Any], frame: pd.DataFrame) -> dict[str, Any
     return dict(zip(names, mapping.values(), strict=True))
 
 
-def _fitted(given: Any, column: str, values: list[str], date_format: str | None) -> Hierarchy:
+def _fitted(given: Any, column: str, values: list[str], schema: ColumnSchema) -> Hierarchy:
     source = f"the hierarchy of {column!r}"
     if isinstance(given, str | os.PathLike):
         hierarchy = read_hierarchy(Path(given), column, set(values))
-        return covering(hierarchy, values, Path(given).name, date_format)
+        return covering(with_tails(hierarchy, schema), values, Path(given).name, schema)
     if isinstance(given, Hierarchy):
         hierarchy = from_lines(column, enumerate(given.chains, 1), source)
     else:
         hierarchy = from_typed_lines(column, _typed_lines(given, source), source, set(values))
-    return covering(hierarchy, values, "as given", date_format)
+    return covering(with_tails(hierarchy, schema), values, "as given", schema)
 
 
 def _typed_lines(given: Any, source: str) -> list[tuple[int, list[str]]]:

@@ -33,6 +33,12 @@ class Spec:
     bottom: Decimal | None = None
     top: Decimal | None = None
 
+    @property
+    def tails(self) -> dict[str, str]:
+        """The bottom and the top that are given, as a schema holds them."""
+        given = {"bottom": self.bottom, "top": self.top}
+        return {name: f"{end:f}" for name, end in given.items() if end is not None}
+
 
 def check_builder(spec: str) -> str:
     """The builder's name as given; InputError if there is no such builder."""

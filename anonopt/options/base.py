@@ -66,6 +66,8 @@ class Options(BaseModel):
         given: dict[str, Any] = {}
         for spelling, value in options.items():
             name = option_name(spelling)
+            if f"{name}_" in cls.model_fields:  # pydantic keeps the name `schema` for itself.
+                name += "_"
             if name not in cls.model_fields:
                 nearest = difflib.get_close_matches(name, cls.model_fields, n=1, cutoff=0.5)
                 hint = f" Did you mean {nearest[0]!r}?" if nearest else ""

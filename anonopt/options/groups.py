@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from anonopt.options.base import Options, option
+from anonopt.options.columns import SchemaOptions
 from anonopt.options.kinds import AnyCase, Name, Names, Share
 
 
@@ -15,7 +16,7 @@ def _none_by_name(value: Any) -> Any:
     return None if isinstance(value, str) and value.strip().lower() in ("", "none") else value
 
 
-class ReadingOptions(Options):
+class ReadingOptions(SchemaOptions):
     table: Path | None = option(None, "The run's table, if it has moved.", "FILE")
     encoding: str | None = option(
         None, "The file's text encoding, if the guess is wrong.", "E", rare=True
@@ -28,6 +29,11 @@ class ReadingOptions(Options):
     decimal: Literal[".", ","] | None = option(
         None, "The decimal mark, where 1,234 could be read either way.", rare=True
     )
+
+    def declarations(self) -> dict[str, Any]:
+        """The keywords of `Declarations`."""
+        date_format = self.date_format if isinstance(self, DateOptions) else None
+        return {"columns": self.schema_, "date_format": date_format, "decimal": self.decimal}
 
     def layout(self) -> dict[str, Any]:
         """The keywords with which the table is read."""
@@ -128,15 +134,16 @@ class FollowUpOptions(OutputOptions):
     def words(self, *arguments: str) -> list[str] | None:
         """The command's words: these paths, and then each other option not at its default."""
         paths = [getattr(self, name) for name in arguments]
-        if None in paths:
+        if None in paths or (flags := self.schema_flags()) is None:
             return None
         words = [str(path.absolute()) for path in paths]
-        for name, value in self.model_dump(exclude_defaults=True, exclude={*arguments}).items():
+        given = self.model_dump(exclude_defaults=True, exclude={*arguments, "schema_"})
+        for name, value in given.items():
             value = value.absolute() if isinstance(value, Path) else value
             words.append(f"--{name.replace('_', '-')}")
             if value is not True:
                 words.append(",".join(value) if isinstance(value, tuple) else str(value))
-        return words
+        return words + flags
 
 
 class ApplyOptions(FollowUpOptions, DateOptions):

@@ -15,6 +15,7 @@ from anonopt.privacy.named_values import verify_named_values
 from anonopt.privacy.substitutes import verify_averages, verify_pseudonyms
 from anonopt.privacy.verifier import rejected, verify_generalized
 from anonopt.tables.dataset import WEIGHT, Dataset
+from anonopt.tables.schema import UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,6 @@ class ClassRequirements:
     exempt: Sequence[str] = ()
     averages: Mapping[str, str] = field(default_factory=dict)
     linked_by: Sequence[str] = ()
-    date_format: str | None = None
     undone_by: Sequence[str] = ()
 
     def guarantee(self) -> Guarantee:
@@ -120,11 +120,13 @@ class ClassRequirements:
             hierarchies=self.hierarchies,
             person=self.person,
             exempt=(*self.averages, *self.exempt),
-            date_format=self.date_format,
+            schema=data.schema,
             weight=WEIGHT if data.merging else None,
         )
         for name, statistic in self.averages.items():
-            verify_averages(data.frame, aligned, self.qi, name, statistic, self.date_format)
+            verify_averages(
+                data.frame, aligned, self.qi, name, statistic, data.schema.get(name, UNKNOWN)
+            )
 
     def _assumptions(self) -> tuple[str, ...]:
         assumptions = [
@@ -156,7 +158,6 @@ class SafeLabels:
     hierarchies: Mapping[str, Hierarchy] = field(default_factory=dict)
     person: str | None = None
     public: Mapping[str, Collection[str]] = field(default_factory=dict)
-    date_format: str | None = None
 
     def guarantee(self) -> None:
         return None
@@ -171,7 +172,7 @@ class SafeLabels:
                 public=self.public.get(name, ()),
                 person=data.frame[self.person] if self.person else None,
                 weights=data.merging.weight if data.merging else None,
-                date_format=self.date_format,
+                schema=data.schema.get(name, UNKNOWN),
             )
 
 

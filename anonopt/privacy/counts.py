@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from anonopt.tables import is_missing
+from anonopt.tables.schema import UNKNOWN, ColumnSchema
 from anonopt.tables.values import people_of
 
 
@@ -56,16 +57,23 @@ class ValueCounts:
     group: np.ndarray
     value: np.ndarray
     count: np.ndarray
+    schema: ColumnSchema = UNKNOWN
 
     @classmethod
     def of(
-        cls, ids: np.ndarray, column: pd.Series, weights: np.ndarray | None = None
+        cls,
+        ids: np.ndarray,
+        column: pd.Series,
+        weights: np.ndarray | None = None,
+        schema: ColumnSchema = UNKNOWN,
     ) -> ValueCounts:
         """Count (class id, value, weight) rows. The same pair may come any number of times."""
         codes, values = distinct(column)
         known = ~np.asarray(is_missing(values), dtype=bool)[codes]
         weights = np.ones(len(ids), dtype=np.int64) if weights is None else weights
-        rows = cls(int(ids.max(initial=-1)) + 1, values, ids[known], codes[known], weights[known])
+        rows = cls(
+            int(ids.max(initial=-1)) + 1, values, ids[known], codes[known], weights[known], schema
+        )
         return rows.merged(np.arange(len(values)), values)
 
     def merged(self, codes: np.ndarray, values: pd.Series) -> ValueCounts:
@@ -73,7 +81,9 @@ class ValueCounts:
         width = max(len(values), 1)
         pairs, entry = np.unique(self.group * width + codes[self.value], return_inverse=True)
         group, value = np.divmod(pairs, width)
-        return ValueCounts(self.classes, values, group, value, tally(entry, self.count))
+        return ValueCounts(
+            self.classes, values, group, value, tally(entry, self.count), self.schema
+        )
 
     def totals(self) -> pd.Series:
         """The whole table's count of each known value, indexed by the value."""

@@ -13,7 +13,7 @@ import pandas as pd
 
 from anonopt.errors import InputError
 from anonopt.privacy.counts import ValueCounts, tally
-from anonopt.tables import parse_numbers
+from anonopt.tables.schema import ColumnSchema, guess_column
 
 if TYPE_CHECKING:
     from anonopt.hierarchy import Hierarchy
@@ -32,7 +32,7 @@ def distance(
     if kind == "equal":
         return _equal(counts, totals)
     if kind == "ordered":
-        return _ordered(*_recoded(counts, totals, _numbers(column, values)))
+        return _ordered(*_recoded(counts, totals, _numbers(column, values, counts.schema)))
     # A tree's distance is the mean, over the levels below its top, of the equal distance there.
     levels = _levels(column, values, hierarchies.get(column))
     return sum(
@@ -75,12 +75,12 @@ def _ordered(counts: ValueCounts, totals: np.ndarray) -> np.ndarray:
     return counts.sum_by_class(first * area[start] / rows + under + over) / max(m - 1, 1)
 
 
-def _numbers(column: str, values: pd.Series) -> np.ndarray:
-    numbers = parse_numbers(values)
-    if numbers is None:
+def _numbers(column: str, values: pd.Series, schema: ColumnSchema) -> np.ndarray:
+    numbers = (schema if schema.kind else guess_column(column, values)).numbers(values)
+    if numbers is None or np.isnan(numbers).any():
         raise InputError(
-            f"Ordered t-closeness needs numbers, and {column!r} holds other values. "
-            "Use the equal or the hierarchical distance."
+            f"Ordered t-closeness needs numbers or an order, and {column!r} holds other values. "
+            f"Give --order {column}=a,b,c, or use the equal or the hierarchical distance."
         )
     return numbers
 

@@ -12,7 +12,6 @@ from anonopt.privacy import disclosure
 from anonopt.privacy.counts import ValueCounts
 from anonopt.privacy.distances import distance
 from anonopt.privacy.risk import homogeneous_rows
-from anonopt.tables import parse_numbers
 
 if TYPE_CHECKING:
     from anonopt.hierarchy import Hierarchy
@@ -47,7 +46,7 @@ def sensitive_figures(
         "l": int(counts.distinct_values()[among].min()),
         "entropy_l": 0.0 if without_value else entropy_l,
         "t": closeness("equal", True),
-        "t_ordered": closeness("ordered", parse_numbers(whole.index) is not None),
+        "t_ordered": closeness("ordered", counts.schema.has_order),
         "t_hierarchical": closeness("hierarchical", column in hierarchies),
         "beta": worst(disclosure.largest_gain(counts, whole)),
         "delta": worst(disclosure.largest_log_ratio(counts, whole)),

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from anonopt.privacy.cells import date_bounds, days_of, number_bounds, set_members
+from anonopt.privacy.cells import date_bounds, number_bounds, set_members, time_bounds
 from anonopt.privacy.counts import distinct, people_per_class, tally
 from anonopt.privacy.verifier import rejected
-from anonopt.tables import is_missing, parse_numbers
+from anonopt.tables import is_missing
+from anonopt.tables.schema import UNKNOWN, ColumnSchema, guess_column
 
 if TYPE_CHECKING:
     from anonopt.hierarchy import Hierarchy
@@ -31,7 +32,7 @@ def verify_named_values(
     public: Collection[str] = (),
     person: pd.Series | None = None,
     weights: np.ndarray | None = None,
-    date_format: str | None = None,
+    schema: ColumnSchema = UNKNOWN,
 ) -> None:
     """Raise VerificationError if a label names a value of the input that fewer than k people hold.
 
@@ -40,7 +41,7 @@ def verify_named_values(
     """
     if hierarchy is not None and not hierarchy.built:
         return
-    free = {"*", *public}
+    free = {"*", *public, *schema.public_values}
     if hierarchy is not None and hierarchy.origin == "declared":
         free |= {label for chain in hierarchy.chains for label in chain[1:] if label != chain[0]}
     codes, values = distinct(original)
@@ -57,9 +58,14 @@ def verify_named_values(
     members = {member for label in labels for member in set_members(label) or [label]} - free
     # A whole label may read like a rare value by chance, as the year 1990 does. If it does stand
     # for that value alone, its class is too small, which the check of k finds.
-    named = len((members - labels).intersection(values[is_rare]))
-    named += _rare_numbers(members, values, count, k)
-    named += _rare_days(members, count, k, lambda: days_of(values, original.name, date_format))
+    schema = schema if schema.kind else guess_column(str(original.name), values, schema)
+    # An open interval may be spelt like a value, as `>=90` is. It is judged by its end.
+    listed = {m for m in members - labels if not (schema.is_scale and m.startswith((">=", "<=")))}
+    named = len(listed.intersection(values[is_rare]))
+    if schema.kind == "number":
+        named += _rare_numbers(members, schema.plain(values), count, k)
+    elif schema.is_scale:
+        named += _rare_moments(members, schema.ends(values)[0], count, k, schema.kind == "date")
     if named:
         raise rejected(
             f"the labels of {original.name!r} name {named:,} of the values that fewer than {k} "
@@ -67,15 +73,12 @@ def verify_named_values(
         )
 
 
-def _rare_numbers(members: set[str], values: pd.Series, count: Count, k: int) -> int:
+def _rare_numbers(members: set[str], plain: list[str], count: Count, k: int) -> int:
     """An interval is round where it parts the column's last decimal place at a multiple of 5."""
     intervals = list(filter(None, map(number_bounds, members)))
-    if not intervals or (numbers := parse_numbers(values)) is None:
+    if not intervals or not any(plain):
         return 0
-    exact = [
-        None if gap else Decimal(text).normalize(_EXACT)
-        for text, gap in zip(values, np.isnan(numbers), strict=True)
-    ]
+    exact = [Decimal(text).normalize(_EXACT) if text else None for text in plain]
     places = max(0, *(-int(number.as_tuple().exponent) for number in exact if number is not None))
     ids, different = pd.factorize(np.array(exact, dtype=object), use_na_sentinel=False)
     rare = set(different[count(ids) < k])
@@ -91,15 +94,17 @@ def _rare_numbers(members: set[str], values: pd.Series, count: Count, k: int) ->
     )
 
 
-def _rare_days(
-    members: set[str], count: Count, k: int, read: Callable[[], np.ndarray | None]
-) -> int:
-    """An interval is round where it begins on a 1st, 11th or 21st, or ends on the day before."""
-    intervals = list(filter(None, map(date_bounds, members)))
-    if not intervals or (days := read()) is None:
+def _rare_moments(members: set[str], points: np.ndarray, count: Count, k: int, days: bool) -> int:
+    """An interval is round where it begins on a 1st, 11th or 21st, or at a multiple of five
+    minutes, or where it ends just before."""
+    ends = np.array(list(filter(None, map(date_bounds if days else time_bounds, members))))
+    if not len(ends):
         return 0
-    different, ids = np.unique(days, return_inverse=True)
-    ends = np.array(intervals, dtype=np.int64)
-    borders = (ends + np.array([0, 1])).astype("datetime64[D]")
-    is_round = np.isin((borders - borders.astype("datetime64[M]")).astype(int), (0, 10, 20))
+    step = 1 if days or (points % 60 > 0).any() else 60
+    borders, ends = (ends + np.array([0, step]))[np.isfinite(ends)], ends[np.isfinite(ends)]
+    is_round = borders % 300 == 0
+    if days:
+        dates = borders.astype(np.int64).astype("datetime64[D]")
+        is_round = np.isin((dates - dates.astype("datetime64[M]")).astype(int), (0, 10, 20))
+    different, ids = np.unique(points, return_inverse=True)
     return len(np.intersect1d(ends[~is_round], different[count(ids) < k]))

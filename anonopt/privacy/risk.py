@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from anonopt.privacy.counts import ValueCounts, class_ids, people_per_class, tally
+from anonopt.privacy.lists import shared_items
 from anonopt.privacy.spellings import meanings
 
 
@@ -73,13 +74,18 @@ def homogeneous_rows(counts: ValueCounts, rows: np.ndarray) -> int:
 def given_away(counts: ValueCounts, rows: np.ndarray) -> pd.Series:
     """By value, the rows of the classes that hold no other, from the most to the fewest.
 
-    Neither a second spelling of a class's value nor a `*` hides it.
+    Neither a second spelling of a class's value nor a `*` hides it, nor do a list's other items.
     """
-    codes, alike = pd.factorize(meanings(counts.values))
+    codes, alike = pd.factorize(meanings(counts.values, counts.schema))
     merged = counts.merged(codes, pd.Series(alike))
     shown = (merged.values != "*").to_numpy()[merged.value]
     alone = shown & (merged.sum_by_class(shown) == 1)[merged.group]
     totals = tally(merged.value[alone], rows[merged.group[alone]], len(alike))
     spellings = counts.values.groupby(codes).min()
-    found = pd.Series(totals, index=spellings.to_numpy()).sort_index()
+    found = pd.Series(totals, index=spellings.to_numpy())
+    if counts.schema.separator:
+        shared = shared_items(counts, counts.schema.separator).drop_duplicates("group")
+        shared = shared[~shared["group"].isin(merged.group[alone])]
+        found = pd.concat([found, pd.Series(rows[shared["group"]], index=shared["item"])])
+    found = found.groupby(level=0).sum()
     return found[found > 0].sort_values(ascending=False, kind="stable")

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from anonopt.errors import VerificationError
+from anonopt.privacy.cells import date_bounds, time_bounds
 from anonopt.privacy.counts import class_ids, distinct
-from anonopt.tables import parse_dates, parse_numbers
+from anonopt.tables.schema import ColumnSchema, guess_column
 from anonopt.tables.values import names_nobody
 
 
@@ -22,7 +23,7 @@ def verify_averages(
     qi: Sequence[str],
     name: str,
     statistic: str,
-    date_format: str | None = None,
+    schema: ColumnSchema,
 ) -> None:
     """Each cell must be the `mean` or `median` of the known values behind its published class.
 
@@ -31,13 +32,18 @@ def verify_averages(
     codes, values = distinct(original[name])
     shown_codes, shown_values = distinct(aligned[name])
     blank = (shown_values == "").to_numpy()
-    if (numbers := parse_numbers(values)) is not None:
-        last = min(int(Decimal(text).as_tuple().exponent) for text in values[~np.isnan(numbers)])
-        rounding = 0.5 * 10.0 ** (min(last, 0) - 2)
+    schema = schema if schema.kind else guess_column(name, values)
+    numbers = schema.ends(values)[0]
+    if schema.kind == "number":
+        exponents = (
+            int(Decimal(text).as_tuple().exponent) for text in schema.plain(values) if text
+        )
+        rounding = 0.5 * 10.0 ** (min(0, min(exponents, default=0)) - 2)
         shown = pd.to_numeric(shown_values, errors="coerce").to_numpy(dtype=float)
     else:
-        numbers, rounding = _days(values, name, date_format), 0.5
-        shown = _days(shown_values, name, "%Y-%m-%d")
+        rounding = {"month": 16, "quarter": 47}.get(str(schema.unit), 0.5)
+        read = date_bounds if schema.kind == "date" else time_bounds
+        shown = np.array([(read(f">={text}") or [np.nan])[0] for text in shown_values], dtype=float)
     # A power of two scales exactly, and keeps the sums from overflowing.
     scale, classes = 2.0**-32, class_ids(aligned, qi)
     behind = pd.Series(numbers[codes[aligned.index.to_numpy()]] * scale)
@@ -57,13 +63,6 @@ def verify_pseudonyms(original: pd.DataFrame, aligned: pd.DataFrame, name: str, 
     )
     wrong = expected.to_numpy()[codes] != aligned[name].to_numpy(dtype=object)
     _reject(wrong | expected.duplicated().to_numpy()[codes], name, "value's pseudonym")
-
-
-def _days(values: pd.Series, name: str, date_format: str | None) -> np.ndarray:
-    dates = parse_dates(values, column=name, date_format=date_format)
-    if dates is None:
-        return np.full(len(values), np.nan)
-    return (dates - np.datetime64(0, "D")) / np.timedelta64(1, "D")
 
 
 def _reject(wrong: np.ndarray, name: str, what: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from anonopt.privacy.disclosure import meets
 from anonopt.privacy.models import TOLERANCE, Requirement, SensitiveModel
 from anonopt.privacy.risk import average_risk
 from anonopt.tables import sort_rows
+from anonopt.tables.schema import UNKNOWN, ColumnSchema, Schema
 
 if TYPE_CHECKING:
     from anonopt.hierarchy import Hierarchy
@@ -30,7 +32,7 @@ def verify_generalized(
     hierarchies: Mapping[str, Hierarchy],
     person: str | None = None,
     exempt: Collection[str] = (),
-    date_format: str | None = None,
+    schema: Schema | None = None,
     weight: str | None = None,
 ) -> None:
     """Raise VerificationError unless the published table is true and meets the requirement.
@@ -42,6 +44,7 @@ def verify_generalized(
     exempt:     columns that are not meant to hold true values: means, pseudonyms, projections
     weight:     for merged rows, the column of all three tables that says how many each stands for
     """
+    known = defaultdict(lambda: UNKNOWN, schema or {})
     needed = [*qi, *(model.column for model in requirement.models), *filter(None, [weight])]
     _check_columns(published, aligned, needed)
     _check_rows(published, aligned, weight)
@@ -49,7 +52,7 @@ def verify_generalized(
     _check_suppression(_weights(original, weight), kept, requirement)
     for name in aligned.columns:
         if name == weight or name not in exempt:
-            _check_cells(name, original, aligned, name in qi, hierarchies.get(name), date_format)
+            _check_cells(name, original, aligned, name in qi, hierarchies.get(name), known[name])
 
     ids, weights = class_ids(published, qi), _weights(published, weight)
     aligned_ids, input_weights = class_ids(aligned, qi), _weights(original, weight)
@@ -62,10 +65,12 @@ def verify_generalized(
 
     for name in dict.fromkeys(model.column for model in requirement.models):
         models = [model for model in requirement.models if model.column == name]
-        counts = ValueCounts.of(ids, published[name], weights)
+        counts = ValueCounts.of(ids, published[name], weights, known[name])
         check_models(models, counts, counts.totals(), hierarchies, "the published table")
         # The input's own values, since an exempt column is published as something else.
-        counts = ValueCounts.of(aligned_ids, original[name].iloc[kept], input_weights[kept])
+        counts = ValueCounts.of(
+            aligned_ids, original[name].iloc[kept], input_weights[kept], known[name]
+        )
         whole = ValueCounts.of(np.zeros_like(input_weights), original[name], input_weights)
         check_models(models, counts, whole.totals(), hierarchies, "the input")
 
@@ -159,13 +164,13 @@ def _check_cells(
     aligned: pd.DataFrame,
     generalized: bool,
     hierarchy: Hierarchy | None,
-    date_format: str | None,
+    schema: ColumnSchema,
 ) -> None:
     if name not in original.columns:
         raise rejected(f"the column {name!r} is not in the input")
     kept = aligned.index.to_numpy()
     if generalized:
-        wrong = untrue_cells(original[name], kept, aligned[name], hierarchy, date_format)
+        wrong = untrue_cells(original[name], kept, aligned[name], hierarchy, schema)
     else:
         wrong = _changed(original[name].iloc[kept], aligned[name])
     if wrong.any():

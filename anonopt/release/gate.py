@@ -9,7 +9,9 @@ from typing import Any
 import pandas as pd
 
 from anonopt.privacy.claims import Claim, Written
+from anonopt.privacy.counts import distinct
 from anonopt.privacy.guarantee import NO_GUARANTEE, Guarantee
+from anonopt.privacy.tails import verify_tails
 from anonopt.privacy.verifier import rejected
 from anonopt.release.release import Release
 from anonopt.tables.dataset import Dataset
@@ -29,6 +31,9 @@ def check(release: Release, read_back: pd.DataFrame | Mapping[str, Any], data: D
         written = Written(read_back, as_written(release.table))
     else:
         written = Written(documents=read_back)
+    for name, column in data.schema.items():
+        if column.has_tails and name in written.table:
+            verify_tails(name, distinct(written.table[name])[1], column)
     for claim in release.claims:
         promise = claim.guarantee()
         if promise and promise.kind == "differential" and not data.under_epsilon:

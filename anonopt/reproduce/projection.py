@@ -20,6 +20,7 @@ from anonopt.operators.projection.mechanism import Mechanism
 from anonopt.operators.projection.split import agent_codes
 from anonopt.reproduce.synthetic import PRIVATE, papers_records
 from anonopt.tables import find_columns, read_table
+from anonopt.tables.schema import guess_schema, read_frame
 from anonopt.tables.vectors import Floats, Rows
 
 M, KNOWN_PAIRS = 25, 25
@@ -80,7 +81,9 @@ def _hospital(path: Path) -> tuple[Floats, int]:
             f"{path} has {len(frame):,} patients, and the comparison needs {2 * AGENTS[-1]:,}."
         )
     names = [n for n in frame if n not in private and n.strip().casefold() not in _HOSPITAL_UNUSED]
-    cells = {name: _without_strays(frame[name]) for name in (*private, *names)}
+    # The hospital file writes EMPTY, or a stray character, where a number is missing.
+    used = frame[[*private, *names]]
+    cells = read_frame(used, guess_schema(used))
     frame = pd.DataFrame(
         {name: own for name, own in cells.items() if own.nunique() > 1 or name in private}
     )
@@ -90,12 +93,6 @@ def _hospital(path: Path) -> tuple[Floats, int]:
             f"{path} has {encoder.width} usable columns, and the comparison needs {M}."
         )
     return encoder.encode(frame), int((encoder.owners < len(private)).sum())
-
-
-def _without_strays(cells: pd.Series) -> pd.Series:
-    """The hospital file writes EMPTY, or a stray character, where a number is missing."""
-    is_number = pd.to_numeric(cells, errors="coerce").notna()
-    return cells.where(is_number, "") if is_number.mean() > 0.5 else cells
 
 
 def _compare(

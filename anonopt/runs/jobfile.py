@@ -68,7 +68,7 @@ def _split(job: Job) -> tuple[dict[str, Any], list[str]]:
         if is_empty:
             continue
         try:
-            options[name] = _storable(value)
+            options[name.removesuffix("_")] = _storable(value)
         except TypeError:
             # Where plans are scored does not change the result.
             if name != "scheduler":

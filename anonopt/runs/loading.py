@@ -13,8 +13,10 @@ from anonopt.options.groups import ReadingOptions, StreamOptions
 from anonopt.tables import as_text, find_columns
 from anonopt.tables.cellwise import Cellwise
 from anonopt.tables.dataset import Dataset
+from anonopt.tables.interpreting import interpret
 from anonopt.tables.needs import Needs
 from anonopt.tables.reading import LoadedTable, load_every_row, load_frame, load_table
+from anonopt.tables.schema import Declarations, Tally, read_frame
 
 
 def load(options: ReadingOptions, needs: Needs, frame: pd.DataFrame | None = None) -> Dataset:
@@ -37,7 +39,7 @@ def read_input(options: ReadingOptions, needs: Needs, frame: pd.DataFrame | None
 
 
 def dataset(loaded: LoadedTable, options: ReadingOptions, needs: Needs) -> Dataset:
-    frame, notes = loaded.frame, list(loaded.notes)
+    frame, notes, stated = loaded.frame, list(loaded.notes), loaded.schema
     if needs.as_named:
         named = list(dict.fromkeys(needs.named))
         spellings = dict(zip(find_columns(named, frame), named, strict=True))
@@ -46,14 +48,25 @@ def dataset(loaded: LoadedTable, options: ReadingOptions, needs: Needs) -> Datas
                 "Two of the plan's columns match one of the table's. Spell them exactly."
             )
         frame = frame.rename(columns=spellings)
+        stated = {spellings.get(name, name): column for name, column in stated.items()}
     roles, tables = needs.resolve(list(frame)), {}
+    schema, own = interpret(
+        list(frame),
+        roles,
+        needs,
+        Declarations(**options.declarations()),
+        stated,
+        lambda name, rows: Tally.of(frame[name].iloc[:rows]),
+    )
+    notes += own
     for name, (source, shared) in needs.tables.items():
         columns = list(dict.fromkeys(column for role in shared for column in roles[role]))
         try:
-            tables[name] = _further_table(source, columns, options, notes)
+            tables[name] = read_frame(_further_table(source, columns, options, notes), schema)
         except InputError as error:
             raise InputError(f"The {name} table cannot be used. {error}") from None
-    return Dataset(frame, roles, tables, tuple(notes), needs.spends_epsilon)
+    cells = frame if needs.untouched else read_frame(frame, schema)
+    return Dataset(cells, roles, tables, tuple(notes), needs.spends_epsilon, schema=schema)
 
 
 def _merged(

@@ -17,7 +17,7 @@ from anonopt.report.page import release_page
 from anonopt.runs.folder import RELEASE, STAGING, RunFolder
 from anonopt.storage.checksums import file_checksum
 from anonopt.storage.durable import sync_folder
-from anonopt.storage.stored import to_json
+from anonopt.storage.stored import PLAN_VERSION, to_json
 from anonopt.tables import guarded_cells, read_written, sort_rows, write_table
 from anonopt.tables.dataset import Dataset
 
@@ -63,7 +63,7 @@ def _write_checked(staging: Path, release: Release, data: Dataset, options: Outp
 
 
 def _write_evidence(folder: RunFolder, release: Release, context: Context) -> None:
-    folder.write("plan.json", to_json(release.plan))
+    folder.write("plan.json", to_json(release.plan, PLAN_VERSION))
     evidence = {
         "guarantee": release.guarantee.to_json(),
         "measures": release.measures,

@@ -13,6 +13,8 @@ import numpy as np
 from anonopt.errors import InputError
 
 FORMAT_VERSION = 1
+#: Of plan.json and front.json. Version 2 holds the schema, whose tops version 1 would not enforce.
+PLAN_VERSION = 2
 _ENCODE = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -29,8 +31,8 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def to_json(content: Mapping[str, Any]) -> str:
-    return _indented({"format_version": FORMAT_VERSION, **plain(content)}, "\n") + "\n"
+def to_json(content: Mapping[str, Any], version: int = FORMAT_VERSION) -> str:
+    return _indented({"format_version": version, **plain(content)}, "\n") + "\n"
 
 
 def _indented(value: Any, newline: str) -> str:
@@ -44,7 +46,7 @@ def _indented(value: Any, newline: str) -> str:
     return _ENCODE(value)
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path, newest: int = FORMAT_VERSION) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
     except OSError as error:
@@ -53,13 +55,13 @@ def read_json(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is damaged: {error}.") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} is damaged: it does not hold a JSON object.")
-    check_version(content.pop("format_version", None), path)
+    check_version(content.pop("format_version", None), path, newest)
     return content
 
 
-def check_version(version: Any, path: Path) -> None:
-    if version not in (FORMAT_VERSION, str(FORMAT_VERSION)):
+def check_version(version: Any, path: Path, newest: int = FORMAT_VERSION) -> None:
+    if str(version) not in map(str, range(1, newest + 1)):
         raise InputError(
-            f"{path} has format_version {version!r}, and this anonopt reads {FORMAT_VERSION}. "
+            f"{path} has format_version {version!r}, and this anonopt reads up to {newest}. "
             "If a newer anonopt wrote it, upgrade."
         )

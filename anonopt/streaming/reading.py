@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -19,11 +20,14 @@ from anonopt.streaming.sources import CannotStreamError, NotUtf8Error, Source
 from anonopt.streaming.spill import Spill, spill_errors
 from anonopt.streaming.spool import Spool, spool
 from anonopt.streaming.stream import Stream
+from anonopt.streaming.tallying import read_by, tally_of
 from anonopt.tables import delimited, parquet
 from anonopt.tables.cellwise import unclear_encoding
 from anonopt.tables.columns import folded
+from anonopt.tables.interpreting import interpret
 from anonopt.tables.needs import Needs
 from anonopt.tables.reading import LoadedTable, file_kind, unclear_commas
+from anonopt.tables.schema import Declarations
 
 LARGE_BYTES = 32 << 20
 LARGE_CELLS = 4_000_000
@@ -97,9 +101,12 @@ def _stream(path: Path, kind: str, options: StreamOptions, needs: Needs) -> Stre
         carried = [
             name for name in table.names if name in {*roles.get(str(needs.carried), ())} - needed
         ]
+        declarations, count = Declarations(**options.declarations()), partial(tally_of, table.parts)
+        schema, notes = interpret(table.names, roles, needs, declarations, table.stated, count)
+        table = replace(table, parts=read_by(table.parts, schema))
         sampling = Sampling.of(table, next(iter(roles.get("target", ())), None), options.seed)
         merged, merging = merge(table, keys, carried, sampling, workers)
-        on_workers, notes = workers.client is not None, list(table.notes)
+        on_workers, notes = workers.client is not None, [*table.notes, *notes]
         if scheduler is not None and not on_workers:
             notes.append(_unshared(path, spill))
     pa.default_memory_pool().release_unused()
@@ -110,6 +117,7 @@ def _stream(path: Path, kind: str, options: StreamOptions, needs: Needs) -> Stre
         roles,
         notes=tuple(notes),
         merging=merging,
+        schema=schema,
         options=options,
         spill=spill,
         parts=table.parts,

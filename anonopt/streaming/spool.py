@@ -22,6 +22,7 @@ from anonopt.tables.coded import Coded
 from anonopt.tables.frames import numbered
 from anonopt.tables.people.sieve import Sieve, Tally
 from anonopt.tables.people.stretches import Stretch
+from anonopt.tables.schema import Schema
 from anonopt.tables.values import strings
 
 
@@ -34,6 +35,7 @@ class Part:
     rows: int
     first: int = 0
     respellings: Mapping[str, Respelling] = field(default_factory=dict)
+    schema: Schema = field(default_factory=dict)
 
     def read(self, names: Collection[str]) -> dict[str, Coded]:
         if not names:
@@ -44,10 +46,11 @@ class Part:
         with pa.OSFile(str(self.path)) as file:
             batch = pa.ipc.open_file(file, options=options).get_batch(0)
         columns = {n: Coded(batch[n].indices.to_numpy(), batch[n].dictionary) for n in names}
-        return {
-            name: self.respellings[name](column) if name in self.respellings else column
-            for name, column in columns.items()
-        }
+        for name in columns.keys() & self.respellings.keys():
+            columns[name] = self.respellings[name](columns[name])
+        for name in columns.keys() & self.schema.keys():
+            columns[name] = columns[name].respelt(self.schema[name].read(columns[name].values))
+        return columns
 
     def merged_rows(self) -> np.ndarray:
         """For each row, the merged row that stands for it."""
@@ -91,6 +94,7 @@ class Spool:
     names:    all the table's columns, though the parts hold only those that were asked for
     known:    by column, its cells that are not missing
     unclear:  an example from each column whose commas could mean two things
+    stated:   what the file's format says of the columns
     """
 
     parts: list[Part]
@@ -98,6 +102,7 @@ class Spool:
     known: Mapping[str, int]
     unclear: Mapping[str, str]
     notes: list[str]
+    stated: Schema
 
     @property
     def rows(self) -> int:
@@ -127,7 +132,7 @@ def spool(source: Source, wanted: Collection[str], folder: Path, workers: Worker
     ]
     known = dict(zip(source.names, survey.known.tolist(), strict=True))
     notes = [*(layout.notes if layout else ()), *guesses, *sieve.notes(survey.tally)]
-    return Spool(parts, names, known, unclear, notes)
+    return Spool(parts, names, known, unclear, notes, source.schema)
 
 
 def _spool_piece(

@@ -60,7 +60,9 @@ def written(release: Release, stream: Dataset) -> Release:
         pa.default_memory_pool().release_unused()
         facts = (stream.parts, stream.merged, weight, aligned, recoding.names, numeric)
         verify_file(
-            path, Contents(*facts, partial(gate.check, release, data=stream)), stream.options.jobs
+            path,
+            Contents(*facts, stream.schema, partial(gate.check, release, data=stream)),
+            stream.options.jobs,
         )
         attachments = dict(release.attachments)
         if stream.options.keep_order:

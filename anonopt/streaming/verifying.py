@@ -20,6 +20,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from anonopt.parallel.ahead import one_ahead
+from anonopt.privacy.tails import verify_tails
 from anonopt.privacy.verifier import rejected
 from anonopt.streaming import sources
 from anonopt.streaming.sorting import BATCH_CELLS, keys_of
@@ -28,6 +29,7 @@ from anonopt.tables import sort_rows
 from anonopt.tables.coded import Coded
 from anonopt.tables.dataset import WEIGHT
 from anonopt.tables.delimited import arrow_columns
+from anonopt.tables.schema import UNKNOWN, Schema
 from anonopt.tables.values import strings
 from anonopt.tables.writing import unguard
 
@@ -42,6 +44,7 @@ class Contents:
     merged:   its distinct rows, with `weight`
     aligned:  their release, without the carried columns; suppressed rows are absent
     names:    the published columns, of which those in `numeric` sort as numbers
+    schema:   that of the input
     verify:   the verifier of merged rows
     """
 
@@ -51,6 +54,7 @@ class Contents:
     aligned: pd.DataFrame
     names: Sequence[str]
     numeric: Collection[str]
+    schema: Schema
     verify: Callable[[pd.DataFrame], None]
 
 
@@ -61,6 +65,9 @@ def verify_file(path: Path, contents: Contents, jobs: int | None = None) -> None
     try:
         for columns in one_ahead(_read_back(path, list(contents.names)), jobs):
             _check_order(columns, last, [name in contents.numeric for name in contents.names])
+            for name, column in zip(contents.names, columns, strict=True):
+                if name not in contents.merged and contents.schema.get(name, UNKNOWN).has_tails:
+                    verify_tails(name, column.values.to_pylist(), contents.schema[name])
             last = [column.take(np.array([-1])) for column in columns]
             found += hashes.of_rows(hashes.of_cells(column) for column in columns)
             counts.add(dict(zip(contents.names, columns, strict=True)))

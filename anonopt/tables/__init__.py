@@ -1,7 +1,6 @@
 """Read, interpret and write tables. Inside anonopt every cell is text."""
 
 from anonopt.tables.columns import find_columns
-from anonopt.tables.dates import parse_dates
 from anonopt.tables.delimited import decode
 from anonopt.tables.frames import as_text, sort_rows
 from anonopt.tables.reading import read_table
@@ -15,7 +14,6 @@ __all__ = [
     "find_columns",
     "guarded_cells",
     "is_missing",
-    "parse_dates",
     "parse_numbers",
     "read_table",
     "read_written",

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from anonopt.tables.coded import Coded
 from anonopt.tables.needs import Roles
+from anonopt.tables.schema import Schema
 from anonopt.tables.values import strings
 
 #: The name under which the verifier is given merged rows' weights. No column can have it.
@@ -53,8 +54,10 @@ class Merging:
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """
-    frame:          every cell as text, indexed from 0. With `merging`, each distinct row once
+    frame:          every cell as text, read by `schema`, and indexed from 0. With `merging`, each
+                    distinct row once
     roles:          the columns of each role that the method named, spelt as in `frame`
+    schema:         what each of those columns means
     tables:         the further tables that it named, with those columns spelt the same
     notes:          what the reader skipped or had to guess
     under_epsilon:  it was read so that no row changes what another's cells mean
@@ -66,6 +69,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     under_epsilon: bool = False
     merging: Merging | None = None
+    schema: Schema = field(default_factory=dict)
 
     @property
     def rows(self) -> int:

@@ -12,6 +12,7 @@ import pandas as pd
 from anonopt.errors import InputError
 from anonopt.tables.columns import find_name, refuse_namesakes
 from anonopt.tables.frames import unnamed
+from anonopt.tables.schema import Schema
 
 Roles = Mapping[str, tuple[str, ...]]
 
@@ -30,6 +31,9 @@ class Needs:
     cannot_merge:    why equal rows cannot be merged and left on disk; None if they can
     carried:         the role whose columns are only copied, and so do not keep rows from merging
     as_named:        the columns take the spelling given here, as those of a stored plan do
+    schema:          what the method knows of some columns, from a plan or from its own options
+    copied:          the roles whose cells are not computed on, and so keep their stray words
+    untouched:       no cell is changed and nothing is guessed, as when a file itself is judged
     key_file:        a secret that must stay out of the run folder
     """
 
@@ -42,6 +46,9 @@ class Needs:
     cannot_merge: str | None = "this command needs every row in memory"
     carried: str | None = None
     as_named: bool = False
+    schema: Schema = field(default_factory=dict)
+    copied: Collection[str] = ()
+    untouched: bool = False
     key_file: Path | None = None
 
     @property

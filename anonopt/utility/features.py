@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from anonopt.tables import encode, parse_numbers
+from anonopt.tables import encode
+from anonopt.tables.schema import UNKNOWN, ColumnSchema, guess_column
 
 Codes = NDArray[np.int32]
 Floats = NDArray[np.float64]
@@ -27,11 +28,30 @@ class Feature:
     values: list[str]
     numbers: Floats | None
     weight: Floats | None = None
+    schema: ColumnSchema = UNKNOWN
 
     @classmethod
-    def of(cls, cells: pd.Series, weight: Floats | None = None) -> Feature:
+    def of(
+        cls, cells: pd.Series, weight: Floats | None = None, schema: ColumnSchema | None = None
+    ) -> Feature:
+        """The values are in their kind's order, with missing ones last."""
         codes, values = encode(cells)
-        return cls(codes, values, parse_numbers(values), weight)
+        schema = schema or guess_column("", cells)
+        numbers = schema.numbers(values)
+        if numbers is None or np.isnan(numbers).all():
+            return cls(codes, values, None, weight, schema)
+        return cls(codes, values, numbers, weight, schema).in_order(
+            np.argsort(numbers, kind="stable")
+        )
+
+    def in_order(self, order: NDArray[np.intp]) -> Feature:
+        """With the value that has the code `order[n]` given the code n."""
+        return replace(
+            self,
+            codes=np.argsort(order).astype(np.int32)[self.codes],
+            values=[self.values[code] for code in order],
+            numbers=None if self.numbers is None else self.numbers[order],
+        )
 
     @cached_property
     def counts(self) -> Floats:

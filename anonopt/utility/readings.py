@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from anonopt.hierarchy.covers import Domain, Reading
+from anonopt.tables.schema import UNKNOWN, ColumnSchema
 from anonopt.tables.vectors import Rows
 from anonopt.utility.cosine import label_terms
 from anonopt.utility.features import Codes, Feature, Floats, Mask
@@ -57,14 +58,16 @@ class Cells:
 class Original:
     """A column of the table that releases are measured against."""
 
-    def __init__(self, name: str, cells: pd.Series, date_format: str | None = None) -> None:
-        self._domain = domain = Domain(name, cells, date_format)
+    def __init__(self, name: str, cells: pd.Series, schema: ColumnSchema = UNKNOWN) -> None:
+        self._domain = domain = Domain(name, cells, schema)
         #: The first so many values have an order: the numbers, or the dates.
         self.ordered = len(domain.positions)
         numbers = np.pad(domain.positions, (0, domain.size - self.ordered), constant_values=np.nan)
         texts = cells.iloc[np.unique(domain.codes, return_index=True)[1]].tolist()
         codes = domain.codes.astype(np.int32)
-        self.feature = Feature(codes, texts, numbers if self.ordered else None)
+        self.feature = Feature(
+            codes, texts, numbers if self.ordered else None, schema=domain.schema
+        )
 
     def read(self, cells: pd.Series, words: Words) -> Cells:
         """A number that nobody holds stands for the nearest value, and nonsense for any value."""

@@ -26,13 +26,12 @@ LARGEST_QUANTITY = 1e30
 def is_quantity(target: Feature, classifier: Any) -> bool:
     """A model that does only one of the two tasks settles it. Otherwise the column does."""
     task = only_task(classifier)
-    if task == "regression" and target.numbers is None:
+    numbers = target.numbers if target.schema.kind == "number" else None
+    if task == "regression" and numbers is None:
         raise InputError("A regressor needs a target of numbers. Name a classifier instead.")
     if task is not None:
         return task == "regression"
-    if target.numbers is None:
-        return False
-    return len(np.unique(target.numbers[~np.isnan(target.numbers)])) > FEW_VALUES
+    return numbers is not None and len(np.unique(numbers[~np.isnan(numbers)])) > FEW_VALUES
 
 
 def r_squared(guesses: Guesses, truth: Floats) -> float:

@@ -16,6 +16,7 @@ import pandas as pd
 from anonopt.errors import InputError
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.frames import column_text
+from anonopt.tables.schema import UNKNOWN, Schema
 from anonopt.tables.vectors import Rows
 from anonopt.utility.accuracy import MOST_ROWS, Prediction
 from anonopt.utility.cosine import cosines
@@ -37,10 +38,13 @@ class Yardstick:
         classifier: Any = "boosting",
         seed: int = 0,
         people: Codes | None = None,
-        date_format: str | None = None,
+        schema: Schema | None = None,
     ) -> None:
         self.frame, self.target, self.classifier, self.seed = frame, target, classifier, seed
-        self.columns = {name: Original(name, frame[name], date_format) for name in frame}
+        known = schema or {}
+        self.columns = {
+            name: Original(name, frame[name], known.get(name, UNKNOWN)) for name in frame
+        }
         self.cells = {name: coarse_cells(own.feature) for name, own in self.columns.items()}
         #: With a target, its split into tuning rows and test rows.
         self.prediction: Prediction | None = None

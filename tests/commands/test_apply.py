@@ -3,9 +3,9 @@ import pytest
 
 import anonopt
 from anonopt import AnonoptWarning, InputError, RequirementError, VerificationError
-from anonopt.operators.generalization.apply import apply_plan
+from anonopt.commands.apply import Apply
 from anonopt.release import gate
-from anonopt.tables.dataset import Dataset
+from anonopt.runs.job import Job
 from tests.clinic import QI, TOWNS, anonymize, clinic, command, quietly, read, smallest_class
 
 
@@ -25,9 +25,10 @@ def plan_of(column, lines=None, **requirement):
 
 
 def labels(plan, values):
-    frame = pd.DataFrame({"x": values}, dtype=str)
-    release = apply_plan(plan, frame)
-    gate.check(release, anonopt.tables.sort_rows(release.table), Dataset(frame))
+    job = Job.parse(Apply(plan), {})
+    data = job.load(pd.DataFrame({"x": values, "row": range(len(values))}))
+    release = job.method.solve(job.options, data, None)
+    gate.check(release, anonopt.tables.sort_rows(release.table), data)
     return release.table["x"].tolist()
 
 
@@ -83,8 +84,8 @@ def test_unseen_numbers_take_an_interval_only_if_they_lie_in_it():
         "{[40, 50]|?}",
         "*",
     ]
-    with pytest.raises(InputError, match="neither numbers alone nor dates"):
-        labels(plan, ["25", "old"])
+    with pytest.raises(InputError, match="should hold numbers"):
+        labels(plan, ["25", "old", "young"])
 
 
 def test_dates_are_placed_by_their_day_and_not_by_their_spelling():

@@ -45,11 +45,11 @@ def test_bands_of_ten():
 
 def test_top_and_bottom_coding_hide_the_outliers():
     assert above("3 18 89 90 104", "Bands: 5, 20, bottom = 18, top = 90") == {
-        "3": ["[0, 17]"] * 2,
+        "3": ["<18"] * 2,
         "18": ["[18, 19]"] * 2,
         "89": ["[85, 89]", "[80, 89]"],
-        "90": ["[90, 999]"] * 2,
-        "104": ["[90, 999]"] * 2,
+        "90": [">=90"] * 2,
+        "104": [">=90"] * 2,
     }
 
 
@@ -134,8 +134,13 @@ def test_every_number_lies_inside_its_labels(values, builder):
     assert len(labels[values[0]]) <= 12
     for value in values:
         for label in labels[value]:
-            lo, hi = re.fullmatch(r"\[(-?[\d.]+), (-?[\d.]+)\]", label).groups()
-            assert Fraction(lo) <= Fraction(value) <= Fraction(hi)
+            if label.startswith("<"):
+                assert Fraction(value) < Fraction(label[1:])
+            elif label.startswith(">="):
+                assert Fraction(value) >= Fraction(label[2:])
+            else:
+                lo, hi = re.fullmatch(r"\[(-?[\d.]+), (-?[\d.]+)\]", label).groups()
+                assert Fraction(lo) <= Fraction(value) <= Fraction(hi)
 
 
 @quick

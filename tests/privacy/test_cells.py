@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from anonopt.hierarchy import Hierarchy, interval_label, set_label
 from anonopt.privacy.cells import date_bounds, number_bounds, set_members, untrue_cells
+from anonopt.tables.schema import ColumnSchema
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 many = settings(quick, max_examples=400)
@@ -65,7 +66,7 @@ def test_what_a_label_covers(label, value, true):
 def test_the_whole_column_decides_how_dates_are_spelt():
     april = "[1990-04-01, 1990-04-30]"
     assert covers(april, "03.04.1990", others=["25.04.1990"])
-    assert not covers(april, "03/04/1990", date_format="%m/%d/%Y")
+    assert not covers(april, "03/04/1990", schema=ColumnSchema(kind="date", day_first=False))
     assert not covers(april, "", others=["25.04.1990"])
 
 

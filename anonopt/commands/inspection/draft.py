@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tomli_w
 
 from anonopt.commands.inspection.findings import Findings
+from anonopt.commands.inspection.profiles import Profile
+from anonopt.tables.schema.guessing import is_gap_word
+from anonopt.tables.schema.notes import likely_codes
 
 #: With more quasi-identifiers, one label for each value leaves only two or three in a column.
 _MOST_FOR_CUTS = 5
@@ -43,6 +46,11 @@ _BUILDERS = """\
 # How to coarsen a column. One that is not named here gets whichever ranges or sets lose least.
 # Others: "bands:5,10,20,top=90", "quantiles", "dates", "prefix", "rare:20".
 [builders]"""
+_SCHEMA = """\
+
+# What each column holds. kind: number, date, time, ordered, category, code or text.
+# Also order = ["low", "high"], missing = ["999"], top = 90, bottom = 18, unit and label."""
+_DRAFTED = ("kind", "order", "missing", "unit", "label", "bottom", "top", "date_format")
 _WEIGHTS = """\
 
 # How much each quasi-identifier's detail matters to you. The default is 1.
@@ -52,6 +60,7 @@ _WEIGHTS = """\
 
 def job_draft(
     findings: Findings,
+    profiles: Sequence[Profile],
     reading: Mapping[str, Any],
     builders: Mapping[str, str],
     k: int,
@@ -83,7 +92,33 @@ def job_draft(
     lines += [choices.rstrip(), _BUILDERS]
     for name, spec in builders.items():
         lines.append(f"{_value(name)} = {_value(spec)}  # GUESS: suits this type of column")
+    lines.append(_SCHEMA)
+    published = {*findings.named("qi"), *findings.named("sensitive")}
+    declared = {p.name for p in profiles if "job" in map(p.schema.source, _DRAFTED[:-1])}
+    for column in profiles:
+        if column.name in published or column.name in declared:
+            lines += _schema_table(column)
     return "\n".join([*lines, _WEIGHTS]) + f"# {_value(findings.named('qi')[0])} = 2\n"
+
+
+def _schema_table(column: Profile) -> list[str]:
+    """Of the stray cells, only the words for a gap are quoted: another could be a name."""
+    schema, stated = column.schema, column.schema.stated()
+    strays = column.values.filter(schema.is_stray(column.values))
+    if words := strays.filter(is_gap_word(strays)).to_pylist():
+        stated["missing"] = [*schema.missing, *words]
+    if len(words) < len(strays):  # A declared order must name every value.
+        stated.pop("order", None)
+    lines = [f"[schema.{_value(column.name)}]"]
+    for field in (field for field in _DRAFTED if field in stated):
+        remark = "  # GUESS" if schema.source(field) in ("guess", None) else ""
+        lines.append(f"{field} = {_value(stated[field])}{remark}")
+    known = column.values.filter(~column.gaps)
+    if schema.kind == "number" and (codes := likely_codes(schema, known)):
+        lines.append(
+            f"# GUESS: {_value(codes)} could stand for no value. If so, list it in missing."
+        )
+    return [*lines, ""]
 
 
 def _value(value: str | list[str]) -> str:

@@ -7,7 +7,20 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from anonopt.commands.inspection.singling import Combination
+from anonopt.tables.columns import a_few
 
+_FIELDS = {
+    "kind": "{}",
+    "label": "labelled {!r}",
+    "unit": "unit {}",
+    "order": "levels {}",
+    "missing": "missing codes {}",
+    "bottom": "bottom {}",
+    "top": "top {}",
+    "day_first": "{} first",
+    "separator": "lists split at {!r}",
+}
+_SOURCES = {"job": " (declared)", "file": " (from the file)", "guess": " (guessed)"}
 _ROLES = {"qi": "quasi-identifier", "identifier": "IDENTIFIER", "person": "IDENTIFIER (person)"}
 
 
@@ -22,6 +35,8 @@ class Column:
     #: A guess: qi, sensitive, person, identifier or left out.
     role: str
     reason: str
+    #: The fields of its schema that are set, and under `sources` where each came from.
+    schema: Mapping[str, Any]
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,7 +64,7 @@ class Findings:
 
 
 def account(findings: Findings) -> list[str]:
-    """Lines for a person to read. They quote no cell."""
+    """Lines for a person to read. They quote no cell but levels and missing codes."""
     table = [("Column", "Type", "Gaps", "Distinct", "Unique", "Guess")] + [
         (
             c.name,
@@ -66,6 +81,8 @@ def account(findings: Findings) -> list[str]:
     for row in table:
         cells = (f"{row[i]:{side}{widths[i]}}" for i, side in enumerate("<<>>>"))
         lines.append("  ".join([*cells, row[-1]]))
+    if described := [f"  {c.name}: {text}" for c in findings.columns if (text := _described(c))]:
+        lines += ["", "How columns are read:", *described]
     if findings.combinations:
         lines += ["", "Rows singled out, even with the identifiers removed:"]
         lines += [
@@ -81,3 +98,18 @@ def account(findings: Findings) -> list[str]:
             f"{risk['average_risk']:.1%} on average, and {risk['highest_risk']:.0%} at worst.",
         ]
     return lines
+
+
+def _described(column: Column) -> str:
+    """What the schema says beyond a guessed kind, with the source of each part."""
+    sources, parts = column.schema.get("sources", {}), []
+    for field, words in _FIELDS.items():
+        value = column.schema.get(field)
+        if value is None or (field == "kind" and sources.get(field) == "guess"):
+            continue
+        if isinstance(value, list):
+            value = a_few(value, 12)
+        elif field == "day_first":
+            value = "day" if value else "month"
+        parts.append(words.format(value) + _SOURCES[sources.get(field, "job")])
+    return "; ".join(parts)

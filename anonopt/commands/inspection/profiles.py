@@ -11,10 +11,8 @@ import pyarrow.compute as pc
 
 from anonopt.commands.inspection import words
 from anonopt.commands.inspection.words import says
-from anonopt.errors import InputError
-from anonopt.hierarchy.builders import are_codes
-from anonopt.tables.dates import parse_dates
-from anonopt.tables.values import NUMBER, is_missing, matches, parse_numbers, strings
+from anonopt.tables.schema import ColumnSchema, Tally, notes_on
+from anonopt.tables.values import matches, strings
 
 #: A pattern, the share of the distinct values that must fit it, and what the column then holds.
 _SHAPES = [
@@ -36,17 +34,21 @@ _FULL_NAME = r"\p{Lu}[\pL'.-]+,?(?: \pL[\pL'.-]*){0,2} \p{Lu}[\pL'.-]+"
 @dataclass(frozen=True)
 class Profile:
     name: str
-    #: number, date, code, category, text or empty
+    #: The words from which its role is guessed: its name, or its label.
+    meaning: str
+    schema: ColumnSchema
+    #: A kind of the schema, or `empty`.
     kind: str
+    values: pa.Array
     codes: np.ndarray
-    #: Rows for each code, and which codes are missing markers.
+    #: Rows for each code, and which codes count as missing.
     counts: np.ndarray
     gaps: np.ndarray
     #: What identifying thing it seems to hold, if any.
     identifier: str | None
     #: Why it cannot be used as it stands, and what else its owner should know.
     fault: str | None
-    note: str | None
+    notes: tuple[str, ...]
 
     @property
     def distinct(self) -> int:
@@ -62,52 +64,46 @@ class Profile:
         return self.distinct / max(len(self.codes) - self.missing, 1)
 
 
-def profile(name: str, column: pd.Series, date_format: str | None, fault: str | None) -> Profile:
-    coded = strings(column).dictionary_encode()
-    codes, gaps = coded.indices.to_numpy(), is_missing(coded.dictionary)
-    values, counts = coded.dictionary.filter(~gaps), np.bincount(codes)
-    variety = len(values) / max(counts[~gaps].sum(), 1)
-    try:
-        kind = _kind(name, values, variety, date_format)
-    except InputError as error:
-        kind, fault = "date", str(error)
-    identifier = _identifier(name, kind, values, variety)
-    return Profile(name, kind, codes, counts, gaps, identifier, fault, _note(name, kind, values))
-
-
-def _kind(name: str, values: pa.Array, variety: float, date_format: str | None) -> str:
-    if not len(values):
-        return "empty"
-    if parse_dates(values, column=name, date_format=date_format) is not None:
-        return "date"
-    if parse_numbers(values) is not None:
-        return "code" if says(name, words.POSTAL) else "number"
-    if are_codes(values):
-        return "code"
-    wordy = pc.mean(pc.count_substring(values, " ")).as_py() >= 3
-    return (
-        "text" if variety > 0.5 or (wordy and (variety > 0.2 or len(values) > 1000)) else "category"
+def profile(name: str, cells: pd.Series, schema: ColumnSchema, fault: str | None) -> Profile:
+    coded, tally = strings(cells).dictionary_encode(), Tally.of(cells)
+    meaning = words.meaning_of(name, schema.label)
+    if schema.kind == "number" and schema.source("kind") != "job" and says(meaning, words.POSTAL):
+        schema = schema.updated("guess", kind="code")
+    gaps = schema.is_gap(tally.values) | schema.is_stray(tally.values)
+    kind: str = schema.kind if schema.kind and not gaps.all() else "empty"
+    if schema.doubt:
+        kind, fault = schema.doubt.kind, fault or schema.doubt.message
+    known = tally.where(~gaps)
+    identifier = None if kind == "empty" else _identifier(meaning, kind, known, len(cells))
+    notes = [*notes_on(name, schema, tally), *_day_numbers(name, schema, known.values)]
+    return Profile(
+        *(name, meaning, schema, kind, tally.values, coded.indices.to_numpy(), tally.counts, gaps),
+        identifier=identifier,
+        fault=fault,
+        notes=() if identifier else tuple(notes),
     )
 
 
-def _identifier(name: str, kind: str, values: pa.Array, variety: float) -> str | None:
-    if kind == "empty":
-        return None
+def _identifier(meaning: str, kind: str, known: Tally, rows: int) -> str | None:
+    values, variety = known.values, len(known.values) / known.rows()
     for pattern, what in _NAMED:
-        if says(name, pattern) and not (pattern is words.CONTACT and _is_area(name, kind)):
+        if says(meaning, pattern) and not (pattern is words.CONTACT and _is_area(meaning, kind)):
             return what
-    if kind == "date" or says(name, words.POSTAL):
+    if kind in ("date", "time", "ordered") or says(meaning, words.POSTAL):
         return None
     for shape, share, what in _SHAPES:
         if matches(values, shape).mean() > share:
             return what
-    if kind == "text" and pc.mean(pc.count_substring(values, " ")).as_py() >= 3:
+    wordy = kind == "text" and pc.mean(pc.count_substring(values, " ")).as_py() >= 3
+    if wordy or (kind in ("text", "category") and _are_write_ins(meaning, known, rows)):
         return "free text"
     if matches(values, _FULL_NAME).mean() > 0.7 and (variety > 0.1 or len(values) > 100):
         return "names"
-    if any(says(name, known) for known in (words.WELL_KNOWN, words.KNOWABLE)):
+    if any(says(meaning, hint) for hint in (words.WELL_KNOWN, words.KNOWABLE)):
         return None
-    if says(name, words.SENSITIVE) and (kind != "text" or len(values) <= 20):
+    if says(meaning, words.SENSITIVE) and (kind != "text" or len(values) <= 20):
+        return None
+    if kind == "number" and not _are_serial_numbers(values, variety):
         return None
     if variety > 0.5:
         return "values that are nearly all different"
@@ -116,23 +112,36 @@ def _identifier(name: str, kind: str, values: pa.Array, variety: float) -> str |
     return "very many values" if variety > 0.05 and len(values) > 1000 else None
 
 
-def _is_area(name: str, kind: str) -> bool:
+def _are_write_ins(meaning: str, known: Tally, rows: int) -> bool:
+    """Most rows are blank or hold one usual answer, and the others each say something else."""
+    answers = known.where(known.counts <= rows / 2)
+    own = answers.where(answers.counts == 1)
+    if answers.rows() > rows / 2 or own.rows() <= answers.rows() / 2:
+        return False
+    return says(meaning, words.WRITE_IN) or matches(own.values, "(?s).* .*").mean() >= 0.5
+
+
+def _are_serial_numbers(values: pa.Array, variety: float) -> bool:
+    """Whole numbers that were counted off, or long ones of one length. Others are measurements."""
+    if not matches(values, "[0-9]{1,18}").all():
+        return False
+    widths = pc.utf8_length(values).to_numpy()
+    counted_off = np.ptp(values.cast(pa.int64()).to_numpy()) < 3 * len(values)
+    return widths.min() == widths.max() >= 7 or (
+        counted_off and (variety > 0.9 or len(values) > 1000)
+    )
+
+
+def _is_area(meaning: str, kind: str) -> bool:
     """`address_zip` is a ZIP code and `contact_date` a date, not a way to reach someone."""
-    return kind == "date" or says(name, words.POSTAL)
+    return kind == "date" or says(meaning, words.POSTAL)
 
 
-def _note(name: str, kind: str, values: pa.Array) -> str | None:
-    if kind == "number" and says(name, words.DATE):
-        numbers = values.cast(pa.float64()).to_numpy()
-        if numbers.min() > 3000 and numbers.max() < 80_000:
-            return (
-                f"The column {name!r} seems to hold a spreadsheet's day numbers, and is read as "
-                "numbers. To have dates, format it as dates and save it again."
-            )
-    if kind in ("category", "text") and 0.7 < (fit := matches(values, NUMBER)).mean() < 1:
-        example = values.filter(~fit)[0].as_py()[:40]
-        return (
-            f"The column {name!r} is read as text because of cells such as {example!r}. "
-            "To have ranges of numbers, correct or empty those cells."
-        )
-    return None
+def _day_numbers(name: str, schema: ColumnSchema, values: pa.Array) -> list[str]:
+    numbers = schema.numbers(values) if schema.kind == "number" and says(name, words.DATE) else None
+    if numbers is None or not len(numbers) or numbers.min() <= 3000 or numbers.max() >= 80_000:
+        return []
+    return [
+        f"The column {name!r} seems to hold a spreadsheet's day numbers, and is read as "
+        "numbers. To have dates, format it as dates and save it again."
+    ]

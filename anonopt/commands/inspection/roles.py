@@ -48,13 +48,14 @@ def guess_roles(profiles: list[Profile], k: int) -> dict[str, Guess]:
 
 
 def _guess(column: Profile) -> Guess:
-    name = column.name
+    name = column.meaning
     if column.identifier:
         return Guess("identifier", f"seems to hold {column.identifier}")
     if column.fault:
         return Guess("left out", "can be read in two ways, or holds a mistake")
     if column.kind == "empty":
         return Guess("left out", "is empty")
+    hint = "name" if name == column.name else "label"
     sensitive = says(name, words.SENSITIVE) and column.kind != "date"
     if says(name, words.POSTAL) or (says(name, words.WELL_KNOWN) and not sensitive):
         return Guess("qi", "almost anyone could know it")
@@ -62,9 +63,11 @@ def _guess(column: Profile) -> Guess:
     if sensitive and exact:
         return Guess("qi", "is private, but its exact figures would single people out", 1)
     if sensitive and not says(name, words.KNOWABLE):
-        return Guess("sensitive", "its name suggests something private")
+        return Guess("sensitive", f"its {hint} suggests something private")
     if column.kind == "date" or says(name, words.KNOWABLE):
         return Guess("qi", "an outsider could know it", 1)
+    if exact and column.variety > 0.5:
+        return Guess("qi", "a measurement, whose exact figures would single people out", 3)
     return Guess("qi", "its meaning is unknown, so it is protected", 2)
 
 
@@ -90,7 +93,7 @@ def _person(profiles: list[Profile], guesses: dict[str, Guess]) -> str | None:
     personal = [
         column
         for column in identifiers
-        if says(column.name, words.PERSONAL) and column.identifier == "record numbers"
+        if says(column.meaning, words.PERSONAL) and column.identifier == "record numbers"
     ]
     if named := [column.name for column in personal if column.variety < 1]:
         return named[0]

@@ -29,6 +29,7 @@ RECORD = _any_of(
 #: With the above, the identifier is of a person, and not of a visit or a shop.
 PERSONAL = _any_of(f"({_HOLDER})+ ssn nino mrn nhs passport pid social.security e.?mail+ ^id$")
 REMARKS = _any_of("note comment remark narrative free.text")
+WRITE_IN = _any_of("other oth specify text txt write.?in verbatim open sonstige+ autre otro")
 POSTAL = _any_of("zip+ postcode postal+ post.code plz")
 #: Nearly any outsider knows these.
 WELL_KNOWN = _any_of("age alter edad birth+ born dob yob geburt+ naissance sex gender geschlecht")
@@ -44,6 +45,12 @@ SENSITIVE = _any_of(
     " religio+ politic+ party sexual+ orientation crim+ offen[cs]e conviction"
 )
 DATE = _any_of("date dob born birth+ datum")
+
+
+def meaning_of(name: str, label: str | None) -> str:
+    """The name or, if that hints at nothing, as `v1` does, the label that the file gives it."""
+    hints = (NAME, CONTACT, RECORD, REMARKS, POSTAL, WELL_KNOWN, KNOWABLE, SENSITIVE, DATE)
+    return name if not label or any(says(name, words) for words in hints) else label
 
 
 def says(column: str, words: re.Pattern[str]) -> bool:

@@ -31,7 +31,9 @@ def refuse_the_impossible(problem: Problem) -> None:
             f"of {requirement.max_average_risk:g}; raise max_average_risk."
         )
     for model in requirement.models:
-        refuse_misleading(model, problem.features[model.column].values)
+        refuse_misleading(
+            model, problem.features[model.column].values, problem.schema[model.column]
+        )
         values = _known_values(problem.features[model.column])
         diverse = isinstance(model, DistinctDiversity | EntropyDiversity | RecursiveDiversity)
         if values < vars(model)["l"] if diverse else values == 0:

@@ -28,6 +28,7 @@ from anonopt.release.release import Release
 from anonopt.tables import encode
 from anonopt.tables.columns import a_few
 from anonopt.tables.distinct import number_rows
+from anonopt.tables.schema import Schema
 from anonopt.utility.features import Codes, Mask
 
 EARLIER_LABELS = (
@@ -41,8 +42,8 @@ _REDRAWN = (
 )
 
 
-def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
-    """`frame` is all text. Raises RequirementError if too many rows would be suppressed."""
+def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame, schema: Schema) -> Release:
+    """`frame` was read by `schema`. Raises RequirementError if too many rows would be lost."""
     saved = StoredPlan.read(plan)
     if saved.recoding == "local":
         raise InputError(
@@ -54,10 +55,10 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
         raise InputError(f"The plan is damaged at columns.{name}: it has no groups.")
     frame = planned_columns(saved, frame)
     trees = {
-        name: extended(tree, encode(frame[name])[1], saved.date_format)
+        name: extended(tree, encode(frame[name])[1], schema[name])
         for name, tree in saved.trees().items()
     }
-    problem = restore(saved, frame, trees)
+    problem = restore(saved, frame, trees, schema)
     refuse_the_impossible(problem)
     trusted = {name: set(own.groups or ()) for name, own in saved.columns.items() if own.safe}
     planned = {c.name: labels_of(c, saved.columns[c.name]) for c in problem.columns}
@@ -83,17 +84,20 @@ def _passing(problem: Problem, classes: np.ndarray) -> Mask:
     """The rows of the classes that meet the requirement."""
     frame, requirement, rows = problem.frame, problem.requirement, np.bincount(classes)
     sizes = people_per_class(classes, frame[problem.person]) if problem.person else rows
-    checks = [(m, ValueCounts.of(classes, frame[m.column])) for m in requirement.models]
+    checks = [
+        (m, ValueCounts.of(classes, frame[m.column], schema=problem.schema[m.column]))
+        for m in requirement.models
+    ]
     passes = sizes >= requirement.k
     for model, counts in checks:
         passes &= meets(model, counts, counts.totals(), problem.hierarchies)
     # Suppression moves the published table's shares and its average risk, so it may need more.
     while passes.any():
         before = passes.sum()
-        for model, _ in checks:
+        for model, whole in checks:
             kept = passes[classes]
             renumbered = (np.cumsum(passes) - 1)[classes[kept]]
-            counts = ValueCounts.of(renumbered, frame[model.column][kept])
+            counts = ValueCounts.of(renumbered, frame[model.column][kept], schema=whole.schema)
             passes[passes] = meets(model, counts, counts.totals(), problem.hierarchies)
         passes[_too_risky(passes, sizes, rows, requirement.max_average_risk)] = False
         if passes.sum() == before:

@@ -10,12 +10,14 @@ import numpy as np
 from anonopt.errors import InputError
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
-from anonopt.tables import parse_dates, parse_numbers
 from anonopt.tables.distinct import number_rows
-from anonopt.utility.features import Codes, Floats
+from anonopt.tables.schema import ColumnSchema
+from anonopt.utility.features import Codes, Feature, Floats
 
 #: An average has this many decimals more than its column.
 EXTRA_PLACES = 2
+#: A month or a quarter is placed at its first day, so the nearest holds the day this much later.
+_HALF_PERIOD = {None: 0, "month": 15, "quarter": 45}
 
 
 @dataclass(frozen=True)
@@ -30,16 +32,13 @@ class Averages:
     nearest: Codes
 
 
-def positions(name: str, values: list[str], date_format: str | None) -> tuple[Floats, bool]:
-    """Each value as a number, NaN where it is missing, and whether the numbers are days."""
-    if (numbers := parse_numbers(values)) is not None:
-        return numbers, False
-    if (dates := parse_dates(values, column=name, date_format=date_format)) is None:
+def check_scale(name: str, feature: Feature) -> None:
+    feature.schema.refuse_doubt()
+    if not feature.schema.is_scale:
         raise InputError(
-            f"The column {name!r} holds neither numbers alone nor dates alone, so it has no "
-            "intervals, means or medians. A number with a leading zero counts as a code."
+            f"The column {name!r} holds neither numbers, dates nor times, so it has no means or "
+            f"medians. A number with a leading zero counts as a code, unless --kind {name}=number."
         )
-    return np.where(np.isnat(dates), np.nan, dates.astype(float)), True
 
 
 def class_averages(problem: Problem, recoded: Recoded) -> dict[str, Averages]:
@@ -49,10 +48,14 @@ def class_averages(problem: Problem, recoded: Recoded) -> dict[str, Averages]:
     found = {}
     for name, statistic in problem.averages.items():
         feature = problem.features[name]
-        numbers, are_days = positions(name, feature.values, problem.date_format)
+        schema = feature.schema
+        numbers = schema.ends(feature.values)[0]
         average = _means if statistic == "mean" else _medians
         centres = average(classes, numbers[feature.codes[recoded.kept]])
-        texts = _days(centres) if are_days else _decimals(centres, feature.values, numbers)
+        if schema.kind == "number":
+            texts = _decimals(centres, schema.plain(feature.values))
+        else:
+            texts = _moments(centres, schema)
         distinct, first, codes = np.unique(texts, return_index=True, return_inverse=True)
         nearest = _nearest(numbers, centres[first])
         found[name] = Averages(codes.astype(np.int32)[classes], distinct.tolist(), nearest)
@@ -74,13 +77,14 @@ def _medians(classes: np.ndarray, numbers: Floats) -> Floats:
     return ordered[starts + np.maximum(counts - 1, 0) // 2] / 2 + ordered[starts + counts // 2] / 2
 
 
-def _days(centres: Floats) -> list[str]:
-    return ["" if np.isnan(day) else str(np.datetime64(round(day), "D")) for day in centres]
+def _moments(centres: Floats, schema: ColumnSchema) -> list[str]:
+    shift = _HALF_PERIOD[schema.unit] if schema.kind == "date" else 0
+    return ["" if np.isnan(at) else schema.spell(round(at) + shift) for at in centres.tolist()]
 
 
-def _decimals(centres: Floats, values: list[str], numbers: Floats) -> list[str]:
-    known = (Decimal(values[code]) for code in np.flatnonzero(~np.isnan(numbers)))
-    places = EXTRA_PLACES + max(0, *(-int(number.as_tuple().exponent) for number in known))
+def _decimals(centres: Floats, plain: list[str]) -> list[str]:
+    exponents = (int(Decimal(text).as_tuple().exponent) for text in plain if text)
+    places = EXTRA_PLACES - min(0, min(exponents, default=0))
     return [
         "" if np.isnan(x) else np.format_float_positional(round(x, places) + 0.0, trim="-")
         for x in centres.tolist()

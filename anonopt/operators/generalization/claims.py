@@ -23,7 +23,6 @@ def class_claim(problem: Problem, measures: Mapping[str, Any]) -> ClassRequireme
         averages=problem.averages,
         linked_by=[name for name, rows in measures["linked_rows"].items() if rows],
         undone_by=undoing_columns(measures),
-        date_format=problem.date_format,
     )
 
 
@@ -62,6 +61,11 @@ def _substitute_limits(problem: Problem) -> list[str]:
         f"{name} is the {statistic} of the known values in the row's class, rounded, and blank if "
         "there are none. It is not the row's own value, and it understates the column's spread."
         for name, statistic in problem.averages.items()
+    ]
+    limits += [
+        f"In the average of {name}, a value in an open tail counts as that tail's end."
+        for name in problem.averages
+        if problem.schema[name].sides(problem.features[name].values).any()
     ]
     if "mean" in problem.averages.values():
         limits.append("Given all of a class's values but one, its mean gives the last away.")

@@ -15,7 +15,7 @@ from anonopt.hierarchy import Hierarchy, build_hierarchy
 from anonopt.hierarchy.affinity import Neighbours
 from anonopt.operators.generalization.holders import Holders
 from anonopt.operators.generalization.trees import Tree
-from anonopt.tables import parse_dates, parse_numbers
+from anonopt.tables.schema import ColumnSchema
 from anonopt.utility.features import Feature, Floats
 
 #: A larger set would be unreadable, and repeated in every row. It is published as `*`.
@@ -40,11 +40,14 @@ class Column:
     feature: Feature
     hierarchy: Hierarchy | None
     tree: Tree | None
-    is_date: bool = False
     weight: float = 1.0
     floor: int = 0
     ceiling: int = 0
     holders: Holders | None = None
+
+    @property
+    def schema(self) -> ColumnSchema:
+        return self.feature.schema
 
     @property
     def domain(self) -> int:
@@ -54,12 +57,12 @@ class Column:
     def ranks(self) -> NDArray[np.int64]:
         """Each value's place in the domain: the codes a to b cover ranks[b] - ranks[a] + 1."""
         ranks, numbers = np.arange(len(self.feature.values)), self.feature.numbers
-        if self.kind != "ordered" or self.hierarchy is None or self.is_date or numbers is None:
+        if self.kind != "ordered" or self.hierarchy is None or numbers is None:
             return ranks
         absent = {chain[0] for chain in self.hierarchy.chains} - set(self.feature.values)
-        gaps = parse_numbers(sorted(absent)) if absent else None
-        if gaps is None:
+        if self.schema.kind != "number" or not absent:
             return ranks
+        gaps = self.schema.ends(sorted(absent))[0]
         filled = np.nan_to_num(numbers, nan=np.nanmax(numbers))
         return ranks + np.searchsorted(np.sort(gaps), filled)
 
@@ -67,6 +70,7 @@ class Column:
 def make_column(
     name: str,
     cells: pd.Series,
+    schema: ColumnSchema,
     hierarchy: Hierarchy | None,
     *,
     labels: str | None,
@@ -74,7 +78,6 @@ def make_column(
     floor: int | None = None,
     ceiling: int | None = None,
     weight: float = 1.0,
-    date_format: str | None = None,
     row_weight: Floats | None = None,
     k: int = 1,
     neighbours: Neighbours | None = None,
@@ -83,37 +86,27 @@ def make_column(
 
     `k` and `neighbours` are for a hierarchy that has to be built.
     """
-    feature = Feature.of(cells, row_weight)
+    feature = Feature.of(cells, row_weight, schema)
     needs_tree = needs_tree or labels == "hierarchy" or floor is not None or ceiling is not None
     needs_tree = needs_tree or (labels is None and hierarchy is not None)
-    is_date = False
-    # A supplied hierarchy settles what dates mean, so their spelling need not be understood.
-    if feature.numbers is None and not (needs_tree and hierarchy):
-        days = _days(name, feature.values, date_format)
-        feature, is_date = replace(feature, numbers=days), days is not None
+    # A hierarchy settles what the values mean, so their spelling need not be understood.
+    if not (needs_tree and hierarchy):
+        schema.refuse_doubt()
     if feature.numbers is None and labels is None and len(feature.values) > MOST_SET_VALUES:
         needs_tree = True
     if needs_tree and hierarchy is None:
         hierarchy = build_hierarchy(
-            name, cells, date_format=date_format, weight=row_weight, k=k, neighbours=neighbours
+            name, cells, schema=schema, weight=row_weight, k=k, neighbours=neighbours
         )
     tree = Tree.of(hierarchy, feature.values) if hierarchy else None
 
-    column = Column(name, "set", feature, hierarchy, tree, is_date, weight)
+    column = Column(name, "set", feature, hierarchy, tree, weight)
     if needs_tree and tree:
         floor, ceiling = _levels(name, tree, floor, ceiling)
         column = replace(column, kind="tree", floor=floor, ceiling=ceiling)
-        return _recoded(column, tree.depth_first())
-    if feature.numbers is not None:
-        return _recoded(replace(column, kind="ordered"), np.argsort(feature.numbers, kind="stable"))
-    return column
-
-
-def _days(name: str, values: list[str], date_format: str | None) -> Floats | None:
-    dates = parse_dates(values, column=name, date_format=date_format)
-    if dates is None:
-        return None
-    return np.where(np.isnat(dates), np.nan, dates.astype("datetime64[D]").astype(np.int64))
+        order = tree.depth_first()
+        return replace(column, feature=feature.in_order(order), tree=tree.reordered(order))
+    return column if feature.numbers is None else replace(column, kind="ordered")
 
 
 def _levels(name: str, tree: Tree, floor: int | None, ceiling: int | None) -> tuple[int, int]:
@@ -121,11 +114,3 @@ def _levels(name: str, tree: Tree, floor: int | None, ceiling: int | None) -> tu
     if least > greatest:
         raise InputError(f"min_level of {name!r} is {least}, above its greatest level, {greatest}.")
     return least, greatest
-
-
-def _recoded(column: Column, order: NDArray[np.intp]) -> Column:
-    old = column.feature
-    codes = np.argsort(order).astype(np.int32)[old.codes]
-    numbers = None if old.numbers is None else old.numbers[order]
-    feature = Feature(codes, [old.values[code] for code in order], numbers, old.weight)
-    return replace(column, feature=feature, tree=column.tree and column.tree.reordered(order))

@@ -6,7 +6,6 @@ end of an interval is rounded outward, and rare members of a set are pooled as `
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,12 +15,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from anonopt.hierarchy import interval_label, set_label
-from anonopt.hierarchy.labels import ROOT, is_pooled
+from anonopt.hierarchy import set_label
+from anonopt.hierarchy.labels import ROOT, ends_of, is_pooled, span_label
 from anonopt.operators.generalization.columns import MOST_MEMBERS, Column
 from anonopt.utility.features import Codes, Mask
-
-_INTERVAL = re.compile(r"\[(-?[0-9]+(?:\.[0-9]+)?), (-?[0-9]+(?:\.[0-9]+)?)\]")
 
 
 @dataclass(frozen=True)
@@ -136,8 +133,8 @@ class _Namer:
             codes = sorted(members, key=self._leaf_places.__getitem__)
             text = self._listed(codes)
             return text, self.column.domain if is_pooled(text) else len(codes), members
-        ends, holders = _INTERVAL.fullmatch(text), self.column.holders
-        if ends and holders and self.ends and not holders.allow(ends[1], ends[2], self.k):
+        ends, holders = ends_of(text), self.column.holders
+        if ends and holders and self.ends and not holders.allow(*ends, self.k):
             text, members = self.ends.around(members)
             return text, len(members), members
         return text, covered, members
@@ -150,6 +147,8 @@ class _Namer:
 
     def _interval(self, first: int, last: int, *gaps: int) -> Label:
         """The known values from `first` to `last`, if there are any, and these missing ones."""
+        if not self.column.schema.is_scale:  # Levels have no ends, so the neighbours are listed.
+            return self._set((*range(first, last + 1), *gaps))
         ranks, parts = self.column.ranks, [self.values[code] for code in gaps]
         if first <= last and self.ends and not self.ends.are_common(first, last):
             text, inside = self.ends.around([first, last])
@@ -158,18 +157,23 @@ class _Namer:
         elif first == last and not self.is_rare[first]:
             parts.insert(0, self.values[first])
         elif first <= last:
-            parts.insert(0, interval_label(self._endpoint(first), self._endpoint(last)))
+            low, high, sides = self._plain[first], self._plain[last], self._sides[first : last + 1]
+            parts.insert(0, span_label(low, high, self.column.schema, sides))
         covered = len(gaps) + (int(ranks[last] - ranks[first]) + 1 if first <= last else 0)
-        if len(parts) > 1 and covered == self.column.domain:
+        if (first < last and parts[0] == ROOT) or (
+            len(parts) > 1 and covered == self.column.domain
+        ):
             return self.everything
         members = [*range(first, last + 1), *gaps] if gaps else range(first, last + 1)
         return parts[0] if len(parts) == 1 else set_label(parts), covered, members
 
-    def _endpoint(self, code: int) -> str:
-        numbers = self.column.feature.numbers
-        if self.column.is_date and numbers is not None:
-            return str(np.datetime64(int(numbers[code]), "D"))
-        return self.values[code]
+    @cached_property
+    def _plain(self) -> list[str]:
+        return self.column.schema.plain(self.values)
+
+    @cached_property
+    def _sides(self) -> np.ndarray:
+        return self.column.schema.sides(self.values)
 
     def _set(self, codes: tuple[int, ...]) -> Label:
         if len(codes) == 1 and not self.is_rare[codes[0]]:

@@ -181,7 +181,8 @@ def _exposure(problem: Problem, classes: np.ndarray, kept: Mask) -> dict[str, An
 
     total, shares, values = max(int(rows.sum()), 1), {}, {}
     for name in dict.fromkeys([*problem.sensitive, *filter(None, [problem.target])]):
-        told = given_away(ValueCounts.of(classes, problem.frame[name][kept]), rows)
+        counts = ValueCounts.of(classes, problem.frame[name][kept], schema=problem.schema[name])
+        told = given_away(counts, rows)
         shares[name] = int(told.sum()) / total
         values[name] = told.head(MOST_VALUES_GIVEN_AWAY).to_dict()
     return class_risk(sizes, rows) | {"homogeneous": shares, "given_away": values}

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 from anonopt.engine.method import Method
 from anonopt.engine.operator import Operator
+from anonopt.errors import InputError
+from anonopt.hierarchy.specs import parse_spec
 from anonopt.operators.generalization.advice import refuse_the_impossible
 from anonopt.operators.generalization.apply import apply_plan
 from anonopt.operators.generalization.base import Generalization
@@ -17,8 +19,10 @@ from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.setup import set_up
 from anonopt.options.groups import ApplyOptions
 from anonopt.release.release import Release
+from anonopt.tables.columns import folded
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
+from anonopt.tables.schema import UNKNOWN, ColumnSchema
 
 Own = TypeVar("Own", bound=GeneralizationOptions)
 # By name, so that a job loads the kernels of its own recoding alone.
@@ -43,6 +47,8 @@ class Generalize(Method[Own]):
             may_share=[{"sensitive", "target", "keep"}, {"person", "pseudonyms"}],
             cannot_merge=cannot_merge,
             carried="keep",
+            schema=_tails_of_builders(options),
+            copied=("keep", "person", "pseudonyms"),
             key_file=options.key_file,
         )
 
@@ -58,12 +64,24 @@ class Generalize(Method[Own]):
         return self.generalization(options, data)
 
     def needs_to_apply(self, plan: Mapping[str, Any], options: ApplyOptions) -> Needs:
-        needed = StoredPlan.read(plan).needed_columns
-        return Needs({"planned": needed}, as_named=True, key_file=options.key_file)
+        saved = StoredPlan.read(plan)
+        needed = {"planned": saved.needed_columns}
+        return Needs(needed, as_named=True, schema=saved.read_by, key_file=options.key_file)
 
     def apply(self, plan: Mapping[str, Any], options: ApplyOptions, data: Dataset) -> Release:
         saved = StoredPlan.read(plan)
-        own = {**plan, "date_format": options.date_format or saved.date_format}
+        own = dict(plan)
         if options.max_suppression is not None:
             own["requirement"] = {**own["requirement"], "max_suppression": options.max_suppression}
-        return apply_plan(own | saved.with_key(options.key_file), data.frame)
+        return apply_plan(own | saved.with_key(options.key_file), data.frame, data.schema)
+
+
+def _tails_of_builders(options: GeneralizationOptions) -> dict[str, ColumnSchema]:
+    """A builder's `top=` and `bottom=` are the column's, and so hold at the level of its leaves."""
+    declared = {folded(name): fields for name, fields in options.schema_.items()}
+    found = {name: parse_spec(builder).tails for name, builder in options.builders.items()}
+    for name, tails in found.items():
+        for end, text in tails.items():
+            if declared.get(folded(name), {}).get(end, text) != text:
+                raise InputError(f"The {end} of {name!r} is not its builder's. Give it once.")
+    return {name: UNKNOWN.updated("job", **tails) for name, tails in found.items() if tails}

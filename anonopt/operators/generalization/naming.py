@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from anonopt.hierarchy.labels import ends_of
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.holders import Holders
 from anonopt.operators.generalization.labelling import label_groups
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.cells import set_members
 from anonopt.privacy.claims import SafeLabels
-
-_INTERVAL = re.compile(r"\[([-0-9.]+), ([-0-9.]+)\]")
 
 
 def with_holders(problem: Problem, recoding: str) -> Problem:
@@ -26,7 +24,7 @@ def with_holders(problem: Problem, recoding: str) -> Problem:
     private = {c.name for c in shown if c.hierarchy is None or c.hierarchy.built} - set(tight)
     person = problem.frame[problem.person] if problem.person else None
     columns = (
-        replace(c, holders=Holders(c.feature, c.is_date, person, problem.requirement.k))
+        replace(c, holders=Holders(c.feature, person, problem.requirement.k))
         if c.name in private
         else c
         for c in problem.columns
@@ -42,7 +40,6 @@ def labels_claim(problem: Problem, public: Mapping[str, Collection[str]]) -> Saf
         problem.hierarchies,
         problem.person,
         public,
-        problem.date_format,
     )
 
 
@@ -56,12 +53,12 @@ def made_safe(column: Column, texts: list[str], trusted: Collection[str], k: int
     def is_safe(label: str) -> bool:
         members = set_members(label)
         if label in nameable or members is None:
-            return label in nameable or not _INTERVAL.fullmatch(label) or is_round(label)
+            return label in nameable or not ends_of(label) or is_round(label)
         return all(member in nameable or is_round(member) for member in members)
 
     def is_round(interval: str) -> bool:
-        ends = _INTERVAL.fullmatch(interval)
-        return bool(ends and holders.allow(ends[1], ends[2], k))
+        ends = ends_of(interval)
+        return bool(ends and holders.allow(*ends, k))
 
     labels, label_of = np.unique(np.array(texts, dtype=object), return_inverse=True)
     is_unsafe = np.array([label not in trusted and not is_safe(label) for label in labels])

@@ -25,6 +25,8 @@ from anonopt.hierarchy.tree import MAX_LEVELS, Origin, from_lines
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.models import Requirement, SensitiveModel
+from anonopt.tables.schema import ColumnSchema
+from anonopt.tables.schema.declaring import stored
 
 KINDS: dict[str, Literal["tree", "ordered", "set"]] = {
     "hierarchy": "tree",
@@ -115,6 +117,8 @@ class StoredPlan(Stored):
     pseudonyms: tuple[Text, ...] = ()
     key_file: Annotated[Text, Field(pattern=r"^[^\x00]+$")] | None = None
     key_check: Text | None = None
+    schema_: dict[Text, ColumnSchema] | None = Field(None, alias="schema")
+    #: A version 1 plan has this, and `dates` in its columns, in place of a schema.
     date_format: Text | None = None
     classifier: Text | None = None
     seed: int = Field(0, ge=0)
@@ -155,6 +159,22 @@ class StoredPlan(Stored):
         check = self.key_check if key_file.exists() else None
         return {"key_file": str(key_file), "key_check": check}
 
+    @property
+    def read_by(self) -> dict[str, ColumnSchema]:
+        """Version 1 changed no cell, and knew the kind of a column only by its labels."""
+        if self.schema_ is not None:
+            return self.schema_
+        as_typed = ColumnSchema(date_format=self.date_format, as_typed=True)
+        schema = dict.fromkeys(self.needed_columns, as_typed)
+        for name, column in self.columns.items():
+            if column.labels == "sets":
+                schema[name] = ColumnSchema(kind="category")
+            elif column.labels == "intervals" and column.dates:
+                schema[name] = ColumnSchema(kind="date", date_format=self.date_format)
+            elif column.labels == "intervals":
+                schema[name] = ColumnSchema(kind="number")
+        return schema
+
     def trees(self) -> dict[str, Hierarchy]:
         trees = {
             name: from_lines(name, enumerate(lines, 1), f"the plan's hierarchy of {name!r}")
@@ -183,7 +203,6 @@ def written_plan(
         "pseudonyms": problem.pseudonyms,
         "key_file": problem.key_file and str(Path(problem.key_file).absolute()),
         "key_check": key_check,
-        "date_format": problem.date_format,
         "classifier": classifier if isinstance(classifier, str) else None,
         "seed": problem.seed,
     }
@@ -197,6 +216,7 @@ def written_plan(
             column.name: _entry(problem, column) | dict(notes.get(column.name, {}))
             for column in problem.columns
         },
+        "schema": stored(problem.schema),
         "hierarchies": {name: tree.chains for name, tree in problem.hierarchies.items()},
     }
 
@@ -204,7 +224,6 @@ def written_plan(
 def _entry(problem: Problem, column: Column) -> dict[str, Any]:
     entry = {
         "labels": next(word for word, kind in KINDS.items() if kind == column.kind),
-        "dates": column.is_date,
         "min_level": column.floor,
         "origin": column.hierarchy and column.hierarchy.origin,
         "publish": problem.averages.get(column.name),

@@ -18,6 +18,7 @@ from anonopt.operators.generalization.rules import Rules, make_rules
 from anonopt.privacy.models import Requirement
 from anonopt.tables.dataset import Merging
 from anonopt.tables.distinct import first_rows, number_rows
+from anonopt.tables.schema import UNKNOWN, Schema
 from anonopt.tables.values import people_of
 from anonopt.utility.accuracy import Prediction
 from anonopt.utility.features import Feature, Floats
@@ -27,7 +28,7 @@ from anonopt.utility.objective import MEASURES
 @dataclass(frozen=True)
 class Problem:
     """
-    frame:        the input, every cell as text
+    frame:        the input, every cell as text, as `schema` has read it
     published:    the columns of the release, in the input's order
     features:     the published columns, coded
     objective:    weights by measure, which sum to 1
@@ -50,7 +51,7 @@ class Problem:
     person: str | None = None
     prediction: Prediction | None = None
     hierarchies: Mapping[str, Hierarchy] = field(default_factory=dict)
-    date_format: str | None = None
+    schema: Schema = field(default_factory=dict)
     greatest_k: int | None = None
     seed: int = 0
     averages: Mapping[str, str] = field(default_factory=dict)
@@ -75,7 +76,8 @@ class Problem:
 
     def people(self) -> Feature | None:
         """The person column, coded so that two spellings of an id are one person."""
-        return Feature.of(people_of(self.frame[self.person])) if self.person else None
+        ids = people_of(self.frame[self.person]) if self.person else None
+        return None if ids is None else Feature.of(ids, schema=UNKNOWN)
 
     @property
     def qi(self) -> list[str]:

@@ -23,9 +23,12 @@ from anonopt.operators.generalization.plan import written_plan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import key_check, pseudonymize, read_key
 from anonopt.privacy.claims import KeyedPseudonyms
+from anonopt.privacy.counts import ValueCounts, class_ids, tally
+from anonopt.privacy.lists import shared_item_warnings
 from anonopt.privacy.spellings import marker_warnings
 from anonopt.release.release import Release
 from anonopt.tables.dataset import NEARLY_UNIQUE
+from anonopt.tables.schema import ColumnSchema
 from anonopt.tables.values import is_missing, names_nobody, plain_ids, strings
 
 # Above this loss, the owner is told that little is left.
@@ -63,12 +66,19 @@ def make_release(
             labels_claim(problem, planned or {}),
             KeyedPseudonyms(problem.pseudonyms, key),
         ),
-        columns={name: treatments.get(name) or _role(problem, name) for name in problem.published},
+        columns={
+            name: (treatments.get(name) or _role(problem, name)) + _as_read(problem.schema[name])
+            for name in problem.published
+        },
         plan=written_plan(problem, recoding, notes, key_check(key) if key else None),
         transform=Labeller(problem, recoded, table, recoding == "local", key),
         measures=measures,
         figures=figures(measures, problem.objective),
-        warnings=(*input_warnings(problem), *_warnings(problem, recoded, measures)),
+        warnings=(
+            *input_warnings(problem),
+            *_warnings(problem, recoded, measures),
+            *_list_warnings(problem, table),
+        ),
         alarms=tuple(wording.alarms(problem.requirement.k, measures)),
         attachments={
             f"hierarchies/{file_stem(name)}.csv": partial(write_hierarchy, hierarchy)
@@ -161,6 +171,27 @@ def _role(problem: Problem, name: str) -> str:
         return "pseudonym, keyed (HMAC-SHA-256)"
     roles = ["sensitive"] * (name in problem.sensitive) + ["target"] * (name == problem.target)
     return f"{' and '.join(roles) or 'kept'}, unchanged"
+
+
+def _as_read(schema: ColumnSchema) -> str:
+    """What the schema did to the cells before anything else."""
+    done = []
+    if schema.top is not None:
+        done.append(f"values from {schema.top} on are given as >={schema.top}")
+    if schema.bottom is not None:
+        done.append(f"values below {schema.bottom} are given as <{schema.bottom}")
+    if schema.missing:
+        done.append("codes for a missing value are blank")
+    return f", except that {' and '.join(done)}" if done else ""
+
+
+def _list_warnings(problem: Problem, table: pd.DataFrame) -> list[str]:
+    warnings = []
+    for name in (name for name in problem.sensitive if problem.schema[name].separator):
+        classes = class_ids(table, problem.qi)
+        counts = ValueCounts.of(classes, table[name], schema=problem.schema[name])
+        warnings += shared_item_warnings(name, counts, tally(classes, problem.weight[table.index]))
+    return warnings
 
 
 def _is_wiped_out(problem: Problem, name: str, labels: Labels) -> bool:

@@ -11,13 +11,13 @@ import pandas as pd
 
 from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy
-from anonopt.operators.generalization.averages import positions
+from anonopt.operators.generalization.averages import check_scale
 from anonopt.operators.generalization.columns import Column, make_column
 from anonopt.operators.generalization.naming import with_holders
 from anonopt.operators.generalization.plan import KINDS, StoredPlan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import check_key_file, key_check, read_key
-from anonopt.tables import is_missing
+from anonopt.tables.schema import ColumnSchema, Schema
 from anonopt.utility.features import Feature
 
 
@@ -28,11 +28,19 @@ def planned_columns(plan: StoredPlan, frame: pd.DataFrame) -> pd.DataFrame:
     return frame[list(plan.needed_columns)]
 
 
-def restore(plan: StoredPlan, frame: pd.DataFrame, trees: Mapping[str, Hierarchy]) -> Problem:
-    """`frame` is from `planned_columns`, and `trees` cover its values."""
-    columns = tuple(_column(plan, name, frame[name], trees.get(name)) for name in plan.columns)
+def restore(
+    plan: StoredPlan, frame: pd.DataFrame, trees: Mapping[str, Hierarchy], schema: Schema
+) -> Problem:
+    """`frame` is from `planned_columns` and was read by `schema`, and `trees` cover its values."""
+    columns = tuple(
+        _column(plan, name, frame[name], schema[name], trees.get(name)) for name in plan.columns
+    )
     features = {column.name: column.feature for column in columns}
-    features |= {name: Feature.of(frame[name]) for name in plan.published if name not in features}
+    features |= {
+        name: Feature.of(frame[name], None, schema[name])
+        for name in plan.published
+        if name not in features
+    }
     problem = Problem(
         frame=frame,
         columns=columns,
@@ -44,7 +52,7 @@ def restore(plan: StoredPlan, frame: pd.DataFrame, trees: Mapping[str, Hierarchy
         target=plan.target,
         person=plan.person,
         hierarchies=trees,
-        date_format=plan.date_format,
+        schema=schema,
         seed=plan.seed,
         averages={name: own.publish for name, own in plan.columns.items() if own.publish},
         pseudonyms=plan.pseudonyms,
@@ -54,25 +62,32 @@ def restore(plan: StoredPlan, frame: pd.DataFrame, trees: Mapping[str, Hierarchy
     return with_holders(problem, plan.recoding).predicting(plan.classifier or "boosting")
 
 
-def _column(plan: StoredPlan, name: str, cells: pd.Series, tree: Hierarchy | None) -> Column:
+def _column(
+    plan: StoredPlan, name: str, cells: pd.Series, schema: ColumnSchema, tree: Hierarchy | None
+) -> Column:
     entry = plan.columns[name]
-    is_tree = entry.labels == "hierarchy"
+    is_tree, planned = entry.labels == "hierarchy", plan.read_by.get(name, schema)
+    if not is_tree:
+        schema.refuse_doubt()
+    for field in ("top", "bottom") if is_tree else ("kind", "top", "bottom"):
+        if getattr(schema, field) != getattr(planned, field):
+            raise InputError(
+                f"The plan's labels of {name!r} were made for another {field}. Leave that out, or "
+                "make a new plan."
+            )
     column = make_column(
         name,
         cells,
+        schema,
         tree,
         labels="hierarchy" if is_tree else "free",
         needs_tree=is_tree,
         floor=entry.min_level if is_tree else None,
-        date_format=plan.date_format,
     )
     if is_tree and (entry.level or 0) > column.ceiling:
         raise InputError(f"The plan's level for {name!r} is above the top of its hierarchy.")
-    feature = column.feature
-    is_ordered = entry.dates or entry.labels == "intervals"
-    if is_ordered and feature.numbers is None and not is_missing(feature.values).all():
-        numbers, are_days = positions(name, feature.values, plan.date_format)
-        column = replace(column, feature=replace(feature, numbers=numbers), is_date=are_days)
+    if entry.publish:
+        check_scale(name, column.feature)
     return replace(column, kind=KINDS[entry.labels])
 
 

@@ -128,7 +128,8 @@ def _row(
         case models.Closeness(distance="ordered"):
             if feature.numbers is None:
                 raise InputError(
-                    f"Ordered t-closeness needs numbers, and {model.column!r} has text."
+                    f"Ordered t-closeness needs an order, and {model.column!r} has text. "
+                    f"Give it one: --order {model.column}=a,b,c."
                 )
             return ORDERED, column, model.t, 0
         case models.Closeness():

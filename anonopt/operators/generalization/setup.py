@@ -9,7 +9,7 @@ from typing import TypeVar
 from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy, hierarchies_for
 from anonopt.hierarchy.affinity import Neighbours
-from anonopt.operators.generalization.averages import positions
+from anonopt.operators.generalization.averages import check_scale
 from anonopt.operators.generalization.columns import Column, make_column
 from anonopt.operators.generalization.naming import with_holders
 from anonopt.operators.generalization.options import GeneralizationOptions
@@ -39,7 +39,9 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
     hierarchies |= {column.name: column.hierarchy for column in columns if column.hierarchy}
     features = {column.name: column.feature for column in columns}
     features |= {
-        name: Feature.of(carried[name]) if name in carried else Feature.of(frame[name], weight)
+        name: Feature.of(carried[name], None, data.schema[name])
+        if name in carried
+        else Feature.of(frame[name], weight, data.schema[name])
         for name in published
         if name not in features
     }
@@ -56,7 +58,7 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
         target=data.column("target"),
         person=data.column("person"),
         hierarchies=hierarchies,
-        date_format=options.date_format,
+        schema=data.schema,
         seed=options.seed,
         averages=_averages(options, data, features),
         pseudonyms=data.roles["pseudonyms"],
@@ -88,7 +90,7 @@ def _hierarchies(
         names,
         options.hierarchies,
         builders=builders,
-        date_format=options.date_format,
+        schema=data.schema,
         weight=weight,
         k=1 if options.any_borders else options.k,
     )
@@ -118,6 +120,7 @@ def _columns(
         make_column(
             name,
             data.frame[name],
+            data.schema[name],
             hierarchies.get(name),
             labels=options.labels,
             needs_tree=name in with_trees,
@@ -125,7 +128,6 @@ def _columns(
             ceiling=ceilings.get(name),
             weight=weights.get(name, 1.0),
             row_weight=row_weight,
-            date_format=options.date_format,
             k=1 if options.any_borders else options.k,
             neighbours=neighbours if is_local else None,
         )
@@ -150,7 +152,7 @@ def _averages(
     for name in means.keys() & medians.keys():
         raise InputError(f"The column {name!r} is named in both means and medians.")
     for name in means | medians:
-        positions(name, features[name].values, options.date_format)
+        check_scale(name, features[name])
     return means | medians
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,19 +14,16 @@ from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy
 from anonopt.hierarchy.builders import periods_of
 from anonopt.hierarchy.coverage import covering
-from anonopt.hierarchy.labels import claim_of, is_pooled
+from anonopt.hierarchy.labels import claim_of, ends_of, is_pooled
 from anonopt.hierarchy.tree import Chain
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.plan import ColumnPlan
-from anonopt.tables import is_missing, parse_dates
-from anonopt.tables.values import NUMBER
-
-_NUMBER = re.compile(NUMBER)
-#: An interval, alone or as the first member of a set with missing markers.
-_INTERVAL = re.compile(r"\{?\[([-0-9.]+), ([-0-9.]+)\]")
+from anonopt.privacy.cells import set_members
+from anonopt.tables import is_missing
+from anonopt.tables.schema import ColumnSchema
 
 
-def extended(tree: Hierarchy, values: Sequence[str], date_format: str | None) -> Hierarchy:
+def extended(tree: Hierarchy, values: Sequence[str], schema: ColumnSchema) -> Hierarchy:
     """The hierarchy with each new value under the lowest label that plainly contains it.
 
     That is a range, a mask such as `021**` or a period such as `1990-04`; failing those, the root.
@@ -35,10 +32,14 @@ def extended(tree: Hierarchy, values: Sequence[str], date_format: str | None) ->
     new = [value for value in values if value not in leaves]
     new = [v for v, gap in zip(new, is_missing(new), strict=True) if not gap and v != "*"]
     with suppress(InputError):  # As in a first run, a leaf may be spelt another way.
-        return covering(tree, list(values), "the plan", date_format)
-    place = _by_period(tree, new, date_format) or _by_neighbours(tree)
+        return covering(tree, list(values), "the plan", schema)
+    place = (
+        _by_period(tree, new, schema)
+        if schema.kind == "date"
+        else _by_neighbours(tree, new, schema)
+    )
     grown = replace(tree, chains=(*tree.chains, *map(place, new)))
-    return covering(grown, list(values), "the plan", date_format)
+    return covering(grown, list(values), "the plan", schema)
 
 
 def _below(value: str, chain: Chain, level: int) -> Chain:
@@ -46,12 +47,11 @@ def _below(value: str, chain: Chain, level: int) -> Chain:
     return (value, *[chain[level]] * (level - 1), *chain[level:])
 
 
-def _by_period(
-    tree: Hierarchy, new: list[str], date_format: str | None
-) -> Callable[[str], Chain] | None:
-    if (days := parse_dates(new, column=tree.column, date_format=date_format)) is None:
-        return None
-    periods = dict(zip(new, map(periods_of, map(str, days)), strict=True))
+def _by_period(tree: Hierarchy, new: list[str], schema: ColumnSchema) -> Callable[[str], Chain]:
+    (days, sides), periods = schema.ends(new), {}
+    for value, day, side in zip(new, days, sides, strict=True):
+        is_day = not side and not np.isnan(day)
+        periods[value] = periods_of(str(np.datetime64(int(day), "D"))) if is_day else []
     nodes = {
         chain[level]: (chain, level)
         for level in range(len(tree.chains[0]) - 1, 0, -1)
@@ -63,31 +63,55 @@ def _by_period(
     )
 
 
-def _by_neighbours(tree: Hierarchy) -> Callable[[str], Chain]:
+def _by_neighbours(tree: Hierarchy, new: list[str], schema: ColumnSchema) -> Callable[[str], Chain]:
     """A range or mask that holds a new value and some leaf holds one of the two nearest leaves."""
-    by_text = sorted(tree.chains)
-    by_size = sorted((c for c in tree.chains if _NUMBER.fullmatch(c[0])), key=lambda c: float(c[0]))
-    top = len(tree.chains[0]) - 1
+    by_text, top = sorted(tree.chains), len(tree.chains[0]) - 1
+    scale = schema if schema.is_scale else ColumnSchema(kind="number")
+    values = [*(chain[0] for chain in tree.chains), *new]
+    point_of = dict(zip(values, zip(*scale.ends(values), strict=True), strict=True))
+    placed = (chain for chain in tree.chains if not np.isnan(point_of[chain[0]][0]))
+    by_size = sorted(placed, key=lambda chain: point_of[chain[0]])
+
+    def contains(label: str, value: str) -> bool:
+        (point, side), claim = point_of[value], claim_of(label)
+        if label.endswith("*"):
+            return bool(claim and claim(value))
+        if ends := ends_of(label):
+            return bool(_inside(*_points(ends, scale), point, side))
+        return bool(claim and not side and not np.isnan(point) and claim(scale.spell(point)))
 
     def place(value: str) -> Chain:
         at = bisect_left(by_text, (value,))
         near = by_text[max(at - 1, 0) : at + 1]
-        if _NUMBER.fullmatch(value):
-            at = bisect_left(by_size, float(value), key=lambda chain: float(chain[0]))
-            near += by_size[max(at - 1, 0) : at + 1]
+        at = bisect_left(by_size, point_of[value], key=lambda chain: point_of[chain[0]])
+        near += by_size[max(at - 1, 0) : at + 1]
         for level in range(1, top):
             for chain in near:
-                if _contains(chain[level], value) and _contains(chain[level], chain[0]):
+                if contains(chain[level], value) and contains(chain[level], chain[0]):
                     return _below(value, chain, level)
         return _below(value, near[0], top)
 
     return place
 
 
-def _contains(label: str, value: str) -> bool:
-    test = claim_of(label)
-    # A range's test lets any text pass, and so only numbers may be put to it.
-    return bool(test and (label.endswith("*") or _NUMBER.fullmatch(value)) and test(value))
+def _span(label: str) -> tuple[str | None, str | None] | None:
+    """The ends of an interval, alone or as the first member of a set with missing markers."""
+    return ends_of((set_members(label) or [label])[0])
+
+
+def _points(ends: tuple[str | None, str | None], schema: ColumnSchema) -> tuple[float, float]:
+    """NaN, in which nothing lies, for ends of another kind."""
+    low, high = ends
+    try:
+        return schema.point(low) if low else -np.inf, schema.point(high) if high else np.inf
+    except ValueError:
+        return np.nan, np.nan
+
+
+def _inside(low: Any, high: Any, point: Any, side: Any) -> Any:
+    """For numbers or for arrays. A value such as `90+` lies only in an open interval."""
+    least, greatest = np.where(side < 0, -np.inf, point), np.where(side > 0, np.inf, point)
+    return (low <= least) & (greatest <= high)
 
 
 def labels_of(column: Column, plan: ColumnPlan) -> list[str]:
@@ -99,9 +123,11 @@ def labels_of(column: Column, plan: ColumnPlan) -> list[str]:
     if all(label == value for value, label in planned.items()):
         return values
     inside = _by_interval(column, list(groups))
-    if column.is_date:  # The same text may be another day in another file, so ask the interval.
+    if (
+        column.schema.kind == "date"
+    ):  # The same text may be another day in another file, so ask the interval.
         gaps = dict(zip(planned, is_missing(planned), strict=True))
-        planned = {v: label for v, label in planned.items() if gaps[v] or "[" not in label}
+        planned = {v: label for v, label in planned.items() if gaps[v] or not _span(label)}
     pool = next(filter(is_pooled, groups), "*")
     return [planned.get(value, inside.get(value, pool)) for value in values]
 
@@ -127,19 +153,11 @@ def _by_hierarchy(column: Column, plan: ColumnPlan, planned: dict[str, str]) -> 
 
 def _by_interval(column: Column, labels: list[str]) -> dict[str, str]:
     """The values that lie in one of the plan's intervals, with its label."""
-    found = [(label, *match.groups()) for label in labels if (match := _INTERVAL.match(label))]
-    numbers = column.feature.numbers
-    if column.kind != "ordered" or numbers is None or not found:
+    found = [(label, ends) for label in labels if (ends := _span(label))]
+    if column.kind != "ordered" or not column.schema.is_scale or not found:
         return {}
-    try:
-        ends = np.array([ends for _, *ends in found], "datetime64[D]" if column.is_date else float)
-    except ValueError:
-        raise InputError(
-            f"The values of {column.name!r} are not of the kind of the plan's intervals, such as "
-            f"{found[0][0]}. Correct the column, or make a new plan."
-        ) from None
-    low, high = ends.astype(float).T
-    order = np.argsort(low)
-    below = order[np.searchsorted(low[order], numbers, side="right") - 1]
-    inside = np.flatnonzero((low[below] <= numbers) & (numbers <= high[below]))
+    low, high = np.array([_points(ends, column.schema) for _, ends in found]).T
+    (points, sides), order = column.schema.ends(column.feature.values), np.argsort(low)
+    below = order[np.searchsorted(low[order], points, side="right") - 1]
+    inside = np.flatnonzero(_inside(low[below], high[below], points, sides))
     return {column.feature.values[code]: found[below[code]][0] for code in inside}

@@ -57,7 +57,7 @@ class AddedLeak:
             for place, own, luck in zip(self._columns, self._secrets, self._luck, strict=True)
         ]
         fitted = [
-            fit_column(name, frame[name], records.split.fit, problem.date_format, strict=False)
+            fit_column(name, frame[name], records.split.fit, problem.schema[name], strict=False)
             for name in others
         ]
         #: The published columns that are neither generalized nor projected.

@@ -56,19 +56,18 @@ class Anonymize(Generalize[AnonymizeOptions]):
         from anonopt.operators.projection.plan import ProjectionPlan
 
         needs = super().needs_to_apply(plan.get("generalization", {}), options)
-        projected = ProjectionPlan.read(plan.get("projection")).encoder.names
-        return replace(needs, roles={**needs.roles, "project": projected})
+        projection = ProjectionPlan.read(plan.get("projection"))
+        roles = {**needs.roles, "project": projection.encoder.names}
+        return replace(needs, roles=roles, schema={**needs.schema, **projection.read_by})
 
     def apply(self, plan: Mapping[str, Any], options: ApplyOptions, data: Dataset) -> Release:
         if plan["operator"] != "joint":
             return super().apply(plan, options, data)
         from anonopt.operators.joint.publishing import apply_beside
-        from anonopt.operators.projection.apply import redated
+        from anonopt.operators.projection.apply import reread
 
         generalized = super().apply(plan["generalization"], options, data)
-        return apply_beside(
-            generalized, redated(plan["projection"], options.date_format), data.frame
-        )
+        return apply_beside(generalized, reread(plan["projection"], data.schema), data.frame)
 
     def mechanism(self, plan: Mapping[str, Any], people: pd.DataFrame) -> KnownMechanism | None:
         if plan["operator"] != "joint":

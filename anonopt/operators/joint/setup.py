@@ -56,7 +56,7 @@ def joint_operator(
         roles,
         floor=floor,
         seed=seed,
-        date_format=problem.date_format,
+        schema=problem.schema,
         test=prediction.test if prediction else None,
         classifier=prediction and prediction.classifier,
     )

@@ -46,13 +46,13 @@ def features_of(
     bounds: Mapping[str, tuple[float, float]],
     categories: Mapping[str, Sequence[str]],
 ) -> list[ScaledColumn]:
-    """`categories` are the declared values of those columns that have any."""
+    """`categories` holds the columns that are declared as such, with any values that are named."""
     features = []
     for column in columns:
         if levels := categories.get(column):
             features += [_level(column, level, sample, len(levels)) for level in levels]
         elif sample is not None:
-            features += _learnt(sample[column])
+            features += _learnt(sample[column], is_category=column in categories)
         elif column in bounds:
             low, high = bounds[column]
             features.append(ScaledColumn(column, (low + high) / 2, (high - low) / 4))
@@ -72,11 +72,11 @@ def _level(column: str, level: str, sample: pd.DataFrame | None, levels: int) ->
     return ScaledColumn(column, share, 0.5, level)
 
 
-def _learnt(values: pd.Series) -> list[ScaledColumn]:
+def _learnt(values: pd.Series, is_category: bool) -> list[ScaledColumn]:
     column, present = str(values.name), values[~is_missing(values)]
     if present.empty:
         raise InputError(f"The column {column!r} is empty in the table to tune on.")
-    if parse_numbers(present) is not None:
+    if not is_category and parse_numbers(present) is not None:
         parsed = numbers(present)
         spread = float(parsed.std()) if np.ptp(parsed) else 1.0
         return [ScaledColumn(column, float(parsed.mean()), spread)]

@@ -86,13 +86,13 @@ class NetworkSgd(NetworkMethod[SgdOptions]):
             bounds = dict(zip(find_columns(given, frame), given.values(), strict=True))
         else:
             bounds = dict.fromkeys(columns, given) if given else {}
-        declared = {
-            name: own for name, own in getattr(data, "schema", {}).items() if name in columns
-        }
+        declared = {column: data.schema[column] for column in columns}
         for column, own in declared.items():
             if own.kind == "number" and own.bottom is not None and own.top is not None:
                 bounds.setdefault(column, (float(own.bottom), float(own.top)))
-        categories = {c: own.order for c, own in declared.items() if own.source("order") == "job"}
+        categories = {
+            c: own.public_values for c, own in declared.items() if own.kind and not own.is_scale
+        }
         features = features_of(columns, sample, bounds, categories)
 
         def labelled(table: pd.DataFrame) -> Labelled:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeVar
 
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from anonopt.engine.method import Method
+from anonopt.engine.tuner import Tuner
 from anonopt.errors import InputError
 from anonopt.operators.network.base import Setting
 from anonopt.operators.network.edges import read_graph
@@ -28,6 +30,7 @@ from anonopt.tables import find_columns
 from anonopt.tables.columns import a_few, folded
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
+from anonopt.tables.schema import with_plain_numbers
 
 Own = TypeVar("Own", bound=StudyOptions)
 
@@ -47,8 +50,14 @@ class NetworkMethod(Method[Own]):
             {role: getattr(options, role) for role in (*self.computed_on, "user", "site")},
             rest="keep" if options.keep_rest else None,
             tables={} if public is None else {"public": (public, self.computed_on)},
+            copied=("user",),
             spends_epsilon=True,
         )
+
+    def solve(self, options: Own, data: Dataset, tuner: Tuner) -> Any:
+        tables = {name: with_plain_numbers(own, data.schema) for name, own in data.tables.items()}
+        frame = with_plain_numbers(data.frame, data.schema)
+        return super().solve(options, replace(data, frame=frame, tables=tables), tuner)
 
     def needs_to_apply(self, plan: Mapping[str, Any], options: Any) -> Needs:
         raise InputError(

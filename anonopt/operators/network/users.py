@@ -88,6 +88,7 @@ def numbers(values: pd.Series, where: str = "") -> Floats:
         example = next(odd, None)
         such = "" if example is None else f", such as {a_few([example])}"
         raise InputError(
-            f"The column {values.name!r}{where} must hold numbers, but it has other text{such}."
+            f"The column {values.name!r}{where} must hold numbers, but it has other text{such}. "
+            f"Name such cells in --missing, or give --kind {values.name}=number."
         )
     return np.clip(parsed, -GREATEST_NUMBER, GREATEST_NUMBER)

@@ -113,5 +113,5 @@ def _yardstick(data: Dataset, options: TaskOptions, published: Collection[str]) 
         target,
         classifier=options.classifier,
         seed=options.seed,
-        date_format=options.date_format,
+        schema=data.schema,
     )

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from anonopt.tables.values import NUMBER, matches
+from anonopt.tables.schema import ColumnSchema
 from anonopt.tables.vectors import Floats, Rows
 from anonopt.utility.targets import LARGEST_QUANTITY
 
@@ -77,9 +77,7 @@ class Amounts:
 
 def numbers_in(cells: pd.Series) -> Floats:
     """NaN for a cell that is no finite number. No cell changes how another is read."""
-    numbers = np.full(len(cells), np.nan)
-    is_number = matches(cells, NUMBER)
-    numbers[is_number] = cells[is_number].astype(float)
+    numbers = ColumnSchema(kind="number", decimal=".").ends(cells)[0]
     return np.where(np.abs(numbers) <= LARGEST_QUANTITY, numbers, np.nan)
 
 

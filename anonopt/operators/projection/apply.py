@@ -31,6 +31,7 @@ from anonopt.operators.projection.split import LEAST_ROWS, agent_codes
 from anonopt.release.release import Figure, Release
 from anonopt.tables import find_columns, is_missing
 from anonopt.tables.columns import a_few, folded
+from anonopt.tables.schema import Schema
 from anonopt.tables.vectors import Floats
 
 _CHECKED_ROWS = 50_000
@@ -71,15 +72,21 @@ def known_mechanism(plan: Any, people: pd.DataFrame) -> KnownMechanism:
     return KnownMechanism(used, vectors, saved.mechanism.noise_covariance())
 
 
-def redated(plan: Any, date_format: str | None) -> Any:
-    """The plan for rows whose dates are written in this other way."""
-    if date_format is None:
-        return plan
-    dated, columns = {"date_format": date_format}, ProjectionPlan.read(plan).columns
-    return {
-        **plan,
-        "columns": [c.model_dump() | (dated if c.kind == "date" else {}) for c in columns],
-    }
+def reread(plan: Any, schema: Schema) -> Any:
+    """The plan for a table of this schema, whose dates may be written in another way."""
+    alike = {folded(name): column for name, column in schema.items()}
+    columns = []
+    for column in ProjectionPlan.read(plan).columns:
+        own = schema.get(column.name) or alike[folded(column.name)]
+        if column.kind != "category":
+            own.refuse_doubt()
+            if not own.has_order:
+                raise InputError(
+                    f"The plan projects {column.name!r} as numbers, not as {own.kind}."
+                )
+            column = column.model_copy(update={"read_as": own})
+        columns.append(column.model_dump())
+    return {**plan, "columns": columns}
 
 
 def sanitize_new(

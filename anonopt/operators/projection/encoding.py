@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_serializer, model_validator
 
 from anonopt.attacks.views import with_views
 from anonopt.errors import InputError
-from anonopt.tables import encode, find_columns, is_missing, parse_dates, parse_numbers
+from anonopt.tables import encode, find_columns, is_missing
 from anonopt.tables.columns import a_few, folded
-from anonopt.tables.values import NUMBER, matches
+from anonopt.tables.schema import UNKNOWN, ColumnSchema, Schema, Tally, guess_column, settle
 from anonopt.tables.vectors import MOST_LEVELS, Floats, Rows, common_enough
 
 MOST_WIDTH = 1000
 _LARGEST = 1e100
 # In standard deviations. Attackers work in single precision, and square what they see.
 _FARTHEST = 1e12
-_INFINITY = r"\s*[+-]?(?:(?i:inf|infinity)|∞|[0-9.]+[eE]\+?(?:30[89]|3[1-9][0-9]|[4-9][0-9]{2}))\s*"
 
 
 class Column(BaseModel):
@@ -28,6 +27,8 @@ class Column(BaseModel):
 
     A number or a date has one coordinate, and `fill` stands in for a gap. A category has one for
     each of `levels`, and with `other` one more for all the rest.
+
+    `read_as` turns a cell into a number. A version 1 plan has only `date_format` in its place.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -40,6 +41,7 @@ class Column(BaseModel):
     levels: tuple[str, ...] = ()
     other: bool = False
     date_format: str | None = None
+    read_as: ColumnSchema | None = None
 
     @model_validator(mode="after")
     def _has_a_centre_for_each_coordinate(self) -> Self:
@@ -47,9 +49,17 @@ class Column(BaseModel):
             raise ValueError(f"the coding of {self.name!r} does not have one centre a coordinate")
         return self
 
+    @field_serializer("read_as")
+    def _only_what_is_set(self, schema: ColumnSchema | None) -> dict[str, Any] | None:
+        return schema.stated() if schema else None
+
     @property
     def width(self) -> int:
         return len(self.centre)
+
+    @property
+    def known(self) -> ColumnSchema:
+        return self.read_as or ColumnSchema(kind=self.kind, date_format=self.date_format)
 
     def encode(self, values: pd.Series, *, gaps: bool = False, alone: bool = False) -> Floats:
         """With `gaps`, a missing number stays NaN. With `alone`, no row helps to read another."""
@@ -62,18 +72,11 @@ class Column(BaseModel):
             return np.clip((raw - self.centre) / self.scale, -_FARTHEST, _FARTHEST)
 
     def _quantities(self, values: pd.Series, alone: bool) -> Floats:
-        if is_missing(values).all():
-            return np.full(len(values), np.nan)
-        if self.kind == "number":
-            found = _numbers(self.name, values)
-        else:
-            found = _days(self.name, values, self.date_format, alone)
-        if found is None:
-            raise InputError(
-                f"The column {self.name!r} should hold {self.kind}s, but it has "
-                f"{a_few(_not_numbers(values) or values.unique())}. Correct or blank those cells."
-            )
-        return found
+        schema = self.known
+        if alone or self.read_as is None:
+            schema = settle(self.name, schema, Tally.of(values), private=alone)
+        schema.refuse_doubt()
+        return _numbers(self.name, values, schema)
 
 
 class Encoder:
@@ -88,10 +91,11 @@ class Encoder:
 
     @classmethod
     def fit(
-        cls, frame: pd.DataFrame, names: Sequence[str], rows: Rows, date_format: str | None = None
+        cls, frame: pd.DataFrame, names: Sequence[str], rows: Rows, schema: Schema | None = None
     ) -> Encoder:
-        """Each column's kind is read from all its cells, and its statistics from `rows` alone."""
-        encoder = cls([fit_column(name, frame[name], rows, date_format) for name in names])
+        """Each column's statistics come from `rows` alone."""
+        known = schema or {}
+        encoder = cls([fit_column(n, frame[n], rows, known.get(n, UNKNOWN)) for n in names])
         if encoder.width > MOST_WIDTH:
             raise InputError(
                 f"The columns come to {encoder.width:,} coordinates once categories are encoded, "
@@ -122,14 +126,16 @@ def categories(values: pd.Series) -> tuple[Rows, list[str]]:
 
 
 def fit_column(
-    name: str, values: pd.Series, rows: Rows, date_format: str | None = None, *, strict: bool = True
+    name: str, values: pd.Series, rows: Rows, schema: ColumnSchema = UNKNOWN, *, strict: bool = True
 ) -> Column:
     """Unless `strict`, a constant column or one of free text is coded as far as it can be."""
-    kind: Literal["number", "date"] = "number"
-    if (quantities := _numbers(name, values)) is None:
-        kind, quantities = "date", _days(name, values, date_format)
-    if quantities is None:
+    if schema.kind is None:
+        schema = guess_column(name, values, schema)
+    if strict:
+        schema.refuse_doubt()
+    if not schema.has_order or is_missing(values).all():
         return _fit_category(name, values, rows, strict)
+    quantities = _numbers(name, values, schema)
     if strict and np.nanmin(quantities) == np.nanmax(quantities):
         raise _constant(name)
     sample = quantities[rows]
@@ -138,11 +144,11 @@ def fit_column(
     sample = np.where(np.isnan(sample), fill, sample)
     return Column(
         name=name,
-        kind=kind,
+        kind="date" if schema.kind == "date" else "number",
         centre=(sample.mean(),),
         scale=(sample.std() if np.ptp(sample) else 0.0) or 1.0,
         fill=fill,
-        date_format=date_format if kind == "date" else None,
+        read_as=schema,
     )
 
 
@@ -172,11 +178,6 @@ def _fit_category(name: str, values: pd.Series, rows: Rows, strict: bool) -> Col
 def _check_category(name: str, values: pd.Series, levels: list[str], covered: float) -> None:
     if len(levels) == 1:
         raise _constant(name)
-    if len(levels) > 20 and matches(levels, NUMBER).mean() > 0.9:
-        raise InputError(
-            f"The column {name!r} mixes numbers with text: {a_few(_not_numbers(values))}. "
-            "Correct or blank those cells."
-        )
     if covered < 0.5:
         raise InputError(
             f"The column {name!r} holds only text, with {len(levels):,} different values such as "
@@ -191,34 +192,17 @@ def _indicators(values: pd.Series, levels: Sequence[str], other: bool) -> Floats
     return np.equal.outer(slots[codes], np.arange(len(levels) + other)).astype(float)
 
 
-def _numbers(name: str, values: pd.Series) -> Floats | None:
-    numbers = parse_numbers(values)
-    if numbers is None:
-        infinite = matches(values, _INFINITY)
-        if not infinite.any() or not (infinite.all() or _numeric_apart_from(values, infinite)):
-            return None
-    elif not (infinite := np.abs(numbers) > _LARGEST).any():
-        return numbers
-    row = int(infinite.argmax())
-    raise InputError(
-        f"The column {name!r} holds {infinite.sum():,} infinite or overlarge value(s), the first "
-        f"being {a_few([values.iloc[row]])} in row {row + 1:,}. Replace or blank them."
-    )
-
-
-def _numeric_apart_from(values: pd.Series, odd: np.ndarray) -> bool:
-    return parse_numbers(values[~odd]) is not None
-
-
-def _days(
-    name: str, values: pd.Series, date_format: str | None, alone: bool = False
-) -> Floats | None:
-    dates = parse_dates(values, column=name, date_format=date_format, alone=alone)
-    return None if dates is None else np.where(np.isnat(dates), np.nan, dates.astype(np.int64))
-
-
-def _not_numbers(values: pd.Series) -> list[str]:
-    return list(values[~(matches(values, NUMBER) | is_missing(values))].unique())
+def _numbers(name: str, values: pd.Series, schema: ColumnSchema) -> Floats:
+    """A stray cell has no number, and so counts as a gap."""
+    numbers = schema.numbers(values)
+    assert numbers is not None
+    if (overlarge := np.abs(numbers) > _LARGEST).any():
+        row = int(overlarge.argmax())
+        raise InputError(
+            f"The column {name!r} holds {overlarge.sum():,} overlarge value(s), the first "
+            f"being {a_few([values.iloc[row]])} in row {row + 1:,}. Replace or blank them."
+        )
+    return numbers
 
 
 def _constant(name: str) -> InputError:

@@ -11,7 +11,7 @@ import pandas as pd
 from anonopt.attacks.images import KnownMechanism
 from anonopt.engine.method import Method
 from anonopt.errors import InputError
-from anonopt.operators.projection.apply import apply_plan, known_mechanism, redated
+from anonopt.operators.projection.apply import apply_plan, known_mechanism, reread
 from anonopt.operators.projection.options import PREFIX_FAMILIES, ProjectOptions
 from anonopt.operators.projection.plan import ProjectionPlan
 from anonopt.operators.projection.publishing import ProjectionOperator
@@ -28,8 +28,11 @@ from anonopt.operators.projection.requirement import (
 from anonopt.options.groups import ApplyOptions
 from anonopt.privacy.separation import check_separate
 from anonopt.release.release import Release
+from anonopt.tables.columns import folded
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
+from anonopt.tables.schema import Schema, guess_schema, with_plain_numbers
+from anonopt.tables.schema.declaring import restored
 from anonopt.utility.classifiers import make_model
 
 _NOT_PUBLIC = (
@@ -49,21 +52,27 @@ class Project(Method[ProjectOptions]):
             rest="keep" if options.keep_rest else None,
             may_share=[{role, "keep"} for role in _SPECIAL],
             tables={} if options.public is None else {"public": (options.public, shared)},
+            copied=("agent", "floor_column"),
             groups_rows=False,
             spends_epsilon=options.epsilon is not None,
         )
 
     def build(self, options: ProjectOptions, data: Dataset) -> ProjectionOperator:
-        frame, columns, limits = data.frame, _columns(data), _limits(options)
+        columns, limits = _columns(data), _limits(options)
+        frame = _with_plain_target(data.frame, data.schema, columns.target)
         make_model(options.classifier, options.seed)
-        reading: dict[str, Any] = {"seed": options.seed, "date_format": options.date_format}
+        reading: dict[str, Any] = {"seed": options.seed, "schema": data.schema}
         reading |= {"classifier": options.classifier, "epsilon": options.epsilon}
         if (public := data.tables.get("public")) is None:
             records = Records.read(frame, columns, floor=limits.min_cosine, **reading)
             return ProjectionOperator(frame, records, limits, options.seed)
+        public = _with_plain_target(public, data.schema, columns.target)
         if columns.agent:  # The public table need not name agents.
             public = public.assign(**{columns.agent: public.get(columns.agent, "")})
-        try:
+        try:  # What the job leaves open may be guessed from public rows.
+            reading["schema"] = guess_schema(
+                public[[*columns.features, columns.target]], data.schema
+            )
             records = Records.read(public, columns, floor=limits.min_cosine, **reading)
         except InputError as error:
             raise InputError(f"The public table cannot be used. {error}") from None
@@ -80,13 +89,21 @@ class Project(Method[ProjectOptions]):
                 raise InputError(f"{name} is for a generalization, and this plan is a projection.")
         saved = ProjectionPlan.read(plan)
         noisy = saved.differential is not None
-        return Needs({"planned": saved.encoder.names}, groups_rows=False, spends_epsilon=noisy)
+        schema = restored(plan.get("schema", {})) | saved.read_by
+        needed = {"planned": saved.encoder.names}
+        return Needs(needed, groups_rows=False, spends_epsilon=noisy, schema=schema)
 
     def apply(self, plan: Mapping[str, Any], options: ApplyOptions, data: Dataset) -> Release:
-        return apply_plan(redated(plan, options.date_format), data.frame)
+        frame = _with_plain_target(data.frame, data.schema, plan.get("target"))
+        return apply_plan(reread(plan, data.schema), frame)
 
     def mechanism(self, plan: Mapping[str, Any], people: pd.DataFrame) -> KnownMechanism:
         return known_mechanism(plan, people)
+
+
+def _with_plain_target(frame: pd.DataFrame, schema: Schema, target: str | None) -> pd.DataFrame:
+    own = {name: column for name, column in schema.items() if folded(name) == folded(target or "")}
+    return with_plain_numbers(frame, own)
 
 
 def _columns(data: Dataset) -> RecordColumns:

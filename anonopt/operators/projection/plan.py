@@ -22,6 +22,7 @@ from anonopt.operators.projection.records import Records, class_codes
 from anonopt.operators.projection.requirement import PrivacyBudget
 from anonopt.search.space import Genomes
 from anonopt.tables.frames import cell_text
+from anonopt.tables.schema import ColumnSchema
 from anonopt.tables.vectors import Rows
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -121,8 +122,10 @@ class ProjectionPlan(_Stored):
 
     @classmethod
     def read(cls, stored: Any) -> Self:
+        if isinstance(stored, Mapping):  # The table's schema has been used when it was read.
+            stored = {key: value for key, value in stored.items() if key != "schema"}
         try:
-            plan = cls.model_validate(dict(stored) if isinstance(stored, Mapping) else stored)
+            plan = cls.model_validate(stored)
         except ValidationError as error:
             problem = error.errors()[0]
             where = ".".join(map(str, problem["loc"])) or "the projection"
@@ -165,6 +168,11 @@ class ProjectionPlan(_Stored):
     @cached_property
     def encoder(self) -> Encoder:
         return Encoder(self.columns)
+
+    @property
+    def read_by(self) -> dict[str, ColumnSchema]:
+        """The schema of the columns that are projected as numbers."""
+        return {column.name: column.known for column in self.columns if column.kind != "category"}
 
     @cached_property
     def mechanism(self) -> Mechanism:

@@ -16,6 +16,7 @@ from anonopt.operators.projection.encoding import Encoder, categories, fit_colum
 from anonopt.operators.projection.floors import Floors, read_floors
 from anonopt.operators.projection.split import Split, agent_codes
 from anonopt.tables import encode
+from anonopt.tables.schema import UNKNOWN, Schema
 from anonopt.tables.vectors import Flags, Floats, Rows
 from anonopt.utility.features import Feature
 from anonopt.utility.targets import Quantity, is_quantity
@@ -66,14 +67,14 @@ class Records:
         *,
         floor: float,
         seed: int,
-        date_format: str | None = None,
+        schema: Schema | None = None,
         test: Rows | None = None,
         classifier: Any = "linear",
         epsilon: float | None = None,
     ) -> Records:
         agents = agent_codes(frame, roles.agent)
         split = Split.of(agents, seed, test)
-        encoder = Encoder.fit(frame, roles.features, split.fit, date_format)
+        encoder = Encoder.fit(frame, roles.features, split.fit, schema)
         if len(frame) < _ROWS_PER_COORDINATE * encoder.width:
             raise InputError(
                 f"The table has {len(frame):,} rows, which is too few for {encoder.width} "
@@ -81,11 +82,13 @@ class Records:
             )
         secret_encoder = Encoder(
             [
-                fit_column(name, frame[name], split.fit, date_format, strict=False)
+                fit_column(
+                    name, frame[name], split.fit, (schema or {}).get(name, UNKNOWN), strict=False
+                )
                 for name in roles.private
             ]
         )
-        if amounts := _read_amounts(frame, roles.target, split, classifier, epsilon):
+        if amounts := _read_amounts(frame, roles.target, schema or {}, split, classifier, epsilon):
             labels, classes = amounts.bands, tuple(map(str, range(len(amounts.borders) + 1)))
         else:
             labels, classes = _read_labels(frame, roles.target, split)
@@ -176,9 +179,16 @@ def one_spelling(values: pd.Series) -> pd.Series:
 
 
 def _read_amounts(
-    frame: pd.DataFrame, target: str | None, split: Split, classifier: Any, epsilon: float | None
+    frame: pd.DataFrame,
+    target: str | None,
+    schema: Schema,
+    split: Split,
+    classifier: Any,
+    epsilon: float | None,
 ) -> Amounts | None:
-    if target is None or not is_quantity(feature := Feature.of(frame[target]), classifier):
+    if target is None or not is_quantity(
+        feature := Feature.of(frame[target], None, schema.get(target)), classifier
+    ):
         return None
     quantity = Quantity(feature)
     for rows in (split.fit, split.validation, split.test):

@@ -22,7 +22,6 @@ from anonopt.privacy.zcdp import Ledger, rho_for
 from anonopt.tables.columns import a_few, folded
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
-from anonopt.tables.schema import ColumnSchema
 
 MOST_COLUMNS = 500
 #: The share of the budget that chooses how many rows of a person count.
@@ -41,6 +40,7 @@ class Synthesize(Method[SynthesizeOptions]):
             rest="keep" if options.keep_rest else None,
             may_share=[("keep", "target")],
             tables={} if options.public is None else {"public": (options.public, ())},
+            copied=("person",),
             groups_rows=False,
             spends_epsilon=True,
             cannot_merge=None,
@@ -71,7 +71,7 @@ class Synthesize(Method[SynthesizeOptions]):
         known = {
             name: known_of(
                 name,
-                ColumnSchema(date_format=options.date_format),
+                data.schema[name],
                 hierarchies.get(name),
                 public.get(name),
             )

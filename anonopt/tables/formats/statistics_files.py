@@ -146,6 +146,9 @@ class _Variable:
         # Stata has no measure. If every code has a label, the labels themselves must tell.
         if kind is None and labelled and len(labelled) < len(known) and not self.is_text:
             kind = "number"
+        # SPSS calls any column nominal until it is told otherwise, an age too.
+        if kind == "category" and not self.is_text and len(known) > 2 * len(labelled):
+            kind = "number"
         numbers = (code for code in self.value_labels if not isinstance(code, str))
         return UNKNOWN.updated(
             "file",

@@ -66,6 +66,11 @@ class ColumnSchema(BaseModel):
             raise ValueError("the unit of a date must be month or quarter, or be left out")
         return self
 
+    @property
+    def public_values(self) -> tuple[str, ...]:
+        """Those that the job names. A file's levels may have been made from its rows."""
+        return self.order if self.source("order") == "job" else ()
+
     def source(self, field: str) -> Source | None:
         return self.sources.get(field)
 
@@ -78,6 +83,11 @@ class ColumnSchema(BaseModel):
         given = {name: value for name, value in fields.items() if value not in (None, (), {})}
         sources = {**self.sources, **dict.fromkeys(given, source)}
         return self.model_copy(update={**given, "sources": sources})
+
+    def without(self, *fields: str) -> ColumnSchema:
+        sources = {name: source for name, source in self.sources.items() if name not in fields}
+        unset = {name: getattr(UNKNOWN, name) for name in fields}
+        return self.model_copy(update={**unset, "sources": sources})
 
     @property
     def is_scale(self) -> bool:
@@ -103,8 +113,7 @@ class ColumnSchema(BaseModel):
     @property
     def tails(self) -> np.ndarray:
         """The bottom and the top as numbers, NaN where there is none."""
-        plain = ColumnSchema(kind=self.kind, unit=self.unit)
-        return plain.ends([self.bottom or "", self.top or ""])[0]
+        return np.array([self.point(end) if end else np.nan for end in (self.bottom, self.top)])
 
     def refuse_doubt(self) -> None:
         if self.doubt:
@@ -154,10 +163,13 @@ class ColumnSchema(BaseModel):
         return moments.readings(texts, self.date_format, self.unit).days(self.day_first), sides
 
     def _is_own_unit(self, units: pa.Array) -> np.ndarray:
+        coded = units.dictionary_encode()
         if self.unit is None:
-            return matches(units, f"|%|year|yr|{CURRENCY}")
-        own = strings(["", self.unit, self.unit.removesuffix("s")])
-        return np.array(pc.is_in(folded_values(units), folded_values(own)), dtype=bool)
+            fits = matches(coded.dictionary, f"|%|year|yr|{CURRENCY}")
+        else:
+            own = folded_values(["", self.unit, self.unit.removesuffix("s")])
+            fits = np.array(pc.is_in(folded_values(coded.dictionary), own), dtype=bool)
+        return fits[coded.indices.to_numpy()]
 
     def _levels(self, texts: pa.Array) -> np.ndarray:
         levels, places = strings(self.order), np.arange(len(self.order))
@@ -189,6 +201,12 @@ class ColumnSchema(BaseModel):
             return moments.spell_time(number)
         return self.order[round(number)] if self.kind == "ordered" else spell_number(number)
 
+    def point(self, plain: str) -> float:
+        """The reverse of `spell`. It raises ValueError for any other text."""
+        if self.kind == "date":
+            return moments.day_of(plain)
+        return moments.second_of(plain) if self.kind == "time" else float(plain)
+
     def is_gap(self, values: Iterable[str]) -> np.ndarray:
         """Which values are a missing marker, or one of the column's missing codes."""
         texts = strings(values)
@@ -210,7 +228,10 @@ class ColumnSchema(BaseModel):
         texts = strings(values)
         if (numbers := self.numbers(texts)) is None:
             return np.zeros(len(texts), dtype=bool)
-        return np.isnan(numbers) & ~self.is_gap(texts) & ~matches(texts, r"\*")
+        stray = np.isnan(numbers)
+        others = texts.filter(stray)
+        stray[stray] = ~self.is_gap(others) & ~matches(others, r"\*")
+        return stray
 
     def read(self, values: Iterable[str]) -> pa.Array:
         """The cells as a run sees them: missing codes and strays blank, and the tails folded."""

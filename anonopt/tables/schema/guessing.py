@@ -7,10 +7,13 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from anonopt.tables.coded import Coded
 from anonopt.tables.columns import a_few
+from anonopt.tables.distinct import first_rows
 from anonopt.tables.schema import moments
 from anonopt.tables.schema.amounts import CURRENCY, amounts, band_ends
 from anonopt.tables.schema.column import ColumnSchema, Doubt, Kind
@@ -20,8 +23,9 @@ from anonopt.tables.values import NUMBER, folded_values, matches, strings
 CODE = r"[A-Z]{0,3}[0-9][0-9A-Z]*(?:[-. ][0-9A-Z]+)?"
 #: Words for a gap, however many rows hold them. The list is model-labelled, and mostly English.
 _GAP_WORDS = (
-    r"[(\[<]?(?:unknown|unk|missing|refused|declined|blank|null|n[./]?[adk]\.?|dk|no (?:answer|data"
-    r"|response)|(?:don['’]?t|do not) know|prefer not to (?:say|answer)|not (?:known|stated|given"
+    r"[(\[<]?(?:unknown|unk|missing|empty|refused|declined|blank|null|n[./]?[adk]\.?|dk"
+    r"|no (?:answer|data|response)|(?:don['’]?t|do not) know|prefer not to (?:say|answer)"
+    r"|not (?:known|stated|given"
     r"|asked|available|applicable|recorded|reported|measured|done|answered|specified|sure)"
     r"|unbekannt|keine angabe|k\.a\.|inconnue?|desconocid[oa]|[-–—?.*x]+)[)\]>]?"
 )
@@ -40,11 +44,13 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, cells: Iterable[str], weight: np.ndarray | None = None) -> Tally:
-        coded = strings(cells).dictionary_encode()
-        codes = coded.indices.to_numpy()
-        # Codes are given in order of first appearance.
-        first = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-        return cls(coded.dictionary, np.bincount(codes, weight).astype(np.int64), first)
+        return cls.coded(*Coded.of(cells), weight)
+
+    @classmethod
+    def coded(cls, codes: np.ndarray, values: pa.Array, weight: np.ndarray | None = None) -> Tally:
+        codes, used = pd.factorize(codes)
+        counts = np.bincount(codes, weight).astype(np.int64)
+        return cls(values.take(used), counts, first_rows(codes))
 
     def where(self, chosen: np.ndarray) -> Tally:
         return Tally(self.values.filter(chosen), self.counts[chosen], self.first[chosen])
@@ -68,12 +74,19 @@ def guess(name: str, known: ColumnSchema, tally: Tally) -> ColumnSchema:
         return known
     if known.kind is None:
         known = _with_kind(name, known, tally)
+    elif known.kind == "number" and known.source("kind") == "file" and known.date_format:
+        # Whole numbers such as 19900425 are dates, if the job says that dates are written so.
+        dated = _with_kind(name, known, tally)
+        known = dated if dated.kind == "date" else known
     if known.kind == "number":
         return _as_number(name, known, tally)
     if known.kind == "date":
         return _as_date(name, known, tally)
-    if known.kind == "ordered" and not known.order:
-        return known.updated("guess", order=_levels(tally)[0])
+    if known.kind == "ordered" and (not known.order or known.source("order") == "guess"):
+        # The levels of an earlier table stay, and new ones join them where they fit.
+        earlier = np.full(len(known.order), tally.rows())
+        both = Tally.of([*known.order, *tally.values.to_pylist()], np.append(earlier, tally.counts))
+        return known.updated("guess", order=_levels(both)[0])
     if known.kind in ("category", "code", "text") and not known.separator:
         return known.updated("guess", separator=_separator(tally.values))
     return known
@@ -166,8 +179,9 @@ def _is_text(tally: Tally) -> bool:
 
 def _as_number(name: str, known: ColumnSchema, tally: Tally) -> ColumnSchema:
     """A decimal mark that is given settles only what the values leave open."""
-    if matches(tally.values, NUMBER).all():  # The reader has dealt with any marks.
-        return known.model_copy(update={"decimal": None})
+    bare = matches(tally.values, NUMBER)
+    if bare.all() and known.decimal != ",":
+        return known
     point, comma = (amounts(tally.values, mark) for mark in ".,")
     units = Tally.of(pc.if_else(np.isnan(point.numbers), comma.unit, point.unit), tally.counts)
     named = units.where(~matches(units.values, ""))
@@ -179,6 +193,10 @@ def _as_number(name: str, known: ColumnSchema, tally: Tally) -> ColumnSchema:
             known = known.updated("guess", unit=unit)
 
     with_point, with_comma = (tally.rows(~np.isnan(own.numbers)) for own in (point, comma))
+    # Under a decimal comma `2.5` can still be read, but it speaks for the point.
+    with_comma -= tally.rows(
+        bare & matches(tally.values, r".*\..*") & (point.numbers == comma.numbers)
+    )
     unclear = np.abs(point.numbers - comma.numbers) > 0
     decimal: Literal[".", ","] | None = known.decimal
     # One cell such as `1,5` among whole numbers and decimal points proves nothing.

@@ -173,6 +173,15 @@ def spell_days(days: np.ndarray, period: str | None) -> list[str]:
     return [text[:-3] for text in texts] if period else texts
 
 
+def day_of(spelt: str) -> float:
+    """The first day of what `spell_days` gives."""
+    year, is_quarter, quarter = spelt.partition("-Q")
+    if "-" not in spelt:
+        raise ValueError(f"{spelt!r} is not a date")
+    first = np.datetime64(f"{year}-{3 * int(quarter) - 2:02}" if is_quarter else spelt)
+    return float(first.astype("datetime64[D]").astype(np.int64))
+
+
 def seconds(texts: pa.Array) -> np.ndarray:
     """Each time of day or duration, such as `14:30`, `2:30 PM` or `36:10:05`, in whole seconds."""
     found = np.full(len(texts), np.nan)
@@ -186,6 +195,11 @@ def seconds(texts: pa.Array) -> np.ndarray:
     hours = np.where(matches(half, ""), hours, on_the_dial)
     found[fits] = 3600 * hours + 60 * minutes + rest
     return found
+
+
+def second_of(spelt: str) -> float:
+    hours, minutes, *rest = map(int, spelt.split(":"))
+    return 3600 * hours + 60 * minutes + sum(rest)
 
 
 def spell_time(seconds: float) -> str:

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from itertools import compress
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from anonopt.errors import InputError
+from anonopt.tables.coded import Coded
 from anonopt.tables.columns import a_few
 from anonopt.tables.schema import moments
 from anonopt.tables.schema.amounts import amounts
@@ -21,7 +26,7 @@ from anonopt.tables.schema.guessing import (
     unclear_mark,
 )
 from anonopt.tables.schema.notes import kind_in_words
-from anonopt.tables.values import NUMBER, matches
+from anonopt.tables.values import NUMBER, is_missing, matches, strings
 
 
 def settle(name: str, known: ColumnSchema, tally: Tally, *, private: bool = False) -> ColumnSchema:
@@ -29,6 +34,8 @@ def settle(name: str, known: ColumnSchema, tally: Tally, *, private: bool = Fals
 
     With `private`, the values may cause a refusal, but never change the schema.
     """
+    if private and known.source("day_first") == "guess":  # It was a guess about another table.
+        known = known.without("day_first")
     if known.day_first is None:
         known = known.updated("job", day_first=moments.day_comes_first(known.date_format))
     if known.kind is None and known.order:
@@ -36,11 +43,18 @@ def settle(name: str, known: ColumnSchema, tally: Tally, *, private: bool = Fals
     if known.codes:  # The 99 behind `Refused` is no place on the scale.
         kept = compress(known.codes.items(), ~is_gap_word(known.codes))
         known = known.model_copy(update={"codes": dict(kept)})
+    tails = {end: text for end in ("bottom", "top") if (text := getattr(known, end)) is not None}
+    known = known.model_copy(update=dict.fromkeys(tails))  # Until they are spelt plainly.
+    tally = tally.where(~is_missing(tally.values))
+    if known.decimal and not private and matches(tally.values, NUMBER).all():
+        known = known.without("decimal")  # The reader has applied it to such a column already.
     tally = tally.where(~known.is_gap(tally.values) & ~matches(tally.values, r"\*"))
+
     column = known if private else guess(name, known, tally)
-    if column.doubt and (known.kind or known.has_tails):
+    is_declared = known.source("kind") == "job"
+    if is_declared or tails:
         column.refuse_doubt()
-    column = _with_tails(name, column)
+    column = _with_tails(name, column, tails)
     if private:
         column = _refusing_unclear(name, column, tally)
     if column.kind == "ordered" and not column.order and (private or len(tally.values)):
@@ -48,23 +62,15 @@ def settle(name: str, known: ColumnSchema, tally: Tally, *, private: bool = Fals
             f"The order of {name!r} cannot be told from its values. Give it, lowest first: "
             f"--order {name}=a,b,c. Over {MOST_LEVELS} numbers are better read as numbers."
         )
-    if known.kind and not private:
+    if known.kind and not private and (is_declared or column.blanks_strays):
         _check_fit(name, column, tally)
-    if column.kind != "date" and not column.doubt:
-        column = _without(column, "date_format", "day_first")
-    if column.kind != "number":
-        column = _without(column, "decimal")
-    return column
+    if column.kind not in ("date", None) and not column.doubt:
+        column = column.without("date_format", "day_first")
+    return column if column.kind in ("number", None) else column.without("decimal")
 
 
-def _without(column: ColumnSchema, *fields: str) -> ColumnSchema:
-    sources = {field: source for field, source in column.sources.items() if field not in fields}
-    return column.model_copy(update={**dict.fromkeys(fields), "sources": sources})
-
-
-def _with_tails(name: str, column: ColumnSchema) -> ColumnSchema:
+def _with_tails(name: str, column: ColumnSchema, tails: dict[str, str]) -> ColumnSchema:
     """With the top and the bottom spelt plainly. If nothing else tells the kind, they do."""
-    tails = {end: text for end in ("bottom", "top") if (text := getattr(column, end)) is not None}
     if not tails:
         return column
     if column.kind is None:
@@ -101,7 +107,7 @@ def _refusing_unclear(name: str, column: ColumnSchema, tally: Tally) -> ColumnSc
         point, comma = (amounts(tally.values, mark).numbers for mark in ".,")
         if (unclear := (np.abs(point - comma) > 0) & ~matches(tally.values, NUMBER)).any():
             raise InputError(unclear_mark(name, tally.example(unclear)))
-        return _without(column, "decimal")
+        return column.without("decimal")
     return column
 
 
@@ -110,8 +116,8 @@ def _check_fit(name: str, column: ColumnSchema, tally: Tally) -> None:
     others = a_few(tally.values.filter(stray).to_pylist())
     if stray.any() and column.source("order") == "job":
         raise InputError(
-            f"The order of {name!r} lacks {others}. Name each value in --order {name}=a,b,c, or "
-            "in --missing."
+            f"The order of {name!r} lacks {others}. Name each value in --order {name}=a,b,c (or "
+            "a|b|c, if they hold commas), or in --missing."
         )
     if stray.sum() > (~stray).sum() and tally.rows(stray) > tally.rows(~stray):
         raise InputError(
@@ -120,18 +126,39 @@ def _check_fit(name: str, column: ColumnSchema, tally: Tally) -> None:
         )
 
 
+def guess_column(name: str, cells: Iterable[str], known: ColumnSchema = UNKNOWN) -> ColumnSchema:
+    return settle(name, known, Tally.of(cells))
+
+
 def guess_schema(frame: pd.DataFrame, known: Schema | None = None) -> dict[str, ColumnSchema]:
     """The schema of every column of a frame of text."""
-    return {
-        name: settle(name, (known or {}).get(name, UNKNOWN), Tally.of(frame[name]))
-        for name in map(str, frame)
-    }
+    known = known or {}
+    return {n: guess_column(n, frame[n], known.get(n, UNKNOWN)) for n in map(str, frame)}
 
 
 def read_frame(frame: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     """The frame with each column that has a schema as `ColumnSchema.read` gives it."""
-    read = frame.copy(deep=False)
-    for name, column in schema.items():
-        if name in frame and column.changes_cells:
-            read[name] = column.read(frame[name]).to_pandas().set_axis(frame.index)
-    return read
+    return _respelt(frame, {name: own.read for name, own in schema.items() if own.changes_cells})
+
+
+def with_plain_numbers(frame: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+    """For those who only compute with numbers: `$1,250.00` becomes `1250.00`, and `>=90` `90`."""
+
+    def plain(column: ColumnSchema, values: pa.Array) -> pa.Array:
+        numbers = strings(column.plain(values))
+        return pc.if_else(matches(values, NUMBER) | matches(numbers, ""), values, numbers)
+
+    amounts = {name: own for name, own in schema.items() if own.kind == "number"}
+    return _respelt(frame, {name: partial(plain, own) for name, own in amounts.items()})
+
+
+def _respelt(
+    frame: pd.DataFrame, spell: Mapping[str, Callable[[pa.Array], pa.Array]]
+) -> pd.DataFrame:
+    changed = frame.copy(deep=False)
+    for name in spell.keys() & set(frame):
+        old = Coded.of(frame[name])
+        if (new := old.respelt(spell[name](old.values))) is not old:
+            is_coded = isinstance(frame[name].dtype, pd.CategoricalDtype)
+            changed[name] = new.categorical() if is_coded else new.texts().to_pandas().array
+    return changed

@@ -48,7 +48,7 @@ def test_the_figures_agree_with_pandas(adult):
 
 def test_adults_roles(adult):
     guessed = roles(inspect(adult))
-    assert (guessed["fnlwgt"], guessed["salary-class"]) == ("identifier", "sensitive")
+    assert (guessed["fnlwgt"], guessed["salary-class"]) == ("left out", "sensitive")
     assert guessed["education-num"] == "left out"
     assert {guessed[name] for name in ("age", "sex", "race", "education")} == {"qi"}
 

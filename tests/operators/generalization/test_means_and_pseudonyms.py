@@ -74,7 +74,7 @@ def test_the_verifier_notices_a_wrong_average(monkeypatch, option):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"means": "town"}, "neither numbers alone nor dates"),
+        ({"means": "town"}, "neither numbers, dates nor times"),
         ({"means": "illness"}, "not a quasi-identifier"),
         ({"means": "age", "medians": "age"}, "both means and medians"),
         ({"pseudonyms": "patient"}, "go together"),

@@ -10,7 +10,7 @@ from anonopt.operators.network import routes
 from anonopt.operators.network.pooling import Pool
 from anonopt.operators.network.sums import SumProtocol
 from anonopt.privacy import discrete, noise
-from anonopt.tables import parse_dates
+from anonopt.tables.schema import ColumnSchema
 from tests.operators.network.studies import people
 
 pytestmark = pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
@@ -78,8 +78,8 @@ def test_the_other_rows_do_not_decide_whether_a_row_counts(tmp_path):
 
 def test_a_date_that_fits_its_format_is_read_by_it_whatever_the_others():
     for other in ("2020-13-01", "5 May 2020"):
-        days = parse_dates(["2020-01-12", other], column="d", date_format="%Y-%d-%m", alone=True)
-        assert str(days[0]) == "2020-12-01"
+        days = ColumnSchema(kind="date", date_format="%Y-%d-%m").plain(["2020-01-12", other])
+        assert days[0] == "2020-12-01"
 
 
 @pytest.mark.parametrize(

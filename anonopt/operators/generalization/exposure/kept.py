@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 
-from anonopt.errors import InputError
-from anonopt.operators.generalization.averages import positions
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.dependence import sampled_positions
 from anonopt.tables.coded import Coded
 from anonopt.tables.dataset import Stretch
 from anonopt.tables.values import strings
-from anonopt.utility.features import Feature, Floats
+from anonopt.utility.features import Feature
 
 
 def unchanged_columns(problem: Problem) -> list[str]:
@@ -41,12 +38,8 @@ def sample(problem: Problem) -> tuple[np.ndarray, dict[str, Feature]]:
         rows.append(stretch.rows[among])
         cells.append([stretch.cells[name].take(among).texts() for name in names])
         first += len(stretch.rows)
-    features = (Feature.of(pa.concat_arrays(own)) for own in zip(*cells, strict=True))
-    return np.concatenate(rows or [chosen[:0]]), dict(zip(names, features, strict=True))
-
-
-def numbers_of(problem: Problem, name: str, values: list[str]) -> Floats | None:
-    """Each value's number or day, in a column that has them."""
-    with suppress(InputError):
-        return positions(name, values, problem.date_format)[0]
-    return None
+    features = {
+        name: Feature.of(pa.concat_arrays(own), None, problem.schema[name])
+        for name, own in zip(names, zip(*cells, strict=True), strict=True)
+    }
+    return np.concatenate(rows or [chosen[:0]]), features

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from anonopt.operators.generalization.exposure.kept import numbers_of, stretches
+from anonopt.operators.generalization.exposure.kept import stretches
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import tally
 from anonopt.tables import encode
@@ -40,7 +40,7 @@ def hardest_hit(
     share = problem.weight[~kept].sum() / problem.total
     found: list[tuple[float, int, dict[str, Any]]] = []
     for name, counts in _by_value(problem, kept, sampled):
-        if worst := _worst_group(counts, numbers_of(problem, name, counts.values), share):
+        if worst := _worst_group(counts, problem.schema[name].numbers(counts.values), share):
             evidence, group = worst
             text = f"{name} {group['relation']} {group['value'] or 'blank'}"
             found.append((-evidence, len(found), {"column": name, **group, "text": text}))

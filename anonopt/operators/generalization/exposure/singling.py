@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anonopt.operators.generalization.exposure.kept import numbers_of, stretches
+from anonopt.operators.generalization.exposure.kept import stretches
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import people_per_class, tally
 from anonopt.privacy.dependence import Cells, determined_columns
@@ -29,16 +29,15 @@ def determined(
         is_nobody = names_nobody(people.values)[people.codes[rows]]
         among = among[~pd.Series(people.codes[rows]).duplicated().to_numpy() | is_nobody]
 
-    def cells(name: str, feature: Feature, places: np.ndarray) -> Cells:
+    def cells(feature: Feature, places: np.ndarray) -> Cells:
         used, codes = np.unique(feature.codes[places], return_inverse=True)
-        if feature.numbers is not None:
-            numbers = feature.numbers[used]
-        elif (numbers := numbers_of(problem, name, [feature.values[n] for n in used])) is None:
+        if feature.numbers is None:
             return Cells(codes)
+        numbers = feature.numbers[used]
         return Cells(np.argsort(np.argsort(numbers, kind="stable"))[codes], numbers[codes])
 
-    qi = {c.name: cells(c.name, c.feature, rows[among]) for c in problem.columns}
-    return determined_columns(qi, {n: cells(n, own, among) for n, own in kept_cells.items()})
+    qi = {c.name: cells(c.feature, rows[among]) for c in problem.columns}
+    return determined_columns(qi, {n: cells(own, among) for n, own in kept_cells.items()})
 
 
 def singled_out(

@@ -30,7 +30,9 @@ def training_rows(release: Labeller, schema: Schema) -> pd.DataFrame:
     drawn, columns = draws(problem, release.recoded)[0], {}
     for name in problem.published:
         if name in problem.averages:
-            own = ColumnSchema(kind=schema[name].kind)  # An average is spelt plainly.
+            own = ColumnSchema(
+                kind=schema[name].kind, unit=schema[name].unit
+            )  # An average is spelt plainly.
             columns[name] = typed(table[name].astype(object), own)
         elif name in drawn:
             feature, codes = problem.features[name], drawn[name][release.recoded.kept]

@@ -17,6 +17,7 @@ from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import pseudonymize
 from anonopt.tables import find_columns
 from anonopt.tables.distinct import first_rows, number_rows
+from anonopt.tables.schema import read_frame
 from anonopt.utility.features import Floats, Mask
 
 Integers = NDArray[np.intp]
@@ -41,13 +42,14 @@ class Labeller:
         """`rows` is text. Of the release's columns, it needs only the quasi-identifiers."""
         problem = self.problem
         find_columns(problem.qi, rows)
+        rows = read_frame(rows, problem.schema)
         cells = {name: rows[name] for name in problem.published if name in rows}
         for name in cells.keys() & problem.pseudonyms:
             cells[name] = pseudonymize(rows[name], self.key)
         if rows.empty:
             return pd.DataFrame(cells)
         covers = [
-            _Cover(column, self.recoded, rows[column.name], self.is_local, problem.date_format)
+            _Cover(column, self.recoded, rows[column.name], self.is_local)
             for column in problem.columns
         ]
         models = self._models(covers) if self.is_local or problem.averages else None
@@ -86,18 +88,11 @@ class _Cover:
     is_exact:  whether the column was published unchanged
     """
 
-    def __init__(
-        self,
-        column: Column,
-        recoded: Recoded,
-        cells: pd.Series,
-        is_local: bool,
-        date_format: str | None,
-    ) -> None:
+    def __init__(self, column: Column, recoded: Recoded, cells: pd.Series, is_local: bool) -> None:
         self._column, self._labels, self._kept = column, recoded.labels[column.name], recoded.kept
         values, labels = column.feature.values, self._labels
         self.is_exact = bool((labels.covered == 1).all()) and set(labels.texts) <= set(values)
-        self._domain = Domain(column.name, pd.concat([pd.Series(values), cells]), date_format)
+        self._domain = Domain(column.name, pd.concat([pd.Series(values), cells]), column.schema)
         self._size = len(values) + self._domain.size
         runs = [_runs(members) for members in labels.members]
         is_grouped = _tightest(runs, labels, np.arange(len(values))) >= 0
