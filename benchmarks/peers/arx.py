@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from .process import PeerRun, call, hierarchy_file, run_peer, separator_of
 
 DRIVER = Path(__file__).with_name("ArxDriver.java")
 
 
-def run_arx(
+def run_arx(classpath: str, table: str | Path, **task: Any) -> PeerRun:
+    """`task` is as for `arx_command`."""
+    return run_peer(arx_command(classpath, table, **task))
+
+
+def arx_command(
     classpath: str,
     table: str | Path,
     *,
@@ -27,8 +33,10 @@ def run_arx(
     genetic_seconds: float | None = None,
     repeats: int = 1,
     java_options: Sequence[str] = (),
-) -> PeerRun:
-    """ARX's proven optimum of `levels`, unless one of the two options below is given.
+) -> Callable[[Path], list[str]]:
+    """Given the file to write, the command that finds ARX's proven optimum of `levels`.
+
+    The first two options below ask for something else.
 
     local_rounds:     local recoding, as ARX's application does it (its default is 100 rounds).
                       ARX then sets its own suppression limit for each round.
@@ -63,4 +71,4 @@ def run_arx(
         java = ["java", "-XX:+UseSerialGC", *java_options, "-cp", f"{release.parent}:{classpath}"]
         return [*java, DRIVER.stem, *arguments, f"out={release}"]
 
-    return run_peer(command)
+    return command
