@@ -28,7 +28,7 @@ class Scorer:
         while len(genomes) and not (parts and self.budget.used() >= 1):
             per_task = max(int(self.backend.task_seconds / self._seconds_per_plan), 1)
             width = self.backend.width
-            batch, genomes = np.split(genomes, [per_task * width])
+            batch, genomes = genomes[: per_task * width], genomes[per_task * width :]
             tasks = np.array_split(batch, min(width, len(batch)))
             scores, seconds = zip(*self.backend.spread(_timed_evaluate, tasks), strict=True)
             parts += scores

@@ -104,8 +104,6 @@ class _Views:
 
     def agreeing(self, one: np.ndarray, other: np.ndarray, chance: float) -> Iterator[str]:
         """The columns in which these pairs of rows agree, far more than any two of those rows."""
-        from scipy.special import bdtr  # Here, so that a run with no kept column starts sooner.
-
         few, every = self.rng.permutation(len(one))[:_SCREENED_PAIRS], np.arange(len(self.names))
         unlike = self._unlike(every, one[few], other[few])
         hopeful = every[unlike <= self._unlike(every, one[few], np.roll(other[few], 1)) / 2 + 3]
@@ -114,9 +112,11 @@ class _Views:
         for view in hopeful:
             unlike = self._unlike(view[None], one, other)[0]
             expected = self._unlike(view[None], np.tile(one, rounds), strangers)[0] / rounds
-            is_unlikely = bdtr(unlike, len(one), expected / len(one)) <= chance
-            if unlike <= _MOST_DISAGREEMENT * expected and is_unlikely:
-                yield self.names[view]
+            if unlike <= _MOST_DISAGREEMENT * expected:
+                from scipy.special import bdtr  # Here, since most runs need not wait for scipy.
+
+                if bdtr(unlike, len(one), expected / len(one)) <= chance:
+                    yield self.names[view]
 
     def _unlike(self, views: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
         gaps = np.abs(self.cells[np.ix_(views, one)] - self.cells[np.ix_(views, other)])

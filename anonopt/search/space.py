@@ -139,4 +139,4 @@ class Space:
         """The nearest legal genomes."""
         rounded = np.where(self.is_real, positions, np.rint(positions))
         # Adding zero turns -0.0 into 0.0, so that equal genomes have equal bytes.
-        return np.clip(rounded, self.low, self.high) + 0.0
+        return np.minimum(np.maximum(rounded, self.low), self.high) + 0.0

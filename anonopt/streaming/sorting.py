@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from anonopt.parallel.ahead import one_ahead
 from anonopt.parallel.workers import Workers
 from anonopt.streaming.recoding import Recoding
 from anonopt.streaming.spill import create, engine
@@ -110,7 +111,7 @@ class Range:
         texts = {name: texts[name] for name in recoding.carried}
         size = min(BATCH_CELLS // len(recoding.names), BATCH_ROWS)
         if self.fits_in_memory:
-            batches = self._sorted_in_memory(size)
+            batches = one_ahead(self._sorted_in_memory(size), threads)
         else:
             batches = self._sorted_on_disk(["line", *texts.values()], size, threads)
         for batch in batches:
@@ -179,7 +180,9 @@ def _stage(
         else:
             keys[f"rank_{number}"] = recoding.rank(run, lines)
     with create(part.path.with_suffix(".parquet")) as file:
-        pyarrow.parquet.write_table(pa.table(keys | {"line": lines}), file, write_statistics=False)
+        pyarrow.parquet.write_table(
+            pa.table(keys | {"line": lines}), file, use_dictionary=False, write_statistics=False
+        )
     table = pa.table(keys)
     # The engine holds a row twice: as its sort key, and as it is returned.
     row_bytes = 2 * table.nbytes / max(len(lines), 1)

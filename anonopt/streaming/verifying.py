@@ -77,6 +77,7 @@ def verify_file(path: Path, contents: Contents, jobs: int | None = None) -> None
         raise rejected("the file has no rows")
     if (found - _expected(contents, hashes)) % 2**64:
         raise rejected("the file's rows are not those of the release")
+    pa.default_memory_pool().release_unused()
     contents.verify(counts.frame(contents.aligned.dtypes))
 
 
@@ -163,10 +164,11 @@ def _check_order(columns: list[Coded], last: list[Coded] | None, numeric: list[b
     """Compare each row with the next, column by column for as long as the two are tied."""
     if last:
         columns = [Coded.joined(pair) for pair in zip(last, columns, strict=True)]
-    tied = np.arange(len(columns[0].codes) - 1)
+    tied = np.ones(len(columns[0].codes) - 1, dtype=bool)
     for column, is_numeric in zip(columns, numeric, strict=True):
-        differ = column.codes[tied] != column.codes[tied + 1]
-        pairs, tied = column.take(np.concatenate([tied[differ], tied[differ] + 1])), tied[~differ]
+        differ = np.flatnonzero(tied & (column.codes[:-1] != column.codes[1:]))
+        tied[differ] = False
+        pairs = column.take(np.concatenate([differ, differ + 1]))
         keys = keys_of(pairs.values, is_numeric)
         order = pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names])
         above, below = np.split(np.argsort(order.to_numpy())[pairs.codes], 2)
