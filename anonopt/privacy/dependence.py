@@ -36,9 +36,24 @@ class Cells(NamedTuple):
     codes: np.ndarray
     numbers: np.ndarray | None = None
 
+    @classmethod
+    def of(cls, codes: np.ndarray, numbers: np.ndarray | None) -> Cells:
+        """From a code for each row, and a number for each code."""
+        used, codes = np.unique(codes, return_inverse=True)
+        if numbers is None:
+            return cls(codes)
+        return cls(
+            np.argsort(np.argsort(numbers[used], kind="stable"))[codes], numbers[used][codes]
+        )
+
 
 def sampled_positions(rows: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(rows, min(rows, SAMPLED_ROWS), replace=False))
+
+
+def one_row_each(people: np.ndarray, is_nobody: np.ndarray) -> np.ndarray:
+    """The first row of each person, and the rows with no id. Both arrays have an entry per row."""
+    return np.union1d(np.unique(people, return_index=True)[1], np.flatnonzero(is_nobody))
 
 
 def determined_columns(

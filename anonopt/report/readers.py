@@ -19,7 +19,7 @@ class Chance:
     after: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class Reader:
     name: str
     has: str
@@ -56,13 +56,14 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
     stranger, acquaintance, register = three
     before, rows = measures["before"], measures["rows"]
     after, published = measures["determined"] or measures, rows - measures["suppressed"]
-    facts = ", ".join([*measures["column_loss"], *after.get("columns", ())])
+    facts, derived = (", ".join(own) for own in (measures["column_loss"], after.get("columns", ())))
 
     unique = before["unique_rows"] / rows, after["unique_rows"] / published
     stranger.chances.append(Chance("sees a row that is one of a kind", *unique))
     stranger.sentences.append(
         f"Before, {_count(before['unique_rows'], 'row was', 'rows were')} one of a kind in "
-        f"{facts}. Now {_count(after['unique_rows'], 'row is', 'rows are')}."
+        f"{facts}. Now {_count(after['unique_rows'], 'row is', 'rows are')}"
+        + (f", counting {derived}, which follows from those." if derived else ".")
     )
     for name, risk in measures["linked_people"].items():
         share = risk["unique"] / risk["people"]
@@ -77,9 +78,17 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
     risks = before["highest_risk"], after["highest_risk"]
     acquaintance.chances.append(Chance("picks the most exposed person's row", *risks))
     acquaintance.sentences.append(
-        f"Knowing that someone is in the table, and their {', '.join(measures['column_loss'])}, "
-        f"they could at worst {_narrow(before['k'])}. Now they can at worst {_narrow(after['k'])}."
+        f"Knowing that someone is in the table, and their {facts}, they could at worst "
+        f"{_narrow(before['k'])}. "
+        + (
+            "They still can."
+            if after["k"] == before["k"]
+            else f"Now they can at worst {_narrow(after['k'])}."
+        )
     )
+    if any(risk["below_k"] for risk in measures["linked_people"].values()):
+        for reader in (acquaintance, register):
+            reader.has += " (for one row each: with several of a person's rows, they can do better)"
     for name, share in list(measures["homogeneous"].items())[:MOST_SECRETS]:
         was, values = before["homogeneous"][name], measures["given_away"][name]
         acquaintance.chances.append(Chance(f"learns {name} for certain", was, share))
@@ -89,7 +98,7 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
             listed = (f"“{value[:60]}” of {count:,}" for value, count in values.items())
             sentence += f", since all who look alike share it: {', '.join(listed)}"
         if after["classes"] > measures["classes"]:
-            sentence += f". With {', '.join(after['columns'])} they may learn it of more"
+            sentence += f". With {derived} they may learn it of more"
         acquaintance.sentences.append(sentence + ".")
 
     matched = before["average_risk"], after["average_risk"]

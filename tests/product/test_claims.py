@@ -57,6 +57,18 @@ def test_the_flag_that_is_named_mends_it(run):
     assert result.measures["determined"] is None
 
 
+@pytest.mark.parametrize("name", ["stay", "treatment days"])
+def test_inspect_drafts_a_determined_column_as_a_quasi_identifier(name):
+    table = stays(60).assign(sex=list("fm") * 30).rename(columns={"stay": name})
+    table[name] = (table[name].astype(int) // 3).astype(str)
+    guesses = {column.name: column for column in anonopt.inspect(table).columns}
+    assert (guesses[name].role, guesses[name].reason) == (
+        "qi",
+        "follows from 'admitted' and 'discharged'",
+    )
+    assert guesses["ward"].role == "left out"
+
+
 @in_both_ways
 def test_a_kept_weight_that_differs_by_region_is_named(run, stream):
     regions = ["Cape"] * 3 + ["Isle"] * 4 + ["Town"] * 9
@@ -90,6 +102,10 @@ def test_people_who_are_unique_by_their_linked_rows_are_counted(run, tmp_path, s
     unique = int((histories.value_counts() == 1).sum())
     assert unique > 10
     assert repr(result).startswith(f"At risk: {unique} of {len(histories)} people are unique")
+    assert (
+        "with several of a person&#39;s rows"
+        in (result.save(tmp_path / "run") / "report.html").read_text()
+    )
 
 
 @in_both_ways

@@ -12,6 +12,8 @@ import pandas as pd
 from anonopt.commands.inspection import words
 from anonopt.commands.inspection.profiles import Profile
 from anonopt.commands.inspection.words import says
+from anonopt.privacy.dependence import Cells, determined_columns, one_row_each, sampled_positions
+from anonopt.tables.values import natural_order
 
 Role = Literal["qi", "sensitive", "person", "identifier", "left out"]
 #: A number with more values than this, published exactly, would pick out its row.
@@ -27,6 +29,9 @@ class Guess:
     rank: int = 0
 
 
+_NO_ROOM = Guess("left out", "one more quasi-identifier would blur the others too much")
+
+
 def guess_roles(profiles: list[Profile], k: int) -> dict[str, Guess]:
     guesses = {column.name: _guess(column) for column in profiles}
     if person := _person(profiles, guesses):
@@ -37,14 +42,45 @@ def guess_roles(profiles: list[Profile], k: int) -> dict[str, Guess]:
     room = len(published) + _room(len(profiles[0].codes), k)
     for column in candidates:
         if len(published) >= room and guesses[column.name].rank > 0:
-            guess = Guess("left out", "one more quasi-identifier would blur the others too much")
+            guess = _NO_ROOM
         elif twin := next((other for other in published if _are_twins(column, other)), None):
             guess = Guess("left out", f"says the same as {twin.name!r}")
         else:
             published.append(column)
             continue
         guesses[column.name] = guess
-    return guesses
+    return guesses | _determined(profiles, guesses, published)
+
+
+def _determined(
+    profiles: list[Profile], guesses: dict[str, Guess], published: list[Profile]
+) -> dict[str, Guess]:
+    """A column that follows from quasi-identifiers is one too, or it would undo their labels."""
+    rows = sampled_positions(len(profiles[0].codes))
+    for person in (column for column in profiles if guesses[column.name].role == "person"):
+        rows = rows[one_row_each(person.codes[rows], person.gaps[person.codes[rows]])]
+
+    def cells(column: Profile) -> Cells:
+        used, codes = np.unique(column.codes[rows], return_inverse=True)
+        values = column.values.take(used)
+        in_order = np.argsort(natural_order(values.to_pylist()))
+        numbers = column.schema.numbers(values)
+        return Cells(in_order[codes]) if numbers is None else Cells.of(codes, numbers)
+
+    qi = [column for column in published if guesses[column.name].role == "qi"]
+    others = [
+        column
+        for column in profiles
+        if guesses[column.name].role == "sensitive"
+        or (guesses[column.name] is _NO_ROOM and not any(_are_twins(column, own) for own in qi))
+    ]
+    if not others:
+        return {}
+    found = determined_columns(*({c.name: cells(c) for c in own} for own in (qi, others)))
+    return {
+        name: Guess("qi", f"follows from {' and '.join(map(repr, sources))}")
+        for name, sources in found.items()
+    }
 
 
 def _guess(column: Profile) -> Guess:

@@ -15,6 +15,8 @@ from anonopt.tables import encode
 from anonopt.utility.features import Feature, Mask
 
 MOST_GROUPS = 5
+#: A group that loses this share comes before any that loses less, however large, and is warned of.
+GRAVE_SHARE = 0.25
 #: An unchanged column with more values than this is not searched for groups.
 _MOST_KEPT_VALUES = 200
 #: A group is hit hard if it loses this many times the table's share of rows...
@@ -31,6 +33,17 @@ class _Counts(NamedTuple):
     removed: np.ndarray
 
 
+class _Group(NamedTuple):
+    relation: str
+    value: str
+    rows: int
+    removed: int
+    evidence: float
+
+    def gravity(self) -> tuple[bool, float]:
+        return self.removed >= GRAVE_SHARE * self.rows, self.evidence
+
+
 def hardest_hit(
     problem: Problem, kept: Mask, sampled: Mapping[str, Feature]
 ) -> list[dict[str, Any]]:
@@ -38,13 +51,21 @@ def hardest_hit(
     if kept.all():
         return []
     share = problem.weight[~kept].sum() / problem.total
-    found: list[tuple[float, int, dict[str, Any]]] = []
+    found = []
     for name, counts in _by_value(problem, kept, sampled):
-        if worst := _worst_group(counts, problem.schema[name].numbers(counts.values), share):
-            evidence, group = worst
-            text = f"{name} {group['relation']} {group['value'] or 'blank'}"
-            found.append((-evidence, len(found), {"column": name, **group, "text": text}))
-    return [group for *_, group in sorted(found)[:MOST_GROUPS]]
+        groups = _hard_hit(counts, problem.schema[name].numbers(counts.values), share)
+        if worst := max(groups, key=_Group.gravity, default=None):
+            found.append((name, worst))
+    found.sort(key=lambda named: named[1].gravity(), reverse=True)
+    return [
+        {
+            "column": name,
+            "text": f"{name} {group.relation} {group.value or 'blank'}",
+            "rows": group.rows,
+            "removed": group.removed,
+        }
+        for name, group in found[:MOST_GROUPS]
+    ]
 
 
 def _by_value(
@@ -67,25 +88,23 @@ def _by_value(
         yield name, _Counts(values, *total.loc[values].to_numpy().T)
 
 
-def _worst_group(
-    counts: _Counts, numbers: np.ndarray | None, share: float
-) -> tuple[float, dict[str, Any]] | None:
+def _hard_hit(counts: _Counts, numbers: np.ndarray | None, share: float) -> Iterator[_Group]:
     kinds = [("is", np.arange(len(counts.values)), counts.rows, counts.removed)]
     if numbers is not None:
         rising = np.argsort(numbers, kind="stable")[: np.count_nonzero(~np.isnan(numbers))]
         for relation, order in (("is at most", rising), ("is at least", rising[::-1])):
             sums = np.cumsum(counts.rows[order]), np.cumsum(counts.removed[order])
             kinds.append((relation, order, *sums))
-    best, least = None, _LEAST_EVIDENCE + np.log(len(counts.values))
+    least = _LEAST_EVIDENCE + np.log(len(counts.values))
     for relation, codes, rows, removed in kinds:
         evidence = _excess(removed, rows * share) + _excess(rows - removed, rows * (1 - share))
         is_hard = removed >= rows * min(_LEAST_RATIO * share, (1 + share) / 2)
-        place = int(np.argmax(np.where(is_hard, evidence, 0)))
-        if is_hard[place] and evidence[place] > least:
-            least = float(evidence[place])
-            group = {"relation": relation, "value": counts.values[codes[place]]}
-            best = least, group | {"rows": int(rows[place]), "removed": int(removed[place])}
-    return best
+        is_hard &= evidence > least
+        for among in (is_hard, is_hard & (removed >= GRAVE_SHARE * rows)):
+            if among.any():
+                at = int(np.argmax(np.where(among, evidence, 0)))
+                value = counts.values[codes[at]]
+                yield _Group(relation, value, int(rows[at]), int(removed[at]), evidence[at])
 
 
 def _excess(found: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import pandas as pd
 from anonopt.operators.generalization.exposure.kept import stretches
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import people_per_class, tally
-from anonopt.privacy.dependence import Cells, determined_columns
+from anonopt.privacy.dependence import Cells, determined_columns, one_row_each
 from anonopt.privacy.risk import class_risk, linked_risk
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.values import names_nobody
@@ -26,18 +26,12 @@ def determined(
         return {}
     among = np.arange(len(rows))
     if people := problem.people():
-        is_nobody = names_nobody(people.values)[people.codes[rows]]
-        among = among[~pd.Series(people.codes[rows]).duplicated().to_numpy() | is_nobody]
-
-    def cells(feature: Feature, places: np.ndarray) -> Cells:
-        used, codes = np.unique(feature.codes[places], return_inverse=True)
-        if feature.numbers is None:
-            return Cells(codes)
-        numbers = feature.numbers[used]
-        return Cells(np.argsort(np.argsort(numbers, kind="stable"))[codes], numbers[codes])
-
-    qi = {c.name: cells(c.feature, rows[among]) for c in problem.columns}
-    return determined_columns(qi, {n: cells(own, among) for n, own in kept_cells.items()})
+        among = one_row_each(people.codes[rows], names_nobody(people.values)[people.codes[rows]])
+    qi = {
+        c.name: Cells.of(c.feature.codes[rows[among]], c.feature.numbers) for c in problem.columns
+    }
+    others = {name: Cells.of(own.codes[among], own.numbers) for name, own in kept_cells.items()}
+    return determined_columns(qi, others)
 
 
 def singled_out(

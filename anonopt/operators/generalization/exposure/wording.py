@@ -6,8 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-#: Below this share of a group, what suppression took from it is in the report and is no warning.
-_WARNED_SHARE = 0.25
+from anonopt.operators.generalization.exposure.removed import GRAVE_SHARE
 
 
 def undoing_columns(measures: Mapping[str, Any]) -> list[str]:
@@ -63,7 +62,7 @@ def _skew(measures: Mapping[str, Any]) -> list[str]:
     groups = [
         f"{group['removed']:,} of the {group['rows']:,} rows where {group['text']}"
         for group in measures["hardest_hit"]
-        if group["removed"] >= _WARNED_SHARE * group["rows"]
+        if group["removed"] >= GRAVE_SHARE * group["rows"]
     ]
     if not groups:
         return []
