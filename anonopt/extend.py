@@ -21,6 +21,7 @@ from anonopt.privacy.claims import ClassRequirements
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.privacy.laplace import Grid, LaplaceNoise
 from anonopt.privacy.models import Requirement
+from anonopt.release.attack_limit import AttackLimit
 from anonopt.release.release import Figure, Release
 from anonopt.runs.job import Table
 from anonopt.runs.pipeline import call
@@ -31,6 +32,7 @@ from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
 
 __all__ = [
+    "AttackLimit",
     "Bit",
     "Choice",
     "ClassRequirements",

@@ -114,7 +114,7 @@ class Battery:
             **found,
             vector_linkage=self.vector_linkage,
             inference={n: self._inference(n) for n in self._sensitive if n in self._release},
-            warnings=tuple(self._warnings()),
+            warnings=tuple(self.warnings()),
         )
 
     @cached_property
@@ -138,6 +138,11 @@ class Battery:
         vectors, classes = self._drawn(owners, rng), classes[scene.record_of[owners]]
         nearest = self._images.nearest_rows(scene, classes, vectors, rng)
         return linked_rows(scene, nearest, classes, owners)
+
+    @property
+    def sure_records(self) -> int:
+        """The records that tight labels give, for a release whose labels are known to tell."""
+        return deduced_records(self.scene, tight_labels(self.scene, if_telling=False)).count
 
     def _rng(self, step: int) -> np.random.Generator:
         """Each step has its own, so that a figure is the same whichever others are asked for."""
@@ -229,7 +234,8 @@ class Battery:
         found = (inferred(scene, *way, domain, self._release[name], self._asked) for way in ways)
         return max(found, key=lambda rates: rates.members.value)
 
-    def _warnings(self) -> Iterator[str]:
+    def warnings(self) -> Iterator[str]:
+        """Reasons to think that the figures are too low."""
         scene = self.scene
         for column in scene.columns:
             if scene.sizes[column.is_unread[column.labels]].sum() > 0.01 * scene.sizes.sum():

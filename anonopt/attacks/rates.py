@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 from scipy.stats import binomtest, rankdata
 
 from anonopt.tables.vectors import Flags, Floats
@@ -27,6 +28,13 @@ class Rate:
         low, high = binomtest(round(hits.sum()), len(hits)).proportion_ci(method="wilson")
         share = float(hits.mean())
         return cls(share, min(float(low), share), max(float(high), share))
+
+    @classmethod
+    def pooled(cls, rates: Sequence[Rate]) -> Rate:
+        """The mean of figures from different people."""
+        values, lows, highs = np.array([(own.value, own.low, own.high) for own in rates]).T
+        below, above = (np.linalg.norm(ends - values) / len(rates) for ends in (lows, highs))
+        return cls(float(values.mean()), float(values.mean() - below), float(values.mean() + above))
 
 
 @dataclass(frozen=True)
@@ -67,13 +75,23 @@ def area_under_curve(scores: Floats, is_member: Flags, tries: int = 1) -> Rate:
 
 def true_positives(scores: Floats, is_member: Flags) -> Rate:
     """The share of members above the score that 1% of others pass. Ties are drawn by lot."""
-    others = np.sort(scores[~is_member])[::-1]
+    others, own = np.sort(scores[~is_member])[::-1], scores[is_member]
+
+    def hits(allowed: float) -> Floats:
+        bar = others[int(allowed)]
+        lot = (allowed - (others > bar).sum()) / (others == bar).sum()
+        return np.where(own == bar, lot, own > bar)
+
     allowed = FALSE_POSITIVES * len(others)
-    bar, own = others[int(allowed)], scores[is_member]
-    lot = (allowed - (others > bar).sum()) / (others == bar).sum()
-    found = Rate.of(np.where(own == bar, lot, own > bar))
+    found, doubt = Rate.of(hits(allowed)), 1.96 * np.sqrt(allowed)
     # The bar is itself an estimate, from the few others who pass it.
-    doubt = 1.96 * np.sqrt(allowed)
-    strict, lax = others[max(int(allowed - doubt), 0)], others[int(np.ceil(allowed + doubt))]
-    low, high = (own > strict).mean(), (own >= lax).mean()
+    low, high = hits(max(allowed - doubt, 0)).mean(), hits(allowed + doubt + 1).mean()
     return Rate(found.value, min(found.low, float(low)), max(found.high, float(high)))
+
+
+def most_true_positives(area: float) -> float:
+    """Twice the true positives that go with this area when the leak is spread over everybody.
+
+    An area is a mean, and would let a release expose a few people wholly and the rest not at all.
+    """
+    return float(2 * ndtr(np.sqrt(2) * ndtri(area) + ndtri(FALSE_POSITIVES)))

@@ -26,11 +26,11 @@ class Finding:
     rates: Contrast
 
 
-def tight_labels(scene: Scene) -> list[Flags]:
+def tight_labels(scene: Scene, *, if_telling: bool = True) -> list[Flags]:
     """For each column, the labels whose every named value is held by a member of the class.
 
     That must be so for all of a column's labels of one kind. The ends of `20-29` are held too, in
-    a large class, but just as often by others.
+    a large class, but just as often by others, so `if_telling` rules those out.
     """
     tight, members, others = [], [], []
     for column in scene.columns:
@@ -45,10 +45,9 @@ def tight_labels(scene: Scene) -> list[Flags]:
                 tight[-1] |= kind
                 members.append(held[0][own])
                 others.append(held[1][own])
-    if (
-        members
-        and Contrast(*(Rate.of(np.concatenate(own)) for own in (members, others))).harm.low > 0
-    ):
+    if not if_telling or not members:
+        return tight
+    if Contrast(*(Rate.of(np.concatenate(own)) for own in (members, others))).harm.low > 0:
         return tight
     return [np.zeros_like(own) for own in tight]
 

@@ -24,6 +24,7 @@ from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.publishing import input_warnings
 from anonopt.operators.joint.method import Anonymize
 from anonopt.parallel.thread_limits import quiet_classifiers
+from anonopt.release.rehearsed import Rehearsal
 from anonopt.release.release import Figure
 from anonopt.report.summary import front_summary
 from anonopt.runs.folder import RunFolder, RunOutput
@@ -38,6 +39,7 @@ from anonopt.tables.needs import Needs
 class FrontMethod(Anonymize):
     # A front is an anonymize job with a range for k, so one file serves both.
     command, options, also_reads = "front", FrontOptions, ("anonymize",)
+    releases = False
 
     def needs(self, options: Any) -> Needs:
         # A point is stored row by row.
@@ -55,6 +57,10 @@ class FrontMethod(Anonymize):
         return replace(problem, greatest_k=max(min(greatest, units), least))
 
     def solve(self, options: Any, data: Dataset, tuner: Tuner) -> Front:
+        job, rehearsal = Job(self, options), None
+        if job.is_attacked:
+            options, rehearsal, is_held = _rehearsed(options, data, tuner)
+            tuner = replace(tuner, options=options, saved=None) if is_held else tuner
         operator = self.build(options, data)
         table = cast(Generalization, getattr(operator, "generalization", operator))
         with tuner.display(operator.objective_name) as watch, tuner.connected() as linked:
@@ -66,11 +72,12 @@ class FrontMethod(Anonymize):
                 "objective": operator.objective_name,
                 "plan": plain(written_plan(problem, options.recoding, {})),
                 "points": [point for point, _ in points.values()],
+                "rehearsal": rehearsal,
                 **_setting(options, data, problem),
             }
         )
         packed = {k: own for k, (_, own) in points.items()}
-        return Front(Job(self, options), data, problem, stored, packed, tuner.record)
+        return Front(job, data, problem, stored, packed, tuner.record)
 
 
 class Front(RunOutput):
@@ -96,6 +103,7 @@ class Front(RunOutput):
         self._job, self._problem, self._stored, self._packed = job, problem, stored, packed
         self._data, self.search, floor = data, dict(search), job.options.min_accuracy
         self.warnings = tuple(input_warnings(problem))
+        self.warnings += stored.rehearsal.warnings if stored.rehearsal else ()
         if (reached := stored.points[-1].k) < job.options.k[1]:
             self.warnings += (f"No release was found with k above {reached:,}.",)
         with quiet_classifiers():
@@ -131,7 +139,9 @@ class Front(RunOutput):
             (folder.path / name).touch(mode=0o600, exist_ok=False)
             (folder.path / name).write_bytes(content)
         outline = self._stored.outline()
-        evidence = {"guarantee": None, "measures": {"front": outline}, "search": self.search}
+        attacks = {"attacks": own.measures} if (own := self._stored.rehearsal) else {}
+        measures = {"front": outline, **attacks}
+        evidence = {"guarantee": None, "measures": measures, "search": self.search}
         folder.write("result.json", to_json(evidence | {"warnings": self.warnings}))
         context = report_context(self._job, self.search)
         folder.write("report.html", front_page(outline, self.warnings, context))
@@ -186,6 +196,36 @@ def front(
     min_accuracy:  also release, as `.result`, the greatest k whose validation accuracy is this
     """
     return call(FrontMethod(), table, {"qi": qi, "k": k, **options})
+
+
+def _rehearsed(options: Any, data: Dataset, tuner: Tuner) -> tuple[Any, Any, bool]:
+    """The least k gives most away, so it stands for the front. Under a limit it may be raised.
+
+    Returns the options for the front, what a picked point will say, and whether a limit was held.
+    """
+    from anonopt.runs.membership_limit import MembershipLimit
+    from anonopt.runs.rehearsal import Stage
+
+    (least, greatest), is_held = options.k, options.max_membership is not None
+    stage = Stage(Anonymize(), options.model_copy(update={"k": least}), data, tuner)
+    if is_held:
+        limit = MembershipLimit(stage, may_sample=False)
+        trial = limit.confirmed()
+        options, found = (
+            stage.options.model_copy(update=trial.setting.changed),
+            limit.rehearsal(trial),
+        )
+        if (least := options.k) > greatest:
+            raise RequirementError(
+                f"A membership AUC of at most {options.max_membership:g} needs a k of about "
+                f"{least}, and the front ends at {greatest}. Widen it, or raise --max-membership."
+            )
+        options = options.model_copy(update={"k": (least, greatest)})
+    else:
+        found = Rehearsal.attempted(lambda: stage.rehearsed(None))
+    where = f"The attacks were rehearsed at the front's least k, {least}, and not at each point."
+    limits = (*found.limits, where) if is_held else ()
+    return options, vars(replace(found, limits=limits, warnings=(*found.warnings, where))), is_held
 
 
 def _setting(options: FrontOptions, data: Dataset, problem: Problem) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from anonopt.operators.generalization.plan import Stored, StoredPlan, Text
+from anonopt.release.rehearsed import Rehearsal
 
 
 class Point(Stored):
@@ -53,6 +54,7 @@ class FrontFile(Stored):
     points: tuple[Point, ...] = Field(min_length=1)
     input: Input
     project: Projected | None = None
+    rehearsal: Rehearsal | None = None
     plan: StoredPlan
 
     @property

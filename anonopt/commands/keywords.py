@@ -33,8 +33,10 @@ class RunKeywords(ReadingKeywords, total=False):
     seed: int | None
     jobs: int | None
     scheduler: Any
+    attack: bool | None
     keep: str | Iterable[Any] | None
     keep_rest: bool | None
+    max_membership: float | str | None
 
 
 class AnonymizeKeywords(RunKeywords, total=False):
@@ -60,6 +62,7 @@ class AnonymizeKeywords(RunKeywords, total=False):
     weights: str | Mapping[str, Any] | Iterable[str] | None
     min_level: str | Mapping[str, Any] | Iterable[str] | None
     max_level: str | Mapping[str, Any] | Iterable[str] | None
+    blending: float | None
     means: str | Iterable[Any] | None
     medians: str | Iterable[Any] | None
     pseudonyms: str | Iterable[Any] | None
@@ -162,6 +165,7 @@ class ApplyKeywords(ReadingKeywords, total=False):
     recipient: str | None
     author: str | None
     key_file: str | PathLike[str] | None
+    attack: bool | None
     max_suppression: float | str | None
 
 

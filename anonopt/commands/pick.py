@@ -127,6 +127,8 @@ def release_point(
             release = _with_projection(operator, frame, front.project, point.projection or {})
         else:
             release = operator.release(Plan(operator.space.low))
+    if front.rehearsal:
+        release = front.rehearsal.added_to(release)
     measures = {**release.measures, "front": front.outline(point.k)}
     return replace(release, measures=measures, warnings=(*release.warnings, ONE_POINT_ONLY))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from anonopt.attacks.images import KnownMechanism
 
 Own = TypeVar("Own", bound=OutputOptions)
+#: For a step from 0 upwards, the options to change so that a release shows its members less. An
+#: attacker's advantage should fall about as 1 / (1 + step).
+Dial = Callable[[float], dict[str, Any]]
 
 
 class Method(Generic[Own]):
@@ -33,6 +36,8 @@ class Method(Generic[Own]):
     plans: ClassVar[tuple[str, ...]] = ()
     #: Other commands whose job files it takes as its own.
     also_reads: ClassVar[tuple[str, ...]] = ()
+    #: Whether `solve` gives a Release. If not, the method sees to any attacks itself.
+    releases: ClassVar[bool] = True
 
     def needs(self, options: Own) -> Needs:
         raise NotImplementedError
@@ -48,6 +53,18 @@ class Method(Generic[Own]):
     def solve(self, options: Own, data: Dataset, tuner: Tuner) -> Any:
         """The release. A method that makes no single search replaces this."""
         return self.signed(tuner.release(self.build(options, data)), data)
+
+    def is_always_attacked(self, options: Own) -> bool:
+        """Whether attacks are rehearsed without being asked for."""
+        return False
+
+    def sends_rows_alone(self, options: Own) -> bool:
+        """Whether a part of a release is like a release of that part, so that it can stand in."""
+        return False
+
+    def dials(self, options: Own) -> list[Dial]:
+        """The ways to meet `max_membership`, of which the first changes nothing at step 0."""
+        return [lambda step: {}]
 
     def mechanism(self, plan: Mapping[str, Any], people: pd.DataFrame) -> KnownMechanism | None:
         """What an attacker who has the plan can work out of these people's vectors."""

@@ -83,11 +83,18 @@ class SearchOptions(Options):
     )
 
 
-class RunOptions(SearchOptions, OutputOptions):
+class RehearsalOptions(Options):
+    attack: bool = option(False, "Rehearse attacks, and report what the release gives away.")
+
+
+class RunOptions(RehearsalOptions, SearchOptions, OutputOptions):
     """The options of every method."""
 
     keep: Names = option((), "Other columns to use; a column with no role is left out.", "c,d")
     keep_rest: bool = option(False, "Keep every column that has no role.")
+    max_membership: Share | None = option(
+        None, "A limit on how well attackers tell who is in; 0.5 is chance.", "AUC", gt=0.5
+    )
 
 
 class StreamOptions(RunOptions):
@@ -146,7 +153,7 @@ class FollowUpOptions(OutputOptions):
         return words + flags
 
 
-class ApplyOptions(FollowUpOptions, DateOptions):
+class ApplyOptions(RehearsalOptions, FollowUpOptions, DateOptions):
     """Publish new rows under a saved plan, with its requirement checked again."""
 
     without_flag = frozenset({"run", "table"})

@@ -66,6 +66,16 @@ def labelled(release: Release) -> Release:
     return replace(release, guarantee=replace(guarantee, not_covered=not_covered), columns=columns)
 
 
+def limited(release: Release, limits: Sequence[str]) -> Release:
+    """The release with more limits to its guarantee, which stays as verified as it was."""
+    if not limits:
+        return release
+    stated = release.guarantee
+    if stated is NO_GUARANTEE:
+        stated = _guarantee(stated, release.claims)
+    return replace(release, guarantee=replace(stated, limits=(*limits, *stated.limits)))
+
+
 def _guarantee(stated: Guarantee, claims: Sequence[Claim]) -> Guarantee:
     promises = [_marked(own, _is_stock(claim)) for claim in claims if (own := claim.guarantee())]
     if not promises:

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from anonopt.hierarchy import Hierarchy
-from anonopt.privacy.claims import Claim, ClassRequirements
+from anonopt.privacy.claims import Claim
 from anonopt.privacy.guarantee import NO_GUARANTEE, Guarantee
 
 #: The most rows and columns of a release that its report draws.
@@ -82,11 +82,15 @@ class Release:
     artificial: bool = False
     alarms: tuple[str, ...] = ()
     transform: Callable[[pd.DataFrame], pd.DataFrame] | None = None
+    unpaid: str | None = None
+
+    @property
+    def quasi_identifiers(self) -> tuple[str, ...]:
+        """The columns that its claims take an attacker to know."""
+        return tuple(dict.fromkeys(n for claim in self.claims for n in getattr(claim, "qi", ())))
 
     @property
     def hierarchies(self) -> dict[str, Hierarchy]:
         """Those whose labels the table uses, as its claims give them."""
-        claims = (claim for claim in self.claims if isinstance(claim, ClassRequirements))
-        return {name: own for claim in claims for name, own in claim.hierarchies.items()}
-
-    unpaid: str | None = None
+        trees = (getattr(claim, "hierarchies", {}) for claim in self.claims)
+        return {name: tree for own in trees for name, tree in own.items()}

@@ -33,7 +33,18 @@ class Job:
 
     @property
     def needs(self) -> Needs:
-        return self.method.needs(self.options)
+        needs = self.method.needs(self.options)
+        if self._asks_for_attacks and not needs.cannot_merge:
+            return replace(needs, cannot_merge="attacks need the rows in memory")
+        return needs
+
+    @property
+    def is_attacked(self) -> bool:
+        return self._asks_for_attacks or self.method.is_always_attacked(self.options)
+
+    @property
+    def _asks_for_attacks(self) -> bool:
+        return any(getattr(self.options, name, None) for name in ("attack", "max_membership"))
 
     def changed(self, **options: Any) -> Job:
         return replace(self, options=self.options.model_copy(update=options))

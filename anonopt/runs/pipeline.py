@@ -18,6 +18,7 @@ from anonopt.release.release import Release
 from anonopt.runs.folder import RunFolder, RunOutput
 from anonopt.runs.job import Job, Table
 from anonopt.runs.result import Result
+from anonopt.tables.dataset import Dataset
 
 
 def run(
@@ -39,12 +40,29 @@ def run(
         checkpoint.note_noise if checkpoint and data.under_epsilon else None,
     )
     with data.discarded_on_failure():
-        found = job.method.solve(job.options, data, tuner)
+        found, used = _solved(job, data, tuner)
         if isinstance(found, Release):
-            found = Result(job, data, found, tuner.record)
+            found = Result(job, used, found, tuner.record)
         if folder:
             found._write(folder)
     return found
+
+
+def _solved(job: Job, data: Dataset, tuner: Tuner) -> tuple[Any, Dataset]:
+    """What the method makes, and of which rows: to meet a limit, a sample may be drawn."""
+    if not job.is_attacked or not job.method.releases:
+        return job.method.solve(job.options, data, tuner), data
+    # Here, because the attackers bring in scikit-learn.
+    from anonopt.runs.membership_limit import MembershipLimit
+    from anonopt.runs.rehearsal import Stage, with_rehearsal
+
+    stage = Stage(job.method, job.options, data, tuner)
+    if getattr(job.options, "max_membership", None):
+        return MembershipLimit(stage).release()
+    found = job.method.solve(job.options, data, tuner)
+    if isinstance(found, Release) and found.table is not None:
+        found = with_rehearsal(stage, found)
+    return found, data
 
 
 def run_in_folder(

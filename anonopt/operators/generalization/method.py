@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import pkgutil
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from anonopt.engine.method import Method
+from anonopt.engine.method import Dial, Method
 from anonopt.engine.operator import Operator
 from anonopt.errors import InputError
 from anonopt.hierarchy.specs import parse_spec
@@ -25,6 +26,9 @@ from anonopt.tables.needs import Needs
 from anonopt.tables.schema import UNKNOWN, ColumnSchema
 
 Own = TypeVar("Own", bound=GeneralizationOptions)
+# Past this, a greater k hides members for less.
+_MOST_BLENDING = 3.0
+_SMALL_K = 5
 # By name, so that a job loads the kernels of its own recoding alone.
 _RECODINGS = {
     "levels": "global_recoding.levels:Levels",
@@ -62,6 +66,28 @@ class Generalize(Method[Own]):
 
     def build(self, options: Own, data: Dataset) -> Operator:
         return self.generalization(options, data)
+
+    def is_always_attacked(self, options: Own) -> bool:
+        """Labels that are drawn tight round each class name its members' own values."""
+        return options.recoding == "local" and options.labels == "free"
+
+    def dials(self, options: Own) -> list[Dial]:
+        def raised(step: float) -> dict[str, Any]:
+            k = math.ceil(options.k * (1 + step))
+            return {"k": k} if step > 0 else {}
+
+        def blended(step: float) -> dict[str, Any]:
+            blending = round(options.blending + min(step, _MOST_BLENDING), 2)
+            # Very small classes show their members whatever their labels, so those grow as well.
+            k = max(options.k, min(round(options.k * (1 + step / 2)), _SMALL_K))
+            k = math.ceil(k * max((1 + step) / (1 + _MOST_BLENDING), 1))
+            return {"blending": blending} | ({"k": k} if k > options.k else {}) if step > 0 else {}
+
+        if options.recoding != "local":
+            return [raised]
+        if options.labels != "free":
+            return [blended]
+        return [raised, lambda step: {"labels": None} | blended(step)]
 
     def needs_to_apply(self, plan: Mapping[str, Any], options: ApplyOptions) -> Needs:
         saved = StoredPlan.read(plan)

@@ -68,6 +68,14 @@ class GeneralizationOptions(StreamOptions, BuilderOptions, ClassOptions):
     max_level: Annotated[dict[str, NonNegativeInt], ByColumn] = option(
         {}, "The greatest generalization of a column.", "a=2", rare=True
     )
+    blending: float = option(
+        0.0,
+        "With local: give up detail to hide who is in; 1 halves that leak.",
+        "B",
+        rare=True,
+        ge=0,
+        le=1e3,
+    )
     means: Names = option(
         (), "Publish a class's mean in place of these columns' intervals.", "a,b", rare=True
     )

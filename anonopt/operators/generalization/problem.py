@@ -63,6 +63,8 @@ class Problem:
     merging: Merging | None = None
     tight: tuple[str, ...] = ()
     any_borders: bool = False
+    #: What `local` pays for classes that stand out from the population.
+    blending: float = 0.0
 
     @property
     def weight(self) -> Floats:

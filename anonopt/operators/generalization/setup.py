@@ -31,6 +31,8 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
         raise InputError(f"The table has {frame.shape[1]} columns and 0 rows: nothing to publish.")
     if not options.qi:
         raise InputError("Name at least one quasi-identifier, with qi.")
+    if options.blending and options.recoding != "local":
+        raise InputError("blending is for the recoding local. With the others, raise k.")
     published = data.columns("qi", "sensitive", "target", "keep", "pseudonyms")
     requirement = _requirement(options, data)
     weight, carried = (merging.weight, merging.carried) if merging else (None, {})
@@ -65,6 +67,7 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
         key_file=options.key_file,
         warnings=(*warnings, *_key_warnings(options)),
         merging=merging,
+        blending=options.blending,
         any_borders=bool(options.any_borders),
     )
     problem = with_holders(problem, options.recoding).predicting(options.classifier)

@@ -50,6 +50,13 @@ class Anonymize(Generalize[AnonymizeOptions]):
             seed=options.seed,
         )
 
+    def is_always_attacked(self, options: AnonymizeOptions) -> bool:
+        return bool(options.project) or super().is_always_attacked(options)
+
+    def sends_rows_alone(self, options: AnonymizeOptions) -> bool:
+        """A joint table's labels are global, and show little of who is in it."""
+        return bool(options.project)
+
     def needs_to_apply(self, plan: Mapping[str, Any], options: ApplyOptions) -> Needs:
         if plan["operator"] != "joint":
             return super().needs_to_apply(plan, options)

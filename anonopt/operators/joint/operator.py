@@ -11,6 +11,7 @@ from anonopt.engine.compose import Composed
 from anonopt.engine.operator import Plan
 from anonopt.operators.generalization.global_recoding.operator import GlobalRecoding
 from anonopt.operators.joint.leak import AddedLeak, only_kept
+from anonopt.operators.joint.linkage import added_linkage
 from anonopt.operators.joint.screen import Codes
 from anonopt.operators.joint.vectors import Vectors
 from anonopt.operators.projection.design import NOISE_STEPS
@@ -21,7 +22,7 @@ from anonopt.tables.vectors import Flags, Rows
 
 # The share of a refinement's effort that goes to the projection.
 _NUDGED_SHARE = 0.35
-_RETREATS = 2
+_RETREATS, _UNLINKING_STEPS = 2, 3
 # The last attackers have more rows and more capacity, and find about this many times as much.
 _BEYOND_CONFIRMING = 1.25
 
@@ -102,6 +103,8 @@ class JointSearch(Composed):
         added = f"about {min(leaks.max(), 1):.2f} to {column!r}"
         if leaks.max() <= self._aim and not self.vectors.trial.utility_shortfall(batch):
             added = f"about {min(self._attack(table, vectors), 1):.2f} for trained attackers"
+        if (linkage := self._unlinked(table, vectors)[1]) > self._aim:
+            added += f", and {linkage:.2f} to the chance of linking a person to their own row"
         return (
             f"No projection was found that keeps a mean cosine of {floor:g} and adds a leak of at "
             f"most {self.max_leak:g}, with room for chance: the search aims at {self._aim:.2f}, "
@@ -132,8 +135,25 @@ class JointSearch(Composed):
                 if leak <= self._aim or (safer := self._retreat(table, vectors, leak)) is None:
                     break
                 vectors, leak = safer, self._attack(table, safer)
-            self._settled[key] = vectors, max(leak - self._aim, 0.0)
+            vectors, linkage = self._unlinked(table, vectors) if leak <= self._aim else (vectors, 0)
+            self._settled[key] = vectors, max(leak - self._aim, linkage - self._aim, 0.0)
         return self._settled[key]
+
+    def _unlinked(self, table: Genomes, vectors: Genomes) -> tuple[Genomes, float]:
+        """The projection with the noise that stops it from linking rows, if its floor allows."""
+        groups, kept = self.groups(table)
+        trial, designer = self.vectors.trial, self.vectors.designer
+        for _ in range(0, NOISE_STEPS, _UNLINKING_STEPS):
+            sent = trial.simulate(designer.mechanism(vectors), np.arange(len(kept)), 5).sent
+            if (linkage := added_linkage(self.problem, groups, kept, sent.vectors)) <= self._aim:
+                break
+            noisier = vectors
+            for _ in range(_UNLINKING_STEPS):
+                noisier = designer.noisier(noisier)
+            if trial.utility_shortfall(self.vectors.batch(noisier)):
+                break
+            vectors = noisier
+        return vectors, linkage
 
     def _retreat(self, table: Genomes, vectors: Genomes, leak: float) -> Genomes | None:
         """Add noise until the screen has fallen as far as `leak` must. None if the floor breaks."""

@@ -12,15 +12,20 @@ import pandas as pd
 
 from anonopt.attacks.attackers import REPORTING
 from anonopt.engine.operator import Plan
-from anonopt.errors import InputError
+from anonopt.errors import InputError, RequirementError
+from anonopt.hierarchy import Hierarchy
 from anonopt.operators.generalization.plan import StoredPlan
 from anonopt.operators.joint.leak import only_kept
+from anonopt.operators.joint.linkage import added_linkage
 from anonopt.operators.joint.operator import JointSearch
 from anonopt.operators.projection import claims, publishing
 from anonopt.operators.projection.accuracy import model_score
 from anonopt.operators.projection.apply import new_record_warnings, sanitize_new
+from anonopt.operators.projection.leak import share
 from anonopt.operators.projection.plan import ProjectionPlan
+from anonopt.operators.projection.records import Records
 from anonopt.operators.projection.sanitizing import Sanitized, read_vectors, sanitize
+from anonopt.operators.projection.screen import unexplained
 from anonopt.operators.projection.split import agent_codes
 from anonopt.privacy.claims import Written
 from anonopt.privacy.guarantee import Guarantee
@@ -30,7 +35,7 @@ from anonopt.release.release import Figure, Release
 from anonopt.search.space import Genomes
 from anonopt.tables import find_columns, sort_rows
 from anonopt.tables.dataset import Dataset
-from anonopt.tables.vectors import Flags, Rows
+from anonopt.tables.vectors import Flags, Floats, Rows
 
 # Every attacker runs twice here, with the vectors and without.
 _EFFORT = replace(REPORTING, rows=50_000, layers=(96,), epochs=10, trees=3, rounds=60)
@@ -53,15 +58,30 @@ def publish(joint: Joint, genome: Genomes) -> Release:
     batches = only_kept(own.trial.for_reporting(plan.mechanism, sanitized.sent), kept)
     findings = joint.leak.attack(batches, groups, kept, _EFFORT)
     plan = publishing.with_evidence(plan, findings, batches, records)
+    linkage = added_linkage(joint.problem, groups, kept, sanitized.sent.vectors)
+    if linkage > plan.max_leak:
+        raise RequirementError(
+            f"Nothing is released: the vectors lead {linkage:.0%} more people's quasi-identifiers "
+            f"to their own row than chance would, past the limit of {plan.max_leak:g}. Project no "
+            "column that the quasi-identifiers determine, lower --min-cosine, or raise k."
+        )
+    read_back = _read_back(records, sanitized.sent.vectors)
     measures = {
         **publishing.shape_measures(plan),
         **publishing.cosine_measures(batches[2].sent, records.floors),
         **findings.to_json(),
+        "added_linkage": linkage,
+        "read_back": read_back,
     }
     leak, column, _ = findings.worst
     figures = [
         publishing.cosine_figure(measures, "Mean cosine of the projected columns"),
         Figure(f"Leak that they add (the most, about {column})", f"{leak:.3f}"),
+        Figure("Rows that they link to their owner, beyond chance", f"{linkage:.1%}"),
+        *(
+            Figure(f"{name} reads back (linear R²)", f"{own:.2f}")
+            for name, own in read_back.items()
+        ),
     ]
     if records.classes:
         after, before = _scores(joint, sanitized, groups, kept)
@@ -76,6 +96,15 @@ def publish(joint: Joint, genome: Genomes) -> Release:
     )
     warnings = (*both.warnings, *publishing.weak_evidence(plan))
     return replace(both, figures=(*both.figures, *figures), warnings=warnings)
+
+
+def _read_back(records: Records, vectors: Floats) -> dict[str, float]:
+    """The share of each projected column's variance that a regression on the vectors finds."""
+    left, total = (
+        np.bincount(records.encoder.owners, own)
+        for own in (unexplained(vectors, records.features), records.features.var(axis=0, ddof=1))
+    )
+    return dict(zip(records.encoder.names, share(total - left, total).tolist(), strict=True))
 
 
 def apply_beside(generalized: Release, projection: Any, frame: pd.DataFrame) -> Release:
@@ -137,6 +166,14 @@ class LabelsAndVectors:
     generalized: Release
     sanitized: Sanitized
     applied: bool
+
+    @property
+    def qi(self) -> tuple[str, ...]:
+        return self.generalized.quasi_identifiers
+
+    @property
+    def hierarchies(self) -> dict[str, Hierarchy]:
+        return self.generalized.hierarchies
 
     def guarantee(self) -> Guarantee:
         return _guarantee(self.generalized.guarantee, self.sanitized.plan, self.applied)

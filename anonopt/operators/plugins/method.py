@@ -48,6 +48,9 @@ class PlugIn(Method[Own]):
             spends_epsilon=self.spends_epsilon,
         )
 
+    def is_always_attacked(self, options: Own) -> bool:
+        return True
+
     def solve(self, options: Own, data: Dataset, tuner: Tuner) -> Release:
         task = options if isinstance(options, TaskOptions) else None
         tuning = _public(data) if task and task.public is not None else data

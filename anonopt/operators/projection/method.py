@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from anonopt.attacks.images import KnownMechanism
-from anonopt.engine.method import Method
+from anonopt.engine.method import Dial, Method
 from anonopt.errors import InputError
 from anonopt.operators.projection.apply import apply_plan, known_mechanism, reread
 from anonopt.operators.projection.options import PREFIX_FAMILIES, ProjectOptions
@@ -97,6 +97,16 @@ class Project(Method[ProjectOptions]):
         frame = _with_plain_target(data.frame, data.schema, plan.get("target"))
         return apply_plan(reread(plan, data.schema), frame)
 
+    def sends_rows_alone(self, options: ProjectOptions) -> bool:
+        return True
+
+    def dials(self, options: ProjectOptions) -> list[Dial]:
+        """The search holds its own estimate of the AUC to a limit, which the dial lowers."""
+        advantage = (options.max_membership or 1.0) - 0.5
+        return [
+            lambda step: {"max_membership": round(0.5 + advantage / (1 + step), 3)} if step else {}
+        ]
+
     def mechanism(self, plan: Mapping[str, Any], people: pd.DataFrame) -> KnownMechanism:
         return known_mechanism(plan, people)
 
@@ -142,4 +152,5 @@ def _limits(options: ProjectOptions) -> Limits:
         budget=budget,
         weights=objective_weights(options.objective),
         classifier=options.classifier,
+        max_membership=options.max_membership,
     )

@@ -13,6 +13,7 @@ from anonopt.engine.operator import Operator
 from anonopt.operators.projection.accuracy import Labelled, model_score, quick_score
 from anonopt.operators.projection.design import NOISE_STEPS, Designer
 from anonopt.operators.projection.leak import Leak, check_target, target_leak
+from anonopt.operators.projection.membership import estimated_auc
 from anonopt.operators.projection.records import Records
 from anonopt.operators.projection.requirement import Limits
 from anonopt.operators.projection.trial import LEAST_RELEASED, Batch, Trial
@@ -116,6 +117,9 @@ class ProjectionSearch(Operator):
             wanted += f" with a leak of at most {need.max_leak:g}"
             reached += f" and a leak of {leak:.2f}, in {column!r}"
             relax += ", raise --max-leak"
+        if need.max_membership is not None:
+            wanted += f" and a membership AUC of at most {need.max_membership:g}"
+            relax += ", raise --max-membership"
         if need.budget is not None:
             relax += ", raise --epsilon"
         return (
@@ -124,8 +128,12 @@ class ProjectionSearch(Operator):
         )
 
     def _screen(self, genome: Genomes) -> Assessment:
-        batch, labels = self.trial.quick(self.designer.mechanism(genome)), self.labels(genome)
+        mechanism = self.designer.mechanism(genome)
+        batch, labels = self.trial.quick(mechanism), self.labels(genome)
         shortfall, leaks = self.trial.utility_shortfall(batch), np.zeros_like(self.leak.of_target)
+        if (limit := self.requirement.max_membership) is not None:
+            auc = estimated_auc(mechanism, self.trial.features, batch, len(self.table))
+            shortfall += max(auc - limit, 0.0)
         fitted = int(batch.sent.released[: self.trial.fit_count].sum())
         if min(fitted, len(batch.released) - fitted) < LEAST_RELEASED:
             return Assessment(0.0, batch.sent.cosine.mean(), leaks, 1.0, shortfall)

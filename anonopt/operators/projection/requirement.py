@@ -48,6 +48,7 @@ class Limits:
     budget: PrivacyBudget | None = None
     weights: Mapping[str, float] = field(default_factory=lambda: {"accuracy": 10, "cosine": 1})
     classifier: Any = "logistic"
+    max_membership: float | None = None
 
 
 def objective_weights(spelling: str | Mapping[str, float]) -> dict[str, float]:

@@ -105,6 +105,8 @@ def test_it_resumes_before_its_noise_and_never_after(run, people_file, monkeypat
 
     with monkeypatch.context() as patch:
         patch.setattr(Smudging, "violation", lambda self, genes: counted(self, genes, 20))
+        # A rehearsal's own search would be counted too.
+        patch.setattr("anonopt.runs.rehearsal.with_rehearsal", lambda stage, release: release)
         assert command("smudge", people_file, *OPTIONS, "--out", early) == 2
         assert command("resume", early) == 0
     assert len(calls) < 20 + 24

@@ -74,6 +74,7 @@ def _is_worth_a_try(partition: Partition, row: int) -> bool:
         return not state.frozen
     own = partition.classes[home]
     cost = state.label * own.price + state.crowding * own.rows + state.typical_mixing
+    cost += 3 * state.blending / own.rows
     return cost > state.typical * (2 * uniform(state) - 0.05)
 
 
@@ -110,6 +111,8 @@ def _is_hopeless(prices: Prices, partition: Partition) -> bool:
         if not own.passed:
             tighten(prices, partition, number)
         change += own.rows * own.price - own.old_rows * own.old_price
+        if own.rows == 0:
+            change -= state.blending / state.label
         if number != OUT and own.rows > state.k:
             dearest = max(dearest, own.price)
     hope = uniform(state)

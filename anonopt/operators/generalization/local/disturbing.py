@@ -83,7 +83,7 @@ def allowance(partition: Partition, number: int) -> float:
     state, own = partition.state[0], partition.classes[number]
     if state.mixing > 0 or state.crowding > 0:
         return math.inf
-    return 1.5 * own.rows * state.label * own.price + 4 * state.typical
+    return 1.5 * own.rows * state.label * own.price + 4 * state.typical + state.blending
 
 
 @helper

@@ -11,6 +11,7 @@ from anonopt.kernels.chance import scramble
 from anonopt.kernels.compiling import helper, inlined, small_helper
 from anonopt.kernels.references import wide
 from anonopt.operators.generalization.checks import Slots
+from anonopt.operators.generalization.local.blending import standing_out
 from anonopt.operators.generalization.local.boxes import (
     copy_box,
     draw_row,
@@ -47,7 +48,7 @@ STATE = np.dtype(
         *((name, "f8") for name in ("label", "crowding", "mixing", "suppression")),
         *(
             (name, "f8")
-            for name in ("heat", "typical", "typical_mixing", "risk_limit", "risk_room")
+            for name in ("heat", "typical", "typical_mixing", "blending", "risk_limit", "risk_room")
         ),
         ("frozen", "?"),
     ],
@@ -195,6 +196,8 @@ def price_change(prices: Prices, partition: Partition) -> float:
         own = partition.classes[number]
         own.cost = own.rows * state.label * own.price
         if number != OUT and own.rows > 0:
+            if state.blending > 0:
+                own.cost += state.blending * standing_out(prices, partition.boxes[number], own.rows)
             if own.price >= prices.widest * (1 - 1e-9) and prices.trees == prices.ranges:
                 own.cost += own.rows * state.label * own.price * BLANK_SURCHARGE
                 if state.crowding > 0:  # Discernibility charges it as a suppressed row in full.

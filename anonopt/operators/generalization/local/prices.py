@@ -44,6 +44,8 @@ class Prices(NamedTuple):
     label_cost:  [value] -> as in `label_costs`, for ordered columns and sets
     lanes:   the length of a box: the least codes, the greatest codes, then the sets' words
     widest:  the price of a row with the widest label in every column
+    population:  [value, component] -> for `blending`, the share below the value. Each column has
+             one more row for its total, and the last row of all has each component's rows
     """
 
     columns: Records
@@ -53,6 +55,7 @@ class Prices(NamedTuple):
     ranges: int
     lanes: int
     widest: float
+    population: Floats = np.empty((0, 0))
 
 
 class Rates(NamedTuple):

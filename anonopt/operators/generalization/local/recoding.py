@@ -13,13 +13,19 @@ from anonopt.kernels.waiting import warm_up_together
 from anonopt.operators.generalization import checks
 from anonopt.operators.generalization.base import Generalization
 from anonopt.operators.generalization.checks import Slots
+from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.local import blocks
+from anonopt.operators.generalization.local.blending import population, total_standing_out
 from anonopt.operators.generalization.local.building import line_up, split_roots, trim_roots
 from anonopt.operators.generalization.local.deduction import label_classes
 from anonopt.operators.generalization.local.gate import Gate, make_gate
 from anonopt.operators.generalization.local.partition import STATE
-from anonopt.operators.generalization.local.partition_score import PartitionScore, score_partition
+from anonopt.operators.generalization.local.partition_score import (
+    PartitionScore,
+    gather,
+    score_partition,
+)
 from anonopt.operators.generalization.local.prices import (
     ACCURACY_BY_LABELS,
     Rates,
@@ -40,6 +46,8 @@ HOT, COOLING = 0.12, 0.08
 TIE_BREAK = 0.1
 #: The work of one `evaluate` per cell, in the units of `blocks.EFFORT`.
 EVALUATION_WORK = 64
+#: Blending is worth this much of a row's price even where classes cost nothing as they are.
+LEAST_BLENDED_PRICE = 0.01
 
 
 class LocalRecoding(Generalization):
@@ -71,6 +79,20 @@ class LocalRecoding(Generalization):
         # Suppressing a row would move the shares with which every class is compared.
         self.frozen = compares_with_whole(self.rules)
         self.shares = _shares(self.rows, self.rules)
+        self.blending = 0.0
+        if problem.blending:
+            self._blend([problem.columns[place] for place in order])
+
+    def _blend(self, columns: list[Column]) -> None:
+        """The charge is scaled by what a class of k rows, or five, costs without it."""
+        plain = self._typical(self._build(self.starts()[0]))[0]
+        least = LEAST_BLENDED_PRICE * self.rates.label
+        self.blending = (
+            self.problem.blending * max(self.problem.requirement.k, 5) * max(plain, least)
+        )
+        self.objective_name += ", with blending"
+        if self.prices.trees == len(columns):
+            self.prices = self.prices._replace(population=population(columns, self.problem.seed))
 
     def warm_up(self) -> None:
         """Take one row through every kernel."""
@@ -161,6 +183,9 @@ class LocalRecoding(Generalization):
         crowding = (score.squares + (suppressed + score.blank) * rows) / rows**2
         # Blank rows are suppressed in all but name. They may pass the limit only as a last resort.
         excess = max(score.blank + suppressed - max(self.suppressible, suppressed), 0) / rows
+        if self.blending:
+            standing = total_standing_out(self.prices, self.rows.codes, *gather(score.classes))
+            excess += self.blending * standing / rows
         measures = np.array([price, crowding, mixing, accuracy, price]) + excess
         return np.array([*measures, suppressed, score.risk / max(rows - suppressed, 1)])
 
@@ -184,6 +209,13 @@ class LocalRecoding(Generalization):
             label * self._suppressed_price + crowding + mixing,
         )
 
+    def _typical(self, score: PartitionScore) -> tuple[float, float]:
+        """A published row's mean cost, and the part of it that is for mixing."""
+        rates, kept = self.rates, max(len(score.classes) - score.suppressed, 1)
+        cost = rates.label * score.price + rates.crowding * score.squares
+        mixing = rates.mixing * max(1 - score.explained, 0.0) / kept
+        return max(cost / kept + mixing, 1e-12), mixing
+
     def _states(
         self,
         score: PartitionScore,
@@ -193,13 +225,10 @@ class LocalRecoding(Generalization):
         rng: np.random.Generator,
     ) -> np.ndarray:
         """Each block's settings, with its share of the room for suppression and risk."""
-        rates, kept = self.rates, len(score.classes) - score.suppressed
-        states = np.zeros(len(dealt), STATE)
-        for name, rate in rates._asdict().items():
+        kept, states = len(score.classes) - score.suppressed, np.zeros(len(dealt), STATE)
+        for name, rate in self.rates._asdict().items():
             states[name] = rate
-        cost = rates.label * score.price + rates.crowding * score.squares
-        mixing = rates.mixing * max(1 - score.explained, 0.0) / kept
-        typical = max(cost / kept + mixing, 1e-12)
+        (typical, mixing), states["blending"] = self._typical(score), self.blending
         states["k"], states["typical"], states["typical_mixing"] = k, typical, mixing
         states["heat"] = typical * HOT * math.sqrt(k) * COOLING**progress
         states["seed"] = rng.integers(2**63, size=len(dealt))

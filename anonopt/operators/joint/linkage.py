@@ -1,0 +1,42 @@
+"""Whether the quasi-identifiers pick out a person's row within their class, by its vector.
+
+Squared error misses this: a projected birthday adds nothing to the birth date's R² beside its
+year, and yet finds the row.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from anonopt.attacks.battery import Battery
+from anonopt.operators.generalization.problem import Problem
+from anonopt.tables.distinct import number_rows
+from anonopt.tables.vectors import Flags, Floats, Rows
+
+_CLASS, _MOST_ROWS = "\0class", 10_000
+
+
+def added_linkage(
+    problem: Problem, groups: Mapping[str, Rows], kept: Flags, vectors: Floats
+) -> float:
+    """The share of people whose own row an attacker finds, less what chance would find."""
+    classes = number_rows(groups.values(), len(kept))
+    # Whole classes are taken, since a part of one would be easier to link.
+    order = np.random.default_rng(problem.seed).permutation(classes.max() + 1)[classes]
+    chosen = np.flatnonzero(kept & (order <= np.sort(order[kept])[:_MOST_ROWS][-1]))
+    names = pd.Series(classes[chosen]).map("class {}".format)
+    people = problem.frame[problem.qi].iloc[chosen].reset_index(drop=True).assign(**{_CLASS: names})
+    table = pd.DataFrame(vectors[chosen]).add_prefix("\0").assign(**{_CLASS: names})
+    attacks = Battery(
+        table.set_axis(table.index.to_numpy()),
+        people,
+        people,
+        list(people),
+        schema=problem.schema,
+        seed=problem.seed,
+    )
+    assert attacks.vector_linkage is not None
+    return max(attacks.vector_linkage.harm.value, 0.0)

@@ -1,0 +1,80 @@
+"""A claim that the gate checks by attacking the written table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from anonopt.hierarchy import Hierarchy
+from anonopt.privacy.claims import Written
+from anonopt.privacy.guarantee import Guarantee
+from anonopt.privacy.verifier import rejected
+from anonopt.tables.dataset import Dataset
+
+_HELD_OUT_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class AttackLimit:
+    """Attackers who know `qi` tell members from others with an AUC of at most `max_membership`.
+
+    The others are a fifth of the table. So the operator must use only `members(frame)`.
+
+    artificial:  the release's rows are made up, so its index does not say whose they are
+    """
+
+    qi: Sequence[str]
+    max_membership: float
+    hierarchies: Mapping[str, Hierarchy] = field(default_factory=dict)
+    artificial: bool = False
+
+    def members(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The rows that the operator may use, with their index."""
+        order = np.random.default_rng(0).permutation(len(frame))
+        return frame[order >= _HELD_OUT_SHARE * len(frame)]
+
+    def guarantee(self) -> Guarantee:
+        return Guarantee(
+            kind="empirical",
+            statement=(
+                f"Empirical protection. Attackers who knew a person's {', '.join(self.qi)} told "
+                "the table's members from a fifth that was held out with an AUC of at most "
+                f"{self.max_membership:g}, where chance is 0.5."
+            ),
+            parameters={"max_membership": self.max_membership},
+            covers=tuple(self.qi),
+            assumptions=("The operator did not look at the rows that were held out.",),
+            limits=("This is a measurement, not a proof: a better attacker may find more.",),
+        )
+
+    def check(self, written: Written, data: Dataset) -> None:
+        # Here, because they bring in scikit-learn.
+        from anonopt.attacks.battery import Battery
+        from anonopt.attacks.rates import most_true_positives
+        from anonopt.hierarchy.covers import definitions
+
+        members, table = self.members(data.frame), written.table
+        if not self.artificial:
+            if not written.aligned.index.isin(members.index).all():
+                raise rejected("it holds rows that were held out for the attack")
+            if len(table) != len(written.aligned) or len(
+                table.merge(written.aligned.drop_duplicates())
+            ) != len(table):
+                raise rejected("the file does not hold the release's rows")
+            # In the members' order, attackers can learn a projection.
+            table = written.aligned.set_axis(members.index.get_indexer(written.aligned.index))
+        others, words = data.frame.drop(members.index), definitions(self.hierarchies)
+        attacks = Battery(table, members, others, self.qi, hierarchies=words, schema=data.schema)
+        for doubt in attacks.warnings():
+            raise rejected(f"the attack on it would prove little. {doubt.rstrip('.')}")
+        auc, exposed = attacks.membership.auc, attacks.membership.true_positives
+        if auc.high > self.max_membership:
+            raise rejected(
+                f"attackers tell its members with an AUC of {auc.value:.3f}, or up to "
+                f"{auc.high:.3f}, and the limit is {self.max_membership:g}"
+            )
+        if exposed.low > most_true_positives(self.max_membership):
+            raise rejected(f"attackers find {exposed.value:.1%} of its members at 1% false alarms")

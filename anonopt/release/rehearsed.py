@@ -1,0 +1,66 @@
+"""What rehearsed attacks add to a release."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from anonopt.release import gate
+from anonopt.release.release import Figure, Release
+
+if TYPE_CHECKING:
+    from anonopt.attacks.findings import Attacks
+
+#: An area that is surely above this draws a warning.
+_TELLING_AUC = 0.65
+_REMEDY = "To limit that, give --max-membership or, under differential privacy, a lower epsilon."
+_LEFT_TO_RESULT_JSON = ("Descriptions that single", "People whom exactly")
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """Only `limits` is published; the rest is for the data's owner."""
+
+    measures: dict[str, Any]
+    figures: dict[str, str]
+    warnings: tuple[str, ...]
+    alarms: tuple[str, ...] = ()
+    limits: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, found: Attacks) -> Rehearsal:
+        figures = {"Attacks, rehearsed on": f"{found.members:,} members, {found.others:,} others"}
+        for name, figure in found.lines().items():
+            if not name.startswith(_LEFT_TO_RESULT_JSON):
+                figures[name] = figure
+        alarms = []
+        if found.membership.auc.low > _TELLING_AUC:
+            alarms.append(
+                "A rehearsed attack tells who is in the table, with an AUC of "
+                f"{found.membership_auc:.2f}, where chance is 0.5."
+            )
+        if found.records_deduced:
+            alarms.append(
+                f"{found.records_deduced:,} exact records can be deduced from the labels."
+            )
+        advice = [f"{' '.join(alarms)} {_REMEDY}"] if alarms else []
+        return cls(found.to_json(), figures, (*found.warnings, *advice), tuple(alarms))
+
+    @classmethod
+    def attempted(cls, rehearse: Callable[[], Attacks]) -> Rehearsal:
+        """A rehearsal decides nothing, so one that fails does not stop the release."""
+        try:
+            return cls.of(rehearse())
+        except Exception as error:  # A plug-in may fail in any way on half of its table.
+            failure = f"The attacks could not be rehearsed, so what leaks is not known. {error}"
+            return cls({}, {}, (failure,))
+
+    def added_to(self, release: Release) -> Release:
+        return replace(
+            gate.limited(release, self.limits),
+            measures={**release.measures, **({"attacks": self.measures} if self.measures else {})},
+            figures=(*release.figures, *(Figure(*own) for own in self.figures.items())),
+            alarms=(*release.alarms, *self.alarms),
+            warnings=(*release.warnings, *self.warnings),
+        )

@@ -1,0 +1,280 @@
+"""Hold a run to `max_membership`: turn a method's dials until a rehearsal passes the attack.
+
+A dial's step runs from 0, the job as it was given, upwards. Every dial is scaled so that the
+attacker's advantage falls about as 1 / (1 + step), and the cheap estimate of where to turn it is
+that curve, fitted to the rehearsals so far. These all attack with one third of the people. The
+step that they suggest is then confirmed with the other thirds, who have guided nothing.
+"""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from anonopt.attacks.battery import Battery
+from anonopt.attacks.rates import FALSE_POSITIVES, Rate, most_true_positives
+from anonopt.engine.method import Dial
+from anonopt.errors import InputError, RequirementError
+from anonopt.release.rehearsed import Rehearsal
+from anonopt.release.release import Release
+from anonopt.runs.rehearsal import Stage
+from anonopt.tables.dataset import Dataset
+from anonopt.tables.vectors import Flags
+
+_FOLDS, _GUIDES, _CONFIRMATIONS = 3, 4, 6
+#: A guide whose excess is this near 1 is the last. A step that fails is raised by at least as much.
+_NEAR = 0.15
+#: Shares of the budget. A longer search may leak more, so a confirming one has half of the effort
+#: per row that the real one has.
+_GUIDING, _REAL = 0.04, 0.4
+_CONFIRMING = _REAL / 2 * (1 - 1 / _FOLDS)
+#: One fold confirms if it has this many others; else two do.
+_ENOUGH_OTHERS = 12_000
+#: A rehearsal passes if it is a standard error under the limit, and its 95% interval goes no more
+#: than this above. The dial aims lower by the second figure, in standard errors.
+_TOLERANCE, _ROOM = 0.003, 0.6
+_LEAST_SAMPLE, _GREATEST_STEP = 0.25, 200.0
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Changed options, and the share of the people who are drawn."""
+
+    changed: dict[str, Any] = field(default_factory=dict)
+    share: float = 1.0
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A setting's release, and the attacks on it with each of these folds as the others."""
+
+    setting: Setting
+    release: Release
+    folds: Sequence[int]
+    attacks: Sequence[Battery]
+
+    @property
+    def auc(self) -> Rate:
+        return Rate.pooled([own.membership.auc for own in self.attacks])
+
+    @property
+    def true_positives(self) -> Rate:
+        return Rate.pooled([own.membership.true_positives for own in self.attacks])
+
+    def loss(self, share: float) -> float:
+        """With only this share drawn. A row that is left out has lost everything."""
+        return 1 - share * (1 - self.release.measures.get("loss", 0.0))
+
+
+class MembershipLimit:
+    def __init__(self, stage: Stage, *, may_sample: bool = True) -> None:
+        if stage.data.under_epsilon:
+            raise InputError(
+                "max_membership cannot be used with epsilon: settings that are chosen by attacking "
+                "the private rows would spend privacy. Lower epsilon; --attack shows its effect."
+            )
+        self._stage, self._limit = stage, stage.options.max_membership
+        self._sends_rows_alone = stage.method.sends_rows_alone(stage.options)
+        # in-order.csv has a line for each row of the table, and a sample has not.
+        self._may_sample = may_sample and not stage.options.keep_order
+        # Whoever knew the seed could tell who was drawn, so the lots come from the system.
+        self._lots = stage.lots(np.random.default_rng(secrets.randbits(128)))
+        self._solved: dict[str, tuple[Release, dict[str, Any]]] = {}
+        self._trials: list[Trial] = []
+        members, others = (max(own.sum(), 1) for own in stage.split(0, _FOLDS))
+        self._confirming = (1,) if others >= _ENOUGH_OTHERS else (1, 2)
+        error = np.sqrt((1 / members + 1 / others) / 12 / len(self._confirming))
+        self._bar = self._limit - max(error, 1.96 * error - _TOLERANCE)
+        self._aim = self._bar - _ROOM * error
+        if self._aim < 0.5 + error / 2:
+            least = np.ceil(100 * (0.5 + error / 2 + self._limit - self._aim)) / 100
+            raise RequirementError(
+                f"{stage.data.rows:,} rows are too few to show that an AUC is at most "
+                f"{self._limit:g}: chance alone moves it by {2 * error:.2f}. "
+                f"Raise --max-membership to {least:g} or more."
+            )
+
+    def release(self) -> tuple[Release, Dataset]:
+        """The release, and the rows from which it was made."""
+        stage, trial = self._stage, self.confirmed()
+        drawn, release = self._lots < trial.setting.share, trial.release
+        if self._sends_rows_alone:
+            stage.tuner.record.update(self._solved[repr(trial.setting)][1])
+        else:
+            options = stage.budgeted(_REAL, trial.setting.changed)
+            # A resumed run may come to other settings, which a saved search would not fit.
+            saved = stage.tuner.saved if trial.setting == Setting() else None
+            tuner = replace(stage.tuner, options=options, saved=saved)
+            release = stage.method.solve(options, stage.part(drawn), tuner)
+        stage, rehearsal = replace(stage, data=stage.part(drawn)), self.rehearsal(trial, release)
+        if not drawn.all() and "loss" in release.measures:
+            loss = 1 - drawn.mean() * (1 - release.measures["loss"])
+            release = replace(release, measures={**release.measures, "loss": loss})
+            rehearsal.figures["Loss, with the rows that were not drawn"] = f"{loss:.4f}"
+        return rehearsal.added_to(release), stage.data
+
+    def confirmed(self) -> Trial:
+        """The least lossy setting whose rehearsal passed."""
+        passed: list[Trial] = []
+        refusals: list[RequirementError] = []
+        for dial in [*self._stage.method.dials(self._stage.options), None]:
+            if dial is None and not self._is_worth_sampling(passed):
+                break
+            try:
+                passed += self._turn(dial)
+            except RequirementError as refusal:
+                refusals.append(refusal)
+            if passed and passed[0].setting == Setting():
+                break
+        if passed:
+            return min(passed, key=lambda trial: trial.loss(trial.setting.share))
+        if not self._trials or self._stage.tuner.stop.is_set():
+            raise refusals[0]
+        best = min(self._trials, key=lambda trial: (self._passes(trial), self._excess(trial)))
+        raise RequirementError(
+            f"No release was found whose membership AUC is at most {self._limit:g}, with room for "
+            f"chance, and that exposes at most {most_true_positives(self._limit):.1%} of members "
+            f"at 1% false alarms. The closest has {best.auc.value:.3f} and "
+            f"{best.true_positives.value:.1%}. Raise --max-membership, or relax another limit."
+        )
+
+    def rehearsal(self, trial: Trial, release: Release | None = None) -> Rehearsal:
+        """All the attacks on the trial that passed, and the words for what they show."""
+        found, auc, (changed, share) = (
+            trial.attacks[0].run(),
+            trial.auc,
+            vars(trial.setting).values(),
+        )
+        pooled = replace(found.membership, auc=auc, true_positives=trial.true_positives)
+        found = replace(found, membership=pooled)
+        if release is not None:
+            drawn = self._stage.part(self._lots < share)
+            found = replace(self._stage, data=drawn).deduced(release, found)
+        rehearsal = Rehearsal.of(found)
+        words = [f"{name} = {value or 'default'}" for name, value in changed.items()]
+        chosen = ", ".join([*words, f"a sample of {share:.0%}"] if share < 1 else words)
+        rehearsal.figures[f"Chosen for an AUC of at most {self._limit:g}"] = chosen or "no change"
+        rehearsal.measures.update(limit=self._limit, chosen=changed, sampled_share=share)
+        measured = (
+            "Membership was measured, not proven. These settings were rehearsed on "
+            f"{found.members:,} of the rows. The best attacker tried, who knew a person's "
+            f"{', '.join(found.known)}, told them from the rest with an AUC of {auc.value:.3f} "
+            f"(95%: {auc.low:.3f} to {auc.high:.3f}; the limit is {self._limit:g}, and chance is "
+            "0.5). That is an average: unusual people are easier to tell, and an attacker who "
+            "knows more, or holds a register of everybody, may do better."
+        )
+        sampled = (
+            f"Only a secret random {share:.0%} of the people were drawn, so multiply counts by "
+            f"{1 / share:.2f}. The membership AUC is about being in the whole table, and relies on "
+            "that secret; those who were drawn are more exposed than it says."
+        )
+        notes = (sampled,) if share < 1 else ()
+        return replace(rehearsal, limits=(measured, *notes), warnings=rehearsal.warnings + notes)
+
+    def _turn(self, dial: Dial | None) -> list[Trial]:
+        """The trial at which this dial passes, if any. None is the dial that draws a sample."""
+        excesses: dict[float, float] = {}
+        # If there has been no trial, the job has no plan as it stands.
+        step = 1.0 if dial is None and not self._trials else 0.0
+        confirmations = 0
+        while confirmations < _CONFIRMATIONS:
+            setting = self._setting(dial, step)
+            is_stuck = step > 0 and dial is not None and setting == Setting(dial(0.0))
+            if is_stuck or setting.share < _LEAST_SAMPLE or step > _GREATEST_STEP:
+                break
+            # Guides go on until one has come near the aim, from which the estimate is good.
+            is_guided = confirmations > 0 or len(excesses) >= _GUIDES
+            is_guided |= any(abs(np.log(excess)) < _NEAR for excess in excesses.values())
+            if not is_guided:
+                trial = self._trial(setting, (0,), _GUIDING)
+            # A step that passes is kept if there is none below it, or if each costs a whole run.
+            if is_guided or (self._passes(trial) and (step == 0 or self._sends_rows_alone)):
+                trial = self._trial(setting, self._confirming, _CONFIRMING)
+                if self._passes(trial):
+                    return [trial]
+                confirmations += 1
+            excesses[step] = self._excess(trial)
+            least = step * (1 + _NEAR * 2 ** (confirmations - 1)) if confirmations else 0.0
+            step = max(_next_step(excesses), least)
+            # k is a whole number, so a small turn may change nothing.
+            while confirmations and step < _GREATEST_STEP and self._setting(dial, step) == setting:
+                step *= 1 + _NEAR
+        return []
+
+    def _setting(self, dial: Dial | None, step: float) -> Setting:
+        if dial is not None:
+            return Setting(dial(step))
+        if step == 0:
+            return Setting()
+        share = np.floor(100 / (1 + step)).item() / 100
+        # A search that estimates the leak itself may allow what the sample will thin out.
+        looser = {"max_membership": round(min(0.5 + (self._limit - 0.5) * (1 + step), 1.0), 3)}
+        return Setting(looser if self._sends_rows_alone else {}, share)
+
+    def _trial(self, setting: Setting, folds: Sequence[int], effort: float) -> Trial:
+        stage, attacks = self._stage, []
+        for known in self._trials:
+            if known.setting == setting and known.folds == folds:
+                return known
+        for fold in folds:
+            members, others = stage.split(fold, _FOLDS)
+            drawn = self._lots < setting.share
+            if self._sends_rows_alone:
+                release = self._whole(setting, drawn)
+            else:
+                drawn &= members
+                release = stage.solve(drawn, effort, setting.changed)
+            if release.table is None:
+                raise InputError("max_membership is for tables, and this method releases none.")
+            attacks.append(stage.attack(release, drawn, members, others))
+        self._trials.append(Trial(setting, release, folds, attacks))
+        return self._trials[-1]
+
+    def _whole(self, setting: Setting, drawn: Flags) -> Release:
+        """Where rows are sent one by one, the real release is attacked, less the others' rows."""
+        if repr(setting) not in self._solved:
+            options = self._stage.budgeted(1.0, setting.changed)
+            tuner = replace(self._stage.tuner, options=options, saved=None, record={})
+            release = self._stage.method.solve(options, self._stage.part(drawn), tuner)
+            self._solved[repr(setting)] = release, tuner.record
+        return self._solved[repr(setting)][0]
+
+    def _passes(self, trial: Trial) -> bool:
+        is_even = trial.true_positives.low <= most_true_positives(self._limit)
+        return trial.auc.value <= self._bar and is_even
+
+    def _excess(self, trial: Trial) -> float:
+        """The attacker's advantage over that at which the dial aims."""
+        exposed = (trial.true_positives.low - FALSE_POSITIVES) / (
+            0.9 * (most_true_positives(self._limit) - FALSE_POSITIVES)
+        )
+        return max((trial.auc.value - 0.5) / (self._aim - 0.5), exposed, 0.05)
+
+    def _is_worth_sampling(self, passed: Sequence[Trial]) -> bool:
+        if not self._may_sample or self._stage.tuner.stop.is_set():
+            return False
+        if not passed:
+            return True
+        plain = self._trials[0]
+        loss = plain.loss(min(1 / self._excess(plain), 1.0))
+        return loss < min(trial.loss(1.0) for trial in passed) - 0.01
+
+
+def _next_step(excesses: dict[float, float]) -> float:
+    """Where the excess should be 1. Its inverse is about linear in the step."""
+    steps, inverses = np.array([*excesses]), 1 / np.array([*excesses.values()])
+    slope = inverses[0] / (1 + steps[0])
+    if len(steps) > 1:
+        fitted = (
+            (inverses[1:] - inverses[0])
+            @ (steps[1:] - steps[0])
+            / ((steps[1:] - steps[0]) ** 2).sum()
+        )
+        slope = float(np.clip(fitted, slope / 5, slope * 5))
+    # The line is laid through the trials that came nearest, since the curve bends.
+    weights = 1 / (np.log(inverses) ** 2 + 0.02)
+    return max(float(np.average(steps + (1 - inverses) / slope, weights=weights)), 0.05)

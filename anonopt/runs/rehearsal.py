@@ -1,0 +1,147 @@
+"""A run has no outsiders of its own, so it releases some people and attacks with the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anonopt.attacks.battery import Battery
+from anonopt.attacks.findings import Attacks
+from anonopt.engine.method import Method
+from anonopt.engine.tuner import Tuner
+from anonopt.errors import InputError, RequirementError
+from anonopt.hierarchy.covers import definitions
+from anonopt.options.groups import SearchOptions
+from anonopt.release.rehearsed import Rehearsal
+from anonopt.release.release import Release
+from anonopt.tables.dataset import Dataset
+from anonopt.tables.values import people_of
+from anonopt.tables.vectors import Flags, Floats
+
+#: A larger table is rehearsed on this many of its rows.
+MOST_ROWS = 150_000
+#: With fewer evaluations a search may never come to refine its plan, and so seem to leak less.
+_FEWEST = 100
+
+
+def battery(
+    method: Method[Any], options: Any, release: Release, members: Dataset, others: pd.DataFrame
+) -> Battery:
+    """The attacks on any method's release of `members`, by someone who knows what it protects."""
+    assert release.table is not None
+    table, frame = release.table, members.frame
+    mechanism = method.mechanism(release.plan, pd.concat([frame, others], ignore_index=True))
+    secret = members.columns("sensitive", "person", "agent", "pseudonyms")
+    known = (
+        release.quasi_identifiers
+        or members.columns("qi")
+        or (mechanism.columns if mechanism else ())
+        or [name for name in frame if name in table and name not in secret]
+        or members.columns(*members.roles)
+        or list(frame)
+    )
+    return Battery(
+        table.reset_index(drop=True) if release.artificial else table,
+        frame,
+        others,
+        known,
+        sensitive=[name for name in members.columns("sensitive", "target") if name not in known],
+        hierarchies=definitions(release.hierarchies),
+        mechanism=mechanism,
+        schema=members.schema,
+        seed=getattr(options, "seed", 0),
+    )
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A job, and what it takes to try it on a part of its table."""
+
+    method: Method[Any]
+    options: Any
+    data: Dataset
+    tuner: Tuner
+
+    def lots(self, rng: np.random.Generator) -> Floats:
+        """For each row, its person's place from 0 to 1 in a random order."""
+        people = np.arange(self.data.rows)
+        for name in self.data.columns("person", "agent", "household")[:1]:
+            codes, ids = pd.factorize(people_of(self.data.frame[name]))
+            people = pd.factorize(np.where(ids[codes] == "", people + len(ids), codes))[0]
+        count = people.max(initial=0) + 1
+        return (rng.permutation(count) / count)[people]
+
+    @cached_property
+    def _lots(self) -> Floats:
+        seed = getattr(self.options, "seed", 0)
+        return self.lots(np.random.default_rng(seed)) * max(self.data.rows / MOST_ROWS, 1)
+
+    def split(self, fold: int, folds: int) -> tuple[Flags, Flags]:
+        """The members' rows and the others'."""
+        is_used, is_other = self._lots < 1, (self._lots * folds).astype(int) == fold
+        return is_used & ~is_other, is_other
+
+    def part(self, rows: Flags) -> Dataset:
+        return replace(self.data, frame=self.data.frame[rows].reset_index(drop=True))
+
+    def solve(
+        self, rows: Flags, effort: float, changed: Mapping[str, Any] | None = None
+    ) -> Release:
+        """A release of these rows that nobody will see, for this share of the run's time."""
+        options = self.budgeted(effort, changed or {}, rows.mean())
+        search = options if isinstance(options, SearchOptions) else SearchOptions()
+        tuner = Tuner(search, display=self.tuner.display, stop=self.tuner.stop)
+        release = (
+            None if tuner.stop.is_set() else self.method.solve(options, self.part(rows), tuner)
+        )
+        if release is None or tuner.stop.is_set():
+            raise RequirementError("The run was stopped before its rehearsal had ended.")
+        return release
+
+    def budgeted(self, effort: float, changed: Mapping[str, Any], rows: float = 1.0) -> Any:
+        """The options with a share of the budget. An evaluation costs less on a share of `rows`."""
+        budget: dict[str, Any] = {}
+        if time := getattr(self.options, "time", None):
+            budget["time"] = time * effort
+        if evaluations := getattr(self.options, "evaluations", None):
+            budget["evaluations"] = min(max(int(evaluations * effort / rows), _FEWEST), evaluations)
+        return self.options.model_copy(update={**budget, **changed})
+
+    def attack(self, release: Release, made_from: Flags, members: Flags, others: Flags) -> Battery:
+        """On the members' rows alone of a release that was made from the rows `made_from`."""
+        table = release.table
+        assert table is not None
+        if not release.artificial:
+            owners = np.flatnonzero(made_from)[table.index]
+            places = (np.cumsum(members) - 1)[owners]
+            table = table.set_axis(places)[members[owners]]
+        release, outsiders = replace(release, table=table), self.data.frame[others]
+        return battery(self.method, self.options, release, self.part(members), outsiders)
+
+    def rehearsed(self, release: Release | None) -> Attacks:
+        """The attacks on a release like this one, of half of the people."""
+        if self.data.merging:
+            raise InputError("The table was streamed; --attack brings it into memory.")
+        if release is not None and self.method.sends_rows_alone(self.options):
+            # Leaving rows out costs no search here, so the rehearsal can be nearer full size.
+            everyone = np.ones(self.data.rows, dtype=bool)
+            return self.attack(release, everyone, *self.split(0, 4)).run()
+        members, others = self.split(0, 2)
+        return self.attack(self.solve(members, 0.5), members, members, others).run()
+
+    def deduced(self, release: Release, found: Attacks) -> Attacks:
+        """Deduction needs no outsiders, so it is counted on the release itself."""
+        if found.deduction is None or not found.deduction.count:
+            return found
+        own = battery(self.method, self.options, release, self.data, self.data.frame)
+        return replace(found, deduction=replace(found.deduction, count=own.sure_records))
+
+
+def with_rehearsal(stage: Stage, release: Release) -> Release:
+    found = Rehearsal.attempted(lambda: stage.deduced(release, stage.rehearsed(release)))
+    return found.added_to(release)

@@ -1,0 +1,36 @@
+"""A projected birthday adds nothing to a birth date's R², and yet finds its row."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import anonopt
+
+pytestmark = pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
+
+
+def joint(has_birthday):
+    rng = np.random.default_rng(0)
+    born = pd.DatetimeIndex(np.datetime64("1950-01-01") + rng.integers(18_000, size=1200))
+    other = born if has_birthday else born[rng.permutation(len(born))]
+    table = pd.DataFrame(
+        {"born": born.strftime("%Y-%m-%d"), "day": other.day, "weekday": other.day_of_week}
+    )
+    years = [[day, day[:4], "*"] for day in table["born"].unique()]
+    options = {"hierarchies": {"born": years}, "recoding": "levels", "max_level": {"born": 1}}
+    return anonopt.anonymize(
+        table, "born", project="day,weekday", min_cosine=0.9, evaluations=40, jobs=1, **options
+    )
+
+
+def test_vectors_that_link_a_birth_date_to_its_row_are_not_released():
+    with pytest.raises(anonopt.RequirementError, match="their own row"):
+        joint(has_birthday=True)
+
+
+def test_vectors_that_do_not_are_released_with_what_reads_back():
+    measures = joint(has_birthday=False).measures
+    assert measures["projection"]["added_linkage"] < 0.03
+    assert min(measures["projection"]["read_back"].values()) > 0.7
+    assert measures["attacks"]["kind"] == "joint"
+    assert measures["attacks"]["vector_linkage"]["harm"] < 0.05

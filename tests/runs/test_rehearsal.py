@@ -1,0 +1,177 @@
+"""Attacks that a run rehearses on itself, and the limit on membership that it can be held to."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import anonopt
+from anonopt import extend
+from anonopt.commands.registry import make_job
+from anonopt.engine.tuner import Tuner
+from anonopt.runs.rehearsal import Stage
+from tests.attacks.people import QI, coarse, people, tight
+from tests.toys import command
+
+pytestmark = pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
+MEMBERS, OTHERS = people(3000, 0), people(3000, 1)
+LOCAL = {"recoding": "local", "evaluations": 40, "jobs": 1}
+
+
+def full_size(release, qi=QI):
+    return anonopt.attack(release, members=MEMBERS, others=OTHERS, qi=qi)
+
+
+def own_operator(publish, claims=lambda frame: ()):
+    class Own(extend.Operator):
+        space = extend.Space([extend.Bit("unused")])
+
+        def __init__(self, frame):
+            self.frame = frame
+
+        def evaluate(self, genomes):
+            return extend.Scores(np.zeros(len(genomes)), np.zeros(len(genomes)))
+
+        def release(self, plan):
+            return extend.Release(table=publish(self.frame)[QI], claims=claims(self.frame))
+
+    return Own
+
+
+def test_tight_labels_are_attacked_unasked_and_the_rehearsal_predicts_the_full_attack(tmp_path):
+    result = anonopt.anonymize(MEMBERS, QI, labels="free", out=tmp_path / "run", **LOCAL)
+    stored = json.loads((tmp_path / "run/result.json").read_text())["measures"]["attacks"]
+    found = full_size(result)
+    assert stored.keys() == found.to_json().keys()
+    assert stored["membership_auc"] == pytest.approx(found.membership_auc, abs=0.04)
+    assert stored["records_deduced"] == found.records_deduced > 0
+    assert "Membership AUC" in repr(result)
+    assert repr(result).startswith("At risk")
+
+
+def test_other_labels_are_attacked_only_if_asked_and_that_changes_nothing():
+    plain, attacked = (
+        anonopt.anonymize(MEMBERS[:600], QI, evaluations=30, attack=own) for own in (False, True)
+    )
+    assert "attacks" not in plain.measures
+    assert attacked.measures["attacks"]["membership_auc"] < 0.62
+    assert attacked.table.equals(plain.table)
+    assert attacked.guarantee == plain.guarantee
+
+
+def test_a_persons_rows_are_on_one_side_of_a_rehearsal():
+    visits = MEMBERS[:200].assign(id=[f"p{row % 50}" for row in range(200)])
+    job = make_job("anonymize", {"qi": QI, "person": "id"})
+    members, others = Stage(job.method, job.options, job.load(visits), Tuner()).split(0, 2)
+    assert (members.sum(), others.sum()) == (100, 100)
+    assert not set(visits["id"][members]) & set(visits["id"][others])
+
+
+def test_a_rehearsal_that_fails_is_owned_up_to_and_stops_nothing():
+    result = extend.tune(own_operator(lambda frame: coarse(frame.loc[range(500)])), MEMBERS[:500])
+    assert len(result.table) == 500
+    assert "attacks" not in result.measures
+    assert "could not be rehearsed" in result.warnings[-1]
+
+
+def test_under_epsilon_a_rehearsal_is_for_the_owner_alone(tmp_path):
+    options = {"keep": ["sex", "job"], "epsilon": 1, "delta": 1e-6, "evaluations": 2}
+    result = anonopt.synthesize(MEMBERS, attack=True, out=tmp_path / "run", **options)
+    assert result.measures["attacks"]["membership_auc"] < 0.56
+    for published in (tmp_path / "run/release").iterdir():
+        assert "AUC" not in published.read_text()
+    with pytest.raises(anonopt.InputError, match="cannot be used with epsilon"):
+        anonopt.synthesize(MEMBERS, max_membership=0.6, **options)
+
+
+def test_blending_hides_members_for_less_loss_than_a_greater_k():
+    plain, blended, greater = (
+        anonopt.anonymize(MEMBERS, QI, **LOCAL | own)
+        for own in ({"k": 3}, {"k": 3, "blending": 1.5}, {"k": 8})
+    )
+    assert full_size(blended).membership_auc < full_size(plain).membership_auc - 0.04
+    assert blended.measures["loss"] < greater.measures["loss"]
+
+
+def test_a_limit_holds_against_people_whom_the_run_never_saw():
+    result = anonopt.anonymize(MEMBERS, QI, k=2, max_membership=0.6, **LOCAL)
+    assert result.measures["attacks"]["chosen"]["blending"] > 0
+    assert 0.53 < full_size(result).membership_auc <= 0.6
+    assert result.guarantee.verified
+    assert "AUC" not in result.guarantee.statement
+    assert result.guarantee.limits[0].startswith("Membership was measured, not proven.")
+
+
+def test_tight_labels_may_give_way_to_a_greater_k_or_to_safe_ones():
+    job = make_job("anonymize", {"qi": QI, "labels": "free", "recoding": "local"})
+    raised, loosened = job.method.dials(job.options)
+    assert (raised(0), raised(1)) == ({}, {"k": 10})
+    assert loosened(1) == {"labels": None, "blending": 1}
+
+
+def test_a_limit_that_is_met_already_changes_nothing():
+    result = anonopt.anonymize(MEMBERS, QI, k=20, evaluations=30, max_membership=0.7)
+    assert result.measures["attacks"]["chosen"] == {}
+    assert result.guarantee.parameters["k"] == 20
+
+
+def test_a_table_too_small_to_show_the_limit_is_refused():
+    with pytest.raises(anonopt.RequirementError, match="too few"):
+        anonopt.anonymize(MEMBERS[:100], QI, max_membership=0.55)
+
+
+def test_a_sample_is_drawn_in_secret_and_the_recipient_is_told():
+    operator = own_operator(lambda frame: tight(frame, k=10))
+    first, second = (extend.tune(operator, MEMBERS, max_membership=0.65, seed=1) for _ in "ab")
+    share = first.measures["attacks"]["sampled_share"]
+    assert len(first.table) == pytest.approx(share * len(MEMBERS), abs=1) and share < 0.9
+    assert not first.table.equals(second.table)
+    assert any("secret random" in limit for limit in first.guarantee.limits)
+
+
+def test_a_sample_of_bare_records_does_not_pass_though_its_area_would():
+    table = MEMBERS.assign(age=np.arange(len(MEMBERS)).astype(str))
+    # A third of them, published as they are, gives an area of 0.67.
+    with pytest.raises(anonopt.RequirementError, match="at 1% false alarms"):
+        extend.tune(own_operator(lambda frame: frame), table, max_membership=0.72)
+
+
+def test_a_front_begins_at_the_k_that_meets_the_limit(tmp_path):
+    MEMBERS.to_csv(table := tmp_path / "table.csv", index=False)
+    options = {"k": "1..60", "evaluations": 200, "max_membership": 0.6, "jobs": 1}
+    front = anonopt.front(table, QI, out=tmp_path / "front", **options)
+    assert front.points["k"].min() > 1
+    assert command("pick", tmp_path / "front", "-k", 1, "--out", tmp_path / "point") == 0
+    assert full_size(tmp_path / "point").membership_auc < 0.61
+    assert "measured, not proven" in (tmp_path / "point/release/datasheet.md").read_text()
+
+
+def test_a_projection_is_held_to_the_limit():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(3000, 7)).round(3), columns=[*"abcdefg"])
+    table["y"] = table["b"] + table["c"] > 0
+    members, options = table[:1500], {"keep_rest": True, "evaluations": 60, "jobs": 1}
+    result = anonopt.project(members, private="a", target="y", max_membership=0.6, **options)
+    found = anonopt.attack(result, members=members, others=table[1500:], qi=[*"abcdefg"])
+    assert found.kind == "projected"
+    assert found.membership_auc < 0.61
+    assert result.measures["attacks"]["membership_auc"] == pytest.approx(
+        found.membership_auc, abs=0.04
+    )
+
+
+def test_the_gate_checks_an_attack_limit():
+    claim = extend.AttackLimit(QI, 0.6)
+
+    def released(publish, claim=claim):
+        return extend.tune(own_operator(publish, lambda frame: [claim]), MEMBERS[:1500])
+
+    assert released(lambda frame: coarse(claim.members(frame))).guarantee.verified
+    with pytest.raises(anonopt.VerificationError, match="tell its members"):
+        released(lambda frame: tight(claim.members(frame)))
+    with pytest.raises(anonopt.VerificationError, match="held out"):
+        released(coarse)
+    with pytest.raises(anonopt.VerificationError, match="tell its members"):
+        released(claim.members, replace(claim, artificial=True))
