@@ -205,6 +205,6 @@ def _as_given(published: pd.Series, y: np.ndarray) -> np.ndarray:
 
 
 def _without_values(schema: ColumnSchema) -> ColumnSchema:
-    """What it takes to read a cell. A doubt quotes one, and a category lists its values."""
+    """What it takes to read a cell. Doubts and strays quote one, and categories list theirs."""
     order = schema.order if schema.kind == "ordered" else ()
-    return schema.model_copy(update={"doubt": None, "order": order})
+    return schema.model_copy(update={"doubt": None, "strays": {}, "order": order})

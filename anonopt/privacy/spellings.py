@@ -62,10 +62,10 @@ def refuse_misleading(
                 f"values, and {count:,} of its {len(known):,} values share {item!r}. A class of "
                 "them would seem diverse, and give that away. Give each item a column of its own."
             )
+        apart = f"give --kind {model.column}=code" if schema.kind == "number" else "further apart"
         raise InputError(
             f"{where} {pair[0]!r} and {pair[1]!r} would count as two values, and make a "
-            "class seem diverse. Spell them alike or, if they do differ, give "
-            f"--kind {model.column}=code."
+            f"class seem diverse. Spell them alike or, if they do differ, {apart}."
         )
 
 
@@ -82,10 +82,8 @@ def spelt_twice(values: Sequence[str], schema: ColumnSchema = UNKNOWN) -> tuple[
 
 def meanings(values: Iterable[str], schema: ColumnSchema = UNKNOWN) -> np.ndarray:
     """Equal for values that differ in letter case, width or spacing, by a full stop after a word,
-    in the order of a list's items or, among numbers, as 5 and 5.0 do. Declared codes all differ."""
+    in the order of a list's items or, among numbers, as 5 and 5.0 do."""
     texts = strings(values)
-    if schema.kind == "code" and schema.source("kind") == "job":
-        return texts.to_numpy(zero_copy_only=False)
     plain = folded_values(pc.utf8_normalize(texts, "NFKC"))
     found = pc.replace_substring_regex(plain, r"(\pL)\.$", r"\1").to_numpy(zero_copy_only=False)
     schema = schema if schema.kind else guess_column("", texts)

@@ -38,6 +38,10 @@ def interpret(
         is_copied = column.as_typed and not column.has_tails
         tally = tally_of(name, GLANCED_ROWS if is_copied else None)
         schema[name] = settle(name, column, tally, private=needs.spends_epsilon)
+        if not needs.spends_epsilon and schema[name].blanks_strays:
+            texts, _, rows = tally.where(schema[name].is_stray(tally.values))
+            strays = dict(zip(texts.to_pylist(), rows.tolist(), strict=True))
+            schema[name] = schema[name].model_copy(update={"strays": strays})
         if not is_copied:
             notes += notes_on(name, schema[name], tally)
     return schema, notes

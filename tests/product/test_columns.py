@@ -7,6 +7,8 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import anonopt
 from anonopt import AnonoptWarning, InputError, RequirementError, VerificationError
@@ -359,7 +361,9 @@ def test_under_epsilon_a_column_is_what_the_job_says_and_no_more():
     declared = {"x": {"top": 100, "missing": 999}}
     result = quietly(anonopt.network_sum, amounts, trust="central", schema=declared, **options)
     assert result.plan["schema"]["x"]["sources"] == dict.fromkeys(("top", "missing", "kind"), "job")
-    assert result.documents["estimate.json"]["sum"] == pytest.approx(20 * (10 + 20 + 100), abs=60)
+    assert result.documents["estimate.json"]["value"] == pytest.approx(
+        20 * (10 + 20 + 100), abs=60
+    )
 
 
 @pytest.mark.parametrize(
@@ -377,3 +381,41 @@ def test_under_epsilon_a_column_is_what_the_job_says_and_no_more():
 def test_a_schema_that_makes_no_sense_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         run(table(x=[1, 2]), k=2, **options)
+
+
+SPELLINGS = {
+    "number": lambda n: f"{n / 2:g}",
+    "amount": lambda n: f"${n * 37.25:,.2f}",
+    "open": lambda n: "<10" if n < 10 else "80+" if n >= 80 else str(n),
+    "date": lambda n: str(np.datetime64("1990-01-01") + 17 * n),
+    "month": lambda n: str(np.datetime64("1990-01") + n),
+    "time": lambda n: f"{n * 13 // 60}:{n * 13 % 60:02}",
+    "seconds": lambda n: f"8:{n * 7 // 60:02}:{n * 7 % 60:02}",
+}
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=25)
+@given(
+    st.lists(st.integers(0, 99), min_size=8, max_size=40),
+    st.sampled_from(sorted(SPELLINGS)),
+    st.sampled_from([*({"recoding": own} for own in RECODINGS), {"recoding": "local", "labels": "free"}]),
+    st.fixed_dictionaries({}, optional={"bottom": st.integers(11, 40), "top": st.integers(41, 79)}),
+    st.integers(1, 4),
+)
+def test_any_scale_with_any_tails_passes_the_gate_and_keeps_its_order(ranks, kind, how, tails, k):
+    spell = SPELLINGS[kind]
+    frame = table(x=[*map(spell, [20, 50, *ranks]), "?"], y=np.arange(len(ranks) + 3) % 2)
+    schema = {"x": {end: spell(rank) for end, rank in tails.items()}}
+    result = run(frame, "x,y", k, schema=schema, evaluations=60, max_suppression=0, **how)
+    outside = [n for n in ranks if not tails.get("bottom", 0) <= n <= tails.get("top", 99)]
+    assert not set(result.table["x"]) & set(map(spell, outside))
+    if how["recoding"] != "local":
+        assert quietly(anonopt.apply, result, frame).table.equals(result.table)
+
+
+def test_a_synthetic_table_keeps_to_the_declared_values_and_tails():
+    frame = table(age=RNG(0).integers(0, 120, 2000), status=RNG(1).choice([1, 5, 7, -9], 2000))
+    schema = {"age": {"bottom": 18, "top": 90}, "status": {"order": [1, 5, 7], "missing": -9}}
+    made = quietly(anonopt.synthesize, frame, 5, 1e-6, keep_rest=True, schema=schema, evaluations=1)
+    assert 18 <= min(figures(made.table["age"])) < max(figures(made.table["age"])) <= 90
+    assert {"1", "5", "7"} <= set(made.table["status"]) <= {"1", "5", "7", "", "(other)"}

@@ -201,3 +201,29 @@ def test_a_job_with_hierarchies_from_python_reruns_as_the_same_job(tmp_path, mon
     anonymize("t.csv", hierarchies={"town": given}).save("run")
     assert command("anonymize", "run/job.toml", "--out", "again") == 0
     assert stored(tmp_path / "again/plan.json") == stored(tmp_path / "run/plan.json")
+
+
+def test_a_version_2_plan_reads_the_table_by_its_schema(tmp_path):
+    assert command("apply", SAMPLES / "plan-2.json", TABLE, "--out", tmp_path) == 0
+    table, raw = read(tmp_path / "release/table.csv"), read(TABLE)
+    assert (table["age"] == ">=70").sum() == (raw["age"].astype(int) >= 70).sum()
+    assert (table["illness"] == "").sum() == (raw["illness"] == "mumps").sum()
+
+
+@settings(SEEDED, max_examples=25)
+@given(st.data())
+def test_a_damaged_schema_is_refused_or_still_gives_a_verified_release(data):
+    plan = stored(SAMPLES / "plan-2.json")
+    with suppress(AnonoptError):
+        result = applied(read(TABLE), plan | {"schema": damaged(plan["schema"], data)})
+        assert smallest_class(result.table, ["age", "sex"]) >= 3
+
+
+def test_a_version_1_plan_keeps_the_cells_that_a_schema_would_now_read():
+    cells = {"pay": ["$5", "$7", "unknown"] * 2, "lab": ["1", "2", "3", "4", "5", "unknown"]}
+    columns = {"pay": {"labels": "sets", "groups": {"{$5|unknown}": ["$5", "unknown"], "$7": ["$7"]}}}
+    plan = {"operator": "generalization", "recoding": "cuts", "columns": columns}
+    plan |= {"requirement": {"k": 2, "max_suppression": 0}, "published": [*cells]}
+    table = applied(pd.DataFrame(cells), plan | {"sensitive": ["lab"]}).table
+    assert set(table["pay"]) == {"{$5|unknown}", "$7"}
+    assert sorted(table["lab"]) == cells["lab"]

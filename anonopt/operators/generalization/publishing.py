@@ -182,6 +182,8 @@ def _as_read(schema: ColumnSchema) -> str:
         done.append(f"values below {schema.bottom} are given as <{schema.bottom}")
     if schema.missing:
         done.append("codes for a missing value are blank")
+    if schema.strays:
+        done.append("cells of another kind than the rest are blank")
     return f", except that {' and '.join(done)}" if done else ""
 
 

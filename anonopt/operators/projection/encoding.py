@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -14,12 +15,14 @@ from anonopt.errors import InputError
 from anonopt.tables import encode, find_columns, is_missing
 from anonopt.tables.columns import a_few, folded
 from anonopt.tables.schema import UNKNOWN, ColumnSchema, Schema, Tally, guess_column, settle
+from anonopt.tables.values import matches
 from anonopt.tables.vectors import MOST_LEVELS, Floats, Rows, common_enough
 
 MOST_WIDTH = 1000
 _LARGEST = 1e100
 # In standard deviations. Attackers work in single precision, and square what they see.
 _FARTHEST = 1e12
+_INFINITY = r"[+-]?(?:(?i:inf|infinity)|∞|[0-9.]+[eE]\+?[0-9]{3,})"
 
 
 class Column(BaseModel):
@@ -76,7 +79,14 @@ class Column(BaseModel):
         if alone or self.read_as is None:
             schema = settle(self.name, schema, Tally.of(values), private=alone)
         schema.refuse_doubt()
-        return _numbers(self.name, values, schema)
+        numbers = _numbers(self.name, values, schema)
+        gaps = values[np.isnan(numbers)]
+        if not schema.as_typed and len(strays := gaps[schema.is_stray(gaps)].unique()):
+            raise InputError(
+                f"The column {self.name!r} should hold {self.kind}s, but it has {a_few(strays)}. "
+                "Correct those cells, or name them in --missing."
+            )
+        return numbers
 
 
 class Encoder:
@@ -193,7 +203,12 @@ def _indicators(values: pd.Series, levels: Sequence[str], other: bool) -> Floats
 
 
 def _numbers(name: str, values: pd.Series, schema: ColumnSchema) -> Floats:
-    """A stray cell has no number, and so counts as a gap."""
+    """A stray cell counts as a gap. An infinite one is refused: a gap is filled with the median."""
+    for text in compress(schema.strays, matches(schema.strays, _INFINITY)):
+        raise InputError(
+            f"The column {name!r} holds the infinite value {a_few([text])} in row "
+            f"{schema.strays[text] + 1:,}. Replace or blank it."
+        )
     numbers = schema.numbers(values)
     assert numbers is not None
     if (overlarge := np.abs(numbers) > _LARGEST).any():

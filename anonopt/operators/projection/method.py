@@ -31,7 +31,7 @@ from anonopt.release.release import Release
 from anonopt.tables.columns import folded
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
-from anonopt.tables.schema import Schema, guess_schema, with_plain_numbers
+from anonopt.tables.schema import Schema, guess_schema, read_frame, with_plain_numbers
 from anonopt.tables.schema.declaring import restored
 from anonopt.utility.classifiers import make_model
 
@@ -73,6 +73,7 @@ class Project(Method[ProjectOptions]):
             reading["schema"] = guess_schema(
                 public[[*columns.features, columns.target]], data.schema
             )
+            public = read_frame(public, reading["schema"])
             records = Records.read(public, columns, floor=limits.min_cosine, **reading)
         except InputError as error:
             raise InputError(f"The public table cannot be used. {error}") from None

@@ -18,20 +18,22 @@ CURRENCY = (
 _BELOW = r"<=?|≤|(?i:under|below|up to|at most|(?:less|fewer|younger) than)"
 _ABOVE = r">=?|≥|(?i:over|above|at least|(?:more|greater|older) than)"
 _OR_LESS = r"(?i:(?:or|and|&) (?:under|below|less|fewer|younger|lower))"
-_OR_MORE = r"\+|(?i:plus|(?:or|and|&) (?:over|above|more|up|older|higher|greater))"
+_MORE = "over|above|more|up|older|higher|greater|mehr|älter"
+_OR_MORE = rf"\+|(?i:plus|(?:or|and|&|und) (?:{_MORE}))"
 #: A capital straight after the digits marks a code, as in the stage `3A`.
 _UNIT = rf" ?(?:{CURRENCY}|[%‰])|(?: [A-Z]| ?[a-zµμ°])[A-Za-zµμ/²³]*2??\.?"
 _AMOUNT = (
     rf"(?P<under>{_BELOW})?(?P<over>{_ABOVE})? ?(?P<sign>[-+−(])?(?P<before>(?:{CURRENCY}) ?)?"
-    r"(?P<minus>[-−])?(?P<digits>[.,]?[0-9](?:[0-9.,'’ ]*[0-9])?)(?P<scale>[kK]\b|M\b|bn\b)?"
+    r"(?P<minus>[-−(])?(?P<digits>[.,]?[0-9](?:[0-9.,'’ ]*[0-9])?)(?:[.,][-–])?"
+    r"(?P<scale>[kK]\b|M\b|bn\b)?"
     rf"(?P<plus>\+)?(?P<after>{_UNIT})??\)? ?(?P<less>{_OR_LESS})?(?P<more>{_OR_MORE})?"
 )
 _POWERS = {"": "", "k": "e3", "K": "e3", "M": "e6", "bn": "e9"}
 #: For each decimal mark, the marks that set thousands apart.
 _GROUPING = {".": "[,'’ ]", ",": "[.'’ ]"}
 _BAND = re.compile(
-    r"(?:[\[(\]]|(?i:aged?|from|between) )?(?P<low>[^-–—]*?[0-9][^-–—]*?) ?"
-    r"(?:[-–—]|\.\.|\b(?i:to|and|through)\b|, |;|,(?=.*[\])\[]$)) ?(?P<high>.*[0-9].*?)[\])\[]?"
+    r"[\[(\]]?(?P<low>[^-–—]*?[0-9][^-–—]*?) ?"
+    r"(?:[-–—]|\.\.|\b(?i:to|and|through|bis)\b|, |;|,(?=.*[\])\[]$)) ?(?P<high>.*[0-9].*?)[\])\[]?"
 )
 _LONGEST = 60
 
@@ -62,7 +64,9 @@ def amounts(texts: pa.Array, decimal: str | None) -> Amounts:
     if not marked.any():
         return Amounts(plain, unit, side)
 
-    parts = pc.extract_regex(texts.filter(marked), f"^{_AMOUNT}$")
+    # Beside a currency, `m` is a million and not a metre.
+    spelt = pc.replace_substring_regex(texts.filter(marked), r"([$€£].*[0-9])m\b", r"\1M")
+    parts = pc.extract_regex(spelt, f"^{_AMOUNT}$")
 
     def has(*fields: str) -> np.ndarray:
         return np.any([np.array(pc.not_equal(parts.field(f), "")) for f in fields], axis=0)
@@ -113,9 +117,21 @@ def without_exponent(plain: str) -> str:
     return plain and f"{Decimal(plain):f}"
 
 
+def _as_band(text: str) -> str:
+    """`Age 18-24`, `18_24`, `None`, the decade `1960s` and the season `2019/20`, spelt as usual."""
+    text = re.sub(r"(?i)^(?:ages?|aged|from|between) ", "", re.sub(r"(?<=\d)_(?=\d)", "-", text))
+    if decade := re.fullmatch(r"([0-9]+)0'?s", text):
+        return f"{decade[1]}0-{decade[1]}9"
+    if season := re.fullmatch(r"([12][0-9]{3})[-/](?:[12][0-9])?([0-9]{2})", text):
+        first = int(season[1])
+        return f"{first}-{first + (int(season[2]) - first) % 100}"
+    return "0" if text.casefold() in ("none", "never", "zero") else text.replace("_", " ")
+
+
 def band_ends(texts: list[str]) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """The two ends and the unit of each band, such as `18-24`, `65+` or `7`; NaN if it is none."""
-    found = [_BAND.fullmatch(text) if len(text) <= _LONGEST else None for text in texts]
+    texts = [_as_band(text) if len(text) <= _LONGEST else "" for text in texts]
+    found = list(map(_BAND.fullmatch, texts))
     halves = [
         strings(match[half].strip() if match else t for t, match in zip(texts, found, strict=True))
         for half in ("low", "high")

@@ -38,6 +38,7 @@ class ColumnSchema(BaseModel):
     codes:      the number behind each value label
     separator:  what stands between the items, in a column of lists
     as_typed:   stray cells stay as they are, as they do in a column that is only copied
+    strays:     those that were blanked in this table, each with its first row. Never stored
     sources:    where each of the other fields came from
     doubt:      set on a column that is read as text for now. It quotes a cell, and is never stored
     """
@@ -58,6 +59,7 @@ class ColumnSchema(BaseModel):
     separator: Literal[",", ";", "|"] | None = None
     as_typed: bool = False
     sources: Mapping[str, Source] = Field(default_factory=dict)
+    strays: Mapping[str, int] = Field(default_factory=dict, exclude=True)
     doubt: Doubt | None = Field(None, exclude=True)
 
     @model_validator(mode="after")

@@ -204,7 +204,7 @@ def _as_number(name: str, known: ColumnSchema, tally: Tally) -> ColumnSchema:
         decimal = "." if with_point > with_comma else ","
     elif decimal is None and unclear.any():
         has_commas = matches(tally.values.filter(unclear), ".*,.*").any()
-        if known.unit not in ("$", "£") and (has_commas or known.unit == "€"):
+        if known.unit not in ("$", "£", "USD", "GBP") and (has_commas or known.unit == "€"):
             return _in_doubt(known, "number", unclear_mark(name, tally.example(unclear)))
         decimal = "."
     return known.model_copy(update={"decimal": decimal})

@@ -14,6 +14,7 @@ from anonopt.errors import InputError
 from anonopt.tables.values import matches, strings
 
 _TIME = r"(?:(?:T|,? )[0-9]{1,2}:[0-9]{2}[0-9:.,]*(?: ?[ap]m)?(?: ?(?:Z|UTC|[-+][0-9:]{2,5}))?)?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"(?P<d>[0-9]{1,2})(?:st|nd|rd|th)?"
 _YEAR = r"(?P<y>[0-9]{4}|[0-9]{2})"
 _FULL_YEAR = r"(?P<y>[12][0-9]{3})"
@@ -21,14 +22,15 @@ _FULL_YEAR = r"(?P<y>[12][0-9]{3})"
 _SPELLINGS = {
     None: [
         rf"(?P<y>[0-9]{{4}})[-/.](?P<m>[0-9]{{1,2}}|[a-z]{{3,9}})[-/.](?P<d>[0-9]{{1,2}}){_TIME}",
-        rf"{_DAY}[-/. ]*(?P<m>[a-z]{{3,9}})[-/., ]*{_YEAR}{_TIME}",
-        rf"(?P<m>[a-z]{{3,9}})[-/. ]+{_DAY}[-/., ]+{_YEAR}{_TIME}",
+        rf"{_WEEKDAY}{_DAY}[-/. ]*(?P<m>[a-z]{{3,9}})[-/., ]*{_YEAR}{_TIME}",
+        rf"{_WEEKDAY}(?P<m>[a-z]{{3,9}})[-/. ]+{_DAY}[-/., ]+{_YEAR}{_TIME}",
         rf"(?P<d>[0-9]{{1,2}})[-/.] ?(?P<m>[0-9]{{1,2}})[-/.] ?{_YEAR}{_TIME}",
     ],
     "month": [
         rf"{_FULL_YEAR}(?:[-/]|[- ]?m)(?P<m>[0-9]{{1,2}})",
         rf"{_FULL_YEAR}[-/ ]?(?P<m>[a-z]{{3,9}})",
         rf"(?P<m>[0-9]{{1,2}})[-/]{_FULL_YEAR}",
+        r"(?P<m>[01][0-9])\.(?P<y>(?:19|20)[0-9]{2})",
         rf"(?P<m>[a-z]{{3,9}})[-/., ]*{_FULL_YEAR}",
     ],
     "quarter": [rf"{_FULL_YEAR}[-/ ]?q(?P<m>[1-4])", rf"q(?P<m>[1-4])[-/ ]?{_FULL_YEAR}"],

@@ -170,7 +170,7 @@ def test_categories_gaps_and_letter_case():
         (TABLE.assign(c="x"), {}, "'c' is constant"),
         (TABLE.assign(c=[f"note {i}" for i in TABLE.index]), {}, "'c' holds only text"),
         (TABLE.assign(c=TABLE["c"].mask(TABLE.index == 4, np.inf)), {}, "infinite .* row 5"),
-        (TABLE.assign(c=[*TABLE["c"][1:], "oops"]), {}, "mixes numbers with text: 'oops'"),
+        (TABLE.assign(c=[*TABLE["c"][200:], *["oops"] * 200]), {}, "mixes .* numbers .* 'oops'"),
         (TABLE.assign(ill="no"), {}, "target 'ill' is constant"),
         (TABLE.assign(ill=TABLE["a"].map("class {}".format)), {}, "Group them into classes"),
         (TABLE.assign(who="one"), {}, "too few agents"),
@@ -244,3 +244,15 @@ def test_the_command_and_the_stored_samples(tmp_path):
     assert read_job(out / "job.toml").options.m == 4
     for run in (out, SAMPLES / "projection-plan-1.json"):
         assert len(anonopt.apply(run, people(100, seed=2)).table) == 100
+
+
+def test_features_are_read_by_their_schema_and_so_are_new_records():
+    table = TABLE.assign(c=TABLE["c"].map("{:.3f} kg".format), d=(TABLE["d"] > 0) + 2 * (TABLE["d"] > 1))
+    table.loc[4, "c"] = "oops"
+    with pytest.warns(anonopt.AnonoptWarning, match="'oops' in row 5"):
+        result = anonopt.project(table, **JOB, kind="d=category")
+    columns = {column["name"]: column for column in result.plan["columns"]}
+    assert (columns["c"]["kind"], columns["d"]["kind"]) == ("number", "category")
+    assert columns["c"]["centre"][0] == pytest.approx(TABLE["c"].mean(), abs=0.2)
+    with pytest.warns(anonopt.AnonoptWarning, match="'oops' in row 5"):
+        assert len(anonopt.apply(result, table).table) == len(table)
