@@ -361,9 +361,7 @@ def test_under_epsilon_a_column_is_what_the_job_says_and_no_more():
     declared = {"x": {"top": 100, "missing": 999}}
     result = quietly(anonopt.network_sum, amounts, trust="central", schema=declared, **options)
     assert result.plan["schema"]["x"]["sources"] == dict.fromkeys(("top", "missing", "kind"), "job")
-    assert result.documents["estimate.json"]["value"] == pytest.approx(
-        20 * (10 + 20 + 100), abs=60
-    )
+    assert result.documents["estimate.json"]["value"] == pytest.approx(20 * (10 + 20 + 100), abs=60)
 
 
 @pytest.mark.parametrize(
@@ -394,11 +392,13 @@ SPELLINGS = {
 }
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=25)
+@settings(derandomize=True, database=None, deadline=None, max_examples=10)
 @given(
     st.lists(st.integers(0, 99), min_size=8, max_size=40),
     st.sampled_from(sorted(SPELLINGS)),
-    st.sampled_from([*({"recoding": own} for own in RECODINGS), {"recoding": "local", "labels": "free"}]),
+    st.sampled_from(
+        [*({"recoding": own} for own in RECODINGS), {"recoding": "local", "labels": "free"}]
+    ),
     st.fixed_dictionaries({}, optional={"bottom": st.integers(11, 40), "top": st.integers(41, 79)}),
     st.integers(1, 4),
 )

@@ -221,7 +221,9 @@ def test_a_damaged_schema_is_refused_or_still_gives_a_verified_release(data):
 
 def test_a_version_1_plan_keeps_the_cells_that_a_schema_would_now_read():
     cells = {"pay": ["$5", "$7", "unknown"] * 2, "lab": ["1", "2", "3", "4", "5", "unknown"]}
-    columns = {"pay": {"labels": "sets", "groups": {"{$5|unknown}": ["$5", "unknown"], "$7": ["$7"]}}}
+    columns = {
+        "pay": {"labels": "sets", "groups": {"{$5|unknown}": ["$5", "unknown"], "$7": ["$7"]}}
+    }
     plan = {"operator": "generalization", "recoding": "cuts", "columns": columns}
     plan |= {"requirement": {"k": 2, "max_suppression": 0}, "published": [*cells]}
     table = applied(pd.DataFrame(cells), plan | {"sensitive": ["lab"]}).table

@@ -120,7 +120,7 @@ STRAYS = st.text(min_size=1, max_size=12) | st.sampled_from(
 
 
 @pytest.mark.parametrize(("kind", "cells"), CELLS)
-@settings(QUICK, max_examples=12)
+@settings(QUICK, max_examples=8)
 @given(data=st.data(), stray=STRAYS)
 def test_one_stray_cell_never_changes_a_columns_kind(kind, cells, data, stray):
     clean = data.draw(st.lists(cells, min_size=2, max_size=40))

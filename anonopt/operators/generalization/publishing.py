@@ -184,7 +184,7 @@ def _as_read(schema: ColumnSchema) -> str:
         done.append("codes for a missing value are blank")
     if schema.strays:
         done.append("cells of another kind than the rest are blank")
-    return f", except that {' and '.join(done)}" if done else ""
+    return f", but {' and '.join(done)}" if done else ""
 
 
 def _list_warnings(problem: Problem, table: pd.DataFrame) -> list[str]:

@@ -247,10 +247,12 @@ def test_the_command_and_the_stored_samples(tmp_path):
 
 
 def test_features_are_read_by_their_schema_and_so_are_new_records():
-    table = TABLE.assign(c=TABLE["c"].map("{:.3f} kg".format), d=(TABLE["d"] > 0) + 2 * (TABLE["d"] > 1))
+    table = TABLE.assign(
+        c=TABLE["c"].map("{:.3f} kg".format), d=(TABLE["d"] > 0) + 2 * (TABLE["d"] > 1)
+    )
     table.loc[4, "c"] = "oops"
     with pytest.warns(anonopt.AnonoptWarning, match="'oops' in row 5"):
-        result = anonopt.project(table, **JOB, kind="d=category")
+        result = project(table, kind="d=category")
     columns = {column["name"]: column for column in result.plan["columns"]}
     assert (columns["c"]["kind"], columns["d"]["kind"]) == ("number", "category")
     assert columns["c"]["centre"][0] == pytest.approx(TABLE["c"].mean(), abs=0.2)
