@@ -2,40 +2,39 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from decimal import MAX_PREC, Context, Decimal
 from itertools import compress, count, groupby, pairwise
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from anonopt.hierarchy import rounding
 from anonopt.hierarchy.specs import Spec
+from anonopt.tables.values import matches, strings
 
 _EXACT = Context(prec=MAX_PREC)
 #: The finest level of an automatic tree has at most this many groups.
 _MOST_GROUPS = 256
 #: With more decimals than this, a band ends where the next begins, not at 74.99999999.
 _READABLE_PLACES = 4
+#: A float holds whole numbers of this many digits exactly, with room for its own rounding.
+_FLOAT_DIGITS = 15
 
 
 class Scale:
     """A column's numbers, in ascending order, as multiples of its last decimal place."""
 
     def __init__(self, values: list[str], counts: np.ndarray, spec: Spec) -> None:
-        numbers = [Decimal(value).normalize(_EXACT) for value in values]
-        given = [*spec.sizes, spec.bottom, spec.top]
-        exponents = (int(n.as_tuple().exponent) for n in numbers + given if n is not None)
-        self.places = max(0, -min(exponents))
-        self.of_value = [self.units(number) for number in numbers]
-        weights: Counter[int] = Counter()
-        for point, weight in zip(self.of_value, counts.tolist(), strict=True):
-            weights[point] += weight
+        given = (n for n in (*spec.sizes, spec.bottom, spec.top) if n is not None)
+        self.places, whole = _whole_numbers(values, max([0, *map(_places, given)]))
+        points, self.place_of_value = np.unique(whole, return_inverse=True)
         self.bottom = None if spec.bottom is None else self.units(spec.bottom)
         self.top = None if spec.top is None else self.units(spec.top)
         #: The distinct numbers, and how many rows hold each.
-        self.points = sorted(weights)
-        self.weights = [weights[point] for point in self.points]
+        self.points: list[int] = points.tolist()
+        self.weights: list[int] = np.bincount(self.place_of_value, counts).astype(int).tolist()
 
     def units(self, number: Decimal) -> int:
         return int(number.scaleb(self.places, _EXACT))
@@ -54,11 +53,28 @@ class Scale:
 
     def level(self, labels: list[str]) -> list[str]:
         """Each value's label, from one for each point."""
-        of_point = dict(zip(self.points, labels, strict=True))
-        return [of_point[point] for point in self.of_value]
+        return [labels[place] for place in self.place_of_value.tolist()]
 
     def finest_count(self) -> int:
         return min(max(len(self.points) // 4, 4), _MOST_GROUPS)
+
+
+def _whole_numbers(values: list[str], least_places: int) -> tuple[int, np.ndarray]:
+    """The last decimal place, and the values in that unit. Long numbers need Python's integers."""
+    texts = strings(values)
+    if matches(texts, r"-?[0-9]{1,15}(?:\.[0-9]{0,15})?").all():
+        fractions = pc.replace_substring_regex(texts, r"^[^.]*\.?([0-9]*?)0*$", r"\1")
+        places = max(least_places, pc.max(pc.utf8_length(fractions)).as_py())
+        whole = np.rint(texts.cast(pa.float64()).to_numpy() * 10.0**places)
+        if np.abs(whole).max() < 10**_FLOAT_DIGITS:
+            return places, whole.astype(np.int64)
+    numbers = [Decimal(value).normalize(_EXACT) for value in values]
+    places = max(least_places, *map(_places, numbers))
+    return places, np.array([int(number.scaleb(places, _EXACT)) for number in numbers], object)
+
+
+def _places(number: Decimal) -> int:
+    return -int(number.as_tuple().exponent)
 
 
 def bands(values: list[str], counts: np.ndarray, spec: Spec, k: int) -> list[list[str]]:
@@ -110,10 +126,14 @@ def quantiles(values: list[str], counts: np.ndarray, spec: Spec, k: int) -> list
 
 def _safe_ends(scale: Scale, k: int) -> tuple[list[int], list[int], list[int]]:
     """Each point's lower and upper end, and the places among the points where a border may lie."""
-    is_common = [rows >= k for rows in scale.weights]
+    is_common = np.array(scale.weights) >= k
     cells = rounding.number_cells(scale.points, scale.weights, k)
-    lows, highs = rounding.safe_ends(scale.points, cells, is_common)
-    places, common = rounding.borders_between(lows, highs), set(compress(scale.points, is_common))
+    ends = rounding.safe_ends(scale.points, cells, is_common)
+    places, common = (
+        rounding.borders_between(*ends).tolist(),
+        set(compress(scale.points, is_common)),
+    )
+    lows, highs = (own.tolist() for own in ends)
     highs = [high if high in common else scale.before(high + 1) for high in highs]
     if scale.bottom is not None:
         lows = [max(low, scale.bottom) for low in lows]

@@ -82,25 +82,29 @@ def time_cells(seconds: Sequence[int], people: Sequence[float], k: int) -> list[
 
 
 def safe_ends(
-    points: Sequence[int], cells: Sequence[Cell], is_common: Sequence[bool]
-) -> tuple[list[int], list[int]]:
+    points: Sequence[int], cells: Sequence[Cell], is_common: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """For each point, where an interval may begin if it is the least, and end if the greatest.
 
     That is the point itself if it is common; else the nearest common point of its cell on that
     side, or the cell's edge.
     """
-    lows, highs = list(points), list(points)
+    kind = np.int64 if max(max(-cell.low, cell.high) for cell in cells) < 2**62 else object
+    lows, highs = np.array(points, dtype=kind), np.array(points, dtype=kind)
     for low, high, first, stop in cells:
-        for place in range(first, stop):
-            lows[place] = low = points[place] if is_common[place] else low
-        for place in reversed(range(first, stop)):
-            highs[place] = high = points[place] if is_common[place] else high
+        common = np.flatnonzero(is_common[first:stop])
+        marks = np.concatenate(
+            [np.array([low], kind), lows[first + common], np.array([high], kind)]
+        )
+        places = np.arange(stop - first)
+        lows[first:stop] = marks[np.searchsorted(common, places, side="right")]
+        highs[first:stop] = marks[np.searchsorted(common, places) + 1]
     return lows, highs
 
 
-def borders_between(lows: Sequence[int], highs: Sequence[int]) -> list[int]:
+def borders_between(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
     """The places in the order of the points at which one interval can end and the next begin."""
-    return [0, *(n for n in range(1, len(lows)) if highs[n - 1] < lows[n]), len(lows)]
+    return np.flatnonzero([True, *(highs[:-1] < lows[1:]).tolist(), True])
 
 
 def _cells(

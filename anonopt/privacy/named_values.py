@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from anonopt.privacy.cells import date_bounds, number_bounds, set_members, time_bounds
 from anonopt.privacy.counts import distinct, people_per_class, tally
 from anonopt.privacy.verifier import rejected
 from anonopt.tables import is_missing
 from anonopt.tables.schema import UNKNOWN, ColumnSchema, guess_column
+from anonopt.tables.values import strings
 
 if TYPE_CHECKING:
     from anonopt.hierarchy import Hierarchy
@@ -78,10 +81,17 @@ def _rare_numbers(members: set[str], plain: list[str], count: Count, k: int) -> 
     intervals = list(filter(None, map(number_bounds, members)))
     if not intervals or not any(plain):
         return 0
-    exact = [Decimal(text).normalize(_EXACT) if text else None for text in plain]
-    places = max(0, *(-int(number.as_tuple().exponent) for number in exact if number is not None))
-    ids, different = pd.factorize(np.array(exact, dtype=object), use_na_sentinel=False)
-    rare = set(different[count(ids) < k])
+    fractions = pc.replace_substring_regex(strings(plain), r"^[^.]*\.?", "")
+    places = pc.max(pc.utf8_length(pc.utf8_rtrim(fractions, "0"))).as_py()
+    # Floats find the few values that may be an end, and decimals then tell those apart exactly.
+    floats = pc.if_else(pc.equal(strings(plain), ""), None, strings(plain)).cast(pa.float64())
+    near = np.flatnonzero(
+        np.isin(floats.to_numpy(zero_copy_only=False), np.array(intervals, float))
+    )
+    ids = np.zeros(len(plain), dtype=np.int64)
+    own, different = pd.factorize(np.array([Decimal(plain[place]) for place in near], dtype=object))
+    ids[near] = own + 1
+    rare = set(different[count(ids)[1:] < k])
 
     def last_digit(end: Decimal | int) -> int:
         return int(Decimal(end).scaleb(places, _EXACT)) % 5

@@ -16,6 +16,7 @@ from anonopt.hierarchy.numeric import Scale
 from anonopt.hierarchy.specs import Spec
 from anonopt.privacy.counts import people_per_class, tally
 from anonopt.tables import is_missing
+from anonopt.tables.values import strings
 from anonopt.utility.features import Feature, Mask
 
 _CELLS = {"number": rounding.number_cells, "date": rounding.day_cells, "time": rounding.time_cells}
@@ -92,20 +93,19 @@ class _Line:
         self.schema, self.scale = feature.schema, None
         ends, self.sides = self.schema.ends(feature.values)
         if self.schema.kind == "number":
-            plain = self.schema.plain([feature.values[code] for code in known])
-            self.scale = Scale(plain, known, Spec("bands"))
-            whole = self.scale.of_value
+            plain = self.schema.plain(strings(feature.values).take(known))
+            self.scale = Scale(plain, np.ones(len(known)), Spec("bands"))
+            self.points, places = self.scale.points, self.scale.place_of_value
         else:
-            whole = ends[known].astype(np.int64).tolist()
+            points, places = np.unique(ends[known].astype(np.int64), return_inverse=True)
+            self.points = points.tolist()
         #: Times that are all whole minutes give `08:59` as an upper end, and not `08:59:59`.
         self.step = 60 if self.schema.kind == "time" and not (ends[known] % 60).any() else 1
-        self.points = sorted(set(whole))
-        place_of = {point: place for place, point in enumerate(self.points)}
-        places = np.array([place_of[point] for point in whole])
         order = np.argsort(places, kind="stable")
         self.codes = known[order]
         self.starts = np.searchsorted(places[order], np.arange(len(self.points) + 1))
-        self.place_of_code = dict(zip(known.tolist(), places.tolist(), strict=True))
+        self.place_of_code = np.full(len(feature.values), -1)
+        self.place_of_code[known] = places
         self.people = np.maximum.reduceat(people[self.codes], self.starts[:-1])
         self.cells = _CELLS[str(self.schema.kind)](self.points, self.people.tolist(), k)
 
@@ -135,7 +135,7 @@ class Ends:
     """Where a column's intervals may begin and end, at one k."""
 
     def __init__(self, line: _Line, k: int) -> None:
-        self._line, self._is_common = line, (line.people >= k).tolist()
+        self._line, self._is_common = line, line.people >= k
         self.lows, self.highs = rounding.safe_ends(line.points, line.cells, self._is_common)
 
     def are_common(self, *codes: int) -> bool:
@@ -143,8 +143,8 @@ class Ends:
 
     def around(self, codes: Sequence[int]) -> tuple[str, Sequence[int]]:
         """The narrowest interval that may be published for these values, and all that it covers."""
-        line, places = self._line, [self._line.place_of_code[code] for code in codes]
-        low, high = self.lows[min(places)], self.highs[max(places)]
+        line, places = self._line, self._line.place_of_code[list(codes)]
+        low, high = int(self.lows[places.min()]), int(self.highs[places.max()])
         last = bisect_right(line.points, high) - 1
         if line.scale and not (line.points[last] == high and self._is_common[last]):
             high = line.scale.before(high + 1)
