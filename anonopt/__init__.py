@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from anonopt.commands.project import project
     from anonopt.commands.resume import resume
     from anonopt.commands.synthesize import synthesize
+    from anonopt.release.reading import read_release
     from anonopt.runs.result import Result
 
 __version__ = "0.1.0"
@@ -45,6 +46,7 @@ _HOMES = {
     "network_sgd": "commands.network",
     "network_sum": "commands.network",
     "project": "commands.project",
+    "read_release": "release.reading",
     "resume": "commands.resume",
     "synthesize": "commands.synthesize",
 }
@@ -67,6 +69,7 @@ __all__ = [
     "network_sgd",
     "network_sum",
     "project",
+    "read_release",
     "resume",
     "synthesize",
 ]

@@ -62,7 +62,7 @@ def apply(
 
     max_suppression, date_format, key_file:  in place of the plan's own
     encoding, separator, columns and so on:  how to read the table
-    format, keep_order:                      how `result.save()` writes it
+    format, typed, keep_order:               how `result.save()` writes it
     """
     if isinstance(run, Result):
         return call(Apply(run.plan), table, options)

@@ -22,10 +22,13 @@ from anonopt.hierarchy import hierarchies_for
 from anonopt.hierarchy.covers import definitions
 from anonopt.options.base import listing_keywords
 from anonopt.options.groups import ReadingOptions
+from anonopt.release.codebook import CODEBOOK, short_names_in
+from anonopt.release.short_names import ShortNames, renamed
 from anonopt.runs.folder import RELEASE
 from anonopt.runs.job import Table, named_table
 from anonopt.runs.loading import load
 from anonopt.runs.result import Result
+from anonopt.storage.stored import read_json
 from anonopt.tables.columns import folded
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
@@ -67,7 +70,8 @@ def examine(release: Table | Result, given: Mapping[str, Any]) -> Attacks:
     # The layout options describe the people's files; a release is as its program wrote it.
     published = _read("release", table, ReadingOptions(), Needs(groups_rows=False))
     people, qi = members.frame, members.roles["qi"]
-    outsiders, shown = (_spelt_like(own.frame, people) for own in (others, published))
+    spelt_out = renamed(published.frame, _short_names(release, table))
+    outsiders, shown = (_spelt_like(own, people) for own in (others.frame, spelt_out))
     for name in members.roles["sensitive"]:
         if name not in shown:
             raise InputError(f"The release has no column {name!r}, so it cannot be inferred.")
@@ -114,6 +118,18 @@ def _opened(release: Table | Result) -> tuple[Table, Mapping[str, Any], Any]:
         return table, {}, None
     trees = run / "hierarchies"
     return table, read_plan(run), trees if trees.is_dir() else None
+
+
+def _short_names(release: Table | Result, table: Table) -> ShortNames:
+    """A recipient has the codebook, and so knows each set's members."""
+    if isinstance(release, Result):
+        return release._release.short_names
+    if isinstance(table, pd.DataFrame) or not (path := Path(table).parent / CODEBOOK).is_file():
+        return {}
+    try:
+        return short_names_in(read_json(path))
+    except (InputError, LookupError, TypeError):  # Another program's package has no such names.
+        return {}
 
 
 def _spelt_like(table: pd.DataFrame, members: pd.DataFrame) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from anonopt.errors import InputError
 from anonopt.hierarchy.labels import ROOT
+from anonopt.hierarchy.storing import with_marks
 from anonopt.hierarchy.tree import Hierarchy, check_depth, from_lines
 from anonopt.tables import delimited
 from anonopt.tables.cleaning import clean_values, tidy, tidy_rows
@@ -117,7 +118,7 @@ def file_stem(column: str) -> str:
 
 def write_hierarchy(hierarchy: Hierarchy, path: str | Path) -> None:
     """Write UTF-8 with semicolons, as ARX reads it. A new file is private: it lists real values."""
-    levels = [guard(strings(level)) for level in zip(*hierarchy.chains, strict=True)]
+    levels = [guard(strings(level)) for level in zip(*with_marks(hierarchy.chains), strict=True)]
     try:
         Path(path).touch(mode=0o600)
         Path(path).write_bytes(csv_lines(levels, ";"))

@@ -11,6 +11,8 @@ from anonopt.tables.schema import ColumnSchema
 from anonopt.tables.values import NUMBER
 
 ROOT = "*"
+#: In a column of more values than this, a set is not spelt out wherever it occurs.
+MOST_SPELT_OUT = 200
 _NUMBER = re.compile(NUMBER)
 _END = r"(-?[0-9][-0-9.:Q]*)"
 _SPAN = re.compile(rf"\[{_END}, {_END}\]|>={_END}|<={_END}")

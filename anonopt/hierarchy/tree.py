@@ -9,6 +9,7 @@ from typing import Literal
 
 from anonopt.errors import InputError
 from anonopt.hierarchy.labels import ROOT, untrue_labels
+from anonopt.hierarchy.storing import with_sets
 from anonopt.tables.columns import a_few
 
 MAX_LEVELS = 64
@@ -48,7 +49,9 @@ def check_depth(levels: int, source: str) -> None:
 def from_lines(column: str, lines: Iterable[tuple[int, Sequence[str]]], source: str) -> Hierarchy:
     """Check numbered lines of tidy cells, and give them one root and one length."""
     numbers: dict[Chain, int] = {}
-    for number, cells in lines:
+    numbered = list(lines)
+    spelt = with_sets([cells for _, cells in numbered])
+    for (number, _), cells in zip(numbered, spelt, strict=True):
         if chain := _without_gaps(cells):
             numbers.setdefault(chain, number)
     if not numbers:

@@ -52,6 +52,7 @@ class OutputOptions(ReadingOptions):
     format: Annotated[Literal["csv", "xlsx", "parquet"], AnyCase] = option(
         "csv", "The published table's format."
     )
+    typed: bool = option(False, "In Parquet and Excel, write real types and nulls.")
     keep_order: bool = option(False, "Also write in-order.csv, not for publishing.", rare=True)
     out: Path | None = option(None, "The run folder. Default: a new one under runs/.", "DIR")
     purpose: str | None = option(

@@ -14,8 +14,9 @@ from anonopt.privacy.guarantee import NO_GUARANTEE, Guarantee
 from anonopt.privacy.tails import verify_tails
 from anonopt.privacy.verifier import rejected
 from anonopt.release.release import Release
+from anonopt.release.short_names import ShortNames, spelt_out
 from anonopt.tables.dataset import Dataset
-from anonopt.tables.frames import column_text, text_frame
+from anonopt.tables.frames import column_text
 
 UNDESCRIBED = "published, and not described by the operator"
 _SEVERAL = (
@@ -24,11 +25,22 @@ _SEVERAL = (
 )
 
 
-def check(release: Release, read_back: pd.DataFrame | Mapping[str, Any], data: Dataset) -> None:
-    """Raise VerificationError unless every claim is true of the table or the documents."""
+def check(
+    release: Release,
+    read_back: pd.DataFrame | Mapping[str, Any],
+    data: Dataset,
+    short_names: ShortNames | None = None,
+) -> None:
+    """Raise VerificationError unless every claim is true of the table or the documents.
+
+    `short_names` are those of the written codebook; without one, the release's own.
+    """
     if isinstance(read_back, pd.DataFrame):
         assert release.table is not None
-        written = Written(read_back, as_written(release.table))
+        aligned = as_written(release.table)
+        names = release.short_names if short_names is None else short_names
+        read_back = spelt_out(read_back, names, aligned)
+        written = Written(read_back, aligned)
     else:
         written = Written(documents=read_back)
     for name, column in data.schema.items():
@@ -46,10 +58,10 @@ def check(release: Release, read_back: pd.DataFrame | Mapping[str, Any], data: D
 def as_written(table: pd.DataFrame) -> pd.DataFrame:
     """The table as text, just as it will be written. Coded columns of text stay coded."""
     table = table.rename(columns=str)
-    if all(map(_is_coded_text, table.dtypes)):
-        return table
-    cells = [column_text(column) for _, column in table.items()]
-    return text_frame(list(table), cells).set_axis(table.index)
+    for place, (_, column) in enumerate(table.items()):
+        if not is_coded_text(column.dtype):
+            table.isetitem(place, column_text(column).to_pandas().array)
+    return table
 
 
 def labelled(release: Release) -> Release:
@@ -134,6 +146,6 @@ def _promise(guarantee: Guarantee) -> tuple[Any, ...]:
     return guarantee.kind, guarantee.statement, guarantee.parameters, guarantee.covers
 
 
-def _is_coded_text(kind: Any) -> bool:
+def is_coded_text(kind: Any) -> bool:
     values = kind.categories if isinstance(kind, pd.CategoricalDtype) else None
     return values is not None and values.inferred_type == "string"

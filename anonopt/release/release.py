@@ -30,12 +30,14 @@ class Figure:
 class TableFile:
     """A table too large for memory: written, read back and verified, but not yet published.
 
+    names:    its columns
     checksum: of the bytes that were verified
     guarded:  how many cells have the guard against formulas
     before:   a sample of the input, indexed by position; `after` is what those rows publish
     """
 
     path: Path
+    names: Sequence[str]
     checksum: str
     guarded: int
     before: pd.DataFrame
@@ -65,6 +67,8 @@ class Release:
     alarms:     findings that are worse than the guarantee makes it sound, and so come before it
     transform:  gives any rows of text the columns that the plan would, and checks nothing
     attachments: more files for the run folder: a relative path, and a function that writes it
+    short_names: filled in by the pipeline. By column, the name under which a set is published,
+                with the set as `table` spells it
     """
 
     guarantee: Guarantee = NO_GUARANTEE
@@ -83,6 +87,7 @@ class Release:
     alarms: tuple[str, ...] = ()
     transform: Callable[[pd.DataFrame], pd.DataFrame] | None = None
     unpaid: str | None = None
+    short_names: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     @property
     def quasi_identifiers(self) -> tuple[str, ...]:

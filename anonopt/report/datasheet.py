@@ -3,36 +3,69 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.release.release import Release
 from anonopt.report.text import printable
 
 
-def datasheet(release: Release, checksums: Mapping[str, str], guarded: int) -> str:
+@dataclass(frozen=True)
+class TableFacts:
+    """`guarded` counts the cells that have the guard against formulas."""
+
+    rows: int
+    removed: int
+    guarded: int
+    typed: bool
+
+
+def datasheet(release: Release, checksums: Mapping[str, str], table: TableFacts | None) -> str:
     lines = ["# Datasheet", "", *_guarantee(release.guarantee, "## Guarantee")]
+    if table:
+        lines += ["## Rows", "", _rows(release, table), ""]
     if release.columns:
         lines += ["## Columns", "", "| Column | What was done |", "| --- | --- |"]
         lines += [f"| {_text(name)} | {_text(what)} |" for name, what in release.columns.items()]
         lines.append("")
     lines += ["## Files", ""]
     lines += [f"- `{name}`: SHA-256 `{checksum}`" for name, checksum in checksums.items()]
-    if release.table is not None or release.file:
-        lines += [
-            "",
-            "Rows are sorted by their published values, so their order tells nothing.",
-            "",
-            "Cells were tidied on reading: padding is trimmed, and amounts with a decimal comma or "
-            "thousands separators are plain numbers.",
-        ]
-    if guarded:
-        lines += [
-            "",
-            f"Cells that a spreadsheet could run as a formula ({guarded:,} of them) have an "
-            "apostrophe in front, which is not part of the value.",
-        ]
+    for paragraph in _cells(release, table) if table else ():
+        lines += ["", paragraph]
     return "\n".join(lines) + "\n"
+
+
+def _rows(release: Release, table: TableFacts) -> str:
+    if release.artificial:
+        return f"The {table.rows:,} rows are artificial: none is a person's record."
+    if not table.removed:
+        return f"All {table.rows:,} rows of the input are published."
+    total = table.rows + table.removed
+    return (
+        f"{table.removed:,} of the input's {total:,} rows ({table.removed / total:.1%}) were "
+        "removed. They are not a random sample: as a rule they are the most unusual people, so "
+        "rare groups and extreme values may be undercounted or absent."
+    )
+
+
+def _cells(release: Release, table: TableFacts) -> Iterator[str]:
+    yield "`datapackage.json` gives each column's type, missing values and labels' meanings."
+    if release.short_names:
+        names = _text(", ".join(release.short_names))
+        yield f"In {names}, it lists the members of each `{{set N}}`."
+    yield "Rows are sorted by their published values, so their order tells nothing."
+    yield (
+        "Cells were tidied on reading: padding is trimmed, and amounts with a decimal comma or "
+        "thousands separators are plain numbers."
+    )
+    if table.typed:
+        yield "Numbers, dates and times have real types, and every missing marker is a null."
+    if table.guarded:
+        yield (
+            f"Cells that a spreadsheet could run as a formula ({table.guarded:,} of them) have an "
+            "apostrophe in front, which is not part of the value."
+        )
 
 
 def _guarantee(guarantee: Guarantee, heading: str) -> list[str]:

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from anonopt.options.groups import OutputOptions
-from anonopt.privacy.verifier import rejected
 from anonopt.release import gate
 from anonopt.release.release import Release
+from anonopt.release.short_names import shortened
 from anonopt.report.context import Context
 from anonopt.report.datasheet import datasheet
 from anonopt.report.page import release_page
 from anonopt.runs.folder import RELEASE, STAGING, RunFolder
+from anonopt.runs.table_files import write_checked_table
 from anonopt.storage.checksums import file_checksum
 from anonopt.storage.durable import sync_folder
 from anonopt.storage.stored import PLAN_VERSION, to_json
-from anonopt.tables import guarded_cells, read_written, sort_rows, write_table
+from anonopt.tables import write_table
 from anonopt.tables.dataset import Dataset
 
 
@@ -27,9 +28,15 @@ def publish(
 ) -> None:
     staging = folder.path / STAGING
     staging.mkdir(mode=0o700)
-    guarded = _write_checked(staging, release, data, options)
+    facts = None
+    if release.table is not None or release.file:
+        facts = write_checked_table(staging, release, data, options)
+    else:
+        _write_checked_documents(staging, release, data)
     checksums = {file.name: file_checksum(file) for file in sorted(staging.iterdir())}
-    (staging / "datasheet.md").write_text(datasheet(release, checksums, guarded), encoding="utf-8")
+    (staging / "datasheet.md").write_text(datasheet(release, checksums, facts), encoding="utf-8")
+    if release.table is not None:  # The owner is shown the labels that the recipient sees.
+        release = replace(release, table=shortened(release.table, release.short_names))
     _write_evidence(folder, release, context)
     if options.keep_order and release.table is not None and not release.artificial:
         in_order = release.table.astype(object).reindex(data.frame.index, fill_value="*")
@@ -43,23 +50,10 @@ def publish(
     sync_folder(folder.path)
 
 
-def _write_checked(staging: Path, release: Release, data: Dataset, options: OutputOptions) -> int:
-    """Returns how many cells have the guard against formulas."""
-    if release.table is not None:
-        # Not `result.table`, which the caller may have changed since it was verified.
-        table, file = sort_rows(release.table), staging / f"table.{options.format}"
-        write_table(table, file)
-        gate.check(release, read_written(file), data)
-        return guarded_cells(table)
-    if release.file:
-        copy = shutil.copyfile(release.file.path, staging / release.file.path.name)
-        if file_checksum(copy) != release.file.checksum:
-            raise rejected("the file is not the one that was verified")
-        return release.file.guarded
+def _write_checked_documents(staging: Path, release: Release, data: Dataset) -> None:
     for name, content in release.documents.items():
         (staging / name).write_text(to_json(content), encoding="utf-8")
     gate.check(release, {own.name: json.loads(own.read_bytes()) for own in staging.iterdir()}, data)
-    return 0
 
 
 def _write_evidence(folder: RunFolder, release: Release, context: Context) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +13,7 @@ from anonopt.errors import InputError
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.release import gate
 from anonopt.release.release import Release
+from anonopt.release.short_names import name_sets, shortened
 from anonopt.report.context import Context
 from anonopt.report.summary import summary
 from anonopt.runs.folder import RunFolder, RunOutput
@@ -39,6 +41,7 @@ class Result(RunOutput):
     def __init__(
         self, job: Job, original: Dataset, release: Release, search: Mapping[str, Any]
     ) -> None:
+        release = replace(release, short_names=name_sets(release, original))
         self._job, self._data, self._release = job, original, gate.labelled(release)
         self.documents: dict[str, Any] = plain(release.documents)
         if original.merging and release.table is not None and not release.artificial:
@@ -59,7 +62,17 @@ class Result(RunOutput):
         """A streamed release is brought into memory only if this is asked for."""
         if self._release.file:
             return read_written(self._release.file.path)
-        return None if self._release.table is None else sort_rows(self._release.table)
+        return (
+            None
+            if self._release.table is None
+            else sort_rows(self._as_published(self._release.table))
+        )
+
+    def _as_published(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With the sets' short names, and as plain text."""
+        table = shortened(table, self._release.short_names)
+        coded = [name for name, kind in table.dtypes.items() if gate.is_coded_text(kind)]
+        return table.astype(dict.fromkeys(coded, "str"))
 
     @property
     def left_out(self) -> tuple[str, ...]:
@@ -79,7 +92,7 @@ class Result(RunOutput):
         text = as_text(rows, decimal=self._job.options.decimal)
         spellings = {folded(name): name for name in self._data.frame if name not in text}
         text = text.rename(columns=lambda name: spellings.pop(folded(name), name))
-        return self._release.transform(text).set_axis(rows.index)
+        return self._as_published(self._release.transform(text)).set_axis(rows.index)
 
     def __repr__(self) -> str:
         return summary(self._release, self.left_out, self.search)

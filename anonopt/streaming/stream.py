@@ -17,6 +17,7 @@ from anonopt.options.groups import StreamOptions
 from anonopt.parallel.workers import workers_for
 from anonopt.release import gate
 from anonopt.release.release import SHOWN_COLUMNS, SHOWN_ROWS, Release, TableFile
+from anonopt.release.short_names import shortened
 from anonopt.storage.checksums import file_checksum
 from anonopt.streaming.recoding import Recoding
 from anonopt.streaming.sorting import Orders, holds_numbers, sorted_ranges
@@ -50,7 +51,11 @@ class Stream(Dataset):
 def written(release: Release, stream: Dataset) -> Release:
     """The release of the whole table, written and verified, from that of the merged rows."""
     assert isinstance(stream, Stream) and stream.merging and release.table is not None
-    folder, aligned, weight = stream.spill.path, release.table, stream.merging.weight
+    folder, aligned, weight = (
+        stream.spill.path,
+        shortened(release.table, release.short_names),
+        stream.merging.weight,
+    )
     path, in_order = folder / f"table.{stream.options.format}", folder / "in-order.csv"
     with spill_errors():
         recoding = Recoding.store(folder, aligned, len(weight), list(release.columns))
@@ -68,7 +73,7 @@ def written(release: Release, stream: Dataset) -> Release:
         if stream.options.keep_order:
             write_in_order(in_order, recoding, stream.parts)
             attachments[in_order.name] = partial(shutil.copyfile, in_order)
-        file = TableFile(path, checksum, guarded, *_sample(stream, recoding))
+        file = TableFile(path, recoding.names, checksum, guarded, *_sample(stream, recoding))
     stream.spill.keep_only(path, in_order)
     return replace(release, table=None, file=file, attachments=attachments)
 

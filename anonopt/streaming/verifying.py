@@ -63,7 +63,7 @@ def verify_file(path: Path, contents: Contents, jobs: int | None = None) -> None
     hashes, counts = _Hashes(), _Counts(list(contents.aligned))
     found, last = 0, None
     try:
-        for columns in one_ahead(_read_back(path, list(contents.names)), jobs):
+        for columns in one_ahead(read_back(path, list(contents.names)), jobs):
             _check_order(columns, last, [name in contents.numeric for name in contents.names])
             for name, column in zip(contents.names, columns, strict=True):
                 if name not in contents.merged and contents.schema.get(name, UNKNOWN).has_tails:
@@ -129,7 +129,7 @@ def _expected(contents: Contents, hashes: _Hashes) -> int:
     return total
 
 
-def _read_back(path: Path, names: list[str]) -> Iterator[list[Coded]]:
+def read_back(path: Path, names: list[str]) -> Iterator[list[Coded]]:
     stretches = (_read_parquet if path.suffix == ".parquet" else _read_csv)(path)
     if (header := unguard(next(stretches)).to_pylist()) != names:
         raise rejected(f"the file has the columns {header}, but should have {names}")

@@ -182,8 +182,15 @@ def as_text(
 
 def sort_rows(frame: pd.DataFrame) -> pd.DataFrame:
     """The rows in an order that depends on their values alone, without their index."""
-    keys = [
-        column.to_numpy() if column.dtype.kind == "f" else encode(column_text(column))[0]
-        for _, column in frame.items()
-    ]
+    keys = [_ranks(column) for _, column in frame.items()]
     return (frame.iloc[np.lexsort(keys[::-1])] if keys else frame).reset_index(drop=True)
+
+
+def _ranks(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind == "f":
+        return column.to_numpy()
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return encode(column_text(column))[0]
+    # Spelt out in every row, long labels would take far more memory than their codes do.
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    return encode(column_text(pd.Series(distinct)))[0][codes]

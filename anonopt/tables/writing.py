@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import csv
 import datetime as dt
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from operator import methodcaller
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,6 +26,7 @@ _HARMLESS = r"[-+]|[-+](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _NEEDS_QUOTES = '[";\t\r\n\ufeff]|^ | $'
 _BATCH_ROWS = 200_000
 _SHEET_ROWS, _SHEET_CHARACTERS = 1_048_575, 32_767
+_SHEET_FORMATS = {dt.date: "yyyy-mm-dd", dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.time: "hh:mm:ss"}
 
 
 def _is_formula(texts: pa.Array) -> np.ndarray:
@@ -119,29 +122,52 @@ class _ExactNumber(float):
 
 
 def _write_xlsx(frame: pd.DataFrame, names: pa.Array, path: Path) -> None:
+    columns = [guard(column_text(column)) for _, column in frame.items()]
+    write_sheet(path, names, columns, _with_numbers)
+
+
+def _with_numbers(column: pa.Array) -> list[Any]:
+    """In a column of numbers, each becomes a real one if it reads back as the same text."""
+    numeric = parse_numbers(column) is not None
+    # Excel would round a whole number of 16 digits, such as a record's.
+    numbers = matches(column, r"-?[0-9]{1,15}(\.[0-9]+)?(e-[0-9]+)?") & numeric
+    return [
+        float(text) if number and cell_text(float(text)) == text else text
+        for text, number in zip(column.to_pylist(), numbers, strict=True)
+    ]
+
+
+def write_sheet(
+    path: Path,
+    names: pa.Array,
+    columns: Sequence[pa.Array],
+    cells: Callable[[pa.Array], list[Any]] = methodcaller("to_pylist"),
+) -> None:
+    """Each of the `cells` of a column is written with its own type, and None not at all."""
     import xlsxwriter
 
-    columns = [guard(column_text(column)) for _, column in frame.items()]
-    longest = max(pc.max(pc.utf8_length(column)).as_py() or 0 for column in [names, *columns])
-    if len(frame) > _SHEET_ROWS or longest > _SHEET_CHARACTERS:
+    texts = [own for own in (names, *columns) if pa.types.is_large_string(own.type)]
+    rows, longest = len(columns[0]), max(pc.max(pc.utf8_length(own)).as_py() or 0 for own in texts)
+    if rows > _SHEET_ROWS or longest > _SHEET_CHARACTERS:
         raise InputError(
             f"Excel holds {_SHEET_ROWS:,} rows and {_SHEET_CHARACTERS:,} characters in a cell; "
-            f"this table needs {len(frame):,} and {longest:,}. Write CSV or Parquet."
+            f"this table needs {rows:,} and {longest:,}. Write CSV or Parquet."
         )
     # In memory, so that no private cell lands in the system's temporary folder.
     with path.open("wb") as file, xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         book.set_properties({"created": dt.datetime(2000, 1, 1)})
         sheet = book.add_worksheet("table")
+        styles = {
+            kind: book.add_format({"num_format": own}) for kind, own in _SHEET_FORMATS.items()
+        }
         for place, (name, column) in enumerate(zip(names.to_pylist(), columns, strict=True)):
-            sheet.write_string(0, place, name)
-            numeric = parse_numbers(column) is not None
-            # Excel would round a whole number of 16 digits, such as a record's.
-            numbers = matches(column, r"-?[0-9]{1,15}(\.[0-9]+)?(e-[0-9]+)?") & numeric
-            for row, (text, number) in enumerate(zip(column.to_pylist(), numbers, strict=True), 1):
-                if number and cell_text(float(text)) == text:
-                    sheet.write_number(row, place, _ExactNumber(text))
-                else:
-                    sheet.write_string(row, place, text)
+            for row, cell in enumerate([name, *cells(column)]):
+                if isinstance(cell, str):
+                    sheet.write_string(row, place, cell)
+                elif isinstance(cell, float):
+                    sheet.write_number(row, place, _ExactNumber(cell))
+                elif cell is not None:
+                    sheet.write(row, place, cell, styles.get(type(cell)))
 
 
 def read_written(path: str | Path) -> pd.DataFrame:

@@ -36,7 +36,11 @@ def test_the_demo_publishes_a_true_5_anonymous_adult(tmp_path, capsys):
     )
     assert adult["age"][kept].astype(int).between(bounds[0], bounds[1]).all()
 
-    assert {file.name for file in (run / "release").iterdir()} == {"table.csv", "datasheet.md"}
+    assert {file.name for file in (run / "release").iterdir()} == {
+        "table.csv",
+        "datasheet.md",
+        "datapackage.json",
+    }
     checksum = hashlib.sha256((run / "release/table.csv").read_bytes()).hexdigest()
     assert checksum in (run / "release/datasheet.md").read_text()
     assert {"job.toml", "plan.json", "report.html"} <= {file.name for file in run.iterdir()}

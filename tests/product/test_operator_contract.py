@@ -3,11 +3,12 @@
 import pickle
 from functools import partial
 
+import frictionless
 import numpy as np
 import pandas as pd
 import pytest
 
-from anonopt import VerificationError
+from anonopt import VerificationError, read_release
 from anonopt.commands.registry import make_job
 from anonopt.engine.optimize import optimize
 from anonopt.extend import Composed, Guarantee, Integer, Operator, Release, Scores, Space, tune
@@ -68,7 +69,7 @@ def test_a_score_depends_on_neither_batch_nor_order_nor_process(posed):
     assert np.array_equal(together, alone[::-1])
 
 
-def test_the_winner_is_released_and_its_verifier_can_fail(posed):
+def test_the_winner_is_released_and_its_verifier_can_fail(posed, tmp_path):
     job, data, operator = posed
     outcome = optimize(operator, evaluations=30, jobs=1)
     assert outcome.scores.feasible[0]
@@ -81,6 +82,10 @@ def test_the_winner_is_released_and_its_verifier_can_fail(posed):
     damaged = {} if result.table is None else as_text(result.table).iloc[:2]
     with pytest.raises(VerificationError):
         gate.check(release, damaged, data)
+    if result.table is not None:
+        folder = result.save(tmp_path / "run") / "release"
+        assert frictionless.validate(str(folder / "datapackage.json")).flatten(["note"]) == []
+        assert read_release(folder, "draw").shape == result.table.shape
 
 
 class AtLeast(Operator):

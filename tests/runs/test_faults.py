@@ -169,7 +169,7 @@ def test_only_the_release_is_open_to_others(people_file):
         os.umask(mask)
     shared = {path for path in run.rglob("*") if path.stat().st_mode & 0o077}
     assert shared == {run / "release", *(run / "release").iterdir()}
-    assert sorted(contents(run / "release")) == ["datasheet.md", "table.csv"]
+    assert sorted(contents(run / "release")) == ["datapackage.json", "datasheet.md", "table.csv"]
 
 
 def test_a_reader_that_has_left_does_not_fail_the_run(people_file, unbroken):

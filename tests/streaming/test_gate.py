@@ -52,8 +52,8 @@ def test_carried_cells_that_changed_rows(tmp_path, spills, monkeypatch):
 def test_stretches_that_are_each_in_order(tmp_path, spills, monkeypatch):
     from anonopt.streaming import verifying
 
-    read = verifying._read_back
-    monkeypatch.setattr(verifying, "_read_back", lambda *given: reversed(list(read(*given))))
+    read = verifying.read_back
+    monkeypatch.setattr(verifying, "read_back", lambda *given: reversed(list(read(*given))))
     rejected(saved(registry(), tmp_path), spills, "not sorted", keep_rest=True)
 
 

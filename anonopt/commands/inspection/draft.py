@@ -39,6 +39,10 @@ recoding = "{recoding}"  # GUESS: suits this many quasi-identifiers
 {time}
 # To keep the table good for predicting one column, name it:
 # target = "COLUMN"
+
+# The published file: "csv", "parquet" or "xlsx". The last two get real types and nulls.
+# format = "parquet"
+typed = true
 """
 _DIVERSITY = 'l_diversity = "distinct:2"'
 _BUILDERS = """\

@@ -21,6 +21,7 @@ from pydantic import (
 
 from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy
+from anonopt.hierarchy.storing import with_marks
 from anonopt.hierarchy.tree import MAX_LEVELS, Origin, from_lines
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.problem import Problem
@@ -217,7 +218,9 @@ def written_plan(
             for column in problem.columns
         },
         "schema": stored(problem.schema),
-        "hierarchies": {name: tree.chains for name, tree in problem.hierarchies.items()},
+        "hierarchies": {
+            name: with_marks(tree.chains) for name, tree in problem.hierarchies.items()
+        },
     }
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from anonopt.hierarchy import write_hierarchy
 from anonopt.hierarchy.files import file_stem
+from anonopt.hierarchy.labels import MOST_SPELT_OUT
 from anonopt.operators.generalization.averages import class_averages
 from anonopt.operators.generalization.claims import class_claim, guarantee
 from anonopt.operators.generalization.columns import Column
@@ -141,7 +142,9 @@ def _table(problem: Problem, recoded: Recoded, key: bytes) -> pd.DataFrame:
     cells, averages = {}, class_averages(problem, recoded)
     for name in problem.published:
         if shown := averages.get(name) or recoded.labels.get(name):
-            texts = pd.array(shown.texts, dtype="category" if problem.merging else "str")
+            # Coded, a long set is held once until it gets its short name.
+            is_coded = problem.merging or len(problem.features[name].values) > MOST_SPELT_OUT
+            texts = pd.array(shown.texts, dtype="category" if is_coded else "str")
             cells[name] = texts.take(shown.codes)
         elif name in problem.pseudonyms:
             cells[name] = pseudonymize(problem.frame[name][recoded.kept], key).array

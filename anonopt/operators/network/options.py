@@ -62,7 +62,7 @@ def _label(value: Any) -> Any:
 
 
 class StudyOptions(RunOptions):
-    without_flag = frozenset({"table", "keep_order", "format", "attack", "max_membership"})
+    without_flag = frozenset({"table", "keep_order", "format", "typed", "attack", "max_membership"})
 
     epsilon: float = option(..., "The privacy budget for all the rows of one user.", "E")
     delta: float = option(..., "The chance that it fails; well below 1 / users, such as 1e-6.", "D")

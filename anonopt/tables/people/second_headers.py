@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from anonopt.errors import InputError
 from anonopt.tables.columns import a_few, folded
 from anonopt.tables.header import FIGURE, Row
-from anonopt.tables.people.stretches import Stretch, all_passing, passing
+from anonopt.tables.people.stretches import Stretch, all_passing, length, passing
 from anonopt.tables.values import MISSING, is_missing, strings
 
 #: No person's row is made of these: Qualtrics' ids, HXL's tags, and a rule under the header.
@@ -109,6 +109,14 @@ class Usual:
             f"In {source}, the row {a_few(filter(None, row))} looks like the header of a second "
             "table, not like a person. Save each table by itself, with one header."
         )
+
+
+def like_the_next(stretch: Stretch, rows: np.ndarray) -> np.ndarray:
+    """Which rows share a value with the next. In a sorted table, such a row only starts a class."""
+    alike, below = np.zeros(len(rows), bool), np.minimum(rows + 1, length(stretch) - 1)
+    for codes, values in stretch:
+        alike |= (codes[rows] == codes[below]) & ~is_missing(values.take(codes[rows]))
+    return alike & (below > rows)
 
 
 def _is_new(shapes: Counter[str], values: pa.Array) -> np.ndarray:

@@ -21,7 +21,7 @@ from anonopt.tables.coded import Coded
 from anonopt.tables.columns import a_few
 from anonopt.tables.frames import numbered, unnamed
 from anonopt.tables.header import SAMPLE_ROWS, Row, count_rows, filled
-from anonopt.tables.people.second_headers import Usual, count_second_headers
+from anonopt.tables.people.second_headers import Usual, count_second_headers, like_the_next
 from anonopt.tables.people.stretches import CellTest, Stretch, all_passing, length, rows_at
 from anonopt.tables.people.totals import TOTAL, Group, find_totals, labelled_rows
 from anonopt.tables.values import matches
@@ -216,14 +216,16 @@ class _Pass:
         """The first rows show what is usual. Each is judged by those above it, the rest by all."""
         numbers, source = np.flatnonzero(is_data & ~exempt), self.sieve.source
         first = numbers[: max(SAMPLE_ROWS - self.seen, 0)]
-        for number, row in zip(first, rows_at(stretch, first), strict=True):
-            if self.seen:
+        rows = zip(first, rows_at(stretch, first), like_the_next(stretch, first), strict=True)
+        for number, row, is_like_next in rows:
+            if self.seen and not is_like_next:
                 self.usual.refuse_headings(row, after_gap[number] and self.seen >= 5, source)
             self.usual.add(row)
             self.seen += 1
         if len(numbers) > len(first):
             later = self.usual.suspects(stretch, after_gap)
-            later = later[np.isin(later, numbers[len(first) :])] if len(later) else later
+            later = later[is_data[later] & ~exempt[later] & (later >= numbers[len(first)])]
+            later = later[~like_the_next(stretch, later)]
             for number, row in zip(later, rows_at(stretch, later), strict=True):
                 self.usual.refuse_headings(row, after_gap[number], source)
 

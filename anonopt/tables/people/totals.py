@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 
 from anonopt.errors import InputError
 from anonopt.tables.columns import a_few
+from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.header import Row
 from anonopt.tables.people.stretches import Stretch, all_passing, length, passing, rows_at
 from anonopt.tables.values import is_missing, matches
@@ -79,8 +80,10 @@ def find_totals(stretches: Iterable[Stretch], source: str) -> set[Group]:
         for group, terms in sums.terms(stretch, groups, is_person).items():
             rows = groups[group]
             own = evidence.setdefault(group, _Evidence(rows_at(stretch, rows[:1])[0]))
-            gaps = (tuple(np.flatnonzero(row).tolist()) for row in blank[rows])
-            own.rows.update(zip(np.minimum(terms, 3).tolist(), gaps, strict=True))
+            facts = np.column_stack([np.minimum(terms, 3), blank[rows]]).astype(np.int8)
+            alike = number_rows(facts.T, len(rows))
+            for fact, count in zip(facts[first_rows(alike)], np.bincount(alike), strict=True):
+                own.rows[int(fact[0]), tuple(np.flatnonzero(fact[1:]).tolist())] += int(count)
         last = next((group for group in groups if groups[group][-1] == len(blank) - 1), None)
     if not people:
         return set()
@@ -93,7 +96,8 @@ def _are_totals(
 ) -> bool:
     (place, label), count = group, own.rows.total()
     # The sum of one figure is that figure, which a person could share.
-    least = 3 if label == _UNLABELLED else 1 if any(terms > 1 for terms, _ in own.rows) else 2
+    several = sum(rows for (terms, _), rows in own.rows.items() if terms > 1)
+    least = 3 if label == _UNLABELLED else 1 if 2 * several > count else 2
     summing = sum(rows for (terms, _), rows in own.rows.items() if terms >= least)
     if summing == count and label != _UNLABELLED:
         return True

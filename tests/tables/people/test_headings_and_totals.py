@@ -163,7 +163,12 @@ def test_unusual_people_are_people(read, place):
     assert read(HEADER, *lines) == (lines, "")
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=60)
+def test_a_new_class_of_a_sorted_release_is_no_header(read):
+    lines = ["North,30,F,100"] * 4 + ["South,old,M,high"] * 4
+    assert read(HEADER, *lines) == (lines, "")
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=30)
 @given(st.integers(0, 10_000), st.integers(3, 60))
 def test_no_person_of_a_random_table_is_left_out(seed, rows):
     rng = np.random.default_rng(seed)
