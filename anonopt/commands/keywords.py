@@ -21,6 +21,7 @@ class ReadingKeywords(TypedDict, total=False):
 
 class RunKeywords(ReadingKeywords, total=False):
     format: Literal["csv", "xlsx", "parquet"] | None
+    typed: bool | None
     keep_order: bool | None
     out: str | PathLike[str] | None
     purpose: str | None
@@ -159,6 +160,7 @@ class TuneKeywords(RunKeywords, total=False):
 class ApplyKeywords(ReadingKeywords, total=False):
     date_format: str | None
     format: Literal["csv", "xlsx", "parquet"] | None
+    typed: bool | None
     keep_order: bool | None
     out: str | PathLike[str] | None
     purpose: str | None
