@@ -38,20 +38,20 @@ class Forms:
 
     def of(self, texts: pa.Array) -> NDArray[np.int64]:
         forms = np.where(is_missing(texts), _GAP, _WORD)
-        if self.declared.kind is None and self.declared.date_format is None:
-            forms[matches(texts, "0[0-9]+")] = _CODE
         for first, scale in enumerate(self.scales, _CODE + 1):
             steps = STEPS[str(scale.schema.kind)]
             if scale.step == steps[0] and len(unread := np.flatnonzero(forms == _WORD)):
                 numbers = scale.numbers(texts.take(unread))
-                if scale.schema.day_first is not None and self.declared.day_first is None:
-                    other = scale.schema.model_copy(
-                        update={"day_first": not scale.schema.day_first}
-                    )
+                day_first = scale.schema.day_first
+                if day_first is not None and self.declared.day_first is None:
+                    other = scale.schema.model_copy(update={"day_first": not day_first})
                     # Only a date that the other order cannot read says which order is used.
                     numbers[~np.isnan(Scale(other).numbers(texts.take(unread)))] = np.nan
                 fits = ~np.isnan(numbers)
                 forms[unread[fits]] = first + step_places(numbers[fits], steps)
+        if self.declared.kind is None:
+            are_numbers = forms >= len(self) - len(STEPS["number"])
+            forms[are_numbers & matches(texts, "0[0-9]+")] = _CODE
         return forms
 
     def scale(self, noisy: NDArray[np.float64], sigma: float) -> Scale | None:
@@ -59,14 +59,13 @@ class Forms:
         clear = np.where(noisy > CLEARLY * sigma, noisy, 0)
         counts = clear[_CODE + 1 :]
         kinds = np.array([scale.schema.kind for scale in self.scales])
-        counts = np.where(
-            kinds == max(kinds, key=lambda kind: counts[kinds == kind].sum()), counts, 0
-        )
+        kind = max(kinds, key=lambda own: counts[kinds == own].sum())
+        counts = np.where(kinds == kind, counts, 0)
         if self.declared.kind is None and (clear[_CODE] or counts.sum() <= clear[_WORD]):
             return None
         if not counts.any():
             return next(scale for scale in self.scales if scale.step == 1)
-        if kinds[counts.argmax()] == "date":
+        if kind == "date":
             return self.scales[counts.argmax()]
         return self.scales[np.flatnonzero(counts > _STRAYS * counts.sum())[-1]]
 

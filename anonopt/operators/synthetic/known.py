@@ -50,15 +50,14 @@ def known_of(
     name: str, schema: ColumnSchema, hierarchy: Hierarchy | None, public: pd.Series | None
 ) -> Known:
     """The job's own word comes first, then the hierarchy, and then the public table."""
-    ends = (
-        schema.ends([schema.bottom or "", schema.top or ""])[0] if schema.is_scale else [np.nan] * 2
-    )
+    # Value labels stay words, and the reader has already made amounts with a comma plain.
+    decimal = None if schema.decimal == "," else schema.decimal
+    schema = schema.model_copy(update={"codes": {}, "decimal": decimal})
+    ends = schema.ends([schema.bottom or "", schema.top or ""])[0]
     low, high = np.where(np.isnan(ends), [-np.inf, np.inf], ends)
     known = Known(schema, low=low, high=high)
     if schema.order:
-        return _listed(
-            name, replace(known, source="the job"), schema.order, schema.kind == "ordered"
-        )
+        return _listed(name, replace(known, source="the job"), schema.order, schema.has_order)
     if hierarchy:
         leaves = pd.Series([chain[0] for chain in hierarchy.chains], dtype="str")
         return _like(name, replace(known, source="its hierarchy"), leaves, complete=True)

@@ -25,8 +25,8 @@ _MUCH_UNNAMED = 0.1
 #: With fewer rows than this many σ of noise, a table is refused, or warned of.
 _DROWNED, _BLURRED = 6, 50
 _REMEDY = (
-    "List the values with --order, --hierarchies or --public, give bounds with --bottom and "
-    "--top, synthesize fewer columns, or raise --epsilon."
+    "List the values with --order, --hierarchies or --public, say what a column holds with --kind, "
+    "synthesize fewer columns, or raise --epsilon."
 )
 _PLURALS = {"number": "numbers", "date": "dates", "time": "times"}
 
@@ -79,7 +79,8 @@ class Publisher:
                 ],
             },
             figures=tuple(figures),
-            warnings=tuple(self._warnings()),
+            warnings=(*self._alarms(), *self._warnings()),
+            alarms=tuple(self._alarms()),
         )
 
     def _claim(self, rows: int) -> SyntheticRows:
@@ -136,7 +137,7 @@ class Publisher:
             if (marginals := judged(self.survey, order, rows.rng))
         }
 
-    def _warnings(self) -> list[str]:
+    def _alarms(self) -> list[str]:
         options, found = self.options, []
         if options.epsilon > WEAK_EPSILON:
             found.append(f"An ε of {options.epsilon:g} promises very little. 1 is usual.")
@@ -145,6 +146,10 @@ class Publisher:
                 f"A δ of {options.delta:g} is too large to mean much: it should be far less than 1 "
                 "over the number of people."
             )
+        return found
+
+    def _warnings(self) -> list[str]:
+        found = []
         if self._clarity < _BLURRED:
             found.append(
                 f"The table has few rows for this ε: noise moves each share by "

@@ -64,7 +64,7 @@ class Scale:
     def landmarks(self) -> Ticks:
         """The starts of stretches that cover all likely values, for a column with no bounds."""
         if self.schema.kind == "date":
-            years = np.array([1000, 1500, *range(1800, 2110, 10), 2200]) - 1970
+            years = np.array([1, 1000, 1500, *range(1800, 2110, 10), 2200, 9999, 10_000]) - 1970
             return self.ticks(years.astype("datetime64[Y]").astype("datetime64[D]").astype(float))
         sizes = np.outer(10.0 ** np.arange(18), [1, 2, 5]).ravel()
         return np.concatenate([1 - sizes[:0:-1], [0], sizes])

@@ -25,11 +25,11 @@ from anonopt.privacy.zcdp import deviation
 ROWS_SHARE, COLUMNS_SHARE = 0.005, 0.16
 #: What each question costs, in counts of a column. All together stay under 1 / COLUMNS_SHARE.
 _FORMS, _VALUES, _RECOUNT, _LANDMARKS, _ZOOM = 0.25, 1.75, 0.5, 0.35, 0.75
-_MOST_ZOOMS = 3
+_LONGEST_LIST, _MOST_ZOOMS = 3, 3
 #: A stretch is cut into pieces that should each hold this many σ of rows, or this share of them.
 _PIECE_SIGMAS, _PIECE_SHARE = 4, 1 / 256
-#: A stretch with a noisy count under this many σ is taken to be empty.
-_EMPTY = 2.0
+#: A count under the first of these many σ is taken to be none, and one over the second to be some.
+_EMPTY, _LIKELY = 2.0, 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +45,11 @@ class Surveyed:
         falling = np.sort(self.counts)[::-1]
         cuts = (np.cumsum(falling) - total) / np.arange(1, len(falling) + 1)
         counts = np.maximum(self.counts - cuts[falling > cuts][-1], 0)
-        counts += min(self.sigma / 2, 0.02 * total / len(counts))
+        counts += min(self.sigma / 2, 0.05 * total / len(counts))
         # Noise alone must not put blanks or `(other)` into a column that has none.
         domain = self.domain
         doubtful = np.array([False] * len(domain.lows) + [not n for n in domain.names] + [True])
-        absent = doubtful & (self.counts < 3 * self.sigma)
+        absent = doubtful & (self.counts < _LIKELY * self.sigma)
         counts[absent] = 0
         if absent.all():
             counts[-1] = 1
@@ -108,7 +108,9 @@ class _Surveyor:
         if known.scale:
             return self._on_scale(known.scale, known.names)
         if known.names:
-            return self._counted(Domain(known.names, ranked=known.ranked), 1)
+            # The error of all columns together is least with costs that grow in this way.
+            cost = min(len(known.names) ** (2 / 3) / 4, _LONGEST_LIST)
+            return self._counted(Domain(known.names, ranked=known.ranked), cost)
         if known.schema.kind is None or known.schema.is_scale:
             forms = Forms(known.schema)
             noisy = self.curator.histogram(
@@ -142,25 +144,29 @@ class _Surveyor:
         column = self._counted(Domain((*found, "")), _RECOUNT)
         counts, both = column.counts.copy(), _VALUES + _RECOUNT
         counts[:-2] += (np.array([*found.values()]) - counts[:-2]) * _VALUES / both
-        counts[-2:] = np.where(counts[-2:] > 3 * column.sigma, counts[-2:], 0)
+        counts[-2:] = np.where(counts[-2:] > _LIKELY * column.sigma, counts[-2:], 0)
         return Surveyed(column.domain, counts, deviation(both * self.unit, 1))
 
     def _on_scale(self, scale: Scale, words: tuple[str, ...]) -> Surveyed:
         """Count stretches of the scale, drop the empty ones, cut up the full ones, and repeat."""
-        sigma = deviation(_ZOOM * self.unit, self.curator.cap)
+        # A public scale was not paid for, which leaves more for its counts.
+        cost = 2 * _ZOOM if self.known.scale else _ZOOM
+        sigma = deviation(cost * self.unit, self.curator.cap)
         piece = max(_PIECE_SIGMAS * sigma, _PIECE_SHARE * self.total)
         low, high = self.known.ticks(scale)
         if np.isfinite(low) and np.isfinite(high):
             whole = Domain(words, scale, np.array([low]), np.array([high]))
             column = Surveyed(whole, np.array([self.total]), sigma)
         else:
-            column = _occupied(self._counted(_landmarks(words, scale, low, high), _LANDMARKS), True)
+            column = _occupied(
+                self._counted(_landmarks(words, scale, low, high), _LANDMARKS), CLEARLY
+            )
         for turn in range(_MOST_ZOOMS):
             domain = column.domain
             pieces = np.clip(column.counts[: len(domain.lows)] // piece, 1, 1 / _PIECE_SHARE)
             if turn and not ((pieces > 2) & (domain.highs > domain.lows)).any():
                 break
-            column = _occupied(self._counted(_cut(domain, pieces), _ZOOM), False)
+            column = _occupied(self._counted(_cut(domain, pieces), cost), _LIKELY)
         return column
 
 
@@ -181,18 +187,20 @@ def _cut(domain: Domain, pieces: NDArray[np.float64]) -> Domain:
     return replace(domain, lows=np.concatenate(lows), highs=np.concatenate(highs))
 
 
-def _occupied(column: Surveyed, is_wide: bool) -> Surveyed:
+def _occupied(column: Surveyed, clearly: float) -> Surveyed:
     """Without the stretches that seem empty.
 
-    Among the many of a wide scale, noise alone would fill some, with wild values. There a stretch
-    needs a clear count, or an unbroken run of neighbours that leads to one.
+    Noise alone would fill some, with wild values. So a stretch needs a count of `clearly` σ, or an
+    unbroken run of neighbours that leads to one.
     """
     domain = column.domain
     sigmas = column.counts[: len(domain.lows)] / column.sigma
-    kept = sigmas > _EMPTY
-    if is_wide:
-        runs = np.cumsum(~kept)
-        kept &= np.isin(runs, runs[sigmas > CLEARLY])
+    runs = np.cumsum(sigmas <= _EMPTY)
+    kept = (sigmas > _EMPTY) & np.isin(runs, runs[sigmas > clearly])
+    # Thin stretches between full ones are not empty if together they hold a clear count.
+    between = ~kept & np.maximum.accumulate(kept) & np.maximum.accumulate(kept[::-1])[::-1]
+    if sigmas[between].sum() > clearly * np.sqrt(between.sum()):
+        kept |= between
     counts = np.concatenate([column.counts[: len(kept)][kept], column.counts[len(kept) :]])
     domain = replace(domain, lows=domain.lows[kept], highs=domain.highs[kept])
     return Surveyed(domain, counts, column.sigma)

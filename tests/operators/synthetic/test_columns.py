@@ -56,7 +56,7 @@ def test_gaps_words_codes_and_times_keep_their_shares():
             "at": rng.choice(["08:15", "17:30"], ROWS),
         }
     )
-    made = cells(table, 8)
+    made = cells(table, 8, date_format="%d%m%Y")
     for name in table:
         assert distance(made[[name]], table[[name]].replace("NA", "")) < 0.03
 
@@ -117,3 +117,26 @@ CELL = st.text("0123456789-/.:,e+<> $a", max_size=12) | st.sampled_from(
 def test_a_cells_form_depends_on_no_other_cell(texts):
     forms = Forms(ColumnSchema())
     assert forms.of(strings(texts)).tolist() == [forms.of(strings([own]))[0] for own in texts]
+
+
+def test_what_the_job_declares_is_public_and_binding():
+    table = patients().assign(zip=rng.choice([10001, 94110], 4000), pay=["1,250", "999"] * 2000)
+    declared = {"kind": "zip=code", "order": "town=Cork,Bath,Ayr", "missing": "pay=999"}
+    result = synthesized(table, bottom="age=30", top="age=60", decimal=",", **declared)
+    made = result.table.astype(str)
+    assert distance(made[["age"]].astype(int) // 10, table[["age"]].clip(30, 60) // 10) < 0.04
+    assert made["age"].astype(int).between(30, 60).all()
+    assert (set(made["zip"]), set(made["pay"])) == ({"10001", "94110"}, {"1.25", ""})
+    thresholds = [own["about"] for own in result.measures["ledger"] if own["kind"] == "values"]
+    assert thresholds == [f"the values of {name}" for name in ("ill", "ward", "zip")]
+
+
+def test_a_budget_that_promises_little_is_not_simply_verified():
+    assert str(synthesized(patients(500), 50)).startswith("At risk: An ε of 50")
+    assert str(synthesized(patients(500), 5)).startswith("Verified: ")
+
+
+def test_a_scale_that_is_thinly_filled_throughout_gets_no_holes():
+    ages = [[str(age), "*"] for age in range(100)]
+    made = cells(pd.DataFrame({"age": np.arange(1800) % 100}), 1, hierarchies={"age": ages})
+    assert made["age"].nunique() > 90

@@ -87,7 +87,7 @@ def test_what_one_person_holds_never_appears_even_with_next_to_no_noise(tmp_path
         result = synthesized(pd.concat([table, *[lone] * rows]), 1e6, **options)
         release = contents(result.save(tmp_path / str(rows)) / "release")
         assert not any(b"Leprosy" in content for content in release.values())
-        assert set(result.table["ward"]) == {"east", "west", "(other)"}
+        assert (result.table["ward"] == "(other)").sum() == pytest.approx(rows, rel=0.05, abs=1)
 
 
 def test_a_hierarchy_is_not_widened_by_the_rows():
