@@ -1,7 +1,8 @@
 """Other ways to read a private number than by its size.
 
-An R² on the number alone would miss three things: outliers that hold nearly all of the variance,
-such as 999 for an unknown age; numbers that are codes of a category; and whether a cell is blank.
+An R² on the number alone would miss four things: outliers that hold nearly all of the variance,
+such as 999 for an unknown age; numbers that are codes of a category; which side of a threshold a
+number lies on, as in being under 25; and whether a cell is blank.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from anonopt.tables.vectors import MOST_LEVELS, Floats, Rows, common_enough
 _LIKE_ITS_RANKS = 0.9
 # A value with fewer rows to learn from has so few test rows that its R² would be chance.
 _LEAST_ROWS_OF_A_CODE = 15
+_THRESHOLDS, _LEAST_ROWS_OF_A_SIDE = (0.08, 0.17, 0.33, 0.5, 0.67, 0.83, 0.92), 40
 
 
 def with_views(
@@ -54,6 +56,10 @@ def _other_views(numbers: Floats, rows: Rows) -> list[Floats]:
     common = common_enough(counts, len(rows)) & (counts >= _LEAST_ROWS_OF_A_CODE)
     if len(values) <= MOST_LEVELS and common.any():
         of_known.append(np.equal.outer(numbers, values[common]))
+    thresholds = np.unique(np.quantile(sample, _THRESHOLDS, method="lower"))
+    below = np.searchsorted(sample, thresholds, "right")
+    if (telling := np.minimum(below, len(sample) - below) >= _LEAST_ROWS_OF_A_SIDE).any():
+        of_known.append(np.less_equal.outer(numbers, thresholds[telling]))
     views += [np.where(blank[:, None], np.nan, view) for view in of_known]
     return [_standardized(view, rows) for view in views]
 

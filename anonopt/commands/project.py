@@ -23,7 +23,7 @@ def project(
     keep, keep_rest:          the other columns to project; any that has no role is left out
     agent:                    the column that says whose record a row is
     max_leak:                 the most R² that an attacker may reach, 0.1 by default
-    min_cosine, floor_mode:   the utility floor, 0.6 by default; "mean", "gate" or "prefix"
+    min_cosine, floor_mode:   a floor on the cosine, which holds as "mean", "gate" or "prefix"
     family, m, sigma:         fix what the search would otherwise tune
     epsilon, delta, public:   differential privacy, fitted on a public table
     time, evaluations, seed:  the search's budget; without one it runs until it has converged

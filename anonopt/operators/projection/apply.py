@@ -41,6 +41,7 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
     """The table needs the plan's features. Its target, agent and floor columns may be absent."""
     saved = ProjectionPlan.read(plan)
     target = _optional(saved.target, frame)
+    absent, frame = saved.absent(frame), saved.completed(frame)
     sanitized, floors = sanitize_new(saved, frame, None if target is None else frame[target])
     if saved.differential is None:
         _check_leak(sanitized, frame)
@@ -49,8 +50,16 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
         "rows": len(frame),
         "withheld": len(frame) - released,
         **shape_measures(saved),
-        **cosine_measures(sanitized.sent, floors),
     }
+    figures, warnings = (
+        [Figure("Rows", f"{released:,}", f"{len(frame):,}")],
+        composing(saved, agents),
+    )
+    if not absent:  # The cosine is that of the whole record.
+        measures |= cosine_measures(sanitized.sent, floors)
+        figures.append(cosine_figure(measures))
+    elif unchecked := [name for name in absent if name in saved.private and not saved.differential]:
+        warnings.append(f"The table has no {a_few(unchecked)}, so the leak was not checked again.")
     return Release(
         table=sanitized.table,
         claims=[claims.SanitizedVectors(sanitized, applied=True)],
@@ -58,15 +67,15 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame) -> Release:
         plan=saved.model_dump(),
         transform=saved.transform,
         measures=measures,
-        figures=(Figure("Rows", f"{released:,}", f"{len(frame):,}"), cosine_figure(measures)),
-        warnings=(*new_record_warnings(sanitized), *composing(saved, agents)),
+        figures=tuple(figures),
+        warnings=(*new_record_warnings(sanitized), *warnings),
     )
 
 
 def known_mechanism(plan: Any, people: pd.DataFrame) -> KnownMechanism:
     """What anyone who has the plan can work out: each person's vector, short of its noise."""
     saved = ProjectionPlan.read(plan)
-    features = saved.encoder.encode(people, alone=saved.differential is not None)
+    features = saved.encoder.encode(saved.completed(people), alone=saved.differential is not None)
     vectors = pd.DataFrame(saved.mechanism.clean(features), columns=saved.names)
     used = [name for name in saved.encoder.names if name not in saved.masked]
     return KnownMechanism(used, vectors, saved.mechanism.noise_covariance())
@@ -77,8 +86,8 @@ def reread(plan: Any, schema: Schema) -> Any:
     alike = {folded(name): column for name, column in schema.items()}
     columns = []
     for column in ProjectionPlan.read(plan).columns:
-        own = schema.get(column.name) or alike[folded(column.name)]
-        if column.kind != "category":
+        own = schema.get(column.name) or alike.get(folded(column.name))
+        if own and column.kind != "category":
             own.refuse_doubt()
             if not own.has_order:
                 raise InputError(
@@ -113,6 +122,7 @@ def new_record_warnings(sanitized: Sanitized) -> tuple[str, ...]:
         warnings.append(f"{withheld:,} records were under their cosine floor, and are withheld.")
     encoder = sanitized.plan.encoder
     drift = np.sqrt(np.bincount(encoder.owners, features.mean(axis=0) ** 2))
+    drift[np.isin(encoder.names, sanitized.plan.masked)] = 0
     if len(features) >= LEAST_RECORDS and drift.max() > 1.5:
         warnings.append(
             f"These records are unlike the plan's: the mean of {encoder.names[drift.argmax()]!r} "

@@ -93,10 +93,16 @@ def _describe_target(plan: ProjectionPlan) -> str:
 
 
 def attack_summary(evidence: Evidence, unused: str = "that the search never used") -> str:
+    crossed, margin = "", ""
+    if evidence.folds > 1:
+        crossed = f", and again by {evidence.folds}-fold cross-validation"
+    if evidence.margin is not None:
+        points = 100 * rounded_up(evidence.margin)
+        margin = f" By chance, the true leak may be up to {points:.1f} points higher."
     return (
         f"The attackers were {', '.join(evidence.attackers[:-1])} and {evidence.attackers[-1]}. "
         f"They knew the mechanism, learnt from {evidence.training_rows:,} records, and were scored "
-        f"on {evidence.test_rows:,} {unused}."
+        f"on {evidence.test_rows:,} {unused}{crossed}.{margin}"
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import compress
 from typing import Any, Literal, Self
 
@@ -101,11 +102,23 @@ class Encoder:
 
     @classmethod
     def fit(
-        cls, frame: pd.DataFrame, names: Sequence[str], rows: Rows, schema: Schema | None = None
+        cls,
+        frame: pd.DataFrame,
+        names: Sequence[str],
+        rows: Rows,
+        schema: Schema | None = None,
+        optional: Sequence[str] = (),
     ) -> Encoder:
-        """Each column's statistics come from `rows` alone."""
-        known = schema or {}
-        encoder = cls([fit_column(n, frame[n], rows, known.get(n, UNKNOWN)) for n in names])
+        """Statistics come from `rows` alone. A constant column of `optional` is skipped."""
+        columns = []
+        for name in names:
+            with suppress(*[_ConstantError] if name in optional else []):
+                columns.append(
+                    fit_column(name, frame[name], rows, (schema or {}).get(name, UNKNOWN))
+                )
+        if optional and not any(column.name in optional for column in columns):
+            raise _constant(optional[0])
+        encoder = cls(columns)
         if encoder.width > MOST_WIDTH:
             raise InputError(
                 f"The columns come to {encoder.width:,} coordinates once categories are encoded, "
@@ -220,7 +233,11 @@ def _numbers(name: str, values: pd.Series, schema: ColumnSchema) -> Floats:
     return numbers
 
 
+class _ConstantError(InputError):
+    """A column holds one value."""
+
+
 def _constant(name: str) -> InputError:
-    return InputError(
+    return _ConstantError(
         f"The column {name!r} is constant, so it has nothing to project or to hide. Leave it out."
     )

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from anonopt.attacks.attackers import CONFIRMING, LINEAR, Attack, Effort, squared_errors
+from anonopt.attacks.attackers import CONFIRMING, NAMES, Attack, Effort, squared_errors
 from anonopt.errors import RequirementError
 from anonopt.operators.projection.records import Records, indicators
 from anonopt.operators.projection.screen import bends, cells, unexplained, whitened
-from anonopt.operators.projection.trial import Batch, Trial, samples
+from anonopt.operators.projection.trial import LEAST_RELEASED, Batch, Trial, samples
 from anonopt.tables.vectors import Floats, Rows
 
 # The last attackers have more rows and more capacity than the search's. They find about this many
@@ -56,8 +57,20 @@ class Leaks:
 
 def aim(limit: float, test_rows: int) -> float:
     """What to aim for, so that the test rows' figure is unlikely to pass the limit by chance."""
-    error = 2 * math.sqrt(limit) * (1 - limit) / math.sqrt(test_rows)
-    return limit - min(2.5 * error + _STRONGER * limit, limit / 2)
+    return limit - min(2.5 * _standard_error(limit, test_rows) + _STRONGER * limit, limit / 2)
+
+
+def margin(leak: float, test_rows: int) -> float:
+    """How far above a measured leak the true one may lie, with 95% confidence.
+
+    A correlation is about normal after Fisher's transformation, also where it is near 0.
+    """
+    highest = math.atanh(math.sqrt(min(leak, 1 - 1e-12))) + 1.645 / math.sqrt(max(test_rows - 3, 1))
+    return max(math.tanh(highest) ** 2 - leak, 0.0)
+
+
+def _standard_error(leak: float, rows: int) -> float:
+    return 2 * math.sqrt(leak) * (1 - leak) / math.sqrt(rows)
 
 
 def luck_of_the_worst(values: int | Rows, rows: int, limit: float) -> Floats:
@@ -67,6 +80,11 @@ def luck_of_the_worst(values: int | Rows, rows: int, limit: float) -> Floats:
     test forgives nothing.
     """
     return np.minimum(4 * np.log(values) / rows, 0.3 * limit)
+
+
+def likely_at_last(confirmed: Floats) -> Floats:
+    """What the last attackers are likely to reach, given the rows of `Leak.confirm`."""
+    return confirmed[0] + _BEYOND_CONFIRMING * (confirmed.max(axis=0) - confirmed[0])
 
 
 def share(part: Floats, whole: Floats) -> Floats:
@@ -121,10 +139,18 @@ class Leak:
         return np.minimum(leaks / self._known, 1.0)
 
     def confirm(self, batches: tuple[Batch, Batch, Batch], labels: Rows) -> Floats:
-        """What the last attackers are likely to reach, judged by smaller ones."""
-        leaks = self.attack(batches, labels, CONFIRMING)
-        curves = np.max(list(leaks.values()), axis=0) - leaks[LINEAR]
-        return leaks[LINEAR] + _BEYOND_CONFIRMING * curves
+        """What smaller versions of the last attackers reach: a row each, the linear one first."""
+        train, held, _ = batches
+        turns = [batches]
+        if self._records.split.is_small:
+            # Tuned on so few rows and then scored on the same, they would find a leak in noise.
+            agents = self._records.agents[held.rows]
+            first = np.isin(agents, pd.unique(agents)[::2])
+            one, other = (Batch(held.rows[half], held.sent[half]) for half in (first, ~first))
+            if min(len(one.released), len(other.released)) >= LEAST_RELEASED:
+                turns = [(train, one, other), (train, other, one)]
+        found = [self.attack(turn, labels, CONFIRMING) for turn in turns]
+        return np.mean([[leaks[name] for name in NAMES] for leaks in found], axis=0)
 
     def attack(
         self, batches: tuple[Batch, Batch, Batch], labels: Rows, effort: Effort

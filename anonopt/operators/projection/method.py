@@ -91,7 +91,7 @@ class Project(Method[ProjectOptions]):
         saved = ProjectionPlan.read(plan)
         noisy = saved.differential is not None
         schema = restored(plan.get("schema", {})) | saved.read_by
-        needed = {"planned": saved.encoder.names}
+        needed = {"planned": saved.needed}
         return Needs(needed, groups_rows=False, spends_epsilon=noisy, schema=schema)
 
     def apply(self, plan: Mapping[str, Any], options: ApplyOptions, data: Dataset) -> Release:
@@ -131,15 +131,18 @@ def _columns(data: Dataset) -> RecordColumns:
             "with --keep a,b, or take them all with --keep-rest."
         )
     agent, floors = data.column("agent"), data.column("floor_column")
-    return RecordColumns((*private, *others), private, target, agent, floors)
+    return RecordColumns((*private, *others), private, target, agent, floors, tuple(others))
 
 
 def _limits(options: ProjectOptions) -> Limits:
     budget = None
     if options.epsilon is not None and options.delta is not None:
         budget = PrivacyBudget(options.epsilon, options.delta)
-    # With a budget the usual floor is out of reach, and the leak is bounded anyway.
-    max_leak, min_cosine = (MAX_LEAK, MIN_COSINE) if budget is None else (1.0, 0.0)
+    # With a budget the leak is bounded anyway.
+    max_leak, weights = MAX_LEAK if budget is None else 1.0, objective_weights(options.objective)
+    # The cosine is only an objective, unless an option makes no sense without a floor.
+    needs_floor = options.floor_mode != "mean" or options.floor_column or "paper" in weights
+    min_cosine = MIN_COSINE if needs_floor and budget is None else 0.0
     every = FAMILIES if budget is None else PLAIN_NOISE_FAMILIES
     every = PREFIX_FAMILIES if options.floor_mode == "prefix" else every
     fixed = {name: getattr(options, name) for name in ("m", "sigma", "norm_bound", "clip")}
@@ -151,7 +154,7 @@ def _limits(options: ProjectOptions) -> Limits:
         fixed=options.fix | {name: value for name, value in fixed.items() if value is not None},
         cell=options.cell,
         budget=budget,
-        weights=objective_weights(options.objective),
+        weights=weights,
         classifier=options.classifier,
         max_membership=options.max_membership,
     )

@@ -32,7 +32,7 @@ class ProjectOptions(RunOptions, DateOptions):
     max_leak: Share | None = option(
         None, "The most that any attacker may explain. Default: 0.1.", "R2"
     )
-    min_cosine: Share | None = option(None, "The floor on cosine utility. Default: 0.6.", "U")
+    min_cosine: Share | None = option(None, "A floor on the cosine utility. Default: none.", "U")
     floor_column: Name | None = option(
         None, "Each agent's own floor; a blank means --min-cosine.", "COL", rare=True
     )

@@ -21,6 +21,7 @@ from anonopt.operators.projection.mechanism import Mechanism
 from anonopt.operators.projection.records import Records, class_codes
 from anonopt.operators.projection.requirement import PrivacyBudget
 from anonopt.search.space import Genomes
+from anonopt.tables.columns import folded
 from anonopt.tables.frames import cell_text
 from anonopt.tables.schema import ColumnSchema
 from anonopt.tables.vectors import Rows
@@ -52,7 +53,11 @@ class Differential(_Stored):
 
 
 class Evidence(_Stored):
-    """The attack that the plan withstood, and the floors and the target's classes that it met."""
+    """The attack that the plan withstood, and the floors and the target's classes that it met.
+
+    folds:   on how many splits of the table it was made
+    margin:  how far above `leak` the true figure may lie by the chance of the test rows
+    """
 
     leak: Share
     attackers: tuple[str, ...]
@@ -60,6 +65,8 @@ class Evidence(_Stored):
     test_rows: int
     highest_floor: Share
     classes: tuple[str, ...]
+    folds: int = 1
+    margin: Share | None = None
 
 
 class ProjectionPlan(_Stored):
@@ -156,8 +163,25 @@ class ProjectionPlan(_Stored):
 
     def transform(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Each row's whole vector before its noise, and its target if it has one."""
-        vectors = pd.DataFrame(self.mechanism.clean(self.encoder.encode(rows)), columns=self.names)
+        vectors = pd.DataFrame(
+            self.mechanism.clean(self.encoder.encode(self.completed(rows))), columns=self.names
+        )
         return vectors.join(rows[[name for name in rows if name == self.target]])
+
+    @property
+    def needed(self) -> list[str]:
+        """The columns that new records must have. A floor is on the cosine of all of them."""
+        has_floor = self.min_cosine or self.floor_column or self.mode != "mean"
+        masked = [] if has_floor else self.masked
+        return [name for name in self.encoder.names if name not in masked]
+
+    def absent(self, rows: pd.DataFrame) -> list[str]:
+        """The columns that these records lack, and can do without."""
+        present, needed = set(map(folded, rows)), self.needed
+        return [n for n in self.encoder.names if n not in needed and folded(n) not in present]
+
+    def completed(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.assign(**dict.fromkeys(self.absent(rows), ""))
 
     def class_codes(self, target: pd.Series, classes: Sequence[str]) -> Rows:
         """Each cell's position among `classes`, or its band; -1 if it has none."""

@@ -14,15 +14,16 @@ from anonopt.errors import RequirementError
 from anonopt.operators.projection import claims, matrices
 from anonopt.operators.projection.accuracy import model_score
 from anonopt.operators.projection.floors import MOST_WITHHELD, Floors, Sent
-from anonopt.operators.projection.leak import Leaks, check_target, share, target_leak
+from anonopt.operators.projection.leak import Leaks, check_target, margin, share, target_leak
 from anonopt.operators.projection.operator import ProjectionSearch
 from anonopt.operators.projection.plan import Evidence, ProjectionPlan
 from anonopt.operators.projection.records import Records
 from anonopt.operators.projection.sanitizing import sanitize
 from anonopt.operators.projection.split import agent_codes
-from anonopt.operators.projection.trial import Batch
+from anonopt.operators.projection.trial import LEAST_RELEASED, Batch
 from anonopt.release.release import Figure, Release
 from anonopt.search.space import Genomes
+from anonopt.tables.columns import a_few
 from anonopt.tables.vectors import Floats, Rows
 from anonopt.utility.classifiers import model_name
 
@@ -42,6 +43,11 @@ def publish(operator: ProjectionOperator, genome: Genomes) -> Release:
     records, table = operator.records, operator.table
     plan = ProjectionPlan.of(records, operator.designer, genome)
     target, told = table[plan.target], target_leak(records, records.split.test)
+    by_chance = np.zeros_like(told)
+    if records.split.is_small and not plan.differential:
+        # Nothing was tuned to what the target alone tells, so all the rows may testify to that.
+        overall = target_leak(records, np.arange(len(records.labels)))
+        told, by_chance = overall, told - overall
     if plan.differential:
         features = records.encoder.encode(table, alone=True)
         sanitized = sanitize(plan, features, np.zeros(len(table)), target)
@@ -61,8 +67,12 @@ def publish(operator: ProjectionOperator, genome: Genomes) -> Release:
         for name, own in operator.leak.attack(highest, labels, REPORTING).items():
             leaks[name] = np.maximum(leaks[name], own)
     adversaries, informed = _reconstruct(operator, plan, batches)
+    if folds := operator.rotated(with_test=True):
+        turns = [leaks, *(_attacked(fold, genome) for fold in folds)]
+        crossed = {f"{n}, cross-validated": np.mean([t[n] for t in turns], axis=0) for n in leaks}
+        leaks = {name: own - by_chance for name, own in leaks.items()} | crossed
     findings = Leaks({name: records.by_column(own) for name, own in (leaks | informed).items()})
-    plan = with_evidence(plan, findings, batches, records)
+    plan = with_evidence(plan, findings, batches, records, len(folds) + 1)
     measures = {
         "rows": len(table),
         "withheld": len(table) - len(sanitized.table),
@@ -70,6 +80,7 @@ def publish(operator: ProjectionOperator, genome: Genomes) -> Release:
         **shape_measures(plan),
         **cosine_measures(batches[2].sent, records.floors),
         **findings.to_json(),
+        "leak_margin": plan.evidence and plan.evidence.margin,
         "target_leak": records.by_column(told),
         **_accuracies(operator, batches, operator.targets(genome)),
         "reconstruction": adversaries,
@@ -86,8 +97,21 @@ def publish(operator: ProjectionOperator, genome: Genomes) -> Release:
     )
 
 
+def _attacked(fold: ProjectionSearch, genome: Genomes) -> dict[str, Floats]:
+    """The last test on another split, with the same settings and a matrix fitted anew."""
+    mechanism, rows = fold.designer.mechanism(genome), np.arange(len(fold.records.labels))
+    batches = fold.trial.for_reporting(mechanism, fold.trial.simulate(mechanism, rows, 4).sent)
+    if min(len(batch.released) for batch in batches) < LEAST_RELEASED:
+        raise RequirementError("The floor withholds too many records to measure the leak on.")
+    return fold.leak.attack(batches, fold.labels(genome), REPORTING)
+
+
 def with_evidence(
-    plan: ProjectionPlan, findings: Leaks, batches: tuple[Batch, Batch, Batch], records: Records
+    plan: ProjectionPlan,
+    findings: Leaks,
+    batches: tuple[Batch, Batch, Batch],
+    records: Records,
+    folds: int = 1,
 ) -> ProjectionPlan:
     """The gate: a plan that leaks too much on the test rows is not released, nor is another tried,
     since a second plan would have been chosen with those rows."""
@@ -105,6 +129,8 @@ def with_evidence(
         test_rows=len(batches[2].released),
         highest_floor=records.floors.values.max(),
         classes=records.classes,
+        folds=folds,
+        margin=margin(leak, len(batches[2].released)),
     )
     return plan.model_copy(update={"evidence": evidence})
 
@@ -247,6 +273,10 @@ def _warnings(
     operator: ProjectionOperator, plan: ProjectionPlan, measures: dict[str, Any]
 ) -> tuple[str, ...]:
     floors, warnings = operator.records.floors, []
+    if skipped := [
+        name for name in operator.records.roles.features if name not in plan.encoder.names
+    ]:
+        warnings.append(f"Constant columns were skipped: {a_few(skipped)}.")
     if plan.mode == "mean" and plan.agent and floors.pooled_rows and floors.values.any():
         warnings.append(
             f"{floors.pooled_rows:,} records are of agents with too few for a mean of their own. "

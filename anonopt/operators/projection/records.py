@@ -34,6 +34,8 @@ class RecordColumns:
     target: str | None = None
     agent: str | None = None
     floor_column: str | None = None
+    #: The features that are skipped if they are constant.
+    optional: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +76,7 @@ class Records:
     ) -> Records:
         agents = agent_codes(frame, roles.agent)
         split = Split.of(agents, seed, test)
-        encoder = Encoder.fit(frame, roles.features, split.fit, schema)
+        encoder = Encoder.fit(frame, roles.features, split.fit, schema, roles.optional)
         if len(frame) < _ROWS_PER_COORDINATE * encoder.width:
             raise InputError(
                 f"The table has {len(frame):,} rows, which is too few for {encoder.width} "

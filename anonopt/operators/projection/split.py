@@ -13,7 +13,7 @@ from anonopt.tables.values import people_of
 from anonopt.tables.vectors import Rows
 
 LEAST_ROWS = 200
-_LEAST_PART = 30
+_LEAST_PART, _FEW_TEST_ROWS = 30, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,29 @@ class Split:
     validation: Rows
     test: Rows
     spare: np.ndarray
+
+    @property
+    def is_small(self) -> bool:
+        """Whether one quarter of the rows is too few to judge a leak by."""
+        return len(self.test) < _FEW_TEST_ROWS
+
+    def rotations(self, agents: Rows, *, with_test: bool) -> list[Split]:
+        """The splits in which each other quarter takes its turn at being held out.
+
+        With `with_test` it is held out for the last test. Otherwise it guides the search, and the
+        test rows stay where they are.
+        """
+        own = agents[self.fit]
+        in_first = np.isin(own, pd.unique(own)[::2])
+        first, second = self.fit[in_first], self.fit[~in_first]
+        turns = [(second, self.validation, first), (first, self.validation, second)]
+        if not with_test:
+            parts = [(np.r_[one, other], held, self.test) for one, other, held in turns]
+        else:
+            parts = [(np.r_[one, other], self.test, held) for one, other, held in turns]
+            parts.append((self.fit, self.test, self.validation))
+        splits = (Split(*rows, np.zeros(len(rows[1]), bool)) for rows in parts)
+        return [own for own in splits if min(len(own.validation), len(own.test)) >= _LEAST_PART]
 
     @classmethod
     def of(cls, agents: Rows, seed: int, test: Rows | None = None) -> Split:

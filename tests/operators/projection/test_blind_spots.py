@@ -70,7 +70,7 @@ def test_one_agents_long_prefixes_are_not_averaged_away():
     with pytest.raises(RequirementError, match=r"reached (0\.99|1\.00)"):
         operator.release(Plan(operator.starts()[0]))
 
-    plan = project(with_floors(0.6), **options)
+    plan = project(with_floors(0.6), max_leak=0.3, **options)
     assert len(anonopt.apply(plan, with_floors(0.6)[:100]).table) == 100
     with pytest.raises(RequirementError, match="longer prefixes"):
         anonopt.apply(plan, with_floors(0.95)[:100])

@@ -114,7 +114,7 @@ def test_every_genome_can_be_scored():
 def test_each_agent_gets_its_own_floor(mode):
     floors = TABLE["who"].map({"p1": 0.65, "p2": 0.1}).fillna(0.4)
     table = TABLE.assign(floor=floors.where(floors != 0.4))
-    options = {"floor_column": "floor", "floor_mode": mode, "min_cosine": 0.4, "max_leak": 0.5}
+    options = {"floor_column": "floor", "floor_mode": mode, "min_cosine": 0.4, "max_leak": 0.7}
     result = project(table, **options)
     reached, published = cosines(result, table), in_order(result)
     if mode == "mean":
@@ -166,8 +166,8 @@ def test_categories_gaps_and_letter_case():
 @pytest.mark.parametrize(
     ("table", "options", "cause"),
     [
-        (TABLE.assign(c=3), {}, "'c' is constant"),
-        (TABLE.assign(c="x"), {}, "'c' is constant"),
+        (TABLE.assign(secret=3), {}, "'secret' is constant"),
+        (TABLE.assign(c="x"), {"keep_rest": False, "keep": "c"}, "'c' is constant"),
         (TABLE.assign(c=[f"note {i}" for i in TABLE.index]), {}, "'c' holds only text"),
         (TABLE.assign(c=TABLE["c"].mask(TABLE.index == 4, np.inf)), {}, "infinite .* row 5"),
         (TABLE.assign(c=[*TABLE["c"][200:], *["oops"] * 200]), {}, "mixes .* numbers .* 'oops'"),
