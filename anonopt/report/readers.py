@@ -46,7 +46,7 @@ def readers(measures: Mapping[str, Any] | None, attacks: Mapping[str, Any] | Non
     if measures:
         _counted(*found, measures=measures)
     if attacks:
-        _attacked(*found, attacks=attacks)
+        _attacked(*found, attacks=attacks, rows=measures["rows"] if measures else None)
     else:
         found[1].sentences.append(f"Can they tell that the person is in the table? {_NOT_ATTACKED}")
     return [reader for reader in found if reader.sentences]
@@ -114,13 +114,14 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
     )
 
 
-def _attacked(*three: Reader, attacks: Mapping[str, Any]) -> None:
+def _attacked(*three: Reader, attacks: Mapping[str, Any], rows: int | None) -> None:
+    """Records are deduced from the release itself, of `rows` people; the rest is rehearsed."""
     stranger, acquaintance, register = three
     members = attacks["members"]
-    if (deduced := attacks["records_deduced"]) is not None:
-        stranger.chances.append(Chance("works out an exact record", None, deduced / members))
+    if rows and (deduced := attacks["records_deduced"]) is not None:
+        stranger.chances.append(Chance("works out an exact record", None, deduced / rows))
         stranger.sentences.append(
-            f"Our attack worked out the exact record of {deduced:,} of {members:,} people from "
+            f"Our attack worked out the exact record of {deduced:,} of {rows:,} people from "
             "the labels alone."
         )
     for reader, auc in (
@@ -140,7 +141,9 @@ def _attacked(*three: Reader, attacks: Mapping[str, Any]) -> None:
             "being in it."
         )
     if (proven := attacks["members_proven"]) is not None:
-        register.sentences.append(f"It proved that {proven:,} of {members:,} people are in it.")
+        register.sentences.append(
+            f"Of {members:,} people who were in it, it proved that of {proven:,}."
+        )
 
 
 def _count(count: int, one: str, many: str) -> str:

@@ -121,6 +121,7 @@ def test_the_recipient_is_told_of_a_removal_and_the_steward_of_its_skew(run, tmp
     assert "died is yes" in (folder / "report.html").read_text()
     datasheet = (folder / "release/datasheet.md").read_text()
     assert "died is yes" not in datasheet
+    assert "3 of the input's 100 rows" in datasheet
 
 
 def test_a_value_that_is_given_away_is_named(run):

@@ -77,7 +77,7 @@ class Generalize(Method[Own]):
             return {"k": k} if step > 0 else {}
 
         def blended(step: float) -> dict[str, Any]:
-            blending = round(options.blending + min(step, _MOST_BLENDING), 2)
+            blending = round(options.blending_or_default() + min(step, _MOST_BLENDING), 2)
             # Very small classes show their members whatever their labels, so those grow as well.
             k = max(options.k, min(round(options.k * (1 + step / 2)), _SMALL_K))
             k = math.ceil(k * max((1 + step) / (1 + _MOST_BLENDING), 1))

@@ -12,6 +12,9 @@ from anonopt.options.base import option
 from anonopt.options.groups import ClassOptions, DateOptions, StreamOptions
 from anonopt.options.kinds import AnyCase, ByColumn, Name, Names, Share
 
+#: Trees that are built to fit the rows would otherwise show more of who is among them.
+BUILT_BLENDING = 0.3
+
 
 def _sources(value: Any) -> Any:
     """Hierarchies in forms that job.toml can hold: paths that it anchors, and lines of text."""
@@ -68,9 +71,10 @@ class GeneralizationOptions(StreamOptions, BuilderOptions, ClassOptions):
     max_level: Annotated[dict[str, NonNegativeInt], ByColumn] = option(
         {}, "The greatest generalization of a column.", "a=2", rare=True
     )
-    blending: float = option(
-        0.0,
-        "With local: give up detail to hide who is in; 1 halves that leak.",
+    blending: float | None = option(
+        None,
+        "With local: give up detail to hide who is in; 1 halves that leak. "
+        f"Default: {BUILT_BLENDING} with no --hierarchies or --labels, else 0.",
         "B",
         rare=True,
         ge=0,
@@ -88,3 +92,9 @@ class GeneralizationOptions(StreamOptions, BuilderOptions, ClassOptions):
     key_file: Path | None = option(
         None, "The pseudonyms' secret key; it stays out of the run folder.", "FILE", rare=True
     )
+
+    def blending_or_default(self) -> float:
+        if self.blending is not None:
+            return self.blending
+        is_given = self.hierarchies or self.labels or self.means or self.medians or self.any_borders
+        return 0.0 if is_given or self.recoding != "local" or self.k == 1 else BUILT_BLENDING

@@ -67,7 +67,7 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
         key_file=options.key_file,
         warnings=(*warnings, *_key_warnings(options)),
         merging=merging,
-        blending=options.blending,
+        blending=options.blending_or_default(),
         any_borders=bool(options.any_borders),
     )
     problem = with_holders(problem, options.recoding).predicting(options.classifier)
