@@ -114,7 +114,7 @@ class Battery:
             **found,
             vector_linkage=self.vector_linkage,
             inference={n: self._inference(n) for n in self._sensitive if n in self._release},
-            warnings=tuple(self.warnings()),
+            warnings=tuple(self._warnings()),
         )
 
     @cached_property
@@ -234,8 +234,20 @@ class Battery:
         found = (inferred(scene, *way, domain, self._release[name], self._asked) for way in ways)
         return max(found, key=lambda rates: rates.members.value)
 
-    def warnings(self) -> Iterator[str]:
-        """Reasons to think that the figures are too low."""
+    def _warnings(self) -> Iterator[str]:
+        yield from self.blind_spots()
+        scene = self.scene
+        # Means and noisy numbers are not meant to be true; some of them are nobody's value.
+        is_changed = any((~own.is_wide & (own.stops == 0)).any() for own in scene.columns)
+        if self._is_generalized and not is_changed and scene.covered_share < _TRUE_SHARE:
+            yield (
+                f"The members account for only {scene.covered_share:.0%} of the release's rows. "
+                "If it should be true of them, the attacks understate the risk: give all of its "
+                "members, and the hierarchies that it was made with."
+            )
+
+    def blind_spots(self) -> Iterator[str]:
+        """What the attackers could not read, so that their figures are too low."""
         scene = self.scene
         for column in scene.columns:
             if scene.sizes[column.is_unread[column.labels]].sum() > 0.01 * scene.sizes.sum():
@@ -244,12 +256,6 @@ class Battery:
                     "and no label that can be read, so it was taken to cover everyone. If it is a "
                     "label, the attacks understate the risk: give its hierarchy with --hierarchies."
                 )
-        if self._is_generalized and scene.covered_share < _TRUE_SHARE:
-            yield (
-                f"The members account for only {scene.covered_share:.0%} of the release's rows. "
-                "If it should be true of them, the attacks understate the risk: give all of its "
-                "members, and the hierarchies that it was made with."
-            )
         if self._vectors.size and self._images is None:
             yield f"The columns of vectors were not attacked{_NO_MECHANISM}"
 

@@ -68,7 +68,7 @@ class AttackLimit:
             table = written.aligned.set_axis(members.index.get_indexer(written.aligned.index))
         others, words = data.frame.drop(members.index), definitions(self.hierarchies)
         attacks = Battery(table, members, others, self.qi, hierarchies=words, schema=data.schema)
-        for doubt in attacks.warnings():
+        for doubt in attacks.blind_spots():
             raise rejected(f"the attack on it would prove little. {doubt.rstrip('.')}")
         auc, exposed = attacks.membership.auc, attacks.membership.true_positives
         if auc.high > self.max_membership:

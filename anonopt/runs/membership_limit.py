@@ -132,8 +132,10 @@ class MembershipLimit:
                 break
         if passed:
             return min(passed, key=lambda trial: trial.loss(trial.setting.share))
-        if not self._trials or self._stage.tuner.stop.is_set():
-            raise refusals[0]
+        if self._stage.tuner.stop.is_set() or (not self._trials and self._sends_rows_alone):
+            raise refusals[0] if refusals else RequirementError("The run was stopped.")
+        if not self._trials:
+            raise RequirementError(f"A rehearsal on two thirds of the rows failed. {refusals[0]}")
         best = min(self._trials, key=lambda trial: (self._passes(trial), self._excess(trial)))
         raise RequirementError(
             f"No release was found whose membership AUC is at most {self._limit:g}, with room for "
@@ -144,11 +146,8 @@ class MembershipLimit:
 
     def rehearsal(self, trial: Trial, release: Release | None = None) -> Rehearsal:
         """All the attacks on the trial that passed, and the words for what they show."""
-        found, auc, (changed, share) = (
-            trial.attacks[0].run(),
-            trial.auc,
-            vars(trial.setting).values(),
-        )
+        found, auc = trial.attacks[0].run(), trial.auc
+        changed, share = trial.setting.changed, trial.setting.share
         pooled = replace(found.membership, auc=auc, true_positives=trial.true_positives)
         found = replace(found, membership=pooled)
         if release is not None:
@@ -180,17 +179,17 @@ class MembershipLimit:
         excesses: dict[float, float] = {}
         # If there has been no trial, the job has no plan as it stands.
         step = 1.0 if dial is None and not self._trials else 0.0
-        confirmations = 0
+        guides = confirmations = 0
         while confirmations < _CONFIRMATIONS:
             setting = self._setting(dial, step)
             is_stuck = step > 0 and dial is not None and setting == Setting(dial(0.0))
             if is_stuck or setting.share < _LEAST_SAMPLE or step > _GREATEST_STEP:
                 break
             # Guides go on until one has come near the aim, from which the estimate is good.
-            is_guided = confirmations > 0 or len(excesses) >= _GUIDES
+            is_guided = confirmations > 0 or guides >= _GUIDES
             is_guided |= any(abs(np.log(excess)) < _NEAR for excess in excesses.values())
             if not is_guided:
-                trial = self._trial(setting, (0,), _GUIDING)
+                trial, guides = self._trial(setting, (0,), _GUIDING), guides + 1
             # A step that passes is kept if there is none below it, or if each costs a whole run.
             if is_guided or (self._passes(trial) and (step == 0 or self._sends_rows_alone)):
                 trial = self._trial(setting, self._confirming, _CONFIRMING)
@@ -231,6 +230,8 @@ class MembershipLimit:
             if release.table is None:
                 raise InputError("max_membership is for tables, and this method releases none.")
             attacks.append(stage.attack(release, drawn, members, others))
+            for spot in attacks[-1].blind_spots():
+                raise InputError(f"The limit on membership cannot be checked. {spot}")
         self._trials.append(Trial(setting, release, folds, attacks))
         return self._trials[-1]
 
@@ -269,11 +270,8 @@ def _next_step(excesses: dict[float, float]) -> float:
     steps, inverses = np.array([*excesses]), 1 / np.array([*excesses.values()])
     slope = inverses[0] / (1 + steps[0])
     if len(steps) > 1:
-        fitted = (
-            (inverses[1:] - inverses[0])
-            @ (steps[1:] - steps[0])
-            / ((steps[1:] - steps[0]) ** 2).sum()
-        )
+        turns = steps - steps[0]
+        fitted = (inverses - inverses[0]) @ turns / (turns @ turns)
         slope = float(np.clip(fitted, slope / 5, slope * 5))
     # The line is laid through the trials that came nearest, since the curve bends.
     weights = 1 / (np.log(inverses) ** 2 + 0.02)

@@ -38,6 +38,20 @@ def test_a_run_folder_gives_its_hierarchies(tmp_path, files, capsys):
         assert (found["kind"], found["warnings"]) == ("generalized", [])
 
 
+@pytest.mark.filterwarnings("ignore:.*(tight|rehearsed|deduced):anonopt.AnonoptWarning")
+def test_short_names_of_sets_are_spelt_out(tmp_path):
+    members, others = (
+        own.assign(code=[f"c{row * 7 % 599 + 600 * side}" for row in range(600)])
+        for side, own in enumerate((MEMBERS, OTHERS))
+    )
+    options = {"recoding": "local", "labels": "free", "evaluations": 5, "out": tmp_path / "run"}
+    result = anonopt.anonymize(members, ["code", "sex"], **options)
+    assert result.table["code"].str.startswith("{set ").any()
+    for release in (result, tmp_path / "run"):
+        found = anonopt.attack(release, members=members, others=others, qi=["code", "sex"])
+        assert found.membership_auc > 0.95
+
+
 @pytest.mark.parametrize(
     ("changed", "message"),
     [

@@ -138,6 +138,12 @@ def test_a_sample_of_bare_records_does_not_pass_though_its_area_would():
         extend.tune(own_operator(lambda frame: frame), table, max_membership=0.72)
 
 
+def test_labels_that_attackers_cannot_read_do_not_pass_for_safe():
+    operator = own_operator(lambda frame: frame.assign(town="somewhere near " + frame["town"]))
+    with pytest.raises(anonopt.InputError, match="cannot be checked"):
+        extend.tune(operator, MEMBERS[:1000], max_membership=0.7)
+
+
 def test_a_front_begins_at_the_k_that_meets_the_limit(tmp_path):
     MEMBERS.to_csv(table := tmp_path / "table.csv", index=False)
     options = {"k": "1..60", "evaluations": 200, "max_membership": 0.6, "jobs": 1}
