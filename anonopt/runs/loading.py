@@ -13,7 +13,7 @@ from anonopt.options.groups import ReadingOptions, StreamOptions
 from anonopt.tables import as_text, find_columns
 from anonopt.tables.cellwise import Cellwise
 from anonopt.tables.dataset import Dataset
-from anonopt.tables.interpreting import interpret
+from anonopt.tables.interpreting import changing, interpret
 from anonopt.tables.needs import Needs
 from anonopt.tables.reading import LoadedTable, load_every_row, load_frame, load_table
 from anonopt.tables.schema import Declarations, Tally, read_frame
@@ -65,7 +65,7 @@ def dataset(loaded: LoadedTable, options: ReadingOptions, needs: Needs) -> Datas
             tables[name] = read_frame(_further_table(source, columns, options, notes), schema)
         except InputError as error:
             raise InputError(f"The {name} table cannot be used. {error}") from None
-    cells = frame if needs.untouched else read_frame(frame, schema)
+    cells = read_frame(frame, changing(schema, needs))
     return Dataset(cells, roles, tables, tuple(notes), needs.spends_epsilon, schema=schema)
 
 

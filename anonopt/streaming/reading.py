@@ -20,11 +20,11 @@ from anonopt.streaming.sources import CannotStreamError, NotUtf8Error, Source
 from anonopt.streaming.spill import Spill, spill_errors
 from anonopt.streaming.spool import Spool, spool
 from anonopt.streaming.stream import Stream
-from anonopt.streaming.tallying import read_by, tally_of
+from anonopt.streaming.tallying import tally_of
 from anonopt.tables import delimited, parquet
 from anonopt.tables.cellwise import unclear_encoding
 from anonopt.tables.columns import folded
-from anonopt.tables.interpreting import interpret
+from anonopt.tables.interpreting import changing, interpret
 from anonopt.tables.needs import Needs
 from anonopt.tables.reading import LoadedTable, file_kind, unclear_commas
 from anonopt.tables.schema import Declarations
@@ -103,7 +103,8 @@ def _stream(path: Path, kind: str, options: StreamOptions, needs: Needs) -> Stre
         ]
         declarations, count = Declarations(**options.declarations()), partial(tally_of, table.parts)
         schema, notes = interpret(table.names, roles, needs, declarations, table.stated, count)
-        table = replace(table, parts=read_by(table.parts, schema))
+        read_by = changing(schema, needs)
+        table = replace(table, parts=[replace(part, schema=read_by) for part in table.parts])
         sampling = Sampling.of(table, next(iter(roles.get("target", ())), None), options.seed)
         merged, merging = merge(table, keys, carried, sampling, workers)
         on_workers, notes = workers.client is not None, [*table.notes, *notes]

@@ -1,15 +1,14 @@
-"""A streamed column's values counted for its schema, and its parts read by that schema."""
+"""A streamed column's values counted for its schema."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from anonopt.streaming.spool import Part
-from anonopt.tables.schema import Schema, Tally
+from anonopt.tables.schema import Tally
 
 
 def tally_of(parts: Sequence[Part], name: str, rows: int | None) -> Tally:
@@ -31,8 +30,3 @@ def _joined(tallies: Sequence[Tally]) -> Tally:
     values, counts, first = zip(*tallies, strict=True)
     joined = Tally.of(pa.concat_arrays(values), np.concatenate(counts))
     return joined._replace(first=np.concatenate(first)[joined.first])
-
-
-def read_by(parts: Sequence[Part], schema: Schema) -> list[Part]:
-    changing = {name: column for name, column in schema.items() if column.changes_cells}
-    return [replace(part, schema=changing) for part in parts]

@@ -45,3 +45,15 @@ def interpret(
         if not is_copied:
             notes += notes_on(name, schema[name], tally)
     return schema, notes
+
+
+def changing(schema: Schema, needs: Needs) -> Schema:
+    """The columns of that table in which reading may change a cell. Most have no stray to blank."""
+    if needs.untouched:
+        return {}
+    return {
+        name: own
+        for name, own in schema.items()
+        if own.changes_cells
+        and (own.strays or own.missing or own.has_tails or needs.spends_epsilon)
+    }

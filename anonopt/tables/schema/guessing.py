@@ -100,6 +100,8 @@ def _with_kind(name: str, known: ColumnSchema, everything: Tally) -> ColumnSchem
     tally = everything.where(~words)
     if tally.rows() < min(2, everything.rows()):
         return known.updated("guess", kind="category")
+    if not matches(tally.values, "(?s).*[0-9].*").any():
+        return known.updated("guess", kind=_kind_of_words(everything))
 
     fits: dict[Kind, np.ndarray] = {}
     period, fits["date"] = _best_period(known, tally)
@@ -111,12 +113,12 @@ def _with_kind(name: str, known: ColumnSchema, everything: Tally) -> ColumnSchem
     for kind, fit in fits.items():
         if _is_nearly_all(tally, fit):
             return known.updated("guess", kind=kind, unit=period if kind == "date" else None)
-    if is_code(tally):
+    if _are_codes(tally):
         return known.updated("guess", kind="code")
     for kind, fit in fits.items():
         if fit.sum() >= _MANY and fit.mean() > 0.5:
             return _in_doubt(known, kind, _mixture(name, kind, tally, fit))
-    return known.updated("guess", kind="text" if _is_text(everything) else "category")
+    return known.updated("guess", kind=_kind_of_words(everything))
 
 
 def _is_nearly_all(tally: Tally, fit: np.ndarray) -> bool:
@@ -163,18 +165,20 @@ def _are_numeric_codes(tally: Tally) -> bool:
     return _is_nearly_all(tally, grouped)
 
 
-def is_code(tally: Tally) -> bool:
+def _are_codes(tally: Tally) -> bool:
     fit = matches(tally.values, CODE)
     long_enough = tally.rows(matches(tally.values, ".{3,}") & fit) > tally.rows(fit) / 2
     return long_enough and (_is_nearly_all(tally, fit) or fit.mean() >= 0.95)
 
 
-def _is_text(tally: Tally) -> bool:
+def _kind_of_words(tally: Tally) -> Kind:
     distinct = len(tally.values)
     variety, spaces = distinct / tally.rows(), pc.count_substring(tally.values, " ").to_numpy()
     if np.median(spaces) >= 2:
-        return variety > 0.5 or (spaces.mean() >= 3 and (variety > 0.2 or distinct > 1000))
-    return variety > 0.5 and distinct > _MANY
+        is_text = variety > 0.5 or (spaces.mean() >= 3 and (variety > 0.2 or distinct > 1000))
+    else:
+        is_text = variety > 0.5 and distinct > _MANY
+    return "text" if is_text else "category"
 
 
 def _as_number(name: str, known: ColumnSchema, tally: Tally) -> ColumnSchema:

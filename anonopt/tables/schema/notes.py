@@ -11,6 +11,7 @@ from anonopt.tables.columns import a_few
 from anonopt.tables.schema import moments
 from anonopt.tables.schema.column import ColumnSchema
 from anonopt.tables.schema.guessing import Tally, is_gap_word
+from anonopt.tables.values import matches
 
 #: Surveys and registries put these where there is no answer.
 _USUAL_CODES = [
@@ -93,8 +94,6 @@ def likely_codes(column: ColumnSchema, values: pa.Array) -> list[str]:
 
 
 def _are_compact_dates(tally: Tally) -> bool:
-    for some in (tally.values[:1], tally.values):
-        days = moments.readings(some, "%Y%m%d", None).day_first
-        if not len(days) or not (np.abs(days) < 130 * 365).all():
-            return False
-    return True
+    if not len(tally.values) or not matches(tally.values, "(?:18|19|20)[0-9]{6}").all():
+        return False
+    return bool(moments.readings(tally.values, "%Y%m%d", None).possible.all())
