@@ -39,7 +39,8 @@ def inferred(
     shares *= 1 + 1e-9 * overall[counts["value"]] / len(groups)
     shape = links.shape[1], len(overall)
     votes = links @ csr_array((shares, (counts["group"], counts["value"])), shape=shape)
-    guesses = np.where(np.diff(votes.indptr) > 0, votes.argmax(axis=1), overall.argmax())
+    likeliest = votes.argmax(axis=1).ravel()  # scipy 1.13 gives a column.
+    guesses = np.where(np.diff(votes.indptr) > 0, likeliest, overall.argmax())
     chosen = asked[scene.record_of]
     return Contrast.of((guesses[scene.record_of] == truths)[chosen], scene.is_member[chosen])
 

@@ -62,26 +62,30 @@ def show_warnings(warnings: Iterable[str]) -> None:
 
 @contextmanager
 def progress_bar(objective: str, quiet: bool) -> Iterator[Callable[[Progress], None]]:
+    def pass_on_note(now: Progress) -> None:
+        if now.note and not quiet:
+            print(printable(now.note), file=sys.stderr)
+
+    if quiet or not (sys.stderr and sys.stderr.isatty()):
+        yield pass_on_note
+        return
     from rich import progress
     from rich.console import Console
 
-    console = Console(stderr=True)
     bar = progress.Progress(
         progress.SpinnerColumn(),
         progress.BarColumn(bar_width=20),
         progress.TimeElapsedColumn(),
         progress.TextColumn("{task.description}", markup=False),
-        console=console,
+        console=Console(stderr=True),
         transient=True,
         refresh_per_second=5,
-        disable=quiet or not console.is_terminal,
     )
     task = bar.add_task("getting ready", total=None)
 
     def watch(now: Progress) -> None:
         if now.note:
-            if not quiet:
-                console.print(printable(now.note), markup=False, highlight=False, soft_wrap=True)
+            pass_on_note(now)  # The bar makes room for what is printed.
             return
         best = "none feasible yet" if now.best is None else f"best {objective} {now.best:.6g}"
         total = None if now.used is None else 1

@@ -96,7 +96,8 @@ def _subsets(qi: Mapping[str, Cells]) -> list[tuple[str, ...]]:
 def _like_pairs(columns: list[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Rows that are equal in these columns, if enough are; and for one column, its neighbours."""
     keys = columns[0] if len(columns) == 1 else number_rows(columns, len(columns[0]))
-    order = np.argsort(keys, kind="stable")
+    # numpy sorts narrow integers by counting, which is several times as fast.
+    order = np.argsort(keys.astype(np.min_scalar_type(-int(keys.max()) - 1)), kind="stable")
     is_equal = np.diff(keys[order]) == 0
     if is_equal.sum() >= _LEAST_PAIRED_SHARE * len(keys):
         yield order[:-1][is_equal], order[1:][is_equal]
