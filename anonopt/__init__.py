@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from anonopt.commands.apply import apply
     from anonopt.commands.attack import attack
     from anonopt.commands.audit import audit
+    from anonopt.commands.comparison.method import compare
     from anonopt.commands.estimator import AnonymizedModel
     from anonopt.commands.front import front
     from anonopt.commands.inspect import inspect
@@ -40,6 +41,7 @@ _HOMES = {
     "apply": "commands.apply",
     "attack": "commands.attack",
     "audit": "commands.audit",
+    "compare": "commands.comparison.method",
     "front": "commands.front",
     "inspect": "commands.inspect",
     "network_histogram": "commands.network",
@@ -63,6 +65,7 @@ __all__ = [
     "apply",
     "attack",
     "audit",
+    "compare",
     "front",
     "inspect",
     "network_histogram",

@@ -26,6 +26,7 @@ KEYWORDS = {
     "Sum": ("operators.network.options:SumOptions", "Study", "epsilon delta column"),
     "Histogram": ("operators.network.options:HistogramOptions", "Sum", "epsilon delta column"),
     "Sgd": ("operators.network.options:SgdOptions", "Study", "epsilon delta target"),
+    "Compare": ("commands.comparison.options:CompareOptions", "Run", "qi"),
     "Tune": ("operators.plugins.options:TuneOptions", "Run", ""),
     "Apply": ("options.groups:ApplyOptions", "Reading", "run"),
     "Audit": ("commands.options:AuditOptions", "Reading", "qi"),

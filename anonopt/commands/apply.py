@@ -76,6 +76,6 @@ def read_plan(run: Path) -> dict[str, Any]:
         return read_json(run, PLAN_VERSION)
     if (run / "plan.json").exists():
         return read_json(run / "plan.json", PLAN_VERSION)
-    if (run / "front.json").exists():
+    if (run / "front.json").exists() or (run / "compare.json").exists():
         raise InputError(f"{run} is a front, with many plans. Release one with `anonopt pick`.")
     raise InputError(f"{run} has no plan.json. Name the folder of a run that has finished.")

@@ -38,6 +38,7 @@ class RunKeywords(ReadingKeywords, total=False):
     keep: str | Iterable[Any] | None
     keep_rest: bool | None
     max_membership: float | str | None
+    chosen_on_private: bool | None
 
 
 class AnonymizeKeywords(RunKeywords, total=False):
@@ -145,6 +146,27 @@ class SgdKeywords(StudyKeywords, total=False):
     rounds: int | None
     go_on: bool | None
     warm_start: bool | None
+
+
+class CompareKeywords(RunKeywords, total=False):
+    sensitive: str | Iterable[Any] | None
+    person: str | None
+    l_diversity: Any
+    t_closeness: Any
+    beta_likeness: Any
+    delta_disclosure: Any
+    alpha: Any
+    max_average_risk: float | str | None
+    date_format: str | None
+    target: str | None
+    k: int | None
+    epsilon: float | None
+    delta: float | None
+    methods: str | Iterable[Any] | None
+    set: str | Mapping[str, Any] | Iterable[str] | None
+    hierarchies: Any
+    classifier: Any
+    public: Any
 
 
 class TuneKeywords(RunKeywords, total=False):

@@ -38,12 +38,19 @@ class FrontOptions(AnonymizeOptions):
 
 
 class PickOptions(FollowUpOptions):
-    """Release one point of a front, without searching again."""
+    """Release one point of a front or of a comparison."""
 
     without_flag = frozenset({"run"})
 
-    k: int = option(
-        ..., "The least k; the best point that has it is released.", "K", short="-k", ge=1
+    k: int | None = option(
+        None,
+        "Of a front: the least k; the best point that has it is released.",
+        "K",
+        short="-k",
+        ge=1,
+    )
+    point: int | None = option(
+        None, "Of a comparison: its number. Default: the chosen one.", "N", ge=0
     )
 
 

@@ -78,9 +78,22 @@ class Pick(Method[PickOptions]):
 
 
 def pick_job(folder: Path, given: Mapping[str, Any]) -> Job:
-    """The job that releases a point of the front in `folder`, from the front's own table."""
+    """The job that releases a point of the front or comparison in `folder`, from its own table."""
+    asked = PickOptions.parse(given, "pick")
+    if (folder / "compare.json").is_file():
+        from anonopt.commands.comparison.picking import stored_point_job
+
+        if asked.k is not None:
+            raise InputError(f"{folder} is a comparison. Name one of its points with --point.")
+        rest = {name: own for name, own in given.items() if name != "point"}
+        return stored_point_job(folder, asked.point, rest)
     if not (file := folder / "front.json").is_file():
-        raise InputError(f"{folder} has no front.json. Name the folder of `anonopt front`.")
+        raise InputError(
+            f"{folder} has no front.json or compare.json. Name the folder of `anonopt front` "
+            "or `anonopt compare`."
+        )
+    if asked.point is not None:
+        raise InputError(f"{folder} is a front. Name one of its points with -k.")
     method, given = (
         Pick(FrontFile.read(read_json(file, PLAN_VERSION), str(file))),
         {**given, "run": folder},
@@ -100,7 +113,9 @@ def pick_job(folder: Path, given: Mapping[str, Any]) -> Job:
     return Job.parse(method, stored.reading | given)
 
 
-def best_point(front: FrontFile, k: int) -> Point:
+def best_point(front: FrontFile, k: int | None) -> Point:
+    if k is None:
+        raise InputError("Name a point of the front by its k, with -k.")
     enough = [point for point in front.points if point.k >= k]
     if not enough:
         raise RequirementError(

@@ -19,6 +19,7 @@ GROUP = "anonopt.methods"
 # Each method, and its options apart from it: `--help` needs those, and must not wait for pandas.
 BUILT_IN = {
     "anonymize": ("operators.joint.method:Anonymize", "operators.joint.options:AnonymizeOptions"),
+    "compare": ("commands.comparison.method:Compare", "commands.comparison.options:CompareOptions"),
     "front": ("commands.front:FrontMethod", "commands.options:FrontOptions"),
     "project": (
         "operators.projection.method:Project",

@@ -31,10 +31,13 @@ class SavedSearches:
         self.searches: list[SearchFile] = []
 
     def next_search(self, operator: Operator, search: str) -> SearchFile:
+        return self.next_file(type(operator).__name__, search, operator.space.genes)
+
+    def next_file(self, subject: str, search: str, genes: object) -> SearchFile:
         """A run makes its searches in one order, so their numbers are the same on resuming."""
         # Saved scores are only trusted to the code that worked them out.
-        kind = (FORMAT_VERSION, version("anonopt"), type(operator).__name__, search)
-        fit = hashlib.sha256(repr((kind, operator.space.genes)).encode()).hexdigest()
+        kind = (FORMAT_VERSION, version("anonopt"), subject, search)
+        fit = hashlib.sha256(repr((kind, genes)).encode()).hexdigest()
         self.searches.append(SearchFile(self.path / f"search-{len(self.searches)}.npz", fit))
         return self.searches[-1]
 

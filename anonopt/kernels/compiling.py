@@ -1,11 +1,13 @@
 """The one way that kernels are compiled: without the GIL, on first call, and cached on disk."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.event import TimingListener, install_listener
 from numba.core.registry import CPUDispatcher
 
 from anonopt.kernels.cache import KernelCache
@@ -40,6 +42,18 @@ def small_helper(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A function that numba pastes into its callers before it works out their types."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+@contextmanager
+def timing_compiler(report: Callable[[float], None]) -> Iterator[None]:
+    """If the block compiles or loads any kernel, `report` is given the seconds that this took."""
+    timer = TimingListener()
+    try:
+        with install_listener("numba:compiler_lock", timer):
+            yield
+    finally:
+        if timer.done:
+            report(timer.duration)
 
 
 class Kernel(CPUDispatcher):

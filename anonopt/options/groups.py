@@ -96,6 +96,9 @@ class RunOptions(RehearsalOptions, SearchOptions, OutputOptions):
     max_membership: Share | None = option(
         None, "A limit on how well attackers tell who is in; 0.5 is chance.", "AUC", gt=0.5
     )
+    chosen_on_private: bool | None = option(
+        None, "These settings were chosen by looking at the table; under ε, say so.", rare=True
+    )
 
 
 class StreamOptions(RunOptions):

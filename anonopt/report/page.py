@@ -50,7 +50,7 @@ def release_page(release: Release, context: Context | None = None) -> str:
     columns, sampled = distributions(release, context.original)
     sizes, front = (_find(release.measures, key) for key in ("class_sizes", "front"))
     counts, attacks = _part_with(release.measures, "hardest_hit"), release.measures.get("attacks")
-    return _render(
+    return render(
         "release.html",
         context,
         headline=_AT_RISK if release.alarms else _headline(release.guarantee),
@@ -73,7 +73,7 @@ def release_page(release: Release, context: Context | None = None) -> str:
 def front_page(front: Mapping[str, Any], warnings: Sequence[str], context: Context) -> str:
     """`front` has the `points` and the name of their `objective`."""
     headline = "Nothing is released yet: choose a point on the front"
-    return _render("front.html", context, headline=headline, warnings=warnings, front=_front(front))
+    return render("front.html", context, headline=headline, warnings=warnings, front=_front(front))
 
 
 def _headline(guarantee: Guarantee) -> str:
@@ -124,7 +124,7 @@ def _convergence(search: Mapping[str, Any]) -> Markup | None:
     return charts.convergence(evaluations, best, search.get("objective", "objective"))
 
 
-def _render(template: str, context: Context, **parts: Any) -> str:
+def render(template: str, context: Context, **parts: Any) -> str:
     job = context.job_text
     if len(job) > MOST_JOB_CHARACTERS:
         job = job[:MOST_JOB_CHARACTERS] + "\n# The rest is in job.toml."

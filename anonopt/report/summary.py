@@ -23,12 +23,12 @@ def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]
     if guarantee.not_covered:
         lines.append(f"Published but not covered: {', '.join(guarantee.not_covered)}.")
     if release.columns:
-        lines += ["", *_aligned([("Column", "What was done"), *release.columns.items()])]
+        lines += ["", *aligned([("Column", "What was done"), *release.columns.items()])]
     if left_out:
         lines.append(f"Left out (no role): {', '.join(left_out)}.")
     if release.figures:
         figures = [(figure.label, figure.before, figure.after) for figure in release.figures]
-        lines += ["", *_aligned([("", "Before", "After"), *figures])]
+        lines += ["", *aligned([("", "Before", "After"), *figures])]
     return "\n".join(map(printable, lines + _search_lines(search)))
 
 
@@ -42,7 +42,7 @@ def front_summary(points: Sequence[Point], objective: str, search: Mapping[str, 
     ]
     span = f"from k = {points[0]['k']} to k = {points[-1]['k']}"
     lines = [f"The front has {len(points)} point{'s' * (len(points) > 1)}, {span}.", ""]
-    return "\n".join(map(printable, lines + _aligned(rows) + _search_lines(search)))
+    return "\n".join(map(printable, lines + aligned(rows) + _search_lines(search)))
 
 
 def some_points(points: Sequence[Point], most: int, chosen: int | None = None) -> list[Point]:
@@ -64,6 +64,6 @@ def _search_lines(search: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _aligned(rows: list[tuple[str, ...]]) -> list[str]:
+def aligned(rows: list[tuple[str, ...]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -32,7 +32,7 @@ STAGING = ".unverified"
 #: What a run may have half written. Anything else in its folder is its owner's, and stays.
 _OUTPUTS = (
     *("result.json", "plan.json", "report.html", "in-order.csv", "hierarchies"),
-    *("front.json", "points", STAGING),
+    *("front.json", "compare.json", "points", STAGING),
 )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -13,12 +14,14 @@ import pandas as pd
 from anonopt.engine.method import Method
 from anonopt.engine.tuner import Display, Tuner, unseen
 from anonopt.errors import AnonoptWarning
-from anonopt.options.groups import SearchOptions
+from anonopt.options.groups import RunOptions, SearchOptions
 from anonopt.release.release import Release
 from anonopt.runs.folder import RunFolder, RunOutput
 from anonopt.runs.job import Job, Table
 from anonopt.runs.result import Result
 from anonopt.tables.dataset import Dataset
+
+_CHOSEN = "The method and its settings were chosen by looking at the private rows"
 
 
 def run(
@@ -42,6 +45,8 @@ def run(
     with data.discarded_on_failure():
         found, used = _solved(job, data, tuner)
         if isinstance(found, Release):
+            if isinstance(job.options, RunOptions) and job.options.chosen_on_private:
+                found = replace(found, unpaid=_CHOSEN)
             found = Result(job, used, found, tuner.record)
         if folder:
             found._write(folder)
@@ -76,8 +81,11 @@ def run_in_folder(
 
 def call(method: Method[Any], table: Table | None, options: Mapping[str, Any]) -> Any:
     """What a command's Python function does. With the option `out`, it publishes there."""
-    job, frame = Job.parse(method, options).on(table)
-    return warned(run(job, frame) if job.options.out is None else run_in_folder(job, frame)[0])
+    return warned(run_as_asked(*Job.parse(method, options).on(table)))
+
+
+def run_as_asked(job: Job, frame: pd.DataFrame | None) -> RunOutput:
+    return run(job, frame) if job.options.out is None else run_in_folder(job, frame)[0]
 
 
 def warned(found: RunOutput) -> Any:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,9 @@ class PlugIn(Method[Own]):
 
     #: Whether the release draws the noise of differential privacy.
     spends_epsilon: ClassVar[bool] = False
+    #: What `compare` varies, if the options have neither `epsilon` nor `k`: for each option, its
+    #: values from the most private to the least.
+    ladder: ClassVar[Mapping[str, Sequence[Any]]] = {}
 
     def needs(self, options: Own) -> Needs:
         if not isinstance(options, TaskOptions):

@@ -1,0 +1,1 @@
+"""The command `compare`: which method, with which settings?"""

@@ -1,0 +1,62 @@
+"""`pick --point`: the job that releases the whole table with one point's method and settings."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from anonopt.commands import registry
+from anonopt.commands.comparison.contenders import as_spelt, job_of
+from anonopt.commands.comparison.options import CompareOptions
+from anonopt.commands.comparison.stored import FILE, ComparisonFile
+from anonopt.errors import AnonoptWarning, InputError
+from anonopt.options.groups import ReadingOptions
+from anonopt.runs.job import Job
+from anonopt.runs.ownership import JOB
+from anonopt.storage.stored import read_json
+
+
+def point_job(
+    stored: ComparisonFile, number: int | None, options: CompareOptions, given: Mapping[str, Any]
+) -> Job:
+    """It is an ordinary job of the method, so it can be resumed and repeated like any other."""
+    number = stored.chosen if number is None else number
+    if number not in range(len(stored.points)):
+        raise InputError(f"There is no point {number}: they go from 0 to {len(stored.points) - 1}.")
+    point = stored.points[number]
+    if point.ruled_out:
+        warnings.warn(
+            f"Point {number} is not within the limits: {point.ruled_out}.",
+            AnonoptWarning,
+            stacklevel=3,
+        )
+    settings = {**point.settings, "format": options.format, "keep_order": options.keep_order}
+    # The rehearsal puts the release's own measured risk in its report.
+    settings["attack"] = True
+    if not stored.on_public:
+        settings["chosen_on_private"] = True
+    elif "epsilon" in settings and "public" in registry.options_of(point.command).model_fields:
+        settings["public"] = options.public
+    return job_of(point.command, settings | dict(given), options)
+
+
+def stored_point_job(folder: Path, number: int | None, given: Mapping[str, Any]) -> Job:
+    """For the comparison in `folder`, whose table must be as it was."""
+    stored = ComparisonFile.read(read_json(folder / FILE), str(folder / FILE))
+    reading = {name: own for name, own in given.items() if name in ReadingOptions.model_fields}
+    # The classifier only scored the trials, so one that came from Python is not needed again.
+    compared = registry.read_job(folder / JOB, "compare", reading | {"classifier": "boosting"})
+    table = compared.options.table
+    if table is None or not table.exists():
+        was = f"{table}, which is gone" if table else "a DataFrame"
+        raise InputError(f"The comparison was made from {was}. Name the table with --table.")
+    data = compared.load()
+    if data.checksum(data.columns(*data.roles)) != stored.sha256:
+        raise InputError(
+            f"{table} or the columns' roles have changed since the comparison, so its figures no "
+            "longer hold. Compare again."
+        )
+    rest = {name: own for name, own in given.items() if name not in reading}
+    return point_job(stored, number, as_spelt(compared.options, data), rest)

@@ -1,0 +1,189 @@
+"""`compare` and `pick --point`, from the command line and from Python."""
+
+import json
+import os
+import shutil
+
+import pandas as pd
+import pytest
+
+import anonopt
+from anonopt.commands import registry
+from anonopt.commands.comparison.contenders import contenders, job_of
+from anonopt.commands.comparison.options import CompareOptions
+from anonopt.commands.comparison.trials import Bench
+from anonopt.extend import Choice, Guarantee, Method, Release, Space, TableOperator, TaskOptions
+from tests.paths import SAMPLES
+from tests.toys import command, people
+
+pytestmark = pytest.mark.xdist_group("compare")
+QUICK = {"target": "rich", "classifier": "logistic", "evaluations": 1, "jobs": 1}
+FLAGS = [word for name, value in QUICK.items() for word in (f"--{name}", value)]
+FLAGS += ["--qi", "age,pay", "--set", "cuts.objective=loss", "--set", "cuts.evaluations=60"]
+
+
+def stored(run, name="compare.json"):
+    return json.loads((run / name).read_text())
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    home = tmp_path_factory.mktemp("compare")
+    people(1200).to_csv(home / "people.csv", index=False)
+    words = [*FLAGS, "--methods", "cuts,synthesize,project", "--max-membership", 0.6]
+    assert command("compare", home / "people.csv", *words, "--out", home / "run") == 0
+    return home / "run"
+
+
+def test_it_names_the_best_point_within_the_limit_and_releases_nothing(run):
+    found = stored(run)
+    points, chosen = found["points"], found["points"][found["chosen"]]
+    assert {p["method"]: p["guarantee"] for p in points} == {
+        "cuts": "syntactic",
+        "synthesize": "differential",
+    }
+    assert chosen["accuracy"] == max(p["accuracy"] for p in points if not p["ruled_out"])
+    assert chosen["membership_auc"] <= 0.6 and 0 < chosen["marginal_error"] < 1
+    assert "nothing to project" in found["skipped"]["project"]
+    assert {file.name for file in run.iterdir()} == {
+        "compare.json",
+        "job.toml",
+        "report.html",
+        "result.json",
+    }
+    page = (run / "report.html").read_text()
+    assert "Why it won" in page and "<svg" in page and "not paid for" in page
+
+
+def test_a_picked_release_has_the_point_s_settings_and_says_what_was_unpaid(run, tmp_path):
+    for point in stored(run)["points"]:
+        out = tmp_path / str(point["point"])
+        assert command("pick", run, "--point", point["point"], "--out", out) == 0
+        guarantee, sheet = (
+            stored(out, "result.json")["guarantee"],
+            (out / "release/datasheet.md").read_text(),
+        )
+        assert (
+            ("not paid for" in sheet)
+            == (guarantee["kind"] == "none")
+            == (point["method"] != "cuts")
+        )
+        if point["method"] == "cuts":
+            table = pd.read_csv(out / "release/table.csv")
+            assert len(table) > 1100
+            assert table.value_counts(["age", "pay"]).min() >= point["settings"]["k"]
+        else:
+            assert guarantee["parameters"]["epsilon"] == point["settings"]["epsilon"]
+            assert "chosen_on_private = true" in (out / "job.toml").read_text()
+
+
+def test_pick_refuses_what_it_cannot_bear_out(run, tmp_path, capsys):
+    out, other = ["--out", tmp_path / "out"], tmp_path / "other.csv"
+    people(1100).to_csv(other, index=False)
+    damaged = shutil.copytree(run, tmp_path / "damaged")
+    (damaged / "compare.json").write_text(json.dumps(stored(run) | {"chosen": 99}))
+    for words, cause in [
+        ([run, "--point", 99], "no point 99"),
+        ([run, "-k", 5], "with --point"),
+        ([run, "--table", other], "have changed"),
+        ([damaged], "is damaged"),
+    ]:
+        assert command("pick", *words, *out) == 2
+        assert cause in capsys.readouterr().err and not out[1].exists()
+
+
+def test_the_first_format_is_still_picked_from(tmp_path):
+    folder = shutil.copytree(SAMPLES / "compare-1", tmp_path / "compare")
+    assert command("pick", folder, "--out", tmp_path / "out") == 0
+    assert stored(tmp_path / "out", "result.json")["guarantee"]["verified"]
+
+
+def test_on_a_public_table_the_private_rows_play_no_part(example_installed):
+    everyone, options = (
+        people(1500),
+        QUICK | {"methods": "smudge", "set": {"smudge.evaluations": 4}},
+    )
+    public = everyone[:900]
+    found = anonopt.compare(everyone[900:], "age,pay", public=public, **options)
+    assert found._stored.rows == (675, 225) and "not paid for" not in repr(found)
+    result = found.pick()
+    assert result.guarantee.kind == "differential" and len(result.table) == 600
+    with pytest.raises(anonopt.InputError, match="also in the protected table"):
+        anonopt.compare(everyone, "age,pay", public=public, **options)
+
+
+def test_a_killed_comparison_keeps_its_trials(people_file, monkeypatch):
+    calls, real, out = [], Bench.run, people_file.with_name("run")
+
+    def failing(self, contender, settings, final):
+        calls.append(final)
+        if calls == [False, True]:
+            os.close(-1)
+        return real(self, contender, settings, final)
+
+    monkeypatch.setattr(Bench, "run", failing)
+    assert command("compare", people_file, *FLAGS, "--methods", "cuts", "--out", out) == 2
+    assert command("resume", out) == 0
+    assert calls == [False, True, True] and len(stored(out)["points"]) == 1
+
+
+class Copying(TableOperator):
+    space = Space([Choice("nothing", (0, 1))])
+
+    def __init__(self, covers):
+        self.covers = covers
+
+    def simulate(self, genes, rows, rng):
+        return rows
+
+    def publish(self, genes, rows):
+        return Release(Guarantee("empirical", "Trust me.", covers=self.covers), table=rows)
+
+
+@pytest.mark.parametrize(
+    ("covers", "cause"), [(("age",), "does not cover"), (("age", "pay", "zip"), "past the limit")]
+)
+def test_a_plug_in_that_publishes_the_raw_rows_does_not_win(covers, cause, monkeypatch):
+    class Copy(Method):
+        command, options = "copy", TaskOptions
+
+        def build(self, options, data):
+            return Copying(covers)
+
+    monkeypatch.setattr(registry, "plug_ins", lambda: ["copy"])
+    monkeypatch.setattr(registry, "method", lambda command: Copy())
+    with pytest.raises(anonopt.RequirementError, match=cause):
+        anonopt.compare(people(), "age,pay,zip", methods="copy", max_membership=0.6, jobs=1)
+
+
+def entered(**options):
+    return contenders(CompareOptions.parse({"qi": "age", "target": "rich", **options}))
+
+
+def test_a_stated_k_or_epsilon_bounds_the_ladders_and_rules_other_methods_out():
+    fitting, unfit = entered(k=12, sensitive="job", l_diversity=2)
+    assert {"synthesize", "project"} <= unfit.keys()
+    assert {min(rung["k"] for rung in own.rungs) for own in fitting} == {12}
+    (only,), _ = entered(epsilon=0.7)
+    assert max(rung["epsilon"] for rung in only.rungs) == 0.7
+    assert {"local", "synthesize"} <= {own.name for own in entered(k=12, epsilon=1)[0]}
+    with pytest.raises(anonopt.InputError, match="no method 'locl'"):
+        entered(methods="locl")
+
+
+def test_the_columns_go_to_the_roles_that_a_method_has():
+    options = CompareOptions.parse({"qi": "a,b", "sensitive": "s", "target": "y", "l_diversity": 2})
+    projection = job_of("project", {}, options).options
+    assert (projection.private, projection.keep) == (("s",), ("a", "b"))
+    assert job_of("synthesize", {"epsilon": 1}, options).options.keep == ("a", "b", "s")
+    assert job_of("anonymize", {}, options).options.l_diversity == 2
+
+
+def test_a_person_s_rows_stay_on_one_side_and_a_tiny_table_is_refused():
+    job = registry.make_job("compare", {"qi": "age", "person": "id"})
+    bench = Bench(job.options, job.load(people().assign(id=[*range(200)] * 2)), None)
+    (heat, judges), (final, last) = bench.split(False), bench.split(True)
+    assert not set(final % 200) & set(last % 200) and not set(heat % 200) & set(judges % 200)
+    assert sorted([*heat, *judges]) == sorted(final)
+    with pytest.raises(anonopt.InputError, match="at least 100 people"):
+        anonopt.compare(people(60), "age")
