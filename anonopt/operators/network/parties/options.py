@@ -70,7 +70,7 @@ DRAFTS: dict[str, type[DraftOptions]] = {
 class JoinOptions(OutputOptions):
     """Take part in a study with your own table. Without --accept, only its terms are shown."""
 
-    without_flag = frozenset({"study", "table", "format", "keep_order"})
+    without_flag = frozenset({"study", "table", "format", "typed", "keep_order"})
 
     study: Path = option(..., "The study's file.")
     key: Path = option(..., "This party's key.", "FILE")
