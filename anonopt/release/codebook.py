@@ -82,7 +82,7 @@ class Entry:
         if self.has_labels or self.keeps_apart or column.order:
             self.values.update(known.to_pylist())
         elif column.is_scale and types == {"string"}:
-            words = known.filter(~matches(known, "[-+.0-9]+"))
+            words = known.filter(~matches(known, NUMBER))
             is_coded = np.array(pc.is_in(words, strings(column.codes)), dtype=bool)
             self.values.update(words.filter((column.sides(words) != 0) | is_coded).to_pylist())
 

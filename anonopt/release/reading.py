@@ -84,6 +84,10 @@ class _Column:
         return "number" if not isinstance(ends[0], str) else "time" if ":" in ends[0] else "date"
 
     def read(self, values: str, rng: np.random.Generator) -> pd.Series:
+        is_periods = self.schema.kind == "date" and self.schema.unit
+        has_value_labels = self.schema.is_scale and self.schema.codes and values != "labels"
+        if not self.labels and (is_periods or has_value_labels):
+            return self._on_scale(None)
         if not self.labels:
             return self._typed(self.codes, self.texts)
         if values == "draw" and not self.schema.is_scale:
@@ -136,7 +140,7 @@ class _Column:
         owners = np.array([part[0] for part in (*singles, *spans)], dtype=np.intp)
         values = [value for _, value in singles]
         points = self.schema.ends(values)[0]
-        low, high = (self.plain.ends([span[side] for span in spans])[0] for side in (1, 2))
+        low, high = (self._positions([span[side] for span in spans]) for side in (1, 2))
         is_whole = (np.nan_to_num(np.concatenate([points, low, high])) % 1 == 0).all()
         if is_whole and spans:
             leaves_low, leaves_high, is_open = np.array([span[3:] for span in spans]).T
@@ -147,6 +151,11 @@ class _Column:
         order = np.argsort(owners, kind="stable")
         order = order[~np.isnan(low + high)[order]]
         return low[order], high[order], owners[order]
+
+    def _positions(self, ends: list[str]) -> np.ndarray:
+        """In a column of months, a span of years still has days for its ends."""
+        in_days = ColumnSchema(kind=self.schema.kind, decimal=".")
+        return np.fmax(self.plain.ends(ends)[0], in_days.ends(ends)[0])
 
     def _on_scale(self, rng: np.random.Generator | None) -> pd.Series:
         low, high, owner = self._parts(self.texts)

@@ -226,6 +226,15 @@ def test_any_table_of_a_plug_in_gets_a_codebook(tmp_path, form):
     assert table["7"].tolist() == [2**40, 1, 2]
 
 
+def test_months_and_values_with_an_open_end_have_means(tmp_path):
+    table = pd.DataFrame({"month": ["2020-01", "2020-09", "2021-02", "2021-08"], "due": "2022-05"})
+    table["age"] = ["21", "52", "89", "90+"]
+    folder = released(tmp_path, table, qi="month", k=2, recoding="levels", search="exact")
+    means = anonopt.read_release(folder, "mean")
+    assert means["month"].dt.year.tolist() == [2020, 2020, 2021, 2021]
+    assert (means["age"].tolist(), means["due"][0]) == ([21, 52, 89, 90], pd.Timestamp("2022-05"))
+
+
 def test_a_release_from_before_codebooks_is_read(tmp_path):
     (tmp_path / "table.csv").write_text('age,job,pay\n"[20, 29]",{a|b},5\n30,c,NA\n')
     table = anonopt.read_release(tmp_path, "mean")
