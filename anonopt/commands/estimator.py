@@ -140,7 +140,9 @@ class AnonymizedModel(MetaEstimatorMixin, BaseEstimator):
         # The run encodes the rows itself, so an estimator that wants them raw cannot guide it.
         guide = "HistGradientBoosting" + ("Classifier" if is_classifier(self) else "Regressor")
         usual = {"classifier": self.estimator if self._encodes else guide, "keep_rest": True}
-        return usual | options | {"target": target, "recoding": self.recoding}
+        kind = {"kind": "category" if is_classifier(self) else "number"}
+        schema = {**options.get("schema", {}), target: kind}
+        return usual | options | {"target": target, "recoding": self.recoding, "schema": schema}
 
     def _note_inputs(self, rows: pd.DataFrame) -> None:
         """Each number's mean and deviation, and each category's values, commonest first."""

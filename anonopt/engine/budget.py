@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import signal
 import threading
 from collections.abc import Iterator
@@ -41,6 +42,11 @@ class Budget:
         by_time = self.seconds / self.time if self.time else 0.0
         by_count = self.spent / self.evaluations if self.evaluations else 0.0
         return 1.0 if self.interrupted else min(max(by_time, by_count), 1.0)
+
+    def capacity(self) -> float:
+        """The evaluations that the whole budget holds, at the pace so far."""
+        by_time = self.spent * self.time / self.seconds if self.time else math.inf
+        return min(by_time, self.evaluations or math.inf)
 
     def affordable(self, wanted: int) -> int:
         return wanted if self.evaluations is None else min(wanted, self.evaluations - self.spent)

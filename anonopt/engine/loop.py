@@ -1,4 +1,4 @@
-"""The one loop that tunes every operator: search, improve the winner, confirm the finalists."""
+"""The one loop that tunes every operator: search, steer, improve, and confirm the finalists."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ from anonopt.search.space import Genomes
 # A gain smaller than this share does not keep a search without a budget going.
 WORTHWHILE_GAIN = 1e-3
 IMPROVE_ROUNDS = 100
+#: The most of a budget that steering may take.
+STEER_SHARE = 0.5
 
 
 class Loop:
@@ -55,11 +57,12 @@ class Loop:
             self._search(search)
         is_front = search.archive_scores.objectives.shape[1] > 1
         if now.stage == Stage.IMPROVING:
+            self._steer(search)
             if operator.improve_share and not is_front:
                 self._improve(search)
             self._end_stage()
         if now.stage == Stage.CONFIRMING:
-            if operator.finalists and not is_front:
+            if operator.finalists and not is_front and not now.steered:
                 self._save(search)
                 now.best, now.scores = confirmed_winner(
                     operator, self.scorer, search, now.milestones
@@ -106,6 +109,7 @@ class Loop:
         now = self.now
         now.best = now.latest = Plan(search.archive[0])
         now.scores, now.improving_from = search.archive_scores[:1], self.budget.used()
+        now.steer_rounds = self._steer_rounds()
         self._end_stage()
 
     def _generation(self, search: Search) -> bool:
@@ -130,8 +134,28 @@ class Loop:
 
     def _search_is_over(self) -> bool:
         if self.budget.is_set or self.budget.interrupted:
-            return self.budget.used() >= 1 - self.operator.improve_share
+            steering = self._steer_rounds() * self.operator.steer_effort
+            reserved = max(self.operator.improve_share, steering / max(self.budget.capacity(), 1))
+            return self.budget.used() >= 1 - reserved
         return self.budget.spent - self.now.last_gain >= self.operator.patience
+
+    def _steer_rounds(self) -> int:
+        affordable = STEER_SHARE * self.budget.capacity() / self.operator.steer_effort
+        return int(min(self.operator.steer_rounds, affordable))
+
+    def _steer(self, search: Search) -> None:
+        budget, now, operator = self.budget, self.now, self.operator
+        # Under a time limit, a slow classifier must still leave something for `improve`.
+        limit = 1 - operator.improve_share / 3
+        while now.steered < now.steer_rounds and budget.used() < limit:
+            seed = int(np.random.SeedSequence([self.seed, now.steered, 1]).generate_state(1)[0])
+            now.best, now.scores = operator.steer(now.best, seed, self.backend.spread)
+            budget.spent += budget.affordable(operator.steer_effort)
+            now.latest, now.steered, now.improving_from = now.best, now.steered + 1, budget.used()
+            if operator.improve_share:  # It goes on by a new score, which the old do not match.
+                now.history.clear()
+            self._report(now.scores if operator.improve_share else search.archive_scores[:1])
+            self._save_if_due(search)
 
     def _improve(self, search: Search) -> None:
         budget, now = self.budget, self.now

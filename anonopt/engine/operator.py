@@ -55,6 +55,9 @@ class Operator(ABC):
     refine_effort: int = 0
     #: The share of the budget that is left for `improve`. With 0 it is never called.
     improve_share: float = 0.0
+    #: The most calls of `steer`, and the evaluations that each counts as.
+    steer_rounds: int = 0
+    steer_effort: int = 1
     #: With no budget given: evaluations without progress after which the search has converged.
     patience: int = 1000
     #: Whether a plug-in's plan depends on the private rows. Under ε its release then says so.
@@ -91,6 +94,15 @@ class Operator(ABC):
     def safer(self, genome: Genomes) -> Genomes:
         """Plans to confirm if `confirm` refuses the search's best: like it, with more room."""
         return np.empty((0, len(self.space)))
+
+    def steer(self, plan: Plan, seed: int, spread: Spread) -> tuple[Plan, Scores]:
+        """One round of correcting the cheap score by a dearer one, after the search.
+
+        It gives a feasible plan that is no worse by the dearer score, and its scores as `improve`
+        would give them. The next round gets that plan, whose detail is all that is remembered. If
+        the budget allows any round, the last plan goes to `improve`, and `confirm` is skipped.
+        """
+        raise NotImplementedError
 
     def improve(self, plan: Plan, progress: float, seed: int, spread: Spread) -> Improvement:
         """One short round of work on the winner, called until `progress` has gone from 0 to 1.

@@ -17,6 +17,8 @@ from anonopt.search.space import Genomes
 
 Arrays = dict[str, NDArray[Any]]
 _NUMBERS = ("stage", "spent", "seconds", "last_gain", "turn", "improving_from", "proven")
+# A checkpoint from before there was steering lacks these.
+_STEERING = ("steer_rounds", "steered")
 
 
 class Stage(IntEnum):
@@ -47,9 +49,12 @@ class LoopState:
     latest: Plan = field(default_factory=lambda: Plan(np.empty(0)))
     turn: int = 0
     improving_from: float = 0.0
+    #: The rounds of `steer` that the budget allowed when the search ended, and those done.
+    steer_rounds: int = 0
+    steered: int = 0
 
     def arrays(self) -> Arrays:
-        arrays = {name: np.array(getattr(self, name)) for name in _NUMBERS}
+        arrays = {name: np.array(getattr(self, name)) for name in _NUMBERS + _STEERING}
         arrays["history"] = np.array([astuple(point)[:4] for point in self.history], dtype=float)
         arrays["milestones"] = np.array(self.milestones)
         arrays |= {"gain_mark": self.gain_mark.packed(), "scores": self.scores.packed()}
@@ -61,6 +66,7 @@ class LoopState:
     def read(cls, arrays: Arrays) -> LoopState:
         return cls(
             **{name: arrays[name].item() for name in _NUMBERS},
+            **{name: arrays[name].item() for name in _STEERING if name in arrays},
             history=[
                 Progress(int(spent), seconds, best, None if np.isnan(used) else used)
                 for spent, seconds, best, used in arrays["history"].tolist()

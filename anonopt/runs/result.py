@@ -24,6 +24,7 @@ from anonopt.storage.stored import plain
 from anonopt.tables import as_text, read_written, sort_rows
 from anonopt.tables.columns import folded
 from anonopt.tables.dataset import Dataset
+from anonopt.tables.schema import read_frame
 
 
 class Result(RunOutput):
@@ -92,7 +93,8 @@ class Result(RunOutput):
         text = as_text(rows, decimal=self._job.options.decimal)
         spellings = {folded(name): name for name in self._data.frame if name not in text}
         text = text.rename(columns=lambda name: spellings.pop(folded(name), name))
-        return self._as_published(self._release.transform(text)).set_axis(rows.index)
+        cells = self._release.transform(read_frame(text, self._data.schema))
+        return self._as_published(cells).set_axis(rows.index)
 
     def __repr__(self) -> str:
         return summary(self._release, self.left_out, self.search)

@@ -17,6 +17,8 @@ from anonopt.utility.targets import Classes, Guesses, Quantity, Rows, is_quantit
 Draws = Sequence[Mapping[str, Codes]]
 
 FOLDS = 3
+#: One tuning row in this many checks a single fit.
+CHECKED = 4
 TEST_SHARE = 0.2
 LEAST_ROWS = 30
 # More rows than this would change the figures little and cost minutes.
@@ -54,7 +56,9 @@ class Prediction:
         self.hidden[labelled[order][~held_out]] = False
         self.test = labelled[order][held_out][: int(MOST_ROWS * TEST_SHARE)]
         self.tuning = labelled[order][~held_out][: int(MOST_ROWS * (1 - TEST_SHARE))]
-        self._fold = place[order][~held_out][: len(self.tuning)] % FOLDS
+        places = place[order][~held_out][: len(self.tuning)]
+        self._fold, self._is_checked = places % FOLDS, places % CHECKED == 0
+        self.checked = self.tuning[self._is_checked]
         self._units = count
 
     def obstacle(self) -> str | None:
@@ -100,6 +104,22 @@ class Prediction:
         (guesses,) = self._predict(train, {}, [test])
         return self.target.score(self.target.errors(guesses, test), test)
 
+    def misses(self, draws: Draws, kept: Mask) -> Floats:
+        """[draw, row of `checked`, class]: how far a fit on the other tuning rows is off.
+
+        The squares of a blind forecast's misses sum to 1.
+        """
+        target, train, check = self.target, self.tuning[~self._is_checked], self.checked
+        truth, blind = target.as_vectors(target.truth[check]), target.mean_vector(train)
+        misses = np.repeat([truth - blind], len(draws), axis=0)
+        unit = np.sqrt((misses[0] ** 2).sum()) or 1.0
+        asked = self._raw(check)
+        for drawn, own in zip(draws, misses, strict=True):
+            if (model := self._fitted(train[kept[train]], drawn)) is not None:
+                with failures_explained(model):
+                    own[:] = truth - target.forecast(model, self._matrix(model, asked))
+        return misses / unit
+
     def report(self, draws: Draws, kept: Mask) -> dict[str, Any]:
         """Held-out figures for the release, the raw table and the blind guess."""
         target, name = self.target, self.target.score_name
@@ -136,13 +156,20 @@ class Prediction:
 
     def _predict(self, train: Rows, drawn: Mapping[str, Codes], asked: list[Rows]) -> list[Guesses]:
         """Train on the release's rows, and predict the target of raw ones."""
-        if not self.features or not len(learnable := self.target.learnable(train)):
+        if (model := self._fitted(train, drawn)) is None:
             return [np.full(len(rows), self.target.blind_guess(train)) for rows in asked]
+        with failures_explained(model):
+            return [model.predict(self._matrix(model, self._raw(rows))) for rows in asked]
+
+    def _fitted(self, train: Rows, drawn: Mapping[str, Codes]) -> Any:
+        """The user's model, or None if the rows have nothing to teach it."""
+        if not self.features or not len(learnable := self.target.learnable(train)):
+            return None
         model = make_model(self.classifier, self.seed, regression=self.target.is_quantity)
         cells = self._raw(learnable) | {name: codes[learnable] for name, codes in drawn.items()}
         with failures_explained(model):
             model.fit(self._matrix(model, cells), self.target.truth[learnable])
-            return [model.predict(self._matrix(model, self._raw(rows))) for rows in asked]
+        return model
 
     def _raw(self, rows: Rows, names: Sequence[str] | None = None) -> dict[str, Codes]:
         return {name: self.features[name].codes[rows] for name in names or self.features}

@@ -15,7 +15,7 @@ from anonopt.utility.features import Feature, Floats
 Rows = NDArray[np.intp]
 Guesses = NDArray[Any]
 
-#: Numbers with no more different values than this, such as flags and ratings, are classes.
+#: Numbers with no more different values than this, such as ratings, are classes unless declared.
 FEW_VALUES = 20
 MOST_CLASSES = 100
 TEACHER_CLASSES = 6
@@ -31,7 +31,8 @@ def is_quantity(target: Feature, classifier: Any) -> bool:
         raise InputError("A regressor needs a target of numbers. Name a classifier instead.")
     if task is not None:
         return task == "regression"
-    return numbers is not None and len(np.unique(numbers[~np.isnan(numbers)])) > FEW_VALUES
+    few = 2 if target.schema.source("kind") == "job" else FEW_VALUES
+    return numbers is not None and len(np.unique(numbers[~np.isnan(numbers)])) > few
 
 
 def r_squared(guesses: Guesses, truth: Floats) -> float:
@@ -70,6 +71,18 @@ class Classes:
     def score(self, errors: Floats, rows: Rows) -> tuple[float, float]:
         """The accuracy that these rows' errors come to, and its standard error."""
         return 1 - float(errors.mean()), float(errors.std() / np.sqrt(len(rows)))
+
+    def as_vectors(self, guesses: Guesses) -> Floats:
+        return np.equal.outer(guesses, np.arange(len(self._names))).astype(float)
+
+    def mean_vector(self, rows: Rows) -> Floats:
+        return np.bincount(self.truth[rows], minlength=len(self._names)) / len(rows)
+
+    def forecast(self, model: Any, inputs: Any) -> Floats:
+        """Each class's probability; a model that gives none is sure of its guess."""
+        if not hasattr(model, "predict_proba"):
+            return self.as_vectors(model.predict(inputs))
+        return model.predict_proba(inputs) @ self.as_vectors(model.classes_)
 
     def lessons(self, rows: Rows) -> Guesses:
         """What the teacher learns: the commonest classes, and the rest as one."""
@@ -117,6 +130,15 @@ class Quantity:
         """The R² that these rows' errors come to, and its standard error."""
         shares = errors / self.truth[rows].var()
         return 1 - float(shares.mean()), float(shares.std() / np.sqrt(len(rows)))
+
+    def as_vectors(self, guesses: Guesses) -> Floats:
+        return np.reshape(guesses, (-1, 1))
+
+    def mean_vector(self, rows: Rows) -> Floats:
+        return np.array([self.blind_guess(rows)])
+
+    def forecast(self, model: Any, inputs: Any) -> Floats:
+        return self.as_vectors(model.predict(inputs))
 
     def lessons(self, rows: Rows) -> Guesses:
         """What the teacher learns: standardized, so that the unit makes no difference."""

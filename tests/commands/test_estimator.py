@@ -65,7 +65,7 @@ def test_it_is_cross_validated_and_tuned_in_a_pipeline():
 
 
 def test_a_classifier_keeps_its_classes_and_gives_probabilities():
-    model = wrapped(HistGradientBoostingClassifier(max_iter=8, max_leaf_nodes=8))
+    model = wrapped(HistGradientBoostingClassifier(max_iter=8, max_leaf_nodes=8), recoding="local")
     with pytest.raises(NotFittedError):
         model.predict(NEW)
     classes = np.where(RISK > 6.5, 7, -1)
@@ -75,6 +75,19 @@ def test_a_classifier_keeps_its_classes_and_gives_probabilities():
     assert list(fitted.classes_) == [-1, 7]
     odd = pd.DataFrame({"visits": [1], "town": ["unheard of"], "pay": [None], "age": [200]})
     assert fitted.predict_proba(odd).shape == (1, 2)
+
+
+def test_dates_amounts_and_missing_codes_are_read_alike_in_fitting_and_predicting():
+    def as_typed(table):
+        born = pd.Timestamp("2020-01-01") - pd.to_timedelta(table["age"] * 365, "D")
+        pay = table["pay"].map("${:,.2f}".format).mask(table.index % 9 == 0, "-9")
+        return table.drop(columns="age").assign(born=born.dt.strftime("%d.%m.%Y"), pay=pay)
+
+    options = QUICK | {"missing": "pay=-9", "means": "born"}
+    model = wrapped(LinearRegression(), ["born", "pay"], options=options).fit(as_typed(X), RISK)
+    new = as_typed(NEW)
+    assert model.score(new, NEW_RISK) > 0.9
+    assert model.predict(new[:1]) == pytest.approx(model.predict(new)[:1])
 
 
 def test_an_estimator_with_its_own_encoder_gets_named_columns():

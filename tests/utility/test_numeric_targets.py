@@ -53,6 +53,15 @@ def test_few_numbers_are_classes_unless_the_model_says_otherwise(staff, values, 
     assert task.target.score_name == score
 
 
+@pytest.mark.parametrize(
+    ("values", "kind", "score"), [(5, "number", "r2"), (40, "category", "accuracy")]
+)
+def test_a_declared_kind_settles_the_task(staff, values, kind, score):
+    table = staff.assign(pay=staff["age"] % values)
+    result = anonopt.anonymize(table, "age", 5, kind={"pay": kind}, **QUICK)
+    assert result.measures["prediction"]["score"] == score
+
+
 def test_a_regressor_is_refused_for_words(staff):
     with pytest.raises(anonopt.InputError, match="needs a target of numbers"):
         prediction(staff.assign(pay="high"), LinearRegression())

@@ -9,10 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from anonopt.engine.operator import Operator, Plan
+from anonopt.engine.operator import Operator, Plan, Spread
 from anonopt.operators.generalization.advice import what_to_relax
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.measures import draws
+from anonopt.operators.generalization.modelling.steering import (
+    LEAST_ROWS,
+    TRIALS,
+    Correction,
+    steer,
+)
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.publishing import make_release
 from anonopt.privacy.models import TOLERANCE
@@ -23,6 +29,7 @@ from anonopt.utility.features import Floats
 from anonopt.utility.objective import MEASURES
 
 FINALISTS = 4
+STEER_ROUNDS = 4
 
 
 class Generalization(Operator):
@@ -83,6 +90,21 @@ class Generalization(Operator):
                 cost = prediction.validation_cost(draws(self.problem, recoded), recoded.kept)
                 costs[row, MEASURES.index("accuracy")] = cost
         return self.scores(costs, self.ks(genomes))
+
+    def allow_steering(self, effort: int) -> None:
+        """For a recoding that has `polished`. `effort` is one trial's work, in evaluations."""
+        problem = self.problem
+        by_accuracy = "accuracy" in problem.objective and "classification" not in problem.objective
+        rows = len(problem.prediction.tuning) if problem.prediction else 0
+        if by_accuracy and rows >= LEAST_ROWS and problem.greatest_k is None:
+            self.steer_rounds, self.steer_effort = STEER_ROUNDS, TRIALS * effort
+
+    def polished(self, plan: Plan, correction: Correction, seed: int) -> tuple[Plan, Scores]:
+        """A plan near this one that is good by the corrected score, and its scores."""
+        raise NotImplementedError
+
+    def steer(self, plan: Plan, seed: int, spread: Spread) -> tuple[Plan, Scores]:
+        return steer(self, plan, seed, spread)
 
     def release(self, plan: Plan) -> Release:
         requirement = replace(self.problem.requirement, k=int(self.ks(plan.genome[None])[0]))

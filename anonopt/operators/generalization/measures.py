@@ -64,6 +64,17 @@ def outline(problem: Problem, recoded: Recoded) -> dict[str, Any]:
     }
 
 
+def plain_costs(problem: Problem, recoded: Recoded) -> dict[str, float]:
+    """The costs of the measures that need no target, as an objective weighs them."""
+    rows, kept, shown = problem.total, recoded.kept, _shown_codes(problem, recoded)
+    sizes = tally(number_rows(shown, int(kept.sum())), problem.weight[kept])
+    return {
+        "loss": float(problem.column_weights @ list(_losses(problem, recoded).values())),
+        "discernibility": float(sizes @ sizes + (rows - sizes.sum()) * rows) / rows**2,
+        "cosine": 1 - mean_cosine([column.feature for column in problem.columns], shown, kept),
+    }
+
+
 def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
     rows, kept, shown = problem.total, recoded.kept, _shown_codes(problem, recoded)
     features, everyone = [column.feature for column in problem.columns], np.ones_like(kept)

@@ -81,7 +81,7 @@ def describe_columns(plan: ProjectionPlan, *, with_target: bool = True) -> dict[
 
 def _describe_target(plan: ProjectionPlan) -> str:
     if plan.differential is None:
-        kind = "class" if plan.target_borders is None else "number"
+        kind = "class" if plan.target_borders is None else "number (90 for 90+ or >=90)"
         return f"target, in one spelling for each {kind} and one blank for gaps"
     share, count = plan.differential.random_share, len(plan.differential.classes)
     if plan.target_borders is None:

@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 import math
+from copy import copy
 from functools import partial
 
 import numpy as np
 
+from anonopt.engine.operator import Plan
 from anonopt.kernels.waiting import warm_up_together
 from anonopt.operators.generalization.global_recoding import annealing, scoring
+from anonopt.operators.generalization.global_recoding.genes import weighted_loss
 from anonopt.operators.generalization.global_recoding.incremental_score import (
     LabelPrices,
     new_incremental_score,
 )
 from anonopt.operators.generalization.global_recoding.operator import GlobalRecoding
+from anonopt.operators.generalization.modelling.steering import Correction
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.rules import compares_with_whole, if_any
+from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes
 from anonopt.utility.features import Floats
 
 REFINE_EFFORT = 80
+#: A trial of steering anneals this often with this effort. With its fit, it takes about as long as
+#: `TRIAL_EFFORT` evaluations.
+POLISHES, POLISH_EFFORT, TRIAL_EFFORT = 3, 300, 2500
 # The incremental score keeps every sensitive value's count per class. Past these sizes it costs
 # more than it saves, and the search goes without refinement.
 MOST_FIGURES = 128
@@ -41,6 +49,7 @@ class Cuts(GlobalRecoding):
         fits = width <= MOST_FIGURES and width * len(self.rows.weight) <= MOST_LEDGER_NUMBERS
         if fits and self.coding.first_gene[-1] > 0:
             self.refine_effort, self._prices = REFINE_EFFORT, self._make_prices()
+            self.allow_steering(TRIAL_EFFORT)
         else:
             self.patience = 3_000
 
@@ -66,6 +75,26 @@ class Cuts(GlobalRecoding):
         rules = if_any(self.rules)
         annealing.anneal(self.coding, self.rows, rules, prices, limits, space, running, desk)
         return self.repair(desk.best[None])[0]
+
+    def polished(self, plan: Plan, correction: Correction, seed: int) -> tuple[Plan, Scores]:
+        """A column's blur is its loss, so the correction is a new mix of the kernels' measures."""
+        loss, discernibility, classification, accuracy, cosine = self.weights.tolist()
+        prices = loss * self.problem.column_weights + accuracy * correction.prices
+        weights = [
+            prices.sum(),
+            discernibility,
+            classification,
+            accuracy * correction.trust,
+            cosine,
+        ]
+        corrected, genome = copy(self), plan.genome
+        corrected.weights = np.array(weights) / sum(weights)
+        shares = prices / (prices.sum() or 1.0)
+        corrected.coding = self.coding._replace(loss=weighted_loss(self.problem.columns, shares))
+        corrected._prices = corrected._make_prices()
+        for turn in range(POLISHES):
+            genome = corrected.refine(genome, POLISH_EFFORT, seed + turn)
+        return Plan(genome), self.evaluate(genome[None])
 
     def _make_prices(self) -> LabelPrices:
         loss, discernibility, classification, accuracy, cosine = self.weights.tolist()

@@ -67,7 +67,7 @@ def make_coding(
         np.cumsum([0, *(len(part.genes) for part in parts)], dtype=np.int64),
         np.cumsum([0, *(len(part.ranks) for part in parts)], dtype=np.int64),
         np.array([(part.floor, part.column.ceiling) for part in parts], dtype=np.int64),
-        np.array([(1 / max(c.domain - 1, 1), c.domain > 1) for c in columns]) * weights[:, None],
+        weighted_loss(columns, weights),
         np.concatenate([part.ranks for part in parts]),
         np.concatenate([part.nodes for part in parts], axis=1),
         np.concatenate([part.moments() for part in parts]),
@@ -75,6 +75,11 @@ def make_coding(
         weights,
     )
     return coding, [gene for part in parts for gene in part.genes], [part.atom_of for part in parts]
+
+
+def weighted_loss(columns: Sequence[Column], weights: Floats) -> Floats:
+    """As in `Coding.loss`."""
+    return np.array([(1 / max(c.domain - 1, 1), c.domain > 1) for c in columns]) * weights[:, None]
 
 
 class _ColumnCoding:

@@ -75,6 +75,12 @@ def accuracy_costs(column: Column, effects: Floats) -> Floats:
     ) + np.zeros(1)
 
 
+def blur_costs(column: Column, by_accuracy: Floats) -> Floats:
+    """From 0 for an exact cell to 1 for the widest label, in the shape of the accuracy costs."""
+    widest = float(by_accuracy[-1].max())
+    return by_accuracy / widest if widest > 1e-9 else loss_costs(column)
+
+
 def additive_effects(columns: Sequence[Column], signal: Floats) -> list[Floats]:
     """Per column, [value, dimension]: its part in an additive fit to a signal of variance 1."""
     residual = signal * np.sqrt(len(signal))

@@ -75,9 +75,10 @@ def by_kind(columns: Sequence[Column]) -> list[int]:
     return np.argsort(kinds, kind="stable").tolist()
 
 
-def make_prices(problem: Problem, signal: Floats) -> Prices:
+def make_prices(problem: Problem, accuracy_costs: Sequence[Floats]) -> Prices:
+    """`accuracy_costs` has each column's label costs, if the objective has accuracy."""
     order = by_kind(problem.columns)
-    mixed = _mixed_costs(problem, signal)
+    mixed = _mixed_costs(problem, accuracy_costs)
     columns, own = [problem.columns[place] for place in order], [mixed[place] for place in order]
     trees = sum(column.kind == "tree" for column in columns)
     ranges = sum(column.kind != "set" for column in columns)
@@ -109,7 +110,7 @@ def label_shares(problem: Problem) -> dict[str, float]:
     return shares
 
 
-def _mixed_costs(problem: Problem, signal: Floats) -> list[Floats]:
+def _mixed_costs(problem: Problem, accuracy_costs: Sequence[Floats]) -> list[Floats]:
     """Where no measure pays for labels, loss still says which rows are near each other."""
     shares, columns, weights = label_shares(problem), problem.columns, problem.column_weights
     total = sum(shares.values())
@@ -126,9 +127,8 @@ def _mixed_costs(problem: Problem, signal: Floats) -> list[Floats]:
                 shares["cosine"] * weight / (2 * length) * label_costs.cosine_costs(column)
             )
     if shares.get("accuracy"):
-        effects = label_costs.additive_effects(columns, signal)
-        for label_cost, column, effect in zip(mixed, columns, effects, strict=True):
-            label_cost += shares["accuracy"] * label_costs.accuracy_costs(column, effect)
+        for label_cost, own in zip(mixed, accuracy_costs, strict=True):
+            label_cost += shares["accuracy"] * own
     return [np.maximum.accumulate(np.maximum(label_cost, 0.0), axis=0) for label_cost in mixed]
 
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +23,11 @@ from anonopt.operators.generalization.local.blending import population, total_st
 from anonopt.operators.generalization.local.building import line_up, split_roots, trim_roots
 from anonopt.operators.generalization.local.deduction import label_classes
 from anonopt.operators.generalization.local.gate import Gate, make_gate
+from anonopt.operators.generalization.local.label_costs import (
+    accuracy_costs,
+    additive_effects,
+    blur_costs,
+)
 from anonopt.operators.generalization.local.partition import STATE
 from anonopt.operators.generalization.local.partition_score import (
     PartitionScore,
@@ -28,15 +36,18 @@ from anonopt.operators.generalization.local.partition_score import (
 )
 from anonopt.operators.generalization.local.prices import (
     ACCURACY_BY_LABELS,
+    Prices,
     Rates,
     by_kind,
     label_shares,
     make_prices,
 )
 from anonopt.operators.generalization.local.splitting import BORROWING, THRIFT
+from anonopt.operators.generalization.modelling.steering import Correction
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules, compares_with_whole
+from anonopt.search.scores import Scores
 from anonopt.search.space import Gene, Genomes, Real
 from anonopt.utility.features import Codes, Floats
 
@@ -48,6 +59,9 @@ TIE_BREAK = 0.1
 EVALUATION_WORK = 64
 #: Blending is worth this much of a row's price even where classes cost nothing as they are.
 LEAST_BLENDED_PRICE = 0.01
+#: A trial of steering refines a new construction this often. With its fit, it takes about as long
+#: as `TRIAL_EFFORT` evaluations.
+POLISHES, TRIAL_EFFORT = 6, 40
 
 
 class LocalRecoding(Generalization):
@@ -65,11 +79,16 @@ class LocalRecoding(Generalization):
         if problem.requirement.max_average_risk is not None:
             genes.append(Real("caution", 0, 1))
         super().__init__(problem, genes)
-        self.finalists = 0  # They would be ranked as built, and refining matters far more.
+        self.finalists = 0  # They would be ranked as built. Steering ranks refined plans.
         if problem.greatest_k is not None:
             self.patience = 400
         self.rows, self.rules = _coded(problem, order)
-        self.prices = make_prices(problem, self.rows.signal)
+        self._accuracy_costs: list[Floats] = []
+        if "accuracy" in problem.objective:
+            effects = additive_effects(problem.columns, self.rows.signal)
+            self._accuracy_costs = [*map(accuracy_costs, problem.columns, effects)]
+        self.prices = make_prices(problem, self._accuracy_costs)
+        self.allow_steering(TRIAL_EFFORT)
         self.rates = self._rates()
         self.whole = checks.new_tally(self.rules, self.rows).whole
         self.order, self.root_sizes = trim_roots(
@@ -101,7 +120,7 @@ class LocalRecoding(Generalization):
         score = PartitionScore(home - 1, 0, 0.0, 1.0, 0.0, 0, 0.0)
         state = self._states(score, [(row, home)], 1, 0.0, np.random.default_rng(0))
         warm_up_together(
-            partial(_refine, self, blocks.Block(row, home, state, self.whole)),
+            partial(_refine, self, blocks.Block(row, home, state, self.whole), self.prices),
             partial(split_roots, self.prices, gate, np.ones(self._style_genes), row, row + 1),
             partial(score_partition, self.prices, gate, score.classes),
         )
@@ -119,7 +138,37 @@ class LocalRecoding(Generalization):
     def costs(self, genomes: Genomes) -> Floats:
         return np.array([self._costs(self._build(genome)) for genome in genomes]).reshape(-1, 7)
 
+    def polished(self, plan: Plan, correction: Correction, seed: int) -> tuple[Plan, Scores]:
+        """Built anew: refining alone is slow to trade one column's detail for another's."""
+        corrected, plan = self._corrected(correction), Plan(plan.genome)
+
+        def in_turn(function: Callable[[Any, Any], Any], tasks: Sequence[Any]) -> list[Any]:
+            return [function(corrected, task) for task in tasks]
+
+        for turn in range(POLISHES):
+            step = corrected._round(plan, (turn + 1) / POLISHES, seed + turn, in_turn)
+            plan = step.plan
+        return plan, step.scores
+
     def improve(self, plan: Plan, progress: float, seed: int, spread: Spread) -> Improvement:
+        if (correction := Correction.of(plan)) is None:
+            return self._round(plan, progress, seed, spread)
+        step = self._corrected(correction)._round(plan, progress, seed, spread)
+        return replace(step, plan=Plan(plan.genome, {**plan.detail, **step.plan.detail}))
+
+    def _corrected(self, correction: Correction) -> LocalRecoding:
+        parts = zip(self.problem.columns, self._accuracy_costs, correction.prices, strict=True)
+        costs = [correction.trust * own + price * blur_costs(c, own) for c, own, price in parts]
+        corrected, new = copy(self), make_prices(self.problem, costs)
+        corrected.prices = self.prices._replace(
+            columns=new.columns, nodes=new.nodes, label_cost=new.label_cost, widest=new.widest
+        )
+        corrected.rates = corrected._rates()
+        # Dearer labels must not make it cheaper, beside them, for a class to stand out.
+        corrected.blending *= max(corrected._suppressed_price / (self._suppressed_price or 1), 1)
+        return corrected
+
+    def _round(self, plan: Plan, progress: float, seed: int, spread: Spread) -> Improvement:
         rng, ks = np.random.default_rng(seed), self.ks(plan.genome[None])
         classes = self.classes(plan)
         gate = self._gate(int(ks[0]), classes)
@@ -136,7 +185,8 @@ class LocalRecoding(Generalization):
             for number, (members, homes) in enumerate(dealt)
         ]
         classes, first, work = np.empty_like(classes), -1, 0
-        for task, (homes, spent) in zip(tasks, spread(_refine, tasks), strict=True):
+        refined = spread(partial(_refine, prices=self.prices), tasks)
+        for task, (homes, spent) in zip(tasks, refined, strict=True):
             classes[task.members] = np.where(homes > 0, homes + first, -1)
             first, work = first + int(homes.max()), work + spent
         score = score_partition(self.prices, gate, classes)
@@ -155,7 +205,9 @@ class LocalRecoding(Generalization):
         )
 
     def classes(self, plan: Plan) -> Codes:
-        return plan.detail["classes"] if plan.detail else self._build(plan.genome).classes
+        if "classes" in plan.detail:
+            return plan.detail["classes"]
+        return self._build(plan.genome).classes
 
     def _gate(self, k: int, classes: Codes) -> Gate:
         whole = self.whole
@@ -243,8 +295,9 @@ class LocalRecoding(Generalization):
         return states
 
 
-def _refine(operator: LocalRecoding, block: blocks.Block) -> tuple[Codes, int]:
-    return blocks.refine(operator.prices, operator.rows, operator.rules, operator.shares, block)
+def _refine(operator: LocalRecoding, block: blocks.Block, prices: Prices) -> tuple[Codes, int]:
+    """The prices come with the task, since steering changes them."""
+    return blocks.refine(prices, operator.rows, operator.rules, operator.shares, block)
 
 
 def _coded(problem: Problem, order: list[int]) -> tuple[Rows, Rules]:

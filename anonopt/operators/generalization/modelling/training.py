@@ -30,9 +30,8 @@ def training_rows(release: Labeller, schema: Schema) -> pd.DataFrame:
     drawn, columns = draws(problem, release.recoded)[0], {}
     for name in problem.published:
         if name in problem.averages:
-            own = ColumnSchema(
-                kind=schema[name].kind, unit=schema[name].unit
-            )  # An average is spelt plainly.
+            # An average is spelt plainly, however the column's own cells are.
+            own = ColumnSchema(kind=schema[name].kind, unit=schema[name].unit)
             columns[name] = typed(table[name].astype(object), own)
         elif name in drawn:
             feature, codes = problem.features[name], drawn[name][release.recoded.kept]

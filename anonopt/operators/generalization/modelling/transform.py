@@ -17,7 +17,6 @@ from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import pseudonymize
 from anonopt.tables import find_columns
 from anonopt.tables.distinct import first_rows, number_rows
-from anonopt.tables.schema import read_frame
 from anonopt.utility.features import Floats, Mask
 
 Integers = NDArray[np.intp]
@@ -42,7 +41,6 @@ class Labeller:
         """`rows` is text. Of the release's columns, it needs only the quasi-identifiers."""
         problem = self.problem
         find_columns(problem.qi, rows)
-        rows = read_frame(rows, problem.schema)
         cells = {name: rows[name] for name in problem.published if name in rows}
         for name in cells.keys() & problem.pseudonyms:
             cells[name] = pseudonymize(rows[name], self.key)
