@@ -22,7 +22,6 @@ CASES: dict[str, dict[str, Any]] = {
     "cuts": {"labels": "free", "evaluations": 3000},
     "local": LOCAL,
     "tight": LOCAL | {"labels": "free"},
-    "joint": {"evaluations": 400, "project": ["age", "occupation"]},
     "project": {"private": "sex", "keep_rest": True, "min_cosine": 0.35, "evaluations": 100},
     "0.57": LOCAL | {"evaluations": 3000, "max_membership": 0.57},
     "0.55": LOCAL | {"evaluations": 3000, "max_membership": 0.55},
@@ -32,7 +31,7 @@ CASES: dict[str, dict[str, Any]] = {
 def main(members_file: str, others_file: str, hierarchies: str, *cases: str) -> None:
     warnings.simplefilter("ignore", anonopt.AnonoptWarning)
     members, others = (pd.read_csv(file, dtype=str) for file in (members_file, others_file))
-    *columns, target = members
+    *qi, target = members
     rehearse, spent = rehearsal.with_rehearsal, [0.0]
 
     def timed(*arguments: Any) -> Any:
@@ -44,7 +43,6 @@ def main(members_file: str, others_file: str, hierarchies: str, *cases: str) -> 
     rehearsal.with_rehearsal = timed  # type: ignore[assignment]
     for case in cases or CASES:
         options = CASES[case] | {"attack": True, "jobs": 1}
-        qi = [name for name in columns if name not in options.get("project", ())]
         started, spent[0] = time.process_time(), 0.0
         if case == "project":
             result = anonopt.project(members, target=target, **options)
