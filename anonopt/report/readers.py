@@ -12,7 +12,7 @@ _NOT_ATTACKED = "That was not measured; --attack does it."
 
 @dataclass(frozen=True)
 class Chance:
-    """One pair of bars, as shares from 0 to 1. An attack has no `before`."""
+    """One pair of bars, as shares from 0 to 1. `before` is None where it was not measured."""
 
     what: str
     before: float | None
@@ -119,7 +119,7 @@ def _attacked(*three: Reader, attacks: Mapping[str, Any], rows: int | None) -> N
     stranger, acquaintance, register = three
     members = attacks["members"]
     if rows and (deduced := attacks["records_deduced"]) is not None:
-        stranger.chances.append(Chance("works out an exact record", None, deduced / rows))
+        stranger.chances.append(Chance("works out an exact record", 1.0, deduced / rows))
         stranger.sentences.append(
             f"Our attack worked out the exact record of {deduced:,} of {rows:,} people from "
             "the labels alone."
@@ -141,9 +141,7 @@ def _attacked(*three: Reader, attacks: Mapping[str, Any], rows: int | None) -> N
             "being in it."
         )
     if (proven := attacks["members_proven"]) is not None:
-        register.sentences.append(
-            f"Of {members:,} people who were in it, it proved that of {proven:,}."
-        )
+        register.sentences.append(f"It proved membership for {proven:,} of {members:,} people.")
 
 
 def _count(count: int, one: str, many: str) -> str:
