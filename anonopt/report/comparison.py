@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from anonopt.report.charts import AFTER, BEFORE, MARK, WIDE
+from anonopt.report.charts import AFTER, BEFORE, MARK, WIDE, Numbers
 from anonopt.report.context import Context
 from anonopt.report.plot import Axis, Plot
 from anonopt.report.summary import aligned
@@ -29,6 +29,7 @@ KINDS = {
     "none": "Nothing is promised.",
 }
 _SCORES = {"accuracy": "Accuracy", "r2": "R²"}
+_NAME_WIDTH, _NAME_HEIGHT = 0.3, 0.042
 _UNSHOWN = ("evaluations", "recoding", "min_cosine")
 
 
@@ -94,9 +95,22 @@ def chart(content: Content) -> Markup:
     plot.line(np.repeat(risks[front], 2)[1:], np.repeat(values[front], 2)[:-1], AFTER, "front")
     plot.dots(risks[[content["chosen"]]], values[[content["chosen"]]], MARK, 11, "chosen")
     plot.dots(risks, values, AFTER, 5)
-    for own, risk, value in zip(points, risks, values, strict=True):
-        plot.note(risk, value, f"{own['point']}: {described(own['method'], own['settings'])}")
+    heights = _clear_heights(across.shares(risks), plot.y.shares(values))
+    for own, risk, height in zip(points, risks, heights, strict=True):
+        name = f"{own['point']}: {described(own['method'], own['settings'])}"
+        plot.note(risk, plot.y.low + height * (plot.y.high - plot.y.low), name)
     return plot.svg()
+
+
+def _clear_heights(across: Numbers, up: Numbers) -> list[float]:
+    """Each name goes above its point, off the front's line, or else below; all as axis shares."""
+    heights: list[float] = []
+    for x, y in zip(across, up, strict=True):
+        near = [own for own, at in zip(heights, across, strict=False) if abs(at - x) < _NAME_WIDTH]
+        places = [y + lines * _NAME_HEIGHT for lines in (0.7, -0.7, 1.8, -1.8)]
+        clear = (own for own in places if all(abs(own - other) > _NAME_HEIGHT for other in near))
+        heights.append(next(clear, places[0]))
+    return heights
 
 
 def _table(content: Content) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:

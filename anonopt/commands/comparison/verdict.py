@@ -30,7 +30,7 @@ def winner(points: Sequence[Point]) -> Point:
     raise RequirementError(
         f"No release is within the limits. The least risky, {_named(safest)}, has a membership AUC "
         f"of {safest.membership_auc:.3f} ± {safest.membership_auc_error:.3f}, and is ruled out: "
-        f"{safest.ruled_out}. Raise --max-membership, or compare on more rows."
+        f"{safest.ruled_out}. Relax the limits, or try more rows or other methods."
     )
 
 
@@ -71,7 +71,7 @@ def reasons(
     if baselines.blind_guess is not None and chosen.usefulness < baselines.blind_guess + 2 * error:
         yield "Even the winner predicts the target little better than a blind guess."
     if chosen.not_covered:
-        yield f"It also publishes {', '.join(chosen.not_covered)}, outside its guarantee."
+        yield f"The winner also publishes {', '.join(chosen.not_covered)}, outside its guarantee."
 
 
 def _named(point: Point) -> str:
