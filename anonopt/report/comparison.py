@@ -107,6 +107,8 @@ def _clear_heights(across: Numbers, up: Numbers) -> list[float]:
     heights: list[float] = []
     for x, y in zip(across, up, strict=True):
         near = [own for own, at in zip(heights, across, strict=False) if abs(at - x) < _NAME_WIDTH]
+        is_beside = (abs(across - x) < _NAME_WIDTH) & (up != y)
+        near += up[is_beside].tolist()
         places = [y + lines * _NAME_HEIGHT for lines in (0.7, -0.7, 1.8, -1.8)]
         clear = (own for own in places if all(abs(own - other) > _NAME_HEIGHT for other in near))
         heights.append(next(clear, places[0]))
