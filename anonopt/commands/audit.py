@@ -24,10 +24,13 @@ from anonopt.privacy.models import TOLERANCE, SensitiveModel
 from anonopt.privacy.options import parse_models
 from anonopt.privacy.risk import class_risk
 from anonopt.privacy.spellings import marker_warnings, refuse_misleading, spelt_twice
+from anonopt.privacy.surveys.measures import sample_risk
+from anonopt.privacy.surveys.sample import Sample
 from anonopt.privacy.tails import beyond_tails
 from anonopt.runs.job import Table, named_table
 from anonopt.runs.loading import dataset, read_input
 from anonopt.tables import is_missing
+from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
 from anonopt.tables.schema import (
     ColumnSchema,
@@ -57,7 +60,8 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
     job, frame = named_table(AuditOptions.parse(options, "audit"), table)
     if not job.qi:
         raise InputError("An audit needs quasi-identifiers: name them with --qi.")
-    needs = Needs({"qi": job.qi, "sensitive": job.sensitive, "person": job.person}, untouched=True)
+    roles = ("qi", "sensitive", "person", "sample_weight", "household")
+    needs = Needs({role: getattr(job, role) for role in roles}, untouched=True)
     loaded = read_input(job, needs, frame)
     data = dataset(loaded, job, needs)
     frame, notes, person = data.frame, list(data.notes), data.column("person")
@@ -87,14 +91,22 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
     return Audit(
         qi=qi,
         person=person,
-        not_examined=tuple(name for name in frame if name not in (*qi, *sensitive, person)),
+        not_examined=tuple(name for name in frame if name not in data.columns(*roles)),
         rows=len(frame),
         suppressed=classes.suppressed,
         **risk,
         sensitive=figures,
+        sample=_sample_risk(job, data, classes),
         checks=tuple(checks),
         warnings=(*notes, *_warnings(classes, job.k or risk["k"], figures)),
     )
+
+
+def _sample_risk(job: AuditOptions, data: Dataset, classes: _Classes) -> dict[str, Any]:
+    if not job.is_sample:
+        return {}
+    rows, sample = classes.counted[classes.ids], Sample.of(data, job.population_size)
+    return sample_risk(data.frame[rows], data.roles["qi"], sample.part(rows))
 
 
 def _spelling_notes(name: str, counts: ValueCounts, models: Sequence[SensitiveModel]) -> list[str]:

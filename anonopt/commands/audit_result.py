@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from anonopt.privacy.surveys.measures import risk_lines
 from anonopt.report.text import printable
 
 _FIGURES = {
@@ -46,6 +47,8 @@ class Audit:
     sensitive: dict[str, dict[str, Any]]
     checks: tuple[Check, ...]
     warnings: tuple[str, ...]
+    #: The risk of a survey, if weights, households or a population were named.
+    sample: dict[str, Any] = field(default_factory=dict)
 
     @property
     def passed(self) -> bool | None:
@@ -56,7 +59,9 @@ class Audit:
         return bool(self.passed)
 
     def to_json(self) -> dict[str, Any]:
-        return {"format_version": 1, "passed": self.passed, **asdict(self)}
+        figures = asdict(self)
+        sample = figures.pop("sample")
+        return {"format_version": 1, "passed": self.passed, **figures, **sample}
 
     def __repr__(self) -> str:
         lines = [*self._verdict(), "", f"Quasi-identifiers: {', '.join(self.qi)}"]
@@ -71,6 +76,9 @@ class Audit:
                 "average risk": self.average_risk,
             }
         )
+        if self.sample:
+            lines += ["", "As a survey:"]
+            lines += [f"  {label:<41}{text}" for label, text in risk_lines(self.sample).items()]
         for column, figures in self.sensitive.items():
             lines += ["", f"Sensitive: {column}"]
             lines += _indented({label: figures[key] for key, label in _FIGURES.items()})

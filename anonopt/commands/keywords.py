@@ -202,6 +202,9 @@ class AuditKeywords(ReadingKeywords, total=False):
     delta_disclosure: Any
     alpha: Any
     max_average_risk: float | str | None
+    sample_weight: str | None
+    household: str | None
+    population_size: int | None
     k: int | None
     max_suppression: float | str | None
     hierarchies: Any

@@ -10,7 +10,7 @@ from pydantic import field_validator
 from anonopt.operators.generalization.options import BuilderOptions
 from anonopt.operators.joint.options import AnonymizeOptions
 from anonopt.options.base import option
-from anonopt.options.groups import ClassOptions, DateOptions, FollowUpOptions, ReadingOptions
+from anonopt.options.groups import DateOptions, FollowUpOptions, ReadingOptions, SampleOptions
 from anonopt.options.kinds import Names, Share, TableSource
 
 _RANGE = re.compile(r"\s*([0-9]{1,15})\s*(?:\.{2,3}|[-–…:,]|to)\s*([0-9]{1,15})\s*")
@@ -54,7 +54,7 @@ class PickOptions(FollowUpOptions):
     )
 
 
-class AuditOptions(ReadingOptions, ClassOptions):
+class AuditOptions(ReadingOptions, SampleOptions):
     """Measure a table's k, l, t and risk. Exit 1 if a stated requirement fails."""
 
     k: int | None = option(None, "Require classes of at least this size.", "K", short="-k", ge=1)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, model_validator
 
 from anonopt.options.base import Options, option
 from anonopt.options.columns import SchemaOptions
@@ -134,6 +134,31 @@ class ClassOptions(Options):
         """The settings of the models of sensitive values."""
         names = ("l_diversity", "t_closeness", "beta_likeness", "delta_disclosure", "alpha")
         return {name: getattr(self, name) for name in names}
+
+
+class SampleOptions(ClassOptions):
+    """How the rows stand for a population, where the table is a survey."""
+
+    sample_weight: Name | None = option(
+        None, "How many people each row of a survey stands for.", "COL", rare=True
+    )
+    household: Name | None = option(None, "The id of each row's household.", "COL", rare=True)
+    population_size: int | None = option(
+        None, "How many people the table is a sample of.", "N", rare=True, ge=1, le=10**12
+    )
+
+    @model_validator(mode="after")
+    def _has_one_row_each(self) -> Self:
+        if self.person and self.is_sample:
+            raise ValueError(
+                "sample_weight, household and population_size need one row for each person, so "
+                "they do not go with person."
+            )
+        return self
+
+    @property
+    def is_sample(self) -> bool:
+        return (self.sample_weight, self.household, self.population_size) != (None, None, None)
 
 
 class FollowUpOptions(OutputOptions):

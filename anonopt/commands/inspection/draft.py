@@ -139,6 +139,6 @@ def _listed(option: str, findings: Findings, role: str) -> list[str]:
 
 
 def _left_out(findings: Findings) -> list[str]:
-    columns = [c for c in findings.columns if c.role in ("identifier", "left out")]
+    columns = [c for c in findings.columns if c.role not in ("qi", "sensitive", "person")]
     heading = ["# Left out, as is every column with no role:"] if columns else []
     return heading + [f"#   {_value(c.name)}  GUESS: {c.reason}" for c in columns]

@@ -21,7 +21,13 @@ _FIELDS = {
     "separator": "lists split at {!r}",
 }
 _SOURCES = {"job": " (declared)", "file": " (from the file)", "guess": " (guessed)"}
-_ROLES = {"qi": "quasi-identifier", "identifier": "IDENTIFIER", "person": "IDENTIFIER (person)"}
+_ROLES = {
+    "qi": "quasi-identifier",
+    "identifier": "IDENTIFIER",
+    "person": "IDENTIFIER (person)",
+    "household": "IDENTIFIER (household)",
+    "sample_weight": "sample weight",
+}
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Column:
     distinct: int
     #: Rows that this column alone singles out.
     unique_rows: int
-    #: A guess: qi, sensitive, person, identifier or left out.
+    #: A guess: qi, sensitive, person, sample_weight, household, identifier or left out.
     role: str
     reason: str
     #: The fields of its schema that are set, and under `sources` where each came from.

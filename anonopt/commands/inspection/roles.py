@@ -15,7 +15,7 @@ from anonopt.commands.inspection.words import says
 from anonopt.privacy.dependence import Cells, determined_columns, one_row_each, sampled_positions
 from anonopt.tables.values import natural_order
 
-Role = Literal["qi", "sensitive", "person", "identifier", "left out"]
+Role = Literal["qi", "sensitive", "person", "sample_weight", "household", "identifier", "left out"]
 #: A number with more values than this, published exactly, would pick out its row.
 _MOST_SENSITIVE_NUMBERS = 20
 
@@ -30,12 +30,16 @@ class Guess:
 
 
 _NO_ROOM = Guess("left out", "one more quasi-identifier would blur the others too much")
+_AMOUNT = Guess("left out", "a survey's exact figure: keep it only if no outsider could know it")
 
 
 def guess_roles(profiles: list[Profile], k: int) -> dict[str, Guess]:
     guesses = {column.name: _guess(column) for column in profiles}
-    if person := _person(profiles, guesses):
+    survey = _survey_roles(profiles, guesses)
+    if person := _person([column for column in profiles if column.name not in survey], guesses):
         guesses[person] = Guess("person", "identifies a person who has several rows")
+    else:
+        guesses |= survey
     candidates = [column for column in profiles if guesses[column.name].role == "qi"]
     candidates.sort(key=lambda c: (guesses[c.name].rank, c.counts.max(), c.kind == "number"))
     published = [column for column in profiles if guesses[column.name].role == "sensitive"]
@@ -105,6 +109,31 @@ def _guess(column: Profile) -> Guess:
     if exact and column.variety > 0.5:
         return Guess("qi", "a measurement, whose exact figures would single people out", 3)
     return Guess("qi", "its meaning is unknown, so it is protected", 2)
+
+
+def _survey_roles(profiles: list[Profile], guesses: dict[str, Guess]) -> dict[str, Guess]:
+    """The household and the weight. A weighted survey's amounts are what it set out to measure."""
+    found = {}
+    households = [c for c in profiles if says(c.meaning, words.HOUSEHOLD) and not c.missing]
+    # With fewer values it is a count, such as the number of people in the family.
+    for column in [c for c in households if 0.05 < c.variety < 1][:1]:
+        found[column.name] = Guess("household", "groups the people who live together")
+    weights = [c for c in profiles if says(c.meaning, words.SAMPLE_WEIGHT) and _can_weigh(c)]
+    if not weights:
+        return found
+    for column in profiles:
+        guess, is_exact = guesses[column.name], column.distinct > _MOST_SENSITIVE_NUMBERS
+        if guess.role == "qi" and guess.rank > 0 and column.kind == "number" and is_exact:
+            found.setdefault(column.name, _AMOUNT)
+    weights.sort(key=lambda column: says(column.meaning, words.KNOWABLE))  # A household's is last.
+    found |= {column.name: Guess("left out", "is a further weight") for column in weights}
+    return found | {weights[0].name: Guess("sample_weight", "its name suggests a survey's weight")}
+
+
+def _can_weigh(column: Profile) -> bool:
+    if column.kind != "number" or column.missing or column.fault:
+        return False
+    return bool((column.schema.ends(column.values)[0] >= 1).all())
 
 
 def _room(rows: int, k: int) -> int:

@@ -44,12 +44,27 @@ SENSITIVE = _any_of(
     " procedure outcome result disab+ pregnan+ smok+ alcohol salary income wage pay earning debt"
     " religio+ politic+ party sexual+ orientation crim+ offen[cs]e conviction"
 )
+#: A plain `weight` is more often a body's.
+SAMPLE_WEIGHT = _any_of(
+    "(sampl(e|ing)|survey|design|final|person|household|hh|calibrated|expansion).?(weight|wt)"
+    " (p|per|hh|samp)?wgt pweight perwt hhwt expansion.factor hochrechnung+"
+)
+HOUSEHOLD = _any_of("hid hhid (hh|household|family|dwelling|haushalts?).?(id|no|nr|number|key)")
+#: The standard names of EU-SILC, in which the digits carry the meaning.
+_STANDARD = {
+    **dict.fromkeys(["rb050", "pb040"], "person weight"),
+    "db090": "household weight",
+    **dict.fromkeys(["db030", "hb030", "rx030", "px030"], "household id"),
+}
 DATE = _any_of("date dob born birth+ datum")
 
 
 def meaning_of(name: str, label: str | None) -> str:
     """The name or, if that hints at nothing, as `v1` does, the label that the file gives it."""
-    hints = (NAME, CONTACT, RECORD, REMARKS, POSTAL, WELL_KNOWN, KNOWABLE, SENSITIVE, DATE)
+    if name.lower() in _STANDARD:
+        return _STANDARD[name.lower()]
+    hints = [NAME, CONTACT, RECORD, REMARKS, POSTAL, WELL_KNOWN, KNOWABLE, SENSITIVE, DATE]
+    hints += [SAMPLE_WEIGHT, HOUSEHOLD]
     return name if not label or any(says(name, words) for words in hints) else label
 
 

@@ -1,0 +1,1 @@
+"""The risk of a table that is a sample of a population, and the claims of its release."""

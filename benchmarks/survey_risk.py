@@ -1,0 +1,52 @@
+"""A sample's risk against sdcMicro's, and against the truth in samples of Adult.
+
+python benchmarks/survey_risk.py testdata.csv testdata_risk.csv adult.csv
+"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import anonopt
+from anonopt.privacy.counts import class_ids
+from anonopt.privacy.surveys.individual import household_risk, individual_risk
+
+KEYS = ["urbrur", "roof", "walls", "water", "electcon", "relat", "sex"]
+
+
+def against_sdcmicro(table: pd.DataFrame, theirs: pd.DataFrame) -> None:
+    risks = individual_risk(class_ids(table, KEYS), table["household_weights"].to_numpy())
+    ours = {"risk": risks, "hier_risk": household_risk(risks, pd.factorize(table["ori_hid"])[0])}
+    for name, own in ours.items():
+        error = np.abs(own / theirs[name] - 1).max()
+        print(f"{name}: total {own.sum():.6f}, greatest relative difference {error:.1e}")
+
+
+def against_the_truth(population: pd.DataFrame) -> None:
+    qi = [name for name in population if name != "salary-class"]
+    classes, errors = class_ids(population, qi), []
+    for seed in range(10):
+        sample = population.sample(frac=0.1, random_state=seed)
+        sizes = np.bincount(classes)[classes[sample.index]][~sample.duplicated(qi, keep=False)]
+        found = anonopt.audit(sample, qi=qi, population_size=len(population)).sample
+        uniques = {"reported": found} | found["estimates"]
+        errors.append(
+            {name: own["population_uniques"] / (sizes == 1).sum() for name, own in uniques.items()}
+            | {"matches": found["expected_matches"] / (1 / sizes).sum()}
+        )
+    table = pd.DataFrame(errors) - 1
+    summary = {"mean": table.mean(), "absolute": table.abs().mean(), "worst": table.abs().max()}
+    print(pd.DataFrame(summary).map("{:.1%}".format))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    for argument in ("testdata", "risks", "adult"):
+        parser.add_argument(argument, type=Path)
+    paths = parser.parse_args()
+    against_sdcmicro(pd.read_csv(paths.testdata), pd.read_csv(paths.risks))
+    against_the_truth(pd.read_csv(paths.adult, sep=None, engine="python"))
