@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import ThreadpoolController
 
+from anonopt.parallel.thread_limits import thread_limits
 from anonopt.utility.classifiers import failures_explained, make_model, model_name
 from anonopt.utility.features import Codes, Feature, Floats, Mask
 from anonopt.utility.targets import Classes, Guesses, Quantity, Rows, is_quantity
@@ -82,11 +84,13 @@ class Prediction:
             early_stopping=False,
         )
         lessons = self.target.lessons(self.tuning)
-        teacher.fit(self._matrix(teacher, self._raw(self.tuning, names)), lessons)
         asked = self._matrix(teacher, self._raw(rows, names))
-        if self.target.is_quantity:
-            return teacher.predict(asked)[:, None]
-        shares = teacher.predict_proba(asked)
+        # On a busy machine, OpenMP's threads spend ten times as long waiting for each other.
+        with thread_limits(ThreadpoolController()):
+            teacher.fit(self._matrix(teacher, self._raw(self.tuning, names)), lessons)
+            if self.target.is_quantity:
+                return teacher.predict(asked)[:, None]
+            shares = teacher.predict_proba(asked)
         return np.ascontiguousarray(shares[:, 1:] if shares.shape[1] == 2 else shares)
 
     def validation_cost(self, draws: Draws, kept: Mask) -> float:
@@ -125,8 +129,9 @@ class Prediction:
         target, name = self.target, self.target.score_name
         guess = np.full((1, len(self.test)), target.blind_guess(self.tuning))
         blind = target.figures(guess, self.test)[name]
-        raw = self._figures(self.tuning, [{}])
-        release = self._figures(self.tuning[kept[self.tuning]], draws)
+        with thread_limits(ThreadpoolController()):
+            raw = self._figures(self.tuning, [{}])
+            release = self._figures(self.tuning[kept[self.tuning]], draws)
         lift = raw[name] - blind
         return {
             "classifier": model_name(self.classifier, regression=target.is_quantity),
