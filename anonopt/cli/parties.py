@@ -29,10 +29,9 @@ def key(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where its files go.")] = Path(),
 ) -> None:
     """Make a party's secret key, and the certificate to send to whoever drafts a study."""
-    from anonopt.operators.network.parties.identity import make_identity
-    from anonopt.storage.checksums import text_checksum
+    from anonopt.operators.network.parties.identity import fingerprint, make_identity
 
-    mark, file = text_checksum(make_identity(name, out))[:16], out / name
+    mark, file = fingerprint(make_identity(name, out)), out / name
     print(printable(f"Keep {file}.key secret, and send {file}.crt. Its fingerprint is {mark}."))
 
 
@@ -43,6 +42,11 @@ def _drafter(task: str) -> Callable[..., None]:
         options = DRAFTS[task].parse(given, f"network draft {task}")
         study, file = draft_study(task, options), options.out / "study.json"
         lines = [f"Drafted study {study.fingerprint[:16]}. {study.forecast}"]
+        if options.public is not None:
+            lines.append(
+                "The study holds figures of the --public table, without noise. Nothing checks that "
+                "it is of other people: if it has a party's rows, the guarantee does not hold."
+            )
         if options.certificates is None:
             lines.append(
                 f"Give each party its own key from {options.out}, and delete your copy: whoever "

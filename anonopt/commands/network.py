@@ -12,6 +12,7 @@ from anonopt.operators.network.methods import NetworkHistogram, NetworkSgd, Netw
 from anonopt.operators.network.parties import drafting
 from anonopt.operators.network.parties.options import DraftOptions
 from anonopt.operators.network.parties.study_file import StudyFile
+from anonopt.operators.network.setup import plain
 from anonopt.runs.job import Job, Table
 from anonopt.runs.pipeline import call
 from anonopt.runs.result import Result
@@ -63,8 +64,13 @@ def draft_study(task: str, options: DraftOptions) -> StudyFile:
         raise InputError(
             "With --protect party, a party's rows are one user's: leave out --user and --people."
         )
+    if options.protect == "party" and task != "sgd" and options.rows_per_user is None:
+        raise InputError(
+            "With --protect party, say with --rows-per-user how many rows a party may count for."
+        )
     if options.protect == "person" and options.people is None:
         raise InputError("Say about how many people the parties hold in all, with --people N.")
     job = Job(registry.method(f"network {task}"), options)
-    operator = job.operator(drafting.stand_in(options, job.needs.named))
+    data = job.load(drafting.stand_in(options, job.needs.named))
+    operator = job.method.build(options, plain(data))
     return drafting.draft(cast(NetworkOperator, operator), options)

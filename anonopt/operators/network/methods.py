@@ -53,7 +53,7 @@ class NetworkHistogram(NetworkMethod[HistogramOptions]):
     def build(self, options: HistogramOptions, data: Dataset) -> HistogramOperator:
         setting, (column,) = self.setting(options, data), data.roles["column"]
         sample = self.sample(options, data)
-        binning = _binning(options, data.frame, column, None if sample is None else sample[column])
+        binning = _binning(options, data, column, None if sample is None else sample[column])
         most, owners = caps(options, setting, sample)
         tallies = None if sample is None else Tallies.of(binning, sample[column], owners)
         return HistogramOperator(setting, data.frame[column], binning, most, tallies)
@@ -125,13 +125,13 @@ def _training_methods(options: SgdOptions, study: Study) -> tuple[str, ...]:
 
 
 def _binning(
-    options: HistogramOptions, frame: pd.DataFrame, column: str, sample: pd.Series | None
+    options: HistogramOptions, data: Dataset, column: str, sample: pd.Series | None
 ) -> Binning:
     if sum(map(bool, (options.bins, options.categories, options.hierarchies))) > 1:
         raise InputError("Give one of --bins, --categories and --hierarchies, not several.")
     if options.hierarchies:
         # Without the rows: fitting a hierarchy to them would add private values as leaves.
-        found = hierarchies_for(frame[:0], [column], options.hierarchies)
+        found = hierarchies_for(data.frame[:0], [column], options.hierarchies)
         if column not in found:
             raise InputError(f"The hierarchies hold none for the column {column!r}.")
         return TreeBins(found[column])
@@ -143,6 +143,8 @@ def _binning(
     if edges is not None and not edges[0].is_integer():
         raise InputError(f"bins is {options.bins[0]}, but a number of bins is a whole number.")
     count = None if edges is None else int(edges[0])
+    if options.bounds is None and count is None and (declared := data.schema[column].public_values):
+        return Categories(declared)
     if options.bounds is None:
         return _public_binning(column, sample, count)
     if count is not None:

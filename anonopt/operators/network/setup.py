@@ -55,9 +55,7 @@ class NetworkMethod(Method[Own]):
         )
 
     def solve(self, options: Own, data: Dataset, tuner: Tuner) -> Any:
-        tables = {name: with_plain_numbers(own, data.schema) for name, own in data.tables.items()}
-        frame = with_plain_numbers(data.frame, data.schema)
-        return super().solve(options, replace(data, frame=frame, tables=tables), tuner)
+        return super().solve(options, plain(data), tuner)
 
     def needs_to_apply(self, plan: Mapping[str, Any], options: Any) -> Needs:
         raise InputError(
@@ -114,6 +112,12 @@ class NetworkMethod(Method[Own]):
                 f"{options.visits:,} visits to each of {study.users:,} users are more than the "
                 f"limit of {MOST_HOPS:,} hops."
             )
+
+
+def plain(data: Dataset) -> Dataset:
+    """With the amounts of every table as plain numbers."""
+    tables = {name: with_plain_numbers(own, data.schema) for name, own in data.tables.items()}
+    return replace(data, frame=with_plain_numbers(data.frame, data.schema), tables=tables)
 
 
 def caps(

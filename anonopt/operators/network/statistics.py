@@ -26,6 +26,7 @@ from anonopt.operators.network.features import (
 from anonopt.operators.network.options import MOST_ROUNDS, MOST_ROWS_PER_USER, parse_bounds
 from anonopt.operators.network.routes import Floats
 from anonopt.operators.network.users import Users, numbers
+from anonopt.tables.columns import a_few
 
 #: From the totals of the rounds so far, the vector that some rows add in the next one.
 Step = Callable[[Sequence[Floats]], Floats]
@@ -62,6 +63,10 @@ class Sum(_OneRound):
         return self
 
     @property
+    def description(self) -> str:
+        return f"the sum of {self.column!r}, clipped to {list(self.bounds)}"
+
+    @property
     def width(self) -> int:
         return 1
 
@@ -96,6 +101,10 @@ class Histogram(_OneRound):
         if len(self.groups) != self._binning().cells or max(self.groups) >= len(set(self.bins)):
             raise ValueError("each cell needs one of the bins")
         return self
+
+    @property
+    def description(self) -> str:
+        return f"the counts of {self.column!r} in {self.width:,} bins: {a_few(self.bins)}"
 
     @property
     def width(self) -> int:
@@ -150,6 +159,14 @@ class Descent(Public):
     @property
     def columns(self) -> list[str]:
         return [self.target.column, *dict.fromkeys(own.column for own in self.features)]
+
+    @property
+    def description(self) -> str:
+        target, *features = map(repr, self.columns)
+        return (
+            f"a model of whether {target} is {self.target.meaning}, from {', '.join(features)}, "
+            f"and its gradient in each of {self.rounds} rounds"
+        )
 
     @property
     def width(self) -> int:

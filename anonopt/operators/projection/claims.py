@@ -95,10 +95,16 @@ def _describe_target(plan: ProjectionPlan) -> str:
 def attack_summary(evidence: Evidence, unused: str = "that the search never used") -> str:
     crossed, margin = "", ""
     if evidence.folds > 1:
-        crossed = f", and again by {evidence.folds}-fold cross-validation"
+        crossed = (
+            f", and again by {evidence.folds}-fold cross-validation. The figure is the greater of "
+            "the folds' mean and the first score, with what the target alone tells counted on all "
+            "the rows; a single split may have shown more"
+        )
     if evidence.margin is not None:
         points = 100 * rounded_up(evidence.margin)
-        margin = f" By chance, the true leak may be up to {points:.1f} points higher."
+        margin = (
+            f" By chance, their true leak may be about {points:.1f} points higher (95% confidence)."
+        )
     return (
         f"The attackers were {', '.join(evidence.attackers[:-1])} and {evidence.attackers[-1]}. "
         f"They knew the mechanism, learnt from {evidence.training_rows:,} records, and were scored "

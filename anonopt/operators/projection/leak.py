@@ -60,12 +60,13 @@ def aim(limit: float, test_rows: int) -> float:
     return limit - min(2.5 * _standard_error(limit, test_rows) + _STRONGER * limit, limit / 2)
 
 
-def margin(leak: float, test_rows: int) -> float:
+def margin(leak: float, agents: int) -> float:
     """How far above a measured leak the true one may lie, with 95% confidence.
 
-    A correlation is about normal after Fisher's transformation, also where it is near 0.
+    A correlation is about normal after Fisher's transformation, also where it is near 0. The test
+    rows' `agents` are counted, since one agent's rows may all tell the same.
     """
-    highest = math.atanh(math.sqrt(min(leak, 1 - 1e-12))) + 1.645 / math.sqrt(max(test_rows - 3, 1))
+    highest = math.atanh(math.sqrt(min(leak, 1 - 1e-12))) + 1.645 / math.sqrt(max(agents - 3, 1))
     return max(math.tanh(highest) ** 2 - leak, 0.0)
 
 

@@ -40,11 +40,13 @@ class Provenance:
     tuning:      where the settings came from
     dealt:       users were made up by dealing out the rows; at sites, each row is one person
     real:        each party ran a process of its own
+    user:        the column by which a study among real parties tells people apart
     """
 
     tuning: Literal["none", "public", "private"] = "none"
     dealt: bool = False
     real: bool = False
+    user: str | None = None
 
 
 @dataclass(frozen=True)
@@ -119,10 +121,11 @@ def guarantee(study: Study, account: Account, provenance: Provenance, result: st
 
 
 def trust_model(study: Study, account: Account, provenance: Provenance) -> str:
+    anyone = "anyone outside that site" if study.unit == "person" else "anyone"
     if study.trust == "central":
-        return "against anyone but a trusted curator, who sees every row (central trust)"
+        return f"against {anyone} but a trusted curator, who sees every row (central trust)"
     if account.accountant in ("local", "response"):
-        return "against anyone, even one who reads every message (local trust)"
+        return f"against {anyone}, even one who reads every message (local trust)"
     one, many = ("user", "users") if study.unit == "user" else ("party", "parties")
     observers = f"any one other {one}"
     if study.colluders > 1:
@@ -150,10 +153,16 @@ def _assumptions(study: Study, account: Account, provenance: Provenance) -> tupl
     sentences = ["Who takes part, and so the number of users, is public; their rows are not."]
     if study.unit == "person":
         sentences = [
-            "Which sites take part is public, and so is the number of people that the study names.",
+            "Which sites take part is public, and so is the number of people: the exact one, "
+            "unless a rough figure was given in its place.",
             "A person has rows at one site only. One with rows at several is protected less.",
             *(["One row is one person."] if provenance.dealt else []),
         ]
+        if provenance.user:
+            sentences.append(
+                f"The column {provenance.user!r} tells whose a row is: all of one person's rows "
+                "have the same value in it."
+            )
     elif provenance.dealt:
         sentences.append(
             "The users are made up: rows were dealt to them in turn, and the number of rows is "
@@ -186,6 +195,11 @@ def _assumptions(study: Study, account: Account, provenance: Provenance) -> tupl
 
 def _limits(study: Study, account: Account, provenance: Provenance) -> tuple[str, ...]:
     sentences = [simulation(provenance)]
+    if provenance.real:
+        sentences.append(
+            "The others see whether and when a party answers, and ε does not cover that. A refused "
+            "table shows as an absence, and a step's time depends on the rows and on the noise."
+        )
     if provenance.tuning == "private":
         sentences.append(
             "A published bound, bin or name may be one user's own value. Every ε here is what "

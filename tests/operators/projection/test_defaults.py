@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_diabetes
 
@@ -60,6 +61,15 @@ def test_the_margin_covers_the_true_leak_nineteen_times_in_twenty():
     assert np.mean([leak + margin(leak, rows) >= truth for leak in found]) == pytest.approx(
         0.95, abs=0.02
     )
+
+
+def test_the_margin_counts_agents_and_not_their_rows():
+    rng, agents = np.random.default_rng(0), np.arange(2400) // 24
+    frame = pd.DataFrame(rng.normal(size=(2400, 3)), columns=["a", "b", "c"])
+    frame = frame.assign(id=agents, age=rng.normal(size=100)[agents], ill=frame["a"] > 0)
+    options = QUICK | {"evaluations": 4, "family": "drop", "max_leak": 0.5}
+    result = anonopt.project(frame, "age", "ill", agent="id", **options)
+    assert result.measures["leak_margin"] > 0.1
 
 
 def test_the_search_never_rotates_the_test_rows_in_and_agents_stay_whole():

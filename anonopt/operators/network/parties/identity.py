@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from anonopt.errors import InputError
+from anonopt.storage.checksums import text_checksum
 from anonopt.storage.durable import write_whole
 
 NAME = r"[A-Za-z0-9][\w-]{0,39}"
@@ -57,6 +58,11 @@ def read_certificate(path: Path) -> str:
         raise InputError(
             f"{path} holds no certificate. Make one with `anonopt network key`."
         ) from None
+
+
+def fingerprint(certificate: str) -> str:
+    """Long enough that nobody can make another certificate to match it."""
+    return text_checksum(certificate)[:32]
 
 
 def standard(text: str) -> str:

@@ -12,7 +12,7 @@ from anonopt.engine.method import Method
 from anonopt.engine.tuner import Tuner
 from anonopt.errors import InputError
 from anonopt.operators.network.base import cap_warnings
-from anonopt.operators.network.parties.identity import read_certificate
+from anonopt.operators.network.parties.identity import fingerprint, read_certificate
 from anonopt.operators.network.parties.ledger import Ledger
 from anonopt.operators.network.parties.links import Links
 from anonopt.operators.network.parties.options import JoinOptions
@@ -26,9 +26,9 @@ from anonopt.privacy.network.claims import NetworkBudget, Provenance
 from anonopt.privacy.network.transcript import Draws
 from anonopt.privacy.network.verify import verify_transcript
 from anonopt.release.release import Figure, Release
-from anonopt.storage.checksums import text_checksum
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
+from anonopt.tables.schema import with_plain_numbers
 
 _AGAIN = "Run the same command again to go on: no more ε is spent, and no step is answered anew."
 
@@ -40,7 +40,9 @@ class Join(Method[JoinOptions]):
 
     def needs(self, options: JoinOptions) -> Needs:
         roles = {"columns": self.study.statistic.columns, "user": self.study.user}
-        return Needs(roles, as_named=True, spends_epsilon=True, key_file=options.key)
+        return Needs(
+            roles, as_named=True, copied=("user",), spends_epsilon=True, key_file=options.key
+        )
 
     def arguments(self, options: JoinOptions) -> None:
         return None
@@ -48,21 +50,25 @@ class Join(Method[JoinOptions]):
     def terms(self, options: JoinOptions) -> list[str]:
         study, ledger, me = self.study, self._ledger(options), self._place(options)
         guarantee, (epsilon, delta) = self._claim(study.pool.draws()).guarantee(), ledger.total()
-        statistic, columns = study.statistic, ", ".join(study.statistic.columns)
+        statistic = study.statistic
         cost = "has already spent" if ledger.has_spent else "spends"
-        expected = f"The standard error will be {study.pool.standard_error():,.4g}."
-        if isinstance(statistic, Descent):
-            expected = f"The drafter says of the model: {study.forecast}"
-        bounds = f", clipped to {list(statistic.bounds)}" if isinstance(statistic, Sum) else ""
+        expected = (
+            f"The standard error will be {study.pool.standard_error():,.4g}, besides any bias. A "
+            f"{study.protect} counts as {statistic.rows_per_user:,} of its rows at most."
+            if not isinstance(statistic, Descent)
+            else f"The drafter says of the model: {study.forecast or 'nothing.'}"
+        )
         return [
-            f"Study {study.fingerprint[:16]}: {statistic.task} of {columns}{bounds}.",
+            f"Study {study.fingerprint[:16]}: every party gets, and may publish, "
+            f"{statistic.description}.",
             guarantee.statement,
+            f"  This δ allows one {study.protect} in {1 / study.delta:,.0f} to be exposed.",
             *(f"  It assumes: {sentence}" for sentence in guarantee.assumptions),
             *(f"  Its limits: {sentence}" for sentence in guarantee.limits),
             expected,
             *(
                 f"  {party.name:<16}{party.address:<24}certificate "
-                f"{text_checksum(party.certificate)[:16]}{'  (you)' if place == me else ''}"
+                f"{fingerprint(party.certificate)}{'  (you)' if place == me else ''}"
                 for place, party in enumerate(study.parties)
             ),
             f"This study {cost} ε = {study.epsilon:g}, δ = {study.delta:g}. With it, the ledger "
@@ -75,7 +81,8 @@ class Join(Method[JoinOptions]):
         people = Users.within(data.frame, study.user)
         if study.protect == "party":
             people = Users(np.zeros(data.rows, np.int64), 1)
-        step, table = statistic.step(data.frame, people), data.checksum(data.columns(*data.roles))
+        step = statistic.step(with_plain_numbers(data.frame, data.schema), people)
+        table = data.checksum(data.columns(*data.roles))
 
         def turn(totals: Sequence[Floats]) -> list[int]:
             ledger.spend(table)
@@ -126,7 +133,7 @@ class Join(Method[JoinOptions]):
     def _claim(self, draws: Draws) -> NetworkBudget:
         study, pool = self.study, self.study.pool
         is_by_row = study.protect == "person" and study.user is None
-        provenance = Provenance(study.tuning, dealt=is_by_row, real=True)
+        provenance = Provenance(study.tuning, dealt=is_by_row, real=True, user=study.user)
         names: tuple[str, str] = study.statistic.task, "estimate.json"
         if isinstance(study.statistic, Descent):
             names = "model", "model.json"

@@ -22,6 +22,8 @@ from anonopt.storage.lock import locked
 from anonopt.storage.stored import read_json, to_json
 
 _SPENT = "spent.json"
+# A great δ buys as much as a great ε does, so a budget of ε alone would limit nothing.
+_MOST_BUDGETED_DELTA = 1e-3
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,8 @@ class Ledger:
                     "The table has changed since this party began the study. Put it back as it "
                     "was, or draft a new study, which spends ε again."
                 )
-            if budget and not self.has_spent and (total := self.total()[0]) > budget * (1 + 1e-9):
-                raise RequirementError(
-                    f"This study would bring the ledger to ε = {total:g}, past the budget of "
-                    f"{budget:g}. Nothing was sent."
-                )
+            if budget and not self.has_spent:
+                self._check(budget)
             self._page.mkdir(mode=0o700, exist_ok=True)
             sync_folder(self.path)
             sync_folder(self.path.parent)
@@ -86,6 +85,16 @@ class Ledger:
         if (values := self.get(name)) is None:
             write_whole(self._page / f"{name}.json", to_json({"values": (values := make())}))
         return values
+
+    def _check(self, budget: float) -> None:
+        for name, total, most in zip(
+            "εδ", self.total(), (budget, _MOST_BUDGETED_DELTA), strict=True
+        ):
+            if total > most * (1 + 1e-9):
+                raise RequirementError(
+                    f"This study would bring the ledger to {name} = {total:g}, past the budget of "
+                    f"{most:g}. Nothing was sent."
+                )
 
     @property
     def _page(self) -> Path:

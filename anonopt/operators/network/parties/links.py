@@ -192,7 +192,8 @@ class Links:
         if reply == _CONFLICT:
             raise InputError(
                 f"{party.name} holds another answer of this party's to the same step, so this "
-                "party's ledger has been lost or replaced. Put it back, or draft a new study."
+                "party's ledger has been lost, replaced or put back from an older copy. Put the "
+                "newest back, or draft a new study."
             )
         if reply == _OTHER_STUDY:
             return "has another study file"

@@ -15,6 +15,7 @@ _OF_A_SIMULATION = {
     "users",
     "trust",
     "tune_on_private",
+    "chosen_on_private",
     "keep_rest",
     "hops",
     "visits",
@@ -76,7 +77,7 @@ class JoinOptions(OutputOptions):
     key: Path = option(..., "This party's key.", "FILE")
     accept: bool = option(False, "Agree to the terms, and spend the study's ε.")
     budget: float | None = option(
-        None, "The most ε that this party's ledger may come to.", "E", gt=0
+        None, "The most ε that this party's ledger may come to; δ is then held to 0.001.", "E", gt=0
     )
     wait: float = option(
         600, "How long to wait for a party that is silent.", "SECONDS", gt=0, le=10**6

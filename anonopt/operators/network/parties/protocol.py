@@ -18,7 +18,7 @@ Turn = Callable[[Sequence[Floats]], list[int]]
 
 def is_due(pool: Pool, me: int, sender: int, message: Message) -> bool:
     if message.kind == "hello":
-        return (message.round, len(message.values)) == (0, 1)
+        return message.round <= pool.statistic.rounds and len(message.values) == 1
     if message.round >= pool.statistic.rounds or len(message.values) != pool.statistic.width:
         return False
     due_from = me - 1 if message.kind == "part" else pool.study.users - 1
@@ -37,15 +37,8 @@ class Side:
         return [party for party in range(self.pool.study.users) if party != self.me]
 
     def roll_call(self) -> None:
-        """No step is taken until all are there with the same study.
-
-        The greeting is a random number from the ledger. A party that has lost its ledger greets
-        with another, and is refused before it can answer any step for a second time.
-        """
-        greeting = self.ledger.once("greeting", lambda: [secrets.randbelow(MODULUS)])
-        for party in self.others:
-            self.links.send(party, "hello", 0, greeting)
-        self.links.flush()
+        """No step is taken until all are there with the same study."""
+        self._greet(self.others, 0)
         for party in self.others:
             self.links.receive(party, "hello", 0)
 
@@ -60,8 +53,21 @@ class Side:
             totals.append(self.pool.total(signed))
         return totals
 
+    def _greet(self, parties: Sequence[int], steps: int) -> None:
+        """Deliver a random number that entered the ledger after this many steps.
+
+        A ledger that was lost, or put back from an older copy, lacks the number of any step that it
+        lacks. Its party greets with another, and is refused before a second answer can leave.
+        """
+        name = f"greeting-{steps}" if steps else "greeting"
+        greeting = self.ledger.once(name, partial(_random, 1))
+        for party in parties:
+            self.links.send(party, "hello", steps, greeting)
+        self.links.flush()
+
     def _on_ring(self, round: int, own: list[int]) -> list[int]:
         last = self.pool.study.users - 1
+        self._greet([self.me + 1] if self.me < last else self.others, round + 1)
         arrived = [self.links.receive(self.me - 1, "part", round)] if self.me else []
         token = _wrapped(added(own, *arrived))
         if self.me < last:
@@ -73,6 +79,7 @@ class Side:
 
     def _in_shares(self, round: int, own: list[int]) -> list[int]:
         """Each other party gets a uniformly random share, and this one keeps what is left."""
+        self._greet(self.others, round + 1)
         for party in self.others:
             share = self.ledger.once(f"share-{round}-{party}", partial(_random, len(own)))
             self.links.send(party, "part", round, share)

@@ -181,6 +181,45 @@ def test_a_party_that_has_lost_its_ledger_answers_no_step_again(three, threads):
     assert "cedar" in str(waiting.exception())
 
 
+@pytest.mark.parametrize("topology", ["ring", "complete"])
+def test_a_ledger_from_an_older_backup_lets_no_second_answer_leave(
+    three, threads, monkeypatch, topology
+):
+    study = three.draft([*SUM, "--topology", topology])
+    list(threads.map(lambda name: three.join(study, name), three.names))
+    for file in three.page(study, "ash").iterdir():
+        if not file.name.startswith(("greeting.", "hello-0")):
+            file.unlink()
+    sent, call = [], links.Links._call
+    monkeypatch.setattr(
+        links.Links, "_call", lambda *given: sent.append(given[2].kind) or call(*given)
+    )
+    ledger = Ledger(three.home / "birch.ledger", StudyFile.read(study))
+    birch = links.Links(ledger, 1, three.home / "birch.key", 1, lambda *_: True)
+    with birch.opened(ledger.study.parties[1].address), pytest.raises(InputError, match="older"):
+        three.join(study, "ash")
+    assert set(sent) == {"hello"}
+
+
+def test_the_terms_show_the_drafters_choices_and_a_budget_limits_delta(three, capsys):
+    study = three.draft([*HISTOGRAM, "--rows-per-user", 7])
+    study.write_text(study.read_text().replace('"delta": 1e-06', '"delta": 0.5'))
+    assert command(*three.words(study, "ash")[:-1]) == 0
+    terms = capsys.readouterr().out
+    for words in ("column 'id' tells whose", "pilot", "7 of its rows", "one person in 2 "):
+        assert words in terms
+    with pytest.raises(RequirementError, match=r"δ = 0\.5, past the budget"):
+        three.join(study, "ash", budget=1, wait=1)
+
+
+def test_a_party_reads_its_own_amounts_by_its_own_flags(three, threads):
+    study, own = three.draft(SUM), PEOPLE[::3]
+    own.assign(age="$" + own["age"].astype(str)).to_csv(three.home / "ash.csv", index=False)
+    others = [threads.submit(three.join, study, name, wait=30) for name in three.names[1:]]
+    assert is_near_the_sum(estimate := three.join(study, "ash", kind="age=number"))
+    assert [other.result() for other in others] == [estimate] * 2
+
+
 def test_a_party_with_another_study_file_is_named_and_nothing_is_spent(three, threads):
     study = three.draft(SUM)
     other = study.with_name("other.json")
@@ -276,6 +315,14 @@ def test_a_draft_can_make_the_keys_and_protect_whole_parties(tmp_path):
     assert study.pool.standard_error() == pytest.approx(2 * 900)
     assert (tmp_path / "s/a.key").stat().st_mode & 0o777 == 0o600
     assert command(*words, "--people", 9, "--out", tmp_path / "s") == 2
+
+
+def test_a_draft_reads_the_schema_flags(three):
+    (public := three.home / "public.csv").write_text("age\n$10\n$20\n$30\n")
+    total = three.draft(["sum", "--column", "age", "--public", public, "--kind", "age=number"])
+    assert StudyFile.read(total).statistic.bounds == (0, 30)
+    counts = three.draft(["histogram", "--column", "job", "--order", "job=cook,nurse"], "counts")
+    assert StudyFile.read(counts).statistic.bins == ("cook", "nurse")
 
 
 def test_a_version_1_study_and_ledger_still_open():
