@@ -23,6 +23,10 @@ from anonopt.tables.writing import csv_lines, guard, unguard
 Line = tuple[int, Row]
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".csv.gz")
+_NOTE = (
+    "The hierarchy beside this note was fitted to a table's rows, and lists their values. While\n"
+    "the note is here, it does not count as public under differential privacy.\n"
+)
 _HEADING = re.compile(r"(level|lvl)[-_ ]?[0-9]+|value|leaf|original|sep=.?", re.IGNORECASE)
 
 
@@ -116,10 +120,17 @@ def file_stem(column: str) -> str:
     )
 
 
+def note_beside(path: str | Path) -> Path:
+    """The file that marks a hierarchy as exported. ARX's form has no room for a mark inside."""
+    return Path(f"{path}.private")
+
+
 def write_hierarchy(hierarchy: Hierarchy, path: str | Path) -> None:
     """Write UTF-8 with semicolons, as ARX reads it. A new file is private: it lists real values."""
     levels = [guard(strings(level)) for level in zip(*with_marks(hierarchy.chains), strict=True)]
     try:
+        note_beside(path).touch(mode=0o600)
+        note_beside(path).write_text(_NOTE, encoding="utf-8")
         Path(path).touch(mode=0o600)
         Path(path).write_bytes(csv_lines(levels, ";"))
     except OSError as error:

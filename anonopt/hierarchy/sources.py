@@ -13,7 +13,13 @@ import pandas as pd
 from anonopt.errors import InputError
 from anonopt.hierarchy.builders import build_hierarchy
 from anonopt.hierarchy.coverage import covering
-from anonopt.hierarchy.files import SUFFIXES, file_stem, from_typed_lines, read_hierarchy
+from anonopt.hierarchy.files import (
+    SUFFIXES,
+    file_stem,
+    from_typed_lines,
+    note_beside,
+    read_hierarchy,
+)
 from anonopt.hierarchy.tails import with_tails
 from anonopt.hierarchy.tree import Hierarchy, from_lines
 from anonopt.tables import encode, find_columns
@@ -37,13 +43,7 @@ def hierarchies_for(
     `source` is None, a folder, or a mapping from column to a path, a DataFrame, a list of chains
     or a `Hierarchy`. A supplied hierarchy wins over a builder.
     """
-    if isinstance(source, str | os.PathLike):
-        supplied: Mapping[str, Any] = _files_in(Path(source), list(frame.columns), columns)
-    elif source is None or isinstance(source, Mapping):
-        supplied = _by_column(source or {}, frame)
-    else:
-        raise InputError("hierarchies must be a folder, or a mapping from column to hierarchy.")
-    named = _by_column(builders or {}, frame)
+    supplied, named = _supplied(frame, columns, source), _by_column(builders or {}, frame)
     found = {}
     for column in columns:
         own = (schema or {}).get(column, UNKNOWN)
@@ -53,6 +53,43 @@ def hierarchies_for(
             values, spec = frame[column], named[column]
             found[column] = build_hierarchy(column, values, spec, schema=own, weight=weight, k=k)
     return found
+
+
+def public_hierarchies(
+    header: Iterable[str], columns: Sequence[str], source: Any
+) -> tuple[dict[str, Hierarchy], list[str]]:
+    """For differential privacy: those that may count as public, and the columns of the others.
+
+    It is given no rows, since fitting a hierarchy to them would add private values as leaves.
+    """
+    frame = pd.DataFrame(columns=list(header), dtype="str")
+    supplied = _supplied(frame, columns, source)
+    private = [column for column in columns if _came_from_rows(supplied.get(column))]
+    public = {column: given for column, given in supplied.items() if column not in private}
+    return hierarchies_for(frame, columns, public), private
+
+
+def not_public(columns: Sequence[str]) -> str:
+    return (
+        f"The hierarchies of {a_few(columns)} were made from a table's rows and list its rare "
+        "values, so they do not count as public. If that table is public, delete the notes "
+        "(*.private) beside their files."
+    )
+
+
+def _came_from_rows(given: Any) -> bool:
+    if isinstance(given, str | os.PathLike):
+        # A link to an exported file leaves its note behind.
+        return any(note_beside(path).exists() for path in (Path(given), Path(given).resolve()))
+    return isinstance(given, Hierarchy) and given.built
+
+
+def _supplied(frame: pd.DataFrame, columns: Sequence[str], source: Any) -> Mapping[str, Any]:
+    if isinstance(source, str | os.PathLike):
+        return _files_in(Path(source), list(frame.columns), columns)
+    if source is None or isinstance(source, Mapping):
+        return _by_column(source or {}, frame)
+    raise InputError("hierarchies must be a folder, or a mapping from column to hierarchy.")
 
 
 def _by_column(mapping: Mapping[Any, Any], frame: pd.DataFrame) -> dict[str, Any]:

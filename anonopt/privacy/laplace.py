@@ -116,8 +116,9 @@ class LaplaceNoise:
                 "Every row is published, so this does not hide who is in the table.",
                 "Any other published column is unchanged. It can single a row out, and what it "
                 f"tells of {names} is not limited.",
-                "Noisy values are clipped to their column's range, which biases means. A missing "
-                "value is published as the middle of the range, with noise.",
+                "Noisy values are clipped to their column's range, which biases means. A cell "
+                "that is missing or is no plain number, such as $5 or >=90, is published as the "
+                "middle of the range, with noise.",
             ),
         )
 

@@ -57,7 +57,7 @@ class SyntheticRows:
             "Only counts over one, two or three columns were measured, with noise. Other "
             "relations, rare values and extremes are weakened or lost, and standard errors "
             "computed as if these rows were real are too small.",
-            "The number of rows is not the real one.",
+            "The number of rows is a noisy count, or else was set by the job.",
         ]
         if self.person:
             limits.append(

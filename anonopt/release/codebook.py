@@ -206,7 +206,7 @@ class Codebook:
             blank &= is_missing(cells.values)[cells.codes]
         self.has_blank_rows |= bool(blank.any())
 
-    def package(self, file: Path, release: Release, removed: int) -> dict[str, Any]:
+    def package(self, file: Path, release: Release, removed: int | None) -> dict[str, Any]:
         kind, fields = file.suffix[1:], [entry.field() for entry in self.columns]
         resource: dict[str, Any] = {
             "name": "table",

@@ -16,7 +16,7 @@ class TableFacts:
     """`guarded` counts the cells that have the guard against formulas."""
 
     rows: int
-    removed: int
+    removed: int | None
     guarded: int
     typed: bool
 
@@ -39,6 +39,8 @@ def datasheet(release: Release, checksums: Mapping[str, str], table: TableFacts 
 def _rows(release: Release, table: TableFacts) -> str:
     if release.artificial:
         return f"The {table.rows:,} rows are artificial: none is a person's record."
+    if table.removed is None:
+        return f"{table.rows:,} rows are published. How many the input has is not told."
     if not table.removed:
         return f"All {table.rows:,} rows of the input are published."
     total = table.rows + table.removed

@@ -55,7 +55,7 @@ def write_checked_table(
     if typed:
         write_typed(file, codebook.columns, stretches())
         check_typed(file, codebook.columns, stretches())
-    removed = 0 if release.artificial else max(data.rows - codebook.rows, 0)
+    removed = _removed(release, data, codebook.rows)
     package = to_json(codebook.package(file, release, removed))
     (staging / CODEBOOK).write_text(package, encoding="utf-8")
 
@@ -65,6 +65,15 @@ def write_checked_table(
     elif short_names != release.short_names:
         raise rejected("the codebook's sets are not those that were verified")
     return TableFacts(codebook.rows, removed, guarded, typed)
+
+
+def _removed(release: Release, data: Dataset, published: int) -> int | None:
+    """None where an operator's own promise under ε may hide how many rows the input has."""
+    if release.artificial:
+        return 0
+    if data.under_epsilon and not release.guarantee.verified:
+        return None
+    return max(data.rows - published, 0)
 
 
 def _streamed(verified: TableFile, copy: Path | None) -> tuple[list[str], Stretches]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pandas as pd
 
 from anonopt.errors import InputError
-from anonopt.hierarchy import hierarchies_for
+from anonopt.hierarchy.sources import not_public, public_hierarchies
 from anonopt.operators.network.bins import Binning, Categories, Intervals, TreeBins
 from anonopt.operators.network.features import Target, features_of, standardized
 from anonopt.operators.network.histogram_operator import HistogramOperator, Tallies
@@ -130,8 +130,9 @@ def _binning(
     if sum(map(bool, (options.bins, options.categories, options.hierarchies))) > 1:
         raise InputError("Give one of --bins, --categories and --hierarchies, not several.")
     if options.hierarchies:
-        # Without the rows: fitting a hierarchy to them would add private values as leaves.
-        found = hierarchies_for(data.frame[:0], [column], options.hierarchies)
+        found, private = public_hierarchies(list(data.frame), [column], options.hierarchies)
+        if private:
+            raise InputError(not_public(private))
         if column not in found:
             raise InputError(f"The hierarchies hold none for the column {column!r}.")
         return TreeBins(found[column])

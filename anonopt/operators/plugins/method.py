@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from anonopt.engine.method import Method, Own
+from anonopt.engine.operator import Operator
 from anonopt.engine.tuner import Tuner
 from anonopt.errors import InputError
 from anonopt.operators.plugins.figures import with_figures
@@ -72,9 +73,15 @@ class PlugIn(Method[Own]):
             if task and task.target and release.table is not None:
                 with quiet_classifiers():
                     release = with_figures(release, _yardstick(data, task, release.table), None)
-        if operator.tunes_on_private and tuning is data:
+        if tuning is data and _depends_on_its_rows(operator):
             release = replace(release, unpaid=UNPAID)
         return self.signed(release, data)
+
+
+def _depends_on_its_rows(operator: Operator) -> bool:
+    """Whatever a TableOperator says, the stock objectives choose among its plans by the rows."""
+    has_choice = bool((operator.space.low < operator.space.high).any())
+    return operator.tunes_on_private or (isinstance(operator, TableOperator) and has_choice)
 
 
 def _public(data: Dataset) -> Dataset:

@@ -11,7 +11,7 @@ import pandas as pd
 from anonopt.engine.method import Method
 from anonopt.engine.tuner import Tuner
 from anonopt.errors import InputError
-from anonopt.hierarchy import hierarchies_for
+from anonopt.hierarchy.sources import not_public, public_hierarchies
 from anonopt.operators.synthetic.curator import Curator
 from anonopt.operators.synthetic.known import known_of
 from anonopt.operators.synthetic.operator import Synthesis
@@ -65,9 +65,8 @@ class Synthesize(Method[SynthesizeOptions]):
         if options.table and not options.columns and not self.needs(options).named:
             _refuse_row_for_header(data.frame, names)
         public = _public_rows(data, names)
-        # Without the rows: fitting a hierarchy to them would add private values as leaves.
-        header = pd.DataFrame(columns=list(data.frame), dtype="str")
-        hierarchies = hierarchies_for(header, names, options.hierarchies)
+        hierarchies, private = public_hierarchies(list(data.frame), names, options.hierarchies)
+        notes = [f"{not_public(private)} This run did not use them."] if private else []
         known = {
             name: known_of(
                 name,
@@ -83,7 +82,7 @@ class Synthesize(Method[SynthesizeOptions]):
         curator = Curator(data.frame, names, ledger)
         if person:
             curator.cap_people(data.frame[person], options.rows_per_person, ledger.rho * _CAP_SHARE)
-        return Synthesis(options, curator, known, data.column("target"), public)
+        return Synthesis(options, curator, known, data.column("target"), public, notes)
 
 
 def _refuse_row_for_header(frame: pd.DataFrame, names: Sequence[str]) -> None:

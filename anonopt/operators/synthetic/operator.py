@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 import numpy as np
@@ -50,12 +50,13 @@ class Synthesis(Operator):
         known: Mapping[str, Known],
         target: str | None,
         public: pd.DataFrame,
+        notes: Sequence[str] = (),
     ) -> None:
         self.space = Space([*_GENES, _TARGET_GENE] if target else _GENES)
         self.size = options.rows
         self.target = list(known).index(target) if target else None
         self.survey = survey(curator, known)
-        self.publisher = Publisher(options, curator, known, self.survey)
+        self.publisher = Publisher(options, curator, known, self.survey, notes)
         self.publisher.refuse_if_nothing_shows()
         domains, rho = self.survey.domains, curator.ledger.left
         rng = np.random.default_rng(options.seed)

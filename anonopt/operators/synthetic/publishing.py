@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -37,6 +37,7 @@ class Publisher:
     curator: Curator
     known: Mapping[str, Known]
     survey: Survey
+    notes: Sequence[str]
 
     def refuse_if_nothing_shows(self) -> None:
         if self._clarity < _DROWNED or min(self._unnamed.values()) > 1 - _MUCH_UNNAMED:
@@ -79,7 +80,7 @@ class Publisher:
                 ],
             },
             figures=tuple(figures),
-            warnings=(*self._alarms(), *self._warnings()),
+            warnings=(*self._alarms(), *self.notes, *self._warnings()),
             alarms=tuple(self._alarms()),
         )
 

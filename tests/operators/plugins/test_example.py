@@ -4,10 +4,13 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
+import anonopt
+from anonopt.runs.pipeline import call
 from anonopt.runs.result import Result
 from tests.paths import ROOT
 from tests.toys import command, people
@@ -75,6 +78,21 @@ def test_tuning_on_private_rows_is_said_to_be_unpaid_and_apply_repeats_that(run)
     for folder in (run, applied):
         assert stored(folder)["guarantee"]["kind"] == "none"
         assert "was not paid for" in (folder / "release/datasheet.md").read_text()
+
+
+def test_apply_keeps_any_other_word_that_a_choice_was_unpaid(tmp_path, monkeypatch):
+    from anonopt_smudge import Smudge
+
+    everyone = people(600)
+    everyone[:300].to_csv(table := tmp_path / "table.csv", index=False)
+    everyone[300:].to_csv(public := tmp_path / "public.csv", index=False)
+    options = {"qi": "age", "epsilon": 8, "evaluations": 2, "jobs": 1, "public": public}
+    picked = call(Smudge(), table, options | {"chosen_on_private": True})
+    assert anonopt.apply(picked, table).guarantee.kind == "none"
+    paid, honest = call(Smudge(), table, options), Smudge.apply
+    assert anonopt.apply(paid, table).guarantee.kind == "differential"
+    monkeypatch.setattr(Smudge, "apply", lambda *own: replace(honest(*own), unpaid="It looked"))
+    assert anonopt.apply(paid, table).guarantee.kind == "none"
 
 
 def test_with_a_public_table_the_plan_does_not_depend_on_the_private_rows(tmp_path, capsys):

@@ -1,5 +1,7 @@
 """The stock objectives and `target=`, through `extend.tune`."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -113,3 +115,31 @@ def test_tuning_is_unpaid_unless_the_operator_says_that_it_reads_no_rows():
     assert tune(Blind, people(), spends_epsilon=True).guarantee.kind == "differential"
     with pytest.raises(VerificationError, match="spends a privacy budget"):
         tune(Blind, people())
+
+
+@pytest.mark.parametrize(("steps", "kind"), [((4,), "differential"), ((4, 8), "none")])
+def test_a_choice_by_the_stock_objectives_is_unpaid_whatever_the_operator_says(steps, kind):
+    class Rounding(TableOperator):
+        tunes_on_private = False
+
+        def __init__(self, frame):
+            self.space = Space([Choice("age", [Grid(0, 100 / own, own) for own in steps])])
+
+        def simulate(self, genes, rows, rng):
+            return LaplaceNoise.simulate(rows[["age"]], genes, 1, rng)
+
+        def publish(self, genes, rows):
+            noise = LaplaceNoise(rows[["age"]], genes, 1)
+            return Release(table=noise.table, claims=[noise])
+
+    assert tune(Rounding, people(), spends_epsilon=True, jobs=1).guarantee.kind == kind
+
+
+def test_the_size_of_the_input_is_not_published_beside_an_operators_own_epsilon(tmp_path):
+    class Sampling(Noisy):
+        def release(self, plan):
+            return Release(Guarantee("differential", "ε = 1."), table=self.rows[:123])
+
+    release = tune(Sampling, people(), spends_epsilon=True).save(tmp_path / "run") / "release"
+    assert json.loads((release / "datapackage.json").read_text())["rowsRemoved"] is None
+    assert "123 rows are published. How many" in (release / "datasheet.md").read_text()

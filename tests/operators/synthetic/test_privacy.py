@@ -9,6 +9,7 @@ import pytest
 
 import anonopt
 from anonopt import InputError, VerificationError
+from anonopt.hierarchy import build_hierarchy
 from anonopt.operators.synthetic import method
 from anonopt.operators.synthetic.operator import Synthesis
 from anonopt.privacy.noise import SimulatedRandomness
@@ -93,6 +94,25 @@ def test_what_one_person_holds_never_appears_even_with_next_to_no_noise(tmp_path
 def test_a_hierarchy_is_not_widened_by_the_rows():
     made = cells(patients(), hierarchies={"town": [["Ayr", "*"], ["Bath", "*"]]})
     assert set(made["town"]) == {"Ayr", "Bath", "(other)"}
+
+
+def test_hierarchies_that_were_made_from_the_rows_are_not_public(tmp_path):
+    table = patients(1000)
+    table.loc[0, "town"] = "Derby"
+    anonopt.inspect(table).export_hierarchies(tmp_path / "trees")
+    anonopt.anonymize(table, "town", k=2, recoding="levels", jobs=1, out=tmp_path / "run")
+    built = {"town": build_hierarchy("town", table["town"])}
+    for source in (tmp_path / "trees", tmp_path / "run" / "hierarchies", built):
+        result = synthesized(table, keep="town", hierarchies=source)
+        assert "Derby" not in result._release.claims[0].public["town"]
+        assert "do not count as public" in " ".join(result.warnings)
+    with pytest.raises(InputError, match="do not count as public"):
+        anonopt.network_histogram(
+            table, column="town", users=9, epsilon=1, delta=1e-9, hierarchies=tmp_path / "trees"
+        )
+    (tmp_path / "trees" / "town.csv.private").unlink()
+    result = synthesized(table, keep="town", hierarchies=tmp_path / "trees")
+    assert "Derby" in result._release.claims[0].public["town"]
 
 
 def test_a_person_counts_for_at_most_the_cap_and_rows_of_nobody_not_at_all():
