@@ -126,6 +126,9 @@ def day_comes_first(date_format: str | None) -> bool | None:
 def _formatted(texts: pa.Array, pattern: str) -> np.ndarray:
     dates = pd.to_datetime(texts.to_pandas(), format=pattern, errors="coerce", utc=True)
     dates = dates.dt.tz_localize(None)
+    if "%f" in pattern:
+        # One cell with nanoseconds confines pandas to these years, and must not change the others.
+        dates = dates.where(dates.dt.year.between(1678, 2261))
     if "%y" in pattern:
         dates = dates.mask(dates.dt.year > _this_year(), dates - pd.DateOffset(years=100))
     if re.fullmatch("(%[YymdHMS])+", pattern):

@@ -15,6 +15,7 @@ from anonopt.operators.synthetic.operator import Synthesis
 from anonopt.privacy.noise import SimulatedRandomness
 from anonopt.release import gate
 from anonopt.streaming import sources
+from anonopt.tables.schema import ColumnSchema
 from benchmarks.synthetic_audit import Transcript, audited_epsilon, noise_scaled
 from tests.operators.synthetic.patients import cells, patients, synthesized
 from tests.toys import command, contents
@@ -206,3 +207,13 @@ def test_the_first_person_of_a_file_without_a_header_is_not_published_as_one(tmp
     table.to_csv(tmp_path / "t.csv", header=False, index=False)
     with pytest.raises(InputError, match="--columns"):
         synthesized(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize("form", ["%Y%m%d %H:%M:%S.%f", "%Y-%m-%d %H:%M:%S", "%Y%m%d %H:%M:%S"])
+def test_one_cell_with_nanoseconds_does_not_change_how_other_dates_are_read(form):
+    column = ColumnSchema(kind="date", date_format=form)
+    dates = [pd.Timestamp(year, 6, 30).strftime(form) for year in (1500, 1677, 2020, 2262, 9999)]
+    odd = dates[2].partition(".")[0] + ".123456789"
+    alone, beside = column.ends(dates)[0], column.ends([odd, *dates])[0][1:]
+    assert alone[2] == 18_443
+    np.testing.assert_array_equal(alone, beside)
