@@ -50,6 +50,9 @@ class AnonymizeKeywords(RunKeywords, total=False):
     delta_disclosure: Any
     alpha: Any
     max_average_risk: float | str | None
+    sample_weight: str | None
+    household: str | None
+    population_size: int | None
     date_format: str | None
     builders: str | Mapping[str, Any] | Iterable[str] | None
     stream: bool | None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from pydantic import field_validator
+from pydantic import ValidationInfo, field_validator
 
 from anonopt.operators.generalization.options import BuilderOptions
 from anonopt.operators.joint.options import AnonymizeOptions
@@ -14,17 +14,25 @@ from anonopt.options.groups import DateOptions, FollowUpOptions, ReadingOptions,
 from anonopt.options.kinds import Names, Share, TableSource
 
 _RANGE = re.compile(r"\s*([0-9]{1,15})\s*(?:\.{2,3}|[-–…:,]|to)\s*([0-9]{1,15})\s*")
+_OF_ONE_RELEASE = ("sample_weight", "household", "population_size")
 
 
 class FrontOptions(AnonymizeOptions):
     """Find the most useful release for each k in a range, in one search."""
 
-    without_flag = frozenset({"table", "stream"})
+    without_flag = frozenset({"table", "stream", *_OF_ONE_RELEASE})
 
     k: tuple[int, int] = option((2, 100), "The range of k. Default: 2..100.", "LO..HI", short="-k")  # type: ignore[assignment]
     min_accuracy: Share | None = option(
         None, "Release the greatest k whose validation accuracy, or R², is this.", "A", gt=0
     )
+
+    @field_validator(*_OF_ONE_RELEASE)
+    @classmethod
+    def _is_left_out(cls, given: Any, info: ValidationInfo) -> Any:
+        if given:
+            raise ValueError(f"A front does not take {info.field_name}. Give it to anonymize.")
+        return given
 
     @field_validator("k", mode="before")
     @classmethod

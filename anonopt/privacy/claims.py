@@ -51,6 +51,7 @@ class ClassRequirements:
     averages:   quasi-identifiers that hold the `mean` or the `median` of their row's class
     linked_by:  columns whose pseudonyms show that several rows are one person's
     undone_by:  unchanged columns that follow from the quasi-identifiers, and part the classes
+    household:  the column that shows which rows live together
     """
 
     qi: Sequence[str]
@@ -61,6 +62,7 @@ class ClassRequirements:
     averages: Mapping[str, str] = field(default_factory=dict)
     linked_by: Sequence[str] = ()
     undone_by: Sequence[str] = ()
+    household: str | None = None
 
     def guarantee(self) -> Guarantee:
         requirement, k = self.requirement, self.requirement.k
@@ -86,6 +88,11 @@ class ClassRequirements:
             statement += (
                 f" That holds for each row alone: the pseudonyms of {', '.join(self.linked_by)} "
                 "link rows, and linked rows taken together may be unique."
+            )
+        if self.household:
+            statement += (
+                f" That holds for each row alone: {self.household} links a household's members, "
+                "who taken together may be unique."
             )
         return Guarantee(
             kind="syntactic" if k > 1 or further or risk else "none",

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from anonopt.hierarchy import Hierarchy, set_label
 from anonopt.hierarchy.labels import ROOT
 from anonopt.privacy.claims import KeyedPseudonyms
+from anonopt.privacy.surveys.claims import CalibratedWeights, WholeHouseholds
 from anonopt.release import cell_types
 from anonopt.release.meanings import Glossary, Meaning
 from anonopt.release.release import Release
@@ -174,6 +175,8 @@ def entries(
     for claim in release.claims:
         if isinstance(claim, KeyedPseudonyms):
             columns |= dict.fromkeys(claim.columns, ColumnSchema(kind="code"))
+        elif isinstance(claim, CalibratedWeights | WholeHouseholds):
+            columns[claim.column] = ColumnSchema(kind="number")
     return [
         Entry(
             name,

@@ -44,6 +44,10 @@ recoding = "{recoding}"  # GUESS: suits this many quasi-identifiers
 # format = "parquet"
 typed = true
 """
+_SURVEY = {
+    "sample_weight": "# How many people a row stands for. New weights are published in its place.",
+    "household": "# Households stay whole, under new ids. k holds for rows, not for households.",
+}
 _DIVERSITY = 'l_diversity = "distinct:2"'
 _BUILDERS = """\
 
@@ -85,6 +89,9 @@ def job_draft(
     for name in findings.named("person"):
         lines += ["", "# k counts distinct people, not rows. This column is not published."]
         lines.append(f"person = {_value(name)}  # GUESS: some people have several rows")
+    for role, remark in _SURVEY.items():
+        for name in findings.named(role):
+            lines += ["", remark, f"{role} = {_value(name)}  # GUESS: by its name"]
     lines += ["", "# Published unchanged and NOT protected. Add only what no outsider could know."]
     lines += ["keep = []", "", *_left_out(findings)]
     diversity = (
@@ -139,6 +146,6 @@ def _listed(option: str, findings: Findings, role: str) -> list[str]:
 
 
 def _left_out(findings: Findings) -> list[str]:
-    columns = [c for c in findings.columns if c.role not in ("qi", "sensitive", "person")]
+    columns = [c for c in findings.columns if c.role in ("identifier", "left out")]
     heading = ["# Left out, as is every column with no role:"] if columns else []
     return heading + [f"#   {_value(c.name)}  GUESS: {c.reason}" for c in columns]

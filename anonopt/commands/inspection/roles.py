@@ -125,7 +125,7 @@ def _survey_roles(profiles: list[Profile], guesses: dict[str, Guess]) -> dict[st
         guess, is_exact = guesses[column.name], column.distinct > _MOST_SENSITIVE_NUMBERS
         if guess.role == "qi" and guess.rank > 0 and column.kind == "number" and is_exact:
             found.setdefault(column.name, _AMOUNT)
-    weights.sort(key=lambda column: says(column.meaning, words.KNOWABLE))  # A household's is last.
+    weights.sort(key=lambda column: says(column.meaning, words.OF_A_HOUSEHOLD))
     found |= {column.name: Guess("left out", "is a further weight") for column in weights}
     return found | {weights[0].name: Guess("sample_weight", "its name suggests a survey's weight")}
 

@@ -51,6 +51,11 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame, schema: Schema) -> 
             "so a value has no one label. Run anonymize on the new table, or make the plan with "
             "the recoding 'cuts'."
         )
+    if saved.remade:
+        raise InputError(
+            f"This plan cannot carry over: its release's {a_few(saved.remade)} were made for the "
+            "old rows alone. Run anonymize on the new table."
+        )
     for name in (name for name, column in saved.columns.items() if not column.groups):
         raise InputError(f"The plan is damaged at columns.{name}: it has no groups.")
     frame = planned_columns(saved, frame)
@@ -68,7 +73,8 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame, schema: Schema) -> 
     }
     codes = {name: pd.factorize(np.array(own, dtype=object))[0] for name, own in texts.items()}
     classes = number_rows((codes[c.name][c.feature.codes] for c in problem.columns), len(frame))
-    kept, unseen = _passing(problem, classes), _unseen_warnings(problem, saved, texts)
+    kept = passing(problem, classes, np.ones(len(frame), dtype=bool))
+    unseen = _unseen_warnings(problem, saved, texts)
     _check_suppression(problem, kept, unseen)
 
     labels = {c.name: _labels(c, texts[c.name], codes[c.name], kept) for c in problem.columns}
@@ -80,29 +86,31 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame, schema: Schema) -> 
     return replace(release, guarantee=guarantee, warnings=(*warnings, *release.warnings))
 
 
-def _passing(problem: Problem, classes: np.ndarray) -> Mask:
-    """The rows of the classes that meet the requirement."""
-    frame, requirement, rows = problem.frame, problem.requirement, np.bincount(classes)
+def passing(problem: Problem, classes: np.ndarray, among: Mask) -> Mask:
+    """Of the rows `among`, those whose classes meet the requirement without the other rows."""
+    classes = pd.factorize(classes[among])[0]
+    frame, requirement, rows = problem.frame[among], problem.requirement, np.bincount(classes)
     sizes = people_per_class(classes, frame[problem.person]) if problem.person else rows
-    checks = [
-        (m, ValueCounts.of(classes, frame[m.column], schema=problem.schema[m.column]))
-        for m in requirement.models
-    ]
     passes = sizes >= requirement.k
-    for model, counts in checks:
-        passes &= meets(model, counts, counts.totals(), problem.hierarchies)
+    for model in requirement.models:
+        cells, schema = problem.frame[model.column], problem.schema[model.column]
+        whole = ValueCounts.of(np.zeros(len(cells), dtype=np.intp), cells, schema=schema)
+        counts = ValueCounts.of(classes, cells[among], schema=schema)
+        passes &= meets(model, counts, whole.totals(), problem.hierarchies)
     # Suppression moves the published table's shares and its average risk, so it may need more.
     while passes.any():
         before = passes.sum()
-        for model, whole in checks:
-            kept = passes[classes]
+        for model in requirement.models:
+            kept, schema = passes[classes], problem.schema[model.column]
             renumbered = (np.cumsum(passes) - 1)[classes[kept]]
-            counts = ValueCounts.of(renumbered, frame[model.column][kept], schema=whole.schema)
+            counts = ValueCounts.of(renumbered, frame[model.column][kept], schema=schema)
             passes[passes] = meets(model, counts, counts.totals(), problem.hierarchies)
         passes[_too_risky(passes, sizes, rows, requirement.max_average_risk)] = False
         if passes.sum() == before:
             break
-    return passes[classes]
+    found = among.copy()
+    found[among] = passes[classes]
+    return found
 
 
 def _too_risky(

@@ -21,6 +21,8 @@ from anonopt.operators.generalization.modelling.steering import (
 )
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.publishing import make_release
+from anonopt.operators.generalization.surveys.households import in_whole_households
+from anonopt.operators.generalization.surveys.publishing import as_survey
 from anonopt.privacy.models import TOLERANCE
 from anonopt.release.release import Release
 from anonopt.search.scores import Scores
@@ -110,7 +112,13 @@ class Generalization(Operator):
         requirement = replace(self.problem.requirement, k=int(self.ks(plan.genome[None])[0]))
         problem = replace(self.problem, requirement=requirement)
         recoded = self.recode(plan)
-        return make_release(problem, recoded, self.recoding, self.describe(plan, recoded))
+        if survey := problem.survey:
+            requirement = replace(requirement, max_suppression=survey.max_suppression)
+            problem = replace(problem, requirement=requirement)
+            if survey.sample.households is not None:
+                recoded = in_whole_households(problem, recoded, survey.sample.households)
+        release = make_release(problem, recoded, self.recoding, self.describe(plan, recoded))
+        return as_survey(release, problem, survey, recoded.kept) if survey else release
 
     def why_infeasible(self, closest: Genomes) -> str:
         suppressed, risk = self.costs(closest[None])[0, len(MEASURES) :]

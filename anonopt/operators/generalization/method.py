@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 import pkgutil
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from anonopt.engine.method import Dial, Method
 from anonopt.engine.operator import Operator
-from anonopt.errors import InputError
+from anonopt.engine.tuner import Tuner
+from anonopt.errors import InputError, RequirementError
 from anonopt.hierarchy.specs import parse_spec
 from anonopt.operators.generalization.advice import refuse_the_impossible
 from anonopt.operators.generalization.apply import apply_plan
@@ -18,6 +20,7 @@ from anonopt.operators.generalization.options import GeneralizationOptions
 from anonopt.operators.generalization.plan import StoredPlan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.setup import set_up
+from anonopt.operators.generalization.surveys.households import TooManyHouseholds
 from anonopt.options.groups import ApplyOptions
 from anonopt.release.release import Release
 from anonopt.tables.columns import folded
@@ -39,12 +42,15 @@ _RECODINGS = {
 
 class Generalize(Method[Own]):
     def needs(self, options: Own) -> Needs:
-        roles = ("qi", "sensitive", "target", "person", "keep", "pseudonyms")
+        copied = ("person", "keep", "pseudonyms", "sample_weight", "household")
+        roles = ("qi", "sensitive", "target", *copied)
         cannot_merge = None
         if options.recoding == "local":
             cannot_merge = "the recoding local needs every row in memory"
         elif options.means or options.medians:
             cannot_merge = "means and medians need every row in memory"
+        elif options.is_sample:
+            cannot_merge = "a survey needs every row in memory"
         return Needs(
             {role: getattr(options, role) for role in roles},
             rest="keep" if options.keep_rest else None,
@@ -52,7 +58,7 @@ class Generalize(Method[Own]):
             cannot_merge=cannot_merge,
             carried="keep",
             schema=_tails_of_builders(options),
-            copied=("keep", "person", "pseudonyms"),
+            copied=copied,
             key_file=options.key_file,
         )
 
@@ -60,9 +66,27 @@ class Generalize(Method[Own]):
         return set_up(options, data)
 
     def generalization(self, options: Own, data: Dataset) -> Generalization:
+        return _operator(options.recoding, self.problem(options, data))
+
+    def solve(self, options: Own, data: Dataset, tuner: Tuner) -> Any:
+        """The search counts suppressed rows alone, so it must leave room for their households."""
+        if not options.household:
+            return super().solve(options, data, tuner)
         problem = self.problem(options, data)
         refuse_the_impossible(problem)
-        return pkgutil.resolve_name(f"{__package__}.{_RECODINGS[options.recoding]}")(problem)
+        assert problem.survey
+        for limit in problem.survey.search_limits(options.recoding):
+            own = replace(problem, requirement=replace(problem.requirement, max_suppression=limit))
+            try:
+                return self.signed(tuner.release(_operator(options.recoding, own)), data)
+            except TooManyHouseholds:
+                tuner = replace(tuner, saved=None)  # The checkpoint is the first search's.
+            except RequirementError as error:
+                raise RequirementError(
+                    f"To leave room for whole households, the search could suppress only "
+                    f"{limit:.2%} of the rows. {error}"
+                ) from None
+        raise AssertionError("the last search suppresses no row")
 
     def build(self, options: Own, data: Dataset) -> Operator:
         return self.generalization(options, data)
@@ -100,6 +124,11 @@ class Generalize(Method[Own]):
         if options.max_suppression is not None:
             own["requirement"] = {**own["requirement"], "max_suppression": options.max_suppression}
         return apply_plan(own | saved.with_key(options.key_file), data.frame, data.schema)
+
+
+def _operator(recoding: str, problem: Problem) -> Generalization:
+    refuse_the_impossible(problem)
+    return pkgutil.resolve_name(f"{__package__}.{_RECODINGS[recoding]}")(problem)
 
 
 def _tails_of_builders(options: GeneralizationOptions) -> dict[str, ColumnSchema]:

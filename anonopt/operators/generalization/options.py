@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, NonNegativeFloat, NonNegativeInt
 
 from anonopt.options.base import option
-from anonopt.options.groups import ClassOptions, DateOptions, StreamOptions
+from anonopt.options.groups import DateOptions, SampleOptions, StreamOptions
 from anonopt.options.kinds import AnyCase, ByColumn, Name, Names, Share
 
 #: Trees that are built to fit the rows would otherwise show more of who is among them.
@@ -39,7 +39,7 @@ class BuilderOptions(DateOptions):
     )
 
 
-class GeneralizationOptions(StreamOptions, BuilderOptions, ClassOptions):
+class GeneralizationOptions(StreamOptions, BuilderOptions, SampleOptions):
     without_flag = StreamOptions.without_flag | {"any_borders"}
 
     target: Name | None = option(None, "The column that a model should still predict.", "y")

@@ -118,6 +118,8 @@ class StoredPlan(Stored):
     pseudonyms: tuple[Text, ...] = ()
     key_file: Annotated[Text, Field(pattern=r"^[^\x00]+$")] | None = None
     key_check: Text | None = None
+    #: Columns that were published in a form that was made for that table alone.
+    remade: tuple[Text, ...] = ()
     schema_: dict[Text, ColumnSchema] | None = Field(None, alias="schema")
     #: A version 1 plan has this, and `dates` in its columns, in place of a schema.
     date_format: Text | None = None

@@ -15,6 +15,7 @@ from anonopt.hierarchy import Hierarchy
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules, make_rules
+from anonopt.operators.generalization.surveys.design import Survey
 from anonopt.privacy.models import Requirement
 from anonopt.tables.dataset import Merging
 from anonopt.tables.distinct import first_rows, number_rows
@@ -65,6 +66,7 @@ class Problem:
     any_borders: bool = False
     #: What `local` pays for classes that stand out from the population.
     blending: float = 0.0
+    survey: Survey | None = None
 
     @property
     def weight(self) -> Floats:

@@ -30,6 +30,11 @@ class AnonymizeOptions(GeneralizationOptions):
             raise ValueError(
                 "max_leak and min_cosine apply to projected columns; name them in project."
             )
+        if self.is_sample and (self.project or self.max_membership):
+            raise ValueError(
+                "sample_weight, household and population_size do not go with project or "
+                "max_membership."
+            )
         return self
 
     @property

@@ -16,7 +16,7 @@ from anonopt.tables.distinct import number_rows
 _LABELS = {
     "population_size": "people in the population",
     "expected_reidentifications": "expected re-identifications",
-    "household_reidentifications": "the same, through the household",
+    "household_reidentifications": "re-identifications through households",
     "unique_households": "households unique as a whole",
     "population_uniques": "rows unique in the population too",
     "expected_matches": "correct matches among unique rows",

@@ -1,0 +1,39 @@
+"""Remove households whole."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from anonopt.errors import RequirementError
+from anonopt.operators.generalization.apply import passing
+from anonopt.operators.generalization.labelling import Labels, Recoded
+from anonopt.operators.generalization.problem import Problem
+from anonopt.tables.distinct import number_rows
+from anonopt.utility.features import Mask
+
+
+class TooManyHouseholds(RequirementError):
+    """With their households, a plan's suppressed rows are more than the job allows."""
+
+
+def in_whole_households(problem: Problem, recoded: Recoded, households: np.ndarray) -> Recoded:
+    """Without the households that lost a row, and the classes that then fail, until none does."""
+    kept, allowed = recoded.kept, problem.requirement.suppressible(problem.total)
+    classes = np.zeros(len(kept), dtype=np.intp)
+    classes[kept] = number_rows((own.codes for own in recoded.labels.values()), int(kept.sum()))
+    while (split := kept & np.isin(households, households[~kept])).any():
+        kept = kept & ~split
+        if kept.any():
+            kept = passing(problem, classes, kept)
+        if (~kept).sum() > allowed or not kept.any():
+            raise TooManyHouseholds(
+                f"With their households, more than {allowed:,} rows would be suppressed."
+            )
+    labels = {name: _of_rows(own, kept[recoded.kept]) for name, own in recoded.labels.items()}
+    return Recoded(kept, labels)
+
+
+def _of_rows(labels: Labels, rows: Mask) -> Labels:
+    used, codes = np.unique(labels.codes[rows], return_inverse=True)
+    texts, members = [labels.texts[i] for i in used], [labels.members[i] for i in used]
+    return Labels(codes.astype(np.int32), texts, labels.covered[used], members)

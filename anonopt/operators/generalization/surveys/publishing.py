@@ -1,0 +1,121 @@
+"""A survey's release: the generalized table with its new weights and ids, and its risk."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.surveys.design import Survey
+from anonopt.privacy.claims import Claim, ClassRequirements
+from anonopt.privacy.counts import class_ids
+from anonopt.privacy.risk import linked_risk
+from anonopt.privacy.surveys.claims import CalibratedWeights, WholeHouseholds, household_numbers
+from anonopt.privacy.surveys.measures import risk_lines, sample_risk
+from anonopt.release import gate
+from anonopt.release.release import Figure, Release
+from anonopt.utility.features import Floats, Mask
+
+_WEIGHTS = (
+    "The weights in {} are artificial: they were made anew, one for each class, from the input's "
+    "weighted totals. They tell those totals, to which any removed rows add. Detail by other "
+    "groups than the labels is less exact, and standard errors from them are too small."
+)
+_HOUSEHOLDS = (
+    "{} shows who lives together, and so each household's size. Someone who knows several members "
+    "may single the household out, whatever k is, and one member's label may narrow another's."
+)
+
+
+def as_survey(release: Release, problem: Problem, survey: Survey, kept: Mask) -> Release:
+    release = _with_risk(release, problem, survey, kept)
+    if survey.weight and survey.given_weights is not None:
+        release = _with_weights(release, problem, survey.weight, survey.given_weights, kept)
+    if survey.household and survey.sample.households is not None:
+        households = survey.sample.households[kept]
+        release = _with_households(release, problem, survey.household, households)
+    return release
+
+
+def with_column(
+    release: Release, problem: Problem, name: str, cells: Sequence[str], done: str, claim: Claim
+) -> Release:
+    """With a column that holds no true cells, and the claim that checks it. `done` describes it."""
+    assert release.table is not None
+    table = release.table.copy(deep=False)
+    table[name] = pd.array(cells, dtype="str")
+    names, columns = [own for own in problem.frame if own in table], {**release.columns, name: done}
+    classes, *others = release.claims
+    assert isinstance(classes, ClassRequirements)
+    return replace(
+        release,
+        table=table[names],
+        columns={own: columns[own] for own in names},
+        claims=(replace(classes, exempt=(*classes.exempt, name)), *others, claim),
+        plan={**release.plan, "remade": [*release.plan.get("remade", ()), name]},
+    )
+
+
+def _with_risk(release: Release, problem: Problem, survey: Survey, kept: Mask) -> Release:
+    """By the input's weights, since the new ones also stand for the rows that were removed."""
+    assert release.table is not None
+    before = sample_risk(problem.frame, problem.qi, survey.sample)
+    after = sample_risk(release.table, problem.qi, survey.sample.part(kept))
+    after |= {key: before[key] for key in before.keys() & {"population_size"}}
+    old, new = risk_lines(before), risk_lines(after)
+    figures = (Figure(label.capitalize(), text, old[label]) for label, text in new.items())
+    return replace(
+        release,
+        measures={**release.measures, "risk": after | {"before": before}},
+        figures=(*release.figures, *figures),
+    )
+
+
+def _with_weights(
+    release: Release, problem: Problem, name: str, weights: Floats, kept: Mask
+) -> Release:
+    # Here, because most runs need not wait for scipy.
+    from anonopt.operators.generalization.surveys.weights import calibrate
+
+    assert release.table is not None
+    found = calibrate(problem, release.table, kept, weights)
+    done = "sample weight, artificial: one for each class, calibrated to the input's totals"
+    claim = CalibratedWeights(name, problem.qi, found.totals)
+    release = with_column(release, problem, name, found.cells, done, claim)
+    limits = [_WEIGHTS.format(name)]
+    if found.moved:
+        limits.append(
+            f"Weighted totals or means of {', '.join(found.moved)} differ notably from the input's."
+        )
+        advice = "Lower --max-suppression, or name the survey's strata among the quasi-identifiers."
+        release = replace(release, warnings=(*release.warnings, f"{limits[-1]} {advice}"))
+    return gate.limited(release, limits)
+
+
+def _with_households(
+    release: Release, problem: Problem, name: str, households: np.ndarray
+) -> Release:
+    table, k = release.table, problem.requirement.k
+    assert table is not None
+    numbers = household_numbers(gate.as_written(table), households)
+    done = "household, artificial: numbered anew; each is published whole or not at all"
+    release = with_column(release, problem, name, numbers, done, WholeHouseholds(name))
+    classes, *others = release.claims
+    assert isinstance(classes, ClassRequirements)
+    classes = replace(classes, household=name)
+    guarantee = replace(release.guarantee, statement=classes.guarantee().statement)
+    release = replace(release, guarantee=guarantee, claims=(classes, *others))
+    risk = linked_risk(households, class_ids(table, problem.qi), np.ones(len(table)), k)
+    if risk["below_k"]:
+        alarm = (
+            f"{risk['unique']:,} of {risk['people']:,} households are unique by their members "
+            f"together, and {risk['below_k']:,} are in groups of fewer than {k:,}."
+        )
+        warning = f"{alarm} To link no members, leave out {name} and each column that they share."
+        release = replace(
+            release, alarms=(*release.alarms, alarm), warnings=(*release.warnings, warning)
+        )
+    return gate.limited(release, [_HOUSEHOLDS.format(name)])
