@@ -45,7 +45,7 @@ def build_hierarchy(
     apart = schema.is_gap(read) | schema.is_stray(read) | np.isin(read, ["*", *tails])
     present = [value for value, alone in zip(distinct, apart, strict=True) if not alone]
     counts = np.bincount(codes, weight, minlength=len(distinct)).astype(np.int64)[~apart]
-    is_declared = spec.kind == "bands" and spec != Spec("bands")
+    is_declared = spec.kind == "bands" and bool(spec.sizes)
     if spec.kind == "auto" and present:
         spec = Spec(_default_builder(schema, present, counts))
     if not present:

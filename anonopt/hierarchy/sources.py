@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,9 @@ def hierarchies_for(
         own = (schema or {}).get(column, UNKNOWN)
         if supplied.get(column) is not None:
             found[column] = _fitted(supplied[column], column, encode(frame[column])[1], own)
+            # Saving a built tree to a file has not made its values public.
+            if _came_from_rows(supplied[column]):
+                found[column] = replace(found[column], origin="built")
         elif column in named:
             values, spec = frame[column], named[column]
             found[column] = build_hierarchy(column, values, spec, schema=own, weight=weight, k=k)

@@ -11,6 +11,7 @@ from anonopt.operators.generalization.measures import percent
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.claims import ClassRequirements
 from anonopt.privacy.guarantee import Guarantee
+from anonopt.tables import is_missing
 
 
 def class_claim(problem: Problem, measures: Mapping[str, Any]) -> ClassRequirements:
@@ -66,6 +67,11 @@ def _substitute_limits(problem: Problem) -> list[str]:
         f"In the average of {name}, a value in an open tail counts as that tail's end."
         for name in problem.averages
         if problem.schema[name].sides(problem.features[name].values).any()
+    ]
+    limits += [
+        f"If only one person in a class has a known {name}, its {statistic} is that person's own."
+        for name, statistic in problem.averages.items()
+        if is_missing(problem.features[name].values).any()
     ]
     if "mean" in problem.averages.values():
         limits.append("Given all of a class's values but one, its mean gives the last away.")

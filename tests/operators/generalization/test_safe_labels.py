@@ -244,3 +244,32 @@ def test_any_column_passes_the_gate_with_true_and_safe_labels(values, recoding, 
     table = pd.DataFrame({"x": random.choices(values, k=20), "y": random.choices("pq", k=20)})
     result = anonopt.anonymize(table, qi=["x", "y"], k=k, recoding=recoding, evaluations=12, jobs=1)
     assert result.table.value_counts().min() >= k
+
+
+def one_person_with_many_rows():
+    jobs, ages = [*"abcd"] * 20 + ["astronaut"] * 6, [*range(20, 40)] * 4 + [41] * 6
+    return pd.DataFrame({"id": [*range(80)] + [99] * 6, "job": jobs, "age": ages})
+
+
+@pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
+def test_an_exported_tree_does_not_make_its_values_public(tmp_path):
+    table, run = one_person_with_many_rows(), tmp_path / "run"
+    options = {"qi": "job", "person": "id", "recoding": "levels", "max_suppression": 0}
+    first = anonopt.anonymize(table, out=run, **options)
+    assert "astronaut|" in (run / "hierarchies/job.csv").read_text().replace("}", "|")
+    second = anonopt.anonymize(table, hierarchies=run / "hierarchies", **options)
+    assert not second.table["job"].str.contains("astronaut").any()
+    assert second.table.equals(first.table)
+
+
+def test_only_bands_whose_widths_are_given_are_public():
+    ages = one_person_with_many_rows()["age"].astype(str)
+    assert build_hierarchy("age", ages, "bands:top=90").origin == "built"
+    assert build_hierarchy("age", ages, "bands:2,top=90").origin == "declared"
+
+
+@pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
+def test_the_recipient_is_told_that_a_mean_among_blanks_may_be_one_persons_value():
+    table = pd.DataFrame({"sex": [*"FFFFFMMMMM"], "pay": ["71234"] + [""] * 4 + [*"12345"]})
+    result = anonopt.anonymize(table, ["sex", "pay"], means="pay", evaluations=30)
+    assert any("its mean is that person's own" in limit for limit in result.guarantee.limits)
