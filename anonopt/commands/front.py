@@ -224,7 +224,7 @@ def _rehearsed(options: Any, data: Dataset, tuner: Tuner) -> tuple[Any, Any, boo
             )
         options = options.model_copy(update={"k": (least, greatest)})
     else:
-        found = Rehearsal.attempted(lambda: stage.rehearsed(None))
+        found = Rehearsal.attempted(lambda: Rehearsal.of(stage.rehearsed(None)))
     where = f"The attacks were rehearsed at the front's least k, {least}, and not at each point."
     limits = (*found.limits, where) if is_held else ()
     return options, vars(replace(found, limits=limits, warnings=(*found.warnings, where))), is_held

@@ -29,29 +29,38 @@ class Rehearsal:
     limits: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, found: Attacks) -> Rehearsal:
+    def of(cls, found: Attacks, deduced: int | None = None) -> Rehearsal:
+        """`deduced` counts the records that the real release spells out, if that was counted."""
         figures = {"Attacks, rehearsed on": f"{found.members:,} members, {found.others:,} others"}
         for name, figure in found.lines().items():
             if not name.startswith(_LEFT_TO_RESULT_JSON):
                 figures[name] = figure
-        alarms = []
+        measures, alarms = found.to_json(), []
+        if deduced is not None:
+            del figures["Records deduced"]
+            figures["Records deduced from the release itself"] = f"{deduced:,}"
+            measures["records_deduced"] = deduced
+        measures["deduced_from"] = "rehearsal" if deduced is None else "release"
         if found.membership.auc.low > _TELLING_AUC:
             alarms.append(
                 "A rehearsed attack tells who is in the table, with an AUC of "
                 f"{found.membership_auc:.2f}, where chance is 0.5."
             )
-        if found.records_deduced:
+        if deduced:
+            alarms.append(f"{deduced:,} exact records can be deduced from the labels.")
+        elif deduced is None and found.records_deduced:
             alarms.append(
-                f"{found.records_deduced:,} exact records can be deduced from the labels."
+                f"In a rehearsal, {found.records_deduced:,} exact records were deduced from the "
+                "labels."
             )
         advice = [f"{' '.join(alarms)} {_REMEDY}"] if alarms else []
-        return cls(found.to_json(), figures, (*found.warnings, *advice), tuple(alarms))
+        return cls(measures, figures, (*found.warnings, *advice), tuple(alarms))
 
     @classmethod
-    def attempted(cls, rehearse: Callable[[], Attacks]) -> Rehearsal:
+    def attempted(cls, rehearse: Callable[[], Rehearsal]) -> Rehearsal:
         """A rehearsal decides nothing, so one that fails does not stop the release."""
         try:
-            return cls.of(rehearse())
+            return rehearse()
         except Exception as error:  # A plug-in may fail in any way on half of its table.
             failure = f"The attacks could not be rehearsed, so what leaks is not known. {error}"
             return cls({}, {}, (failure,))

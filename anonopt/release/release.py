@@ -54,6 +54,8 @@ class Release:
     table:      the rows to publish, in the input's order and indexed by their position in it;
                 suppressed rows are absent. They are sorted, and the index dropped, on the way out
     artificial: the table's rows are made up, and stand for no rows of the input
+    undrawn:    the input's rows that a random sample left out before the method saw the table
+    has_tight_labels: some labels name the exact values of their class, and so may spell out records
     unpaid:     a choice that was made by looking at the private rows, as the start of a sentence.
                 A guarantee of differential privacy then says that its ε leaves that out
     file:       in place of `table`, for a streamed one
@@ -88,6 +90,8 @@ class Release:
     transform: Callable[[pd.DataFrame], pd.DataFrame] | None = None
     unpaid: str | None = None
     short_names: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    undrawn: int = 0
+    has_tight_labels: bool = False
 
     @property
     def quasi_identifiers(self) -> tuple[str, ...]:

@@ -41,13 +41,16 @@ def _rows(release: Release, table: TableFacts) -> str:
         return f"The {table.rows:,} rows are artificial: none is a person's record."
     if table.removed is None:
         return f"{table.rows:,} rows are published. How many the input has is not told."
+    total, whole, drawn = table.rows + table.removed, "input", ""
+    if release.undrawn:
+        whole, rows = "sample", total + release.undrawn
+        drawn = f"A random sample of {total:,} of the input's {rows:,} rows was drawn. "
     if not table.removed:
-        return f"All {table.rows:,} rows of the input are published."
-    total = table.rows + table.removed
+        return f"{drawn}All {table.rows:,} rows of the {whole} are published."
     return (
-        f"{table.removed:,} of the input's {total:,} rows ({table.removed / total:.1%}) were "
-        "removed. They are not a random sample: as a rule they are the most unusual people, so "
-        "rare groups and extreme values may be undercounted or absent."
+        f"{drawn}{table.removed:,} of the {whole}'s {total:,} rows ({table.removed / total:.1%}) "
+        "were removed. They are not a random sample: as a rule they are the most unusual people, "
+        "so rare groups and extreme values may be undercounted or absent."
     )
 
 

@@ -115,10 +115,16 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
 
 
 def _attacked(*three: Reader, attacks: Mapping[str, Any], rows: int | None) -> None:
-    """Records are deduced from the release itself, of `rows` people; the rest is rehearsed."""
+    """The release has `rows` people. Only deduced records may have been counted on it."""
     stranger, acquaintance, register = three
     members = attacks["members"]
-    if rows and (deduced := attacks["records_deduced"]) is not None:
+    deduced = attacks["records_deduced"]
+    if deduced is not None and attacks.get("deduced_from") == "rehearsal":
+        stranger.sentences.append(
+            f"In a rehearsal, our attack worked out the exact record of {deduced:,} of {members:,} "
+            "people from the labels alone. That was not counted on this release."
+        )
+    elif rows and deduced is not None:
         stranger.chances.append(Chance("works out an exact record", 1.0, deduced / rows))
         stranger.sentences.append(
             f"Our attack worked out the exact record of {deduced:,} of {rows:,} people from "

@@ -115,7 +115,7 @@ class MembershipLimit:
             loss = 1 - drawn.mean() * (1 - release.measures["loss"])
             release = replace(release, measures={**release.measures, "loss": loss})
             rehearsal.figures["Loss, with the rows that were not drawn"] = f"{loss:.4f}"
-        return rehearsal.added_to(release), stage.data
+        return rehearsal.added_to(replace(release, undrawn=int((~drawn).sum()))), stage.data
 
     def confirmed(self) -> Trial:
         """The least lossy setting whose rehearsal passed."""
@@ -150,10 +150,8 @@ class MembershipLimit:
         changed, share = trial.setting.changed, trial.setting.share
         pooled = replace(found.membership, auc=auc, true_positives=trial.true_positives)
         found = replace(found, membership=pooled)
-        if release is not None:
-            drawn = self._stage.part(self._lots < share)
-            found = replace(self._stage, data=drawn).deduced(release, found)
-        rehearsal = Rehearsal.of(found)
+        drawn = replace(self._stage, data=self._stage.part(self._lots < share))
+        rehearsal = Rehearsal.of(found, drawn.deduced(release, found) if release else None)
         words = [f"{name} = {value or 'default'}" for name, value in changed.items()]
         chosen = ", ".join([*words, f"a sample of {share:.0%}"] if share < 1 else words)
         rehearsal.figures[f"Chosen for an AUC of at most {self._limit:g}"] = chosen or "no change"
@@ -166,6 +164,11 @@ class MembershipLimit:
             "0.5). That is an average: unusual people are easier to tell, and an attacker who "
             "knows more, or holds a register of everybody, may do better."
         )
+        if not self._sends_rows_alone:
+            measured += (
+                " This release itself was not attacked. It was searched anew, for longer and on "
+                "more rows, and may tell more."
+            )
         sampled = (
             f"Only a secret random {share:.0%} of the people were drawn, so multiply counts by "
             f"{1 / share:.2f}. The membership AUC is about being in the whole table, and relies on "

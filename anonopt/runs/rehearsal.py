@@ -134,14 +134,17 @@ class Stage:
         members, others = self.split(0, 2)
         return self.attack(self.solve(members, 0.5), members, members, others).run()
 
-    def deduced(self, release: Release, found: Attacks) -> Attacks:
-        """Deduction needs no outsiders, so it is counted on the release itself."""
-        if found.deduction is None or not found.deduction.count:
-            return found
-        own = battery(self.method, self.options, release, self.data, self.data.frame)
-        return replace(found, deduction=replace(found.deduction, count=own.sure_records))
+    def deduced(self, release: Release, found: Attacks) -> int | None:
+        """The records that the release itself spells out. None unless its labels are known to be
+        tight, for the ends of any wide label are held by somebody in a large class."""
+        if found.deduction is None or not (found.deduction.count or release.has_tight_labels):
+            return None
+        return battery(self.method, self.options, release, self.data, self.data.frame).sure_records
 
 
 def with_rehearsal(stage: Stage, release: Release) -> Release:
-    found = Rehearsal.attempted(lambda: stage.deduced(release, stage.rehearsed(release)))
-    return found.added_to(release)
+    def rehearse() -> Rehearsal:
+        found = stage.rehearsed(release)
+        return Rehearsal.of(found, stage.deduced(release, found))
+
+    return Rehearsal.attempted(rehearse).added_to(release)

@@ -56,7 +56,8 @@ def write_checked_table(
         write_typed(file, codebook.columns, stretches())
         check_typed(file, codebook.columns, stretches())
     removed = _removed(release, data, codebook.rows)
-    package = to_json(codebook.package(file, release, removed))
+    absent = removed if removed is None or release.artificial else removed + release.undrawn
+    package = to_json(codebook.package(file, release, absent))
     (staging / CODEBOOK).write_text(package, encoding="utf-8")
 
     short_names = short_names_in(read_json(staging / CODEBOOK))

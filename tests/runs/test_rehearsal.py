@@ -44,7 +44,7 @@ def test_tight_labels_are_attacked_unasked_and_the_rehearsal_predicts_the_full_a
     result = anonopt.anonymize(MEMBERS, QI, labels="free", out=tmp_path / "run", **LOCAL)
     stored = json.loads((tmp_path / "run/result.json").read_text())["measures"]["attacks"]
     found = full_size(result)
-    assert stored.keys() == found.to_json().keys()
+    assert stored.keys() == {*found.to_json(), "deduced_from"}
     assert stored["membership_auc"] == pytest.approx(found.membership_auc, abs=0.04)
     assert stored["records_deduced"] == found.records_deduced > 0
     assert "Membership AUC" in repr(result)
@@ -129,6 +129,33 @@ def test_a_sample_is_drawn_in_secret_and_the_recipient_is_told():
     assert len(first.table) == pytest.approx(share * len(MEMBERS), abs=1) and share < 0.9
     assert not first.table.equals(second.table)
     assert any("secret random" in limit for limit in first.guarantee.limits)
+
+
+def test_the_rows_that_were_not_drawn_are_not_said_to_be_published(tmp_path):
+    operator = own_operator(lambda frame: tight(frame, k=10))
+    result = extend.tune(operator, MEMBERS, max_membership=0.65, out=tmp_path / "run")
+    package = json.loads((tmp_path / "run/release/datapackage.json").read_text())
+    assert package["rowsRemoved"] == len(MEMBERS) - len(result.table) > 0
+    datasheet = (tmp_path / "run/release/datasheet.md").read_text()
+    assert f"sample of {len(result.table):,} of the input's 3,000 rows" in datasheet
+    assert "rows of the input are published" not in datasheet
+    assert "This release itself was not attacked" in datasheet
+
+
+def test_tight_labels_spell_out_records_though_a_small_rehearsal_cannot_show_it():
+    table = pd.DataFrame({"age": [20, 21, 22, 23, 24] * 5 + [60, 63, 66, 69, 77], "sex": "F"})
+    result = anonopt.anonymize(table, ["age", "sex"], labels="free", **LOCAL)
+    assert "[60, 77]" in set(result.table["age"])
+    assert result.measures["attacks"]["records_deduced"] >= 2
+    assert result.measures["attacks"]["deduced_from"] == "release"
+
+
+def test_a_picked_point_does_not_give_the_rehearsals_count_as_its_own(tmp_path):
+    front = anonopt.front(MEMBERS[:400], QI, k="2..20", labels="free", **LOCAL)
+    picked = front.pick(20)
+    picked.save(tmp_path / "point")
+    assert "In a rehearsal," in repr(picked) and "can be deduced" not in repr(picked)
+    assert "not counted on this release" in (tmp_path / "point/report.html").read_text()
 
 
 def test_a_sample_of_bare_records_does_not_pass_though_its_area_would():

@@ -81,6 +81,7 @@ def make_release(
             *_list_warnings(problem, table),
         ),
         alarms=tuple(wording.alarms(problem.requirement.k, measures)),
+        has_tight_labels=bool(problem.tight),
         attachments={
             f"hierarchies/{file_stem(name)}.csv": partial(write_hierarchy, hierarchy)
             for name, hierarchy in problem.hierarchies.items()
