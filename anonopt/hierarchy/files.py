@@ -25,7 +25,7 @@ Line = tuple[int, Row]
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".csv.gz")
 _NOTE = (
     "The hierarchy beside this note was fitted to a table's rows, and lists their values. While\n"
-    "the note is here, it does not count as public under differential privacy.\n"
+    "the note is here, its values do not count as public.\n"
 )
 _HEADING = re.compile(r"(level|lvl)[-_ ]?[0-9]+|value|leaf|original|sep=.?", re.IGNORECASE)
 
