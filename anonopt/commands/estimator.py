@@ -25,7 +25,7 @@ from anonopt.tables.schema import ColumnSchema, read_frame
 from anonopt.utility.accuracy import MOST_CATEGORIES, design_matrix
 
 _ENCODERS = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder)
-_REFUSED = ("target", "project", "stream", "out", "sample_weight", "household")
+_REFUSED = ("target", "project", "stream", "out", "sample_weight", "household", "shift_dates")
 
 
 def _inner_has(method: str) -> Callable[[Any], bool]:

@@ -71,6 +71,7 @@ class AnonymizeKeywords(RunKeywords, total=False):
     means: str | Iterable[Any] | None
     medians: str | Iterable[Any] | None
     pseudonyms: str | Iterable[Any] | None
+    shift_dates: str | Iterable[Any] | None
     key_file: str | PathLike[str] | None
     project: str | Iterable[Any] | None
     max_leak: float | str | None

@@ -14,7 +14,7 @@ from anonopt.options.groups import DateOptions, FollowUpOptions, ReadingOptions,
 from anonopt.options.kinds import Names, Share, TableSource
 
 _RANGE = re.compile(r"\s*([0-9]{1,15})\s*(?:\.{2,3}|[-–…:,]|to)\s*([0-9]{1,15})\s*")
-_OF_ONE_RELEASE = ("sample_weight", "household", "population_size")
+_OF_ONE_RELEASE = ("sample_weight", "household", "population_size", "shift_dates")
 
 
 class FrontOptions(AnonymizeOptions):

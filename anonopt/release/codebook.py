@@ -18,6 +18,7 @@ from anonopt.hierarchy import Hierarchy, set_label
 from anonopt.hierarchy.labels import ROOT
 from anonopt.privacy.claims import KeyedPseudonyms
 from anonopt.privacy.surveys.claims import CalibratedWeights, WholeHouseholds
+from anonopt.privacy.surveys.shifted_dates import ShiftedDates
 from anonopt.release import cell_types
 from anonopt.release.meanings import Glossary, Meaning
 from anonopt.release.release import Release
@@ -177,6 +178,9 @@ def entries(
             columns |= dict.fromkeys(claim.columns, ColumnSchema(kind="code"))
         elif isinstance(claim, CalibratedWeights | WholeHouseholds):
             columns[claim.column] = ColumnSchema(kind="number")
+        elif isinstance(claim, ShiftedDates):
+            for name in claim.columns:
+                columns[name] = ColumnSchema(kind="date", label=columns[name].label)
     return [
         Entry(
             name,

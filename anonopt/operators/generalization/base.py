@@ -21,6 +21,7 @@ from anonopt.operators.generalization.modelling.steering import (
 )
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.publishing import make_release
+from anonopt.operators.generalization.surveys.dates import with_shifted_dates
 from anonopt.operators.generalization.surveys.households import in_whole_households
 from anonopt.operators.generalization.surveys.publishing import as_survey
 from anonopt.privacy.models import TOLERANCE
@@ -118,6 +119,8 @@ class Generalization(Operator):
             if survey.sample.households is not None:
                 recoded = in_whole_households(problem, recoded, survey.sample.households)
         release = make_release(problem, recoded, self.recoding, self.describe(plan, recoded))
+        if problem.shifted:
+            release = with_shifted_dates(release, problem, recoded.kept)
         return as_survey(release, problem, survey, recoded.kept) if survey else release
 
     def why_infeasible(self, closest: Genomes) -> str:

@@ -43,14 +43,14 @@ _RECODINGS = {
 class Generalize(Method[Own]):
     def needs(self, options: Own) -> Needs:
         copied = ("person", "keep", "pseudonyms", "sample_weight", "household")
-        roles = ("qi", "sensitive", "target", *copied)
+        roles = ("qi", "sensitive", "target", "shift_dates", *copied)
         cannot_merge = None
         if options.recoding == "local":
             cannot_merge = "the recoding local needs every row in memory"
         elif options.means or options.medians:
             cannot_merge = "means and medians need every row in memory"
-        elif options.is_sample:
-            cannot_merge = "a survey needs every row in memory"
+        elif options.is_sample or options.shift_dates:
+            cannot_merge = "surveys and shifted dates need every row in memory"
         return Needs(
             {role: getattr(options, role) for role in roles},
             rest="keep" if options.keep_rest else None,

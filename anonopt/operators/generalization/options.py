@@ -89,6 +89,9 @@ class GeneralizationOptions(StreamOptions, BuilderOptions, SampleOptions):
     pseudonyms: Names = option(
         (), "Publish keyed pseudonyms of these identifiers.", "a,b", rare=True
     )
+    shift_dates: Names = option(
+        (), "Publish these dates with one secret shift for each person.", "a,b", rare=True
+    )
     key_file: Path | None = option(
         None, "The pseudonyms' secret key; it stays out of the run folder.", "FILE", rare=True
     )

@@ -67,6 +67,8 @@ class Problem:
     #: What `local` pays for classes that stand out from the population.
     blending: float = 0.0
     survey: Survey | None = None
+    #: Dates that are published with a secret shift. They are not among `published`.
+    shifted: tuple[str, ...] = ()
 
     @property
     def weight(self) -> Floats:

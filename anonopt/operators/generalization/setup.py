@@ -15,6 +15,7 @@ from anonopt.operators.generalization.naming import with_holders
 from anonopt.operators.generalization.options import GeneralizationOptions
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import check_key_file
+from anonopt.operators.generalization.surveys.dates import check_dates
 from anonopt.operators.generalization.surveys.design import Survey
 from anonopt.privacy.models import Requirement
 from anonopt.privacy.options import parse_models
@@ -70,6 +71,7 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
         merging=merging,
         blending=options.blending_or_default(),
         any_borders=bool(options.any_borders),
+        shifted=check_dates(data),
         survey=Survey.of(options, data) if options.is_sample else None,
     )
     problem = with_holders(problem, options.recoding).predicting(options.classifier)

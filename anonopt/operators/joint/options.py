@@ -30,10 +30,10 @@ class AnonymizeOptions(GeneralizationOptions):
             raise ValueError(
                 "max_leak and min_cosine apply to projected columns; name them in project."
             )
-        if self.is_sample and (self.project or self.max_membership):
+        if (self.is_sample or self.shift_dates) and (self.project or self.max_membership):
             raise ValueError(
-                "sample_weight, household and population_size do not go with project or "
-                "max_membership."
+                "sample_weight, household, population_size and shift_dates do not go with "
+                "project or max_membership."
             )
         return self
 

@@ -1,1 +1,1 @@
-"""Columns that are published in a new form: a survey's weights and households."""
+"""Columns that are published in a new form: a survey's weights and ids, and shifted dates."""

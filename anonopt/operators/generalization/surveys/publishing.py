@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,22 +41,23 @@ def as_survey(release: Release, problem: Problem, survey: Survey, kept: Mask) ->
     return release
 
 
-def with_column(
-    release: Release, problem: Problem, name: str, cells: Sequence[str], done: str, claim: Claim
+def with_columns(
+    release: Release, problem: Problem, cells: Mapping[str, Any], done: str, claim: Claim
 ) -> Release:
-    """With a column that holds no true cells, and the claim that checks it. `done` describes it."""
+    """With columns of no true cells, and the claim that checks them. `done` describes them."""
     assert release.table is not None
-    table = release.table.copy(deep=False)
-    table[name] = pd.array(cells, dtype="str")
-    names, columns = [own for own in problem.frame if own in table], {**release.columns, name: done}
+    table, columns = release.table.copy(deep=False), {**release.columns}
+    for name, own in cells.items():
+        table[name], columns[name] = pd.array(own, dtype="str"), done
+    names = [name for name in problem.frame if name in table]
     classes, *others = release.claims
     assert isinstance(classes, ClassRequirements)
     return replace(
         release,
         table=table[names],
-        columns={own: columns[own] for own in names},
-        claims=(replace(classes, exempt=(*classes.exempt, name)), *others, claim),
-        plan={**release.plan, "remade": [*release.plan.get("remade", ()), name]},
+        columns={name: columns[name] for name in names},
+        claims=(replace(classes, exempt=(*classes.exempt, *cells)), *others, claim),
+        plan={**release.plan, "remade": [*release.plan.get("remade", ()), *cells]},
     )
 
 
@@ -84,7 +86,7 @@ def _with_weights(
     found = calibrate(problem, release.table, kept, weights)
     done = "sample weight, artificial: one for each class, calibrated to the input's totals"
     claim = CalibratedWeights(name, problem.qi, found.totals)
-    release = with_column(release, problem, name, found.cells, done, claim)
+    release = with_columns(release, problem, {name: found.cells}, done, claim)
     limits = [_WEIGHTS.format(name)]
     if found.moved:
         limits.append(
@@ -102,7 +104,7 @@ def _with_households(
     assert table is not None
     numbers = household_numbers(gate.as_written(table), households)
     done = "household, artificial: numbered anew; each is published whole or not at all"
-    release = with_column(release, problem, name, numbers, done, WholeHouseholds(name))
+    release = with_columns(release, problem, {name: numbers}, done, WholeHouseholds(name))
     classes, *others = release.claims
     assert isinstance(classes, ClassRequirements)
     classes = replace(classes, household=name)
