@@ -145,6 +145,7 @@ def test_a_supplied_hierarchy_of_any_form_wins_over_a_builder(tmp_path):
         (("31", "young", "*"), ("42", "old", "*")),
     )
     write_hierarchy(Hierarchy("age", chains), tmp_path / "any.csv")
+    (tmp_path / "any.csv.private").unlink()
     for form in (lines, pd.DataFrame(lines), Hierarchy("x", chains), tmp_path / "any.csv"):
         builders = {"age": "bands:10", "KG": "bands:10"}
         found = hierarchies_for(frame, list(frame), {"Age": form}, builders=builders)
