@@ -53,7 +53,7 @@ def release_page(release: Release, context: Context | None = None) -> str:
     return render(
         "release.html",
         context,
-        headline=_AT_RISK if release.alarms else _headline(release.guarantee),
+        headline=_headline(release.guarantee, at_risk=bool(release.alarms)),
         counts=counts,
         attacks=attacks,
         readers=readers(counts, attacks),
@@ -76,10 +76,12 @@ def front_page(front: Mapping[str, Any], warnings: Sequence[str], context: Conte
     return render("front.html", context, headline=headline, warnings=warnings, front=_front(front))
 
 
-def _headline(guarantee: Guarantee) -> str:
+def _headline(guarantee: Guarantee, at_risk: bool) -> str:
     k = guarantee.parameters.get("k")
     if not guarantee.verified and guarantee.kind != "none":
-        return STATED
+        return f"{STATED}. {_AT_RISK}" if at_risk else STATED
+    if at_risk:
+        return _AT_RISK
     if guarantee.kind == "syntactic" and isinstance(k, int) and k > 1:
         return f"Verified: each row hides in a group of at least {k:,}"
     return _HEADLINES[guarantee.kind]
