@@ -47,12 +47,11 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", default=["hybrid", "random", "nrp"])
     arguments = parser.parse_args()
     methods: dict[str, dict[str, Any]] = {
-        "hybrid": {"time": arguments.time},
-        "random": {"time": arguments.time, "search": "random"},
+        "hybrid": {"time": arguments.time, "min_cosine": 0.6},
+        "random": {"time": arguments.time, "min_cosine": 0.6, "search": "random"},
         # NRP cannot keep a floor under this leak limit, so it is given none.
         "nrp": {
             "family": "nrp",
-            "min_cosine": 0,
             "objective": "accuracy",
             "evaluations": 400,
         },
