@@ -22,13 +22,12 @@ from anonopt.hierarchy import hierarchies_for
 from anonopt.hierarchy.covers import definitions
 from anonopt.options.base import listing_keywords
 from anonopt.options.groups import ReadingOptions
-from anonopt.release.codebook import CODEBOOK, short_names_in
+from anonopt.release.codebook import short_names_beside
 from anonopt.release.short_names import ShortNames, renamed
 from anonopt.runs.folder import RELEASE
 from anonopt.runs.job import Table, named_table
 from anonopt.runs.loading import load
 from anonopt.runs.result import Result
-from anonopt.storage.stored import read_json
 from anonopt.tables.columns import folded
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
@@ -124,12 +123,7 @@ def _short_names(release: Table | Result, table: Table) -> ShortNames:
     """A recipient has the codebook, and so knows each set's members."""
     if isinstance(release, Result):
         return release._release.short_names
-    if isinstance(table, pd.DataFrame) or not (path := Path(table).parent / CODEBOOK).is_file():
-        return {}
-    try:
-        return short_names_in(read_json(path))
-    except (InputError, LookupError, TypeError):  # Another program's package has no such names.
-        return {}
+    return {} if isinstance(table, pd.DataFrame) else short_names_beside(Path(table))
 
 
 def _spelt_like(table: pd.DataFrame, members: pd.DataFrame) -> pd.DataFrame:

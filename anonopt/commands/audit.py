@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from anonopt.commands.audit_file import beside_the_table
+from anonopt.commands.audit_population import against_population
 from anonopt.commands.audit_result import Audit, Check
 from anonopt.commands.keywords import AuditKeywords
 from anonopt.commands.options import AuditOptions
@@ -85,6 +86,11 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
         notes += shared_item_warnings(name, counts, classes.rows)
         figures[name] = _figures(name, counts, classes, trees)
         checks += [_check(m, counts, classes, trees) for m in own]
+    sample = _sample_risk(job, data, classes)
+    if job.population is not None:
+        counted = frame.loc[classes.counted[classes.ids], list(qi)]
+        sample, held, read = against_population(job, counted)
+        checks, notes = checks + held, [*notes, *read]
     failed, unread = beside_the_table(job, loaded, data.columns(*data.roles))
     # With no requirement there is no verdict, and the warnings tell the same.
     checks, notes = checks and checks + failed, notes + unread
@@ -96,7 +102,7 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
         suppressed=classes.suppressed,
         **risk,
         sensitive=figures,
-        sample=_sample_risk(job, data, classes),
+        sample=sample,
         checks=tuple(checks),
         warnings=(*notes, *_warnings(classes, job.k or risk["k"], figures)),
     )

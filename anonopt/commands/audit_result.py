@@ -77,7 +77,7 @@ class Audit:
             }
         )
         if self.sample:
-            lines += ["", "As a survey:"]
+            lines += ["", "As a sample:"]
             lines += [f"  {label:<41}{text}" for label, text in risk_lines(self.sample).items()]
         for column, figures in self.sensitive.items():
             lines += ["", f"Sensitive: {column}"]

@@ -212,6 +212,9 @@ class AuditKeywords(ReadingKeywords, total=False):
     k: int | None
     max_suppression: float | str | None
     hierarchies: Any
+    population: Any
+    k_map: int | None
+    delta_presence: str | Iterable[Any] | None
 
 
 class AttackKeywords(ReadingKeywords, total=False):

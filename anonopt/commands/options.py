@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import Any, Self
 
-from pydantic import ValidationInfo, field_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
 from anonopt.operators.generalization.options import BuilderOptions
 from anonopt.operators.joint.options import AnonymizeOptions
@@ -70,8 +70,41 @@ class AuditOptions(ReadingOptions, SampleOptions):
         None, "A limit on rows with * in every quasi-identifier.", "SHARE"
     )
     hierarchies: Any = option(
-        None, "Sensitive columns' hierarchies, for hierarchical distance.", "DIR", rare=True
+        None,
+        "For hierarchical distance, and for labels to be found in --population.",
+        "DIR",
+        rare=True,
     )
+    population: TableSource | None = option(
+        None, "Everyone whom the table was drawn from, with exact values.", "TABLE", rare=True
+    )
+    k_map: int | None = option(
+        None, "Require that each class fits this many of the population.", "K", rare=True, ge=1
+    )
+    delta_presence: tuple[Share, Share] | None = option(
+        None, "Limits on a person's chance of being in the table.", "LO,HI", rare=True
+    )
+
+    @field_validator("delta_presence", mode="before")
+    @classmethod
+    def _as_pair(cls, given: Any) -> Any:
+        ends = given.split(",") if isinstance(given, str) else given
+        if not isinstance(ends, list | tuple) or len(ends) != 2:
+            raise ValueError(f"delta_presence is {given!r}, but needs two shares, as in 0,0.2.")
+        return ends
+
+    @model_validator(mode="after")
+    def _has_one_population(self) -> Self:
+        if self.population is None and (self.k_map or self.delta_presence):
+            raise ValueError("k_map and delta_presence need the table of the population.")
+        if self.population is not None and (self.person or self.is_sample):
+            raise ValueError(
+                "With population, risk is counted for each row and not estimated. Leave out "
+                "person, sample_weight, household and population_size."
+            )
+        if self.delta_presence and self.delta_presence[0] > self.delta_presence[1]:
+            raise ValueError("delta_presence takes the lower limit first, as in 0,0.2.")
+        return self
 
 
 class AttackOptions(ReadingOptions, DateOptions):

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy, set_label
 from anonopt.hierarchy.labels import ROOT
 from anonopt.privacy.claims import KeyedPseudonyms
@@ -24,6 +25,7 @@ from anonopt.release.meanings import Glossary, Meaning
 from anonopt.release.release import Release
 from anonopt.release.short_names import ShortNames, class_claims
 from anonopt.storage.checksums import file_checksum
+from anonopt.storage.stored import read_json
 from anonopt.tables import encode
 from anonopt.tables.coded import Coded
 from anonopt.tables.dataset import Dataset
@@ -248,6 +250,16 @@ def fields_of(package: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     """Each column's entry, by its name without the guard."""
     fields = package["resources"][0]["schema"]["fields"]
     return dict(zip(unguard(own["name"] for own in fields).to_pylist(), fields, strict=True))
+
+
+def short_names_beside(table: Path) -> ShortNames:
+    """Those of the codebook in the table's folder, if there is one."""
+    if not (path := table.parent / CODEBOOK).is_file():
+        return {}
+    try:
+        return short_names_in(read_json(path))
+    except (InputError, LookupError, TypeError):  # Another program's package has no such names.
+        return {}
 
 
 def short_names_in(package: Mapping[str, Any]) -> ShortNames:

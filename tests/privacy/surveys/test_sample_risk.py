@@ -72,7 +72,8 @@ def test_a_failed_fit_is_unavailable_and_a_census_is_counted():
 def test_relative_weights_are_scaled_and_decimal_commas_are_read(tmp_path):
     path = tmp_path / "survey.csv"
     path.write_text("a;w\nx;0,5\ny;1,5\n")
-    found = anonopt.audit(path, qi="a", sample_weight="w", population_size=40).sample
+    with pytest.warns(anonopt.AnonoptWarning, match="decimal marks"):
+        found = anonopt.audit(path, qi="a", sample_weight="w", population_size=40).sample
     assert found["expected_reidentifications"] == pytest.approx(
         math.log(10) / 9 + math.log(30) / 29
     )
