@@ -33,13 +33,14 @@ def execute(job: Job, quiet: bool) -> None:
         announce(*run_in_folder(job, display=partial(progress_bar, quiet=quiet)), quiet)
 
 
-def compiling_attended(quiet: bool, jobs: int | None) -> AbstractContextManager[None]:
+def compiling_attended(quiet: bool, jobs: int | str | None) -> AbstractContextManager[None]:
+    """`jobs` is still as typed where the job has not yet been read."""
     from anonopt.kernels.waiting import attended
     from anonopt.parallel.thread_limits import default_jobs
 
     note = "Compiling the search for this machine, which later runs need not do."
     say_once = cache(lambda: print(note, file=sys.stderr))
-    return attended(None if quiet else say_once, has_spare_core=(jobs or default_jobs()) > 1)
+    return attended(None if quiet else say_once, has_spare_core=str(jobs or default_jobs()) != "1")
 
 
 def announce(found: RunOutput, folder: Path, quiet: bool) -> None:
