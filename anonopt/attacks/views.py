@@ -21,7 +21,7 @@ _THRESHOLDS, _LEAST_ROWS_OF_A_SIDE = (0.08, 0.17, 0.33, 0.5, 0.67, 0.83, 0.92), 
 
 
 def with_views(
-    coded: Floats, column_of: Rows, kinds: Sequence[str], rows: Rows
+    coded: Floats, column_of: Rows, kinds: Sequence[str], rows: Rows, *, thresholds: bool = True
 ) -> tuple[Floats, Rows, Rows]:
     """`coded` and then its numbers' other views; and each coordinate's column and view.
 
@@ -30,14 +30,14 @@ def with_views(
     parts, owners, places = [coded], [column_of], [column_of]
     for owner, kind in enumerate(kinds):
         if kind != "category":
-            for view in _other_views(coded[:, column_of == owner].ravel(), rows):
+            for view in _other_views(coded[:, column_of == owner].ravel(), rows, thresholds):
                 owners.append(np.full(view.shape[1], owner))
                 places.append(np.full(view.shape[1], places[-1][-1] + 1))
                 parts.append(view)
     return np.hstack(parts), np.concatenate(owners), np.concatenate(places)
 
 
-def _other_views(numbers: Floats, rows: Rows) -> list[Floats]:
+def _other_views(numbers: Floats, rows: Rows, with_thresholds: bool) -> list[Floats]:
     """Blocks of columns with a total variance of 1 in `rows`, from which alone they are learnt."""
     blank, views = np.isnan(numbers), []
     sample = np.sort(numbers[rows][~blank[rows]])
@@ -58,7 +58,8 @@ def _other_views(numbers: Floats, rows: Rows) -> list[Floats]:
         of_known.append(np.equal.outer(numbers, values[common]))
     thresholds = np.unique(np.quantile(sample, _THRESHOLDS, method="lower"))
     below = np.searchsorted(sample, thresholds, "right")
-    if (telling := np.minimum(below, len(sample) - below) >= _LEAST_ROWS_OF_A_SIDE).any():
+    telling = np.minimum(below, len(sample) - below) >= _LEAST_ROWS_OF_A_SIDE
+    if with_thresholds and telling.any():
         of_known.append(np.less_equal.outer(numbers, thresholds[telling]))
     views += [np.where(blank[:, None], np.nan, view) for view in of_known]
     return [_standardized(view, rows) for view in views]

@@ -59,6 +59,9 @@ def joint_operator(
         schema=problem.schema,
         test=prediction.test if prediction else None,
         classifier=prediction and prediction.classifier,
+        # A label hides a threshold only from the few rows whose label spans it, so what the
+        # vectors seem to add there is mostly chance.
+        thresholds=False,
     )
     requirement = Limits(max_leak=max_leak, min_cosine=floor, families=PLAIN_NOISE_FAMILIES)
     return Joint(generalization, Vectors(records, requirement, replace(problem, seed=seed)))

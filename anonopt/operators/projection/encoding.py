@@ -126,8 +126,11 @@ class Encoder:
             )
         return encoder
 
-    def with_views(self, coded: Floats, rows: Rows) -> tuple[Floats, Rows, Rows]:
-        return with_views(coded, self.owners, [column.kind for column in self.columns], rows)
+    def with_views(
+        self, coded: Floats, rows: Rows, *, thresholds: bool = True
+    ) -> tuple[Floats, Rows, Rows]:
+        kinds = [column.kind for column in self.columns]
+        return with_views(coded, self.owners, kinds, rows, thresholds=thresholds)
 
     def encode(self, frame: pd.DataFrame, *, gaps: bool = False, alone: bool = False) -> Floats:
         encoded = np.empty((len(frame), self.width))

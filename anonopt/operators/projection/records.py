@@ -73,6 +73,7 @@ class Records:
         test: Rows | None = None,
         classifier: Any = "linear",
         epsilon: float | None = None,
+        thresholds: bool = True,
     ) -> Records:
         agents = agent_codes(frame, roles.agent)
         split = Split.of(agents, seed, test)
@@ -99,7 +100,9 @@ class Records:
             encoder,
             encoder.encode(frame),
             secret_encoder,
-            *secret_encoder.with_views(secret_encoder.encode(frame, gaps=True), split.fit),
+            *secret_encoder.with_views(
+                secret_encoder.encode(frame, gaps=True), split.fit, thresholds=thresholds
+            ),
             labels,
             classes,
             Floors(read_floors(frame, roles.floor_column, floor, agents), agents),
