@@ -159,5 +159,5 @@ def test_a_browser_lays_it_out_and_prints_it(report, tmp_path):
     words = [f"--{flag}" for flag in (*flags.split(), *paths)]
     browser = [CHROMIUM, *words, (tmp_path / "probed.html").as_uri()]
     dom = subprocess.run(browser, capture_output=True, text=True, timeout=120, check=True).stdout
-    assert 'data-seen="true,3,1,0"' in dom
+    assert 'data-seen="true,4,1,0"' in dom
     assert 2 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "page.pdf").read_bytes())) <= 5

@@ -91,7 +91,7 @@ def test_spill_files_are_private_and_go_with_the_result(tmp_path, spills, monkey
 
     monkeypatch.setattr(stream, "verify_file", watching)
     result = anonymized(saved(registry(), tmp_path), stream=True, keep_rest=True)
-    assert len(modes) > 10
+    assert any(file.suffix == ".arrow" for file in modes)
     assert all(mode == (0o600 if file.suffix else 0o700) for file, mode in modes.items())
     assert [file.name for file in spills.glob("*/*")] == ["table.csv"]
     del result

@@ -193,7 +193,8 @@ def test_tuning_on_private_rows_is_labelled(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("function", "options"), [("sum", SUM), ("histogram", JOBS), ("sgd", MODEL | {"visits": 8})]
+    ("function", "options"),
+    [("sum", SUM | {"visits": 8}), ("histogram", JOBS), ("sgd", MODEL | {"visits": 8})],
 )
 def test_a_walk_on_a_given_graph(function, options, edges):
     result = getattr(anonopt, f"network_{function}")(people(100), **options, topology=edges)
