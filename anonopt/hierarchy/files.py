@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -39,7 +40,10 @@ def read_hierarchy(path: str | Path, column: str, values: Collection[str] = ()) 
         text = delimited.decode(read_bytes(path), source=path.name)
         separator = delimited.find_separator(text[: delimited.START_BYTES], path.name, _merit)
         lines = list(delimited.records(text, separator, path.name))
-    return from_typed_lines(column, lines, path.name, values)
+    hierarchy = from_typed_lines(column, lines, path.name, values)
+    # Saving a tree has not made its values public. A link to the file leaves the note behind.
+    is_exported = any(note_beside(own).exists() for own in (path, path.resolve()))
+    return replace(hierarchy, origin="built") if is_exported else hierarchy
 
 
 def _merit(rows: list[Row]) -> tuple[bool, bool, int]:

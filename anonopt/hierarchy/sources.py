@@ -14,13 +14,7 @@ import pandas as pd
 from anonopt.errors import InputError
 from anonopt.hierarchy.builders import build_hierarchy
 from anonopt.hierarchy.coverage import covering
-from anonopt.hierarchy.files import (
-    SUFFIXES,
-    file_stem,
-    from_typed_lines,
-    note_beside,
-    read_hierarchy,
-)
+from anonopt.hierarchy.files import SUFFIXES, file_stem, from_typed_lines, read_hierarchy
 from anonopt.hierarchy.tails import with_tails
 from anonopt.hierarchy.tree import Hierarchy, from_lines
 from anonopt.tables import encode, find_columns
@@ -50,9 +44,6 @@ def hierarchies_for(
         own = (schema or {}).get(column, UNKNOWN)
         if supplied.get(column) is not None:
             found[column] = _fitted(supplied[column], column, encode(frame[column])[1], own)
-            # Saving a built tree to a file has not made its values public.
-            if _came_from_rows(supplied[column]):
-                found[column] = replace(found[column], origin="built")
         elif column in named:
             values, spec = frame[column], named[column]
             found[column] = build_hierarchy(column, values, spec, schema=own, weight=weight, k=k)
@@ -66,11 +57,9 @@ def public_hierarchies(
 
     It is given no rows, since fitting a hierarchy to them would add private values as leaves.
     """
-    frame = pd.DataFrame(columns=list(header), dtype="str")
-    supplied = _supplied(frame, columns, source)
-    private = [column for column in columns if _came_from_rows(supplied.get(column))]
-    public = {column: given for column, given in supplied.items() if column not in private}
-    return hierarchies_for(frame, columns, public), private
+    found = hierarchies_for(pd.DataFrame(columns=list(header), dtype="str"), columns, source)
+    public = {column: hierarchy for column, hierarchy in found.items() if not hierarchy.built}
+    return public, [column for column in found if column not in public]
 
 
 def not_public(columns: Sequence[str]) -> str:
@@ -79,13 +68,6 @@ def not_public(columns: Sequence[str]) -> str:
         "values, so they do not count as public. If that table is public, delete the notes "
         "(*.private) beside their files."
     )
-
-
-def _came_from_rows(given: Any) -> bool:
-    if isinstance(given, str | os.PathLike):
-        # A link to an exported file leaves its note behind.
-        return any(note_beside(path).exists() for path in (Path(given), Path(given).resolve()))
-    return isinstance(given, Hierarchy) and given.built
 
 
 def _supplied(frame: pd.DataFrame, columns: Sequence[str], source: Any) -> Mapping[str, Any]:
@@ -110,6 +92,7 @@ def _fitted(given: Any, column: str, values: list[str], schema: ColumnSchema) ->
         return covering(with_tails(hierarchy, schema), values, Path(given).name, schema)
     if isinstance(given, Hierarchy):
         hierarchy = from_lines(column, enumerate(given.chains, 1), source)
+        hierarchy = replace(hierarchy, origin=given.origin)
     else:
         hierarchy = from_typed_lines(column, _typed_lines(given, source), source, set(values))
     return covering(with_tails(hierarchy, schema), values, "as given", schema)

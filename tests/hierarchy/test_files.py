@@ -163,6 +163,8 @@ def test_an_exported_file_is_in_arxs_form_and_private(tmp_path):
     write_hierarchy(tree, path)
     assert path.read_text().splitlines() == ["-5;[-5, -1];*", '\'=1;"{=1|a;b}";*', ";;*"]
     assert path.stat().st_mode & 0o077 == 0
+    assert read_hierarchy(path, "x") == Hierarchy("x", tree.chains, origin="built")
+    (tmp_path / "x.csv.private").unlink()
     assert read_hierarchy(path, "x") == tree
 
 

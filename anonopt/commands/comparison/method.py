@@ -18,6 +18,7 @@ from anonopt.commands.keywords import CompareKeywords, RunKeywords
 from anonopt.engine.method import Method
 from anonopt.engine.tuner import Tuner
 from anonopt.errors import InputError, RequirementError
+from anonopt.hierarchy.sources import not_public, public_hierarchies
 from anonopt.parallel.thread_limits import quiet_classifiers
 from anonopt.privacy.separation import check_public
 from anonopt.report.comparison import comparison_page, comparison_summary
@@ -58,6 +59,10 @@ class Compare(Method[CompareOptions]):
             check_public(
                 public, data.frame, data.columns(*_MEASURED), data.column("person"), remedy
             )
+            # They would steer the trials, and so a choice that is said to cost no ε.
+            names = data.columns(*_MEASURED)
+            if private := public_hierarchies(list(data.frame), names, options.hierarchies)[1]:
+                raise InputError(f"{not_public(private)} Or leave out --hierarchies or --public.")
             compared = Job(self, spelt).changed(public=None).load(public)
         with tuner.display("usefulness") as watch, tuner.connected() as linked, quiet_classifiers():
             bench = Bench(spelt, compared, linked.options.scheduler)

@@ -13,6 +13,7 @@ from anonopt.commands.comparison.contenders import contenders, job_of
 from anonopt.commands.comparison.options import CompareOptions
 from anonopt.commands.comparison.trials import Bench
 from anonopt.extend import Choice, Guarantee, Method, Release, Space, TableOperator, TaskOptions
+from anonopt.hierarchy import build_hierarchy, write_hierarchy
 from tests.paths import SAMPLES
 from tests.toys import command, people
 
@@ -110,6 +111,14 @@ def test_on_a_public_table_the_private_rows_play_no_part(example_installed):
     assert result.guarantee.kind == "differential" and len(result.table) == 600
     with pytest.raises(anonopt.InputError, match="also in the protected table"):
         anonopt.compare(everyone, "age,pay", public=public, **options)
+
+
+def test_a_comparison_on_public_rows_takes_no_hierarchy_made_from_private_ones(tmp_path):
+    everyone = people(1200)
+    private, public = everyone[900:], everyone[:900]
+    write_hierarchy(build_hierarchy("age", private["age"].astype(str)), tmp_path / "age.csv")
+    with pytest.raises(anonopt.InputError, match="do not count as public"):
+        anonopt.compare(private, "age,pay", public=public, hierarchies=tmp_path, **QUICK)
 
 
 def test_a_killed_comparison_keeps_its_trials(people_file, monkeypatch):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import anonopt
 from anonopt import AnonoptWarning, VerificationError
 from anonopt.datasets import load_adult
-from anonopt.hierarchy import build_hierarchy
+from anonopt.hierarchy import build_hierarchy, read_hierarchy, write_hierarchy
 from anonopt.operators.generalization.holders import Holders
 from anonopt.privacy.named_values import verify_named_values
 
@@ -273,3 +273,37 @@ def test_the_recipient_is_told_that_a_mean_among_blanks_may_be_one_persons_value
     table = pd.DataFrame({"sex": [*"FFFFFMMMMM"], "pay": ["71234"] + [""] * 4 + [*"12345"]})
     result = anonopt.anonymize(table, ["sex", "pay"], means="pay", evaluations=30)
     assert any("its mean is that person's own" in limit for limit in result.guarantee.limits)
+
+
+@pytest.mark.parametrize("recoding", ["levels", "cuts", "local"])
+def test_an_exported_hierarchy_names_no_rare_value_when_it_is_supplied(tmp_path, recoding):
+    table, trees, k = people(), tmp_path / "trees", 10
+    trees.mkdir()
+    built = {name: build_hierarchy(name, table[name]) for name in ("income", "job")}
+    for name, tree in built.items():
+        write_hierarchy(tree, trees / f"{name}.csv")
+    read = {name: read_hierarchy(trees / f"{name}.csv", name) for name in built}
+    for source in (trees, read, built):
+        options = {"hierarchies": source, "recoding": recoding, **QUICK}
+        result = anonopt.anonymize(table, list(built), k=k, **options)
+        for name in built:
+            assert result.plan["columns"][name]["origin"] == "built"
+            assert not rare_values_named(result.table[name], table[name], k)
+
+
+def test_the_codebook_lists_no_leaf_of_an_exported_hierarchy_while_its_note_is_there(tmp_path):
+    table = pd.DataFrame({"job": ["nurse"] * 9 + ["embalmer"] + ["clerk", "typist"] * 5})
+    words = {"nurse": "care", "embalmer": "care", "clerk": "office", "typist": "office"}
+    tree = {"job": [[job, word, "*"] for job, word in words.items()]}
+    options = {"k": 10, "recoding": "levels", "jobs": 1}
+    anonopt.anonymize(table, "job", hierarchies=tree, out=tmp_path / "first", **options)
+    trees = tmp_path / "first" / "hierarchies"
+
+    def published(name):
+        anonopt.anonymize(table, "job", hierarchies=trees, out=tmp_path / name, **options)
+        return b"".join(file.read_bytes() for file in (tmp_path / name / "release").iterdir())
+
+    noted = published("noted")
+    assert b"care" in noted and b"embalmer" not in noted
+    (trees / "job.csv.private").unlink()
+    assert b"embalmer" in published("public")
