@@ -44,8 +44,8 @@ class Apply(Method[ApplyOptions]):
         with quiet_classifiers():
             release = method.apply(self.plan, options, data)
         # The new rows may be of the people on whom the plan was tuned.
-        unpaid = None if method.plans else self.plan["needs"].get("unpaid")
-        release = method.signed(replace(release, unpaid=release.unpaid or unpaid), data)
+        unpaid = release.unpaid or self.plan.get("unpaid")
+        release = method.signed(replace(release, unpaid=unpaid), data)
         return replace(release, warnings=(COMBINABLE, *release.warnings))
 
     def arguments(self, options: ApplyOptions) -> list[str] | None:

@@ -10,7 +10,7 @@ from anonopt.engine.operator import Operator
 from anonopt.engine.tuner import Tuner
 from anonopt.errors import InputError
 from anonopt.options.groups import OutputOptions
-from anonopt.release.release import Release
+from anonopt.release.release import Release, speaks_of_epsilon
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
 from anonopt.tables.schema.declaring import restored, stored
@@ -72,13 +72,13 @@ class Method(Generic[Own]):
 
     def signed(self, release: Release, data: Dataset) -> Release:
         """The release, with what `apply` must know of its plan: whose it is, and what it needs."""
-        release = replace(release, plan={**release.plan, "schema": stored(data.schema)})
-        if self.plans:
-            return release
-        needs: dict[str, Any] = {"roles": data.roles, "spends_epsilon": data.under_epsilon}
-        if release.unpaid and data.under_epsilon:
-            needs["unpaid"] = release.unpaid
-        return replace(release, plan={**release.plan, "operator": self.command, "needs": needs})
+        plan = {**release.plan, "schema": stored(data.schema)}
+        if release.unpaid and speaks_of_epsilon(release, data):
+            plan["unpaid"] = release.unpaid
+        if not self.plans:
+            needs = {"roles": data.roles, "spends_epsilon": data.under_epsilon}
+            plan |= {"operator": self.command, "needs": needs}
+        return replace(release, plan=plan)
 
     def needs_to_apply(self, plan: Mapping[str, Any], options: Any) -> Needs:
         try:

@@ -22,7 +22,7 @@ from anonopt.privacy.surveys.claims import CalibratedWeights, WholeHouseholds
 from anonopt.privacy.surveys.shifted_dates import ShiftedDates
 from anonopt.release import cell_types
 from anonopt.release.meanings import Glossary, Meaning
-from anonopt.release.release import Release
+from anonopt.release.release import Release, speaks_of_epsilon
 from anonopt.release.short_names import ShortNames, class_claims
 from anonopt.storage.checksums import file_checksum
 from anonopt.storage.stored import read_json
@@ -171,7 +171,8 @@ def entries(
         labelled = set(release.guarantee.covers)
     counted = {model.column for claim in claims for model in claim.requirement.models}
     trees = {name: tree for claim in claims for name, tree in claim.hierarchies.items()}
-    columns = {name: _public(own, data.under_epsilon) for name, own in data.schema.items()}
+    under_epsilon = speaks_of_epsilon(release, data)
+    columns = {name: _public(own, under_epsilon) for name, own in data.schema.items()}
     for name in averaged & columns.keys():  # An average is spelt plainly, whatever the input was.
         own = columns[name]
         columns[name] = ColumnSchema(kind=own.kind, unit=own.unit, label=own.label)

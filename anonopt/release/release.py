@@ -12,6 +12,7 @@ import pandas as pd
 from anonopt.hierarchy import Hierarchy
 from anonopt.privacy.claims import Claim
 from anonopt.privacy.guarantee import NO_GUARANTEE, Guarantee
+from anonopt.tables.dataset import Dataset
 
 #: The most rows and columns of a release that its report draws.
 SHOWN_ROWS, SHOWN_COLUMNS = 100_000, 30
@@ -103,3 +104,8 @@ class Release:
         """Those whose labels the table uses, as its claims give them."""
         trees = (getattr(claim, "hierarchies", {}) for claim in self.claims)
         return {name: tree for own in trees for name, tree in own.items()}
+
+
+def speaks_of_epsilon(release: Release, data: Dataset) -> bool:
+    """An operator may state an ε of its own without having set `spends_epsilon`."""
+    return data.under_epsilon or release.guarantee.kind == "differential"

@@ -46,9 +46,8 @@ def run(
         found, used = _solved(job, data, tuner)
         if isinstance(found, Release):
             if isinstance(job.options, RunOptions) and job.options.chosen_on_private:
-                found = replace(found, unpaid=_CHOSEN)
-                if not job.method.plans:  # So that `apply` says it too.
-                    found = job.method.signed(found, used)
+                # It goes into the plan, so that `apply` says it too.
+                found = job.method.signed(replace(found, unpaid=_CHOSEN), used)
             found = Result(job, used, found, tuner.record)
         if folder:
             found._write(folder)

@@ -13,7 +13,7 @@ from anonopt.options.groups import OutputOptions
 from anonopt.privacy.verifier import rejected
 from anonopt.release import gate
 from anonopt.release.codebook import CODEBOOK, Codebook, entries, short_names_in
-from anonopt.release.release import Release, TableFile
+from anonopt.release.release import Release, TableFile, speaks_of_epsilon
 from anonopt.release.short_names import shortened
 from anonopt.release.typed import check_typed, write_typed
 from anonopt.report.datasheet import TableFacts
@@ -72,7 +72,7 @@ def _removed(release: Release, data: Dataset, published: int) -> int | None:
     """None where an operator's own promise under ε may hide how many rows the input has."""
     if release.artificial:
         return 0
-    if data.under_epsilon and not release.guarantee.verified:
+    if speaks_of_epsilon(release, data) and not release.guarantee.verified:
         return None
     return max(data.rows - published, 0)
 

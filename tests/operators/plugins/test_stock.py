@@ -135,11 +135,15 @@ def test_a_choice_by_the_stock_objectives_is_unpaid_whatever_the_operator_says(s
     assert tune(Rounding, people(), spends_epsilon=True, jobs=1).guarantee.kind == kind
 
 
-def test_the_size_of_the_input_is_not_published_beside_an_operators_own_epsilon(tmp_path):
+@pytest.mark.parametrize("declared", [True, False])
+def test_the_size_of_the_input_is_not_published_beside_an_operators_own_epsilon(tmp_path, declared):
     class Sampling(Noisy):
         def release(self, plan):
             return Release(Guarantee("differential", "ε = 1."), table=self.rows[:123])
 
-    release = tune(Sampling, people(), spends_epsilon=True).save(tmp_path / "run") / "release"
-    assert json.loads((release / "datapackage.json").read_text())["rowsRemoved"] is None
+    result = tune(Sampling, people(), spends_epsilon=declared)
+    release = result.save(tmp_path / "run") / "release"
+    package = json.loads((release / "datapackage.json").read_text())
+    assert package["rowsRemoved"] is None and "tuned on private rows" in result.plan["unpaid"]
+    assert not any("kind" in field for field in package["resources"][0]["schema"]["fields"])
     assert "123 rows are published. How many" in (release / "datasheet.md").read_text()

@@ -53,6 +53,15 @@ def test_nothing_but_the_rows_depends_on_the_protected_table(result):
     assert other.table["z1"].abs().max() < other.plan["clip"] + 7 * other.plan["sigma"][0]
 
 
+def test_apply_keeps_the_word_that_the_choice_was_not_paid_for(tmp_path):
+    run = project(PROTECTED[:300], chosen_on_private=True, **PRIVATE).save(tmp_path / "run")
+    once = anonopt.apply(run, people(5, seed=3))
+    twice = anonopt.apply(once, people(5, seed=4), out=tmp_path / "again")
+    assert once.guarantee.kind == twice.guarantee.kind == "none"
+    for name in ("datasheet.md", "datapackage.json"):
+        assert "was not paid for" in (tmp_path / "again" / "release" / name).read_text()
+
+
 def test_a_saved_plan_keeps_its_guarantee_unless_its_noise_is_lowered(result, tmp_path):
     assert anonopt.apply(result, people(5, seed=3)).guarantee == result.guarantee
     run = result.save(tmp_path / "run")
