@@ -1,6 +1,6 @@
 """`compare` on half of Adult, and whether the picked release bears out its point on the other half.
 
-python -m benchmarks.choice DATA [--time 120] [--seed 0] [--picture docs/compare.svg]
+python -m benchmarks.choice DATA [--time 120] [--seed 0] [--picture docs/images/compare.svg]
 
 The trials are timed by the CPU on one thread, so that other work on the machine does not count.
 """

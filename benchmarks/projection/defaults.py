@@ -1,6 +1,6 @@
 """`project` at its defaults on ordinary tables, beside linear concept erasure with noise.
 
-    python benchmarks/projection_defaults.py [--seeds 1] [TABLE ...]
+    python benchmarks/projection/defaults.py [--seeds 1] [TABLE ...]
 
 A quarter of each table is kept from the run. The plan is applied to those fresh rows, and attackers
 of this script's own (ridge regression and extra trees, given the vector and the label) are scored

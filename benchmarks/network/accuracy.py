@@ -1,6 +1,6 @@
 """Test accuracy of `anonopt network sgd` with default options, on California housing.
 
-    python benchmarks/network_accuracy.py [--runs 20] [--epsilon 1 10] [-- MORE FLAGS]
+    python benchmarks/network/accuracy.py [--runs 20] [--epsilon 1 10] [-- MORE FLAGS]
 
 Each run has its own split and search seed, goes through the real command, draws release noise, and
 is scored from its model.json on rows that the command never saw.

@@ -1,6 +1,6 @@
 """The compiled walk against a plain numpy loop, and calibrating σ against reading the users' file.
 
-python benchmarks/network_speed.py
+python benchmarks/network/speed.py
 """
 
 import tempfile

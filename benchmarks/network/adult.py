@@ -1,6 +1,6 @@
 """Test accuracy of `network sgd` at its defaults on Adult, where each of 10,000 users has one row.
 
-    python benchmarks/network_adult.py [--runs 5] [--public 0 200]
+    python benchmarks/network/adult.py [--runs 5] [--public 0 200]
 
 Each run has its own rows and search seed, draws release noise, and is scored from its model.json
 on Adult's test rows. With no public rows, the categories and the range of age are declared.
