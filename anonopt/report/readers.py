@@ -74,6 +74,17 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
             f"The pseudonyms of {name} link each person's rows, and by those together "
             f"{risk['unique']:,} of {risk['people']:,} people are one of a kind."
         )
+    if "households" in (risk := measures.get("risk", {})):
+        was, share = (
+            own["unique_households"] / own["households"] for own in (risk["before"], risk)
+        )
+        stranger.chances.append(Chance("sees a household that is one of a kind", was, share))
+        stranger.sentences.append(
+            f"The table shows who lives together, and by their members "
+            f"{risk['unique_households']:,} of {risk['households']:,} households are one of a kind."
+        )
+        for reader in (acquaintance, register):
+            reader.has += " (for each person alone: knowing a whole household, they can do better)"
 
     risks = before["highest_risk"], after["highest_risk"]
     acquaintance.chances.append(Chance("picks the most exposed person's row", *risks))

@@ -90,6 +90,20 @@ def test_a_search_whose_households_do_not_fit_is_made_again(survey, monkeypatch)
     assert len(released(survey, max_suppression=0.002)[1]) == len(survey)
 
 
+def test_a_mean_that_the_new_weights_cannot_keep_is_named(survey):
+    """The well paid were oversampled, and two classes cannot make up for that."""
+    table = survey.assign(wgt=np.where(survey["pay"] > 2000, 10, 400))
+    result = anonopt.anonymize(table, "sex", 3, sample_weight="wgt", keep="pay", evaluations=20)
+    assert any("means of pay differ notably" in limit for limit in result.guarantee.limits)
+
+
+def test_totals_do_not_spell_out_a_lone_removed_row():
+    table = pd.DataFrame({"town": [*"a" * 100, "z"], "sex": [*"fm" * 50, "f"], "wgt": 100})
+    options = {"sample_weight": "wgt", "max_level": {"town": 0}, "evaluations": 20}
+    result = anonopt.anonymize(table, "town,sex", 3, **options)
+    assert result.table["wgt"].tolist() == ["101"] * 100
+
+
 def _one_weight_changed(table):
     table.loc[table.index[0], "wgt"] = "1"
     return table
@@ -122,6 +136,7 @@ def test_the_draft_runs_and_its_folder_says_what_is_artificial(survey, tmp_path)
     anonopt.inspect(path).write(job)
     with pytest.raises(SystemExit, match="0"):
         main(["anonymize", str(job), "--out", str(out), "--evaluations", "200"])
+    assert "households are one of a kind" in (out / "report.html").read_text()
     assert (out / "release/datasheet.md").read_text().count(", artificial:") == 2
     assert "population_uniques" in json.loads((out / "result.json").read_text())["measures"]["risk"]
     assert anonopt.read_release(out / "release")["wgt"].sum() == pytest.approx(
