@@ -103,7 +103,8 @@ def attack_summary(evidence: Evidence, unused: str = "that the search never used
     if evidence.margin is not None:
         points = 100 * rounded_up(evidence.margin)
         margin = (
-            f" By chance, their true leak may be about {points:.1f} points higher (95% confidence)."
+            f" By chance, their true leak may be about {points:.1f} points higher "
+            "(95% confidence), and more than that for a value that few records hold."
         )
     return (
         f"The attackers were {', '.join(evidence.attackers[:-1])} and {evidence.attackers[-1]}. "

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 
 from anonopt.attacks.attackers import CONFIRMING, NAMES, Attack, Effort, squared_errors
 from anonopt.errors import RequirementError
@@ -60,17 +61,23 @@ def aim(limit: float, test_rows: int) -> float:
     return limit - min(2.5 * _standard_error(limit, test_rows) + _STRONGER * limit, limit / 2)
 
 
-def margin(leak: float, agents: int) -> float:
+def margin(leak: float, agents: Rows) -> float:
     """How far above a measured leak the true one may lie, with 95% confidence.
 
-    A correlation is about normal after Fisher's transformation, also where it is near 0. The test
-    rows' `agents` are counted, since one agent's rows may all tell the same.
+    That is the true leak which test rows understate so much one time in twenty. `agents` has each
+    test row's agent. One agent's rows may all tell the same, and an agent with many outweighs the
+    others, so the rows count as Kish's effective number.
     """
-    highest = math.atanh(math.sqrt(min(leak, 1 - 1e-12))) + 1.645 / math.sqrt(max(agents - 3, 1))
-    return max(math.tanh(highest) ** 2 - leak, 0.0)
+    rows = len(agents) ** 2 / np.sum(np.bincount(agents) ** 2)
+
+    def excess(true: float) -> float:
+        # A held-out R² is biased low by about 1 / rows, and its longer low tail costs as much.
+        return true - 1.645 * _standard_error(true, rows) - 2 * (1 - true) / rows - leak
+
+    return float(brentq(excess, leak, 1.0)) - leak
 
 
-def _standard_error(leak: float, rows: int) -> float:
+def _standard_error(leak: float, rows: float) -> float:
     return 2 * math.sqrt(leak) * (1 - leak) / math.sqrt(rows)
 
 

@@ -130,7 +130,7 @@ def with_evidence(
         highest_floor=records.floors.values.max(),
         classes=records.classes,
         folds=folds,
-        margin=margin(leak, len(np.unique(records.agents[batches[2].released]))),
+        margin=margin(leak, records.agents[batches[2].released]),
     )
     return plan.model_copy(update={"evidence": evidence})
 

@@ -29,7 +29,7 @@ def released():
 def test_a_small_table_is_released_with_a_cross_validated_leak_and_a_margin(released):
     assert released.measures["leak"] <= 0.1 and released.measures["balanced_accuracy"] > 0.62
     assert "4-fold cross-validation" in released.guarantee.statement
-    assert 0.02 < released.measures["leak_margin"] < 0.12
+    assert 0.02 < released.measures["leak_margin"] < 0.14
     assert "points higher" in released.guarantee.statement
     assert "Constant columns were skipped: 'site'." in released.warnings
 
@@ -53,14 +53,20 @@ def test_the_floor_that_a_refusal_names_works():
     assert result.measures["cosine"] >= floor
 
 
-def test_the_margin_covers_the_true_leak_nineteen_times_in_twenty():
-    rng, truth, rows = np.random.default_rng(0), 0.08, 120
-    seen = rng.normal(size=(2000, rows))
-    secret = truth**0.5 * seen + (1 - truth) ** 0.5 * rng.normal(size=seen.shape)
-    found = [np.corrcoef(one, other)[0, 1] ** 2 for one, other in zip(seen, secret, strict=True)]
-    assert np.mean([leak + margin(leak, rows) >= truth for leak in found]) == pytest.approx(
-        0.95, abs=0.02
-    )
+@pytest.mark.parametrize("sizes", [[1] * 120, [1] * 500, [20] * 60 + [1] * 440])
+@pytest.mark.parametrize("truth", [0.2, 0.08])
+def test_the_margin_covers_the_true_leak_nineteen_times_in_twenty(sizes, truth):
+    rng, agents = np.random.default_rng(0), np.repeat(range(len(sizes)), sizes)
+    guess, rest = rng.normal(size=(2, 2000, len(sizes)))[:, :, agents]
+    secret = truth**0.5 * guess + (1 - truth) ** 0.5 * rest
+    held_out = 1 - np.mean((secret - truth**0.5 * guess) ** 2, axis=1) / secret.var(axis=1)
+    unlucky = max(np.quantile(held_out, 0.05), 0)
+    assert truth - 0.01 < unlucky + margin(unlucky, agents) < truth + (0.02 if unlucky else 0.08)
+
+
+def test_the_margin_is_defined_for_no_leak_and_for_a_whole_one():
+    assert 0.1 < margin(0.0, np.arange(100)) < 0.15
+    assert margin(1.0, np.arange(100)) == 0
 
 
 def test_the_margin_counts_agents_and_not_their_rows():
