@@ -200,6 +200,14 @@ def _limits(study: Study, account: Account, provenance: Provenance) -> tuple[str
             "The others see whether and when a party answers, and ε does not cover that. A refused "
             "table shows as an absence, and a step's time depends on the rows and on the noise."
         )
+    if study.unit == "person":
+        sentence = "People are hidden, and a site's own totals need not be."
+        if account.accountant == "ring":
+            sentence += (
+                " On a ring the second site learns the first one's, and the last but one the last "
+                "one's, under only the noise that hides one person."
+            )
+        sentences.append(sentence)
     if provenance.tuning == "private":
         sentences.append(
             "A published bound, bin or name may be one user's own value. Every ε here is what "

@@ -73,6 +73,8 @@ class Join(Method[JoinOptions]):
             ),
             f"This study {cost} ε = {study.epsilon:g}, δ = {study.delta:g}. With it, the ledger "
             f"{ledger.path} comes to ε = {epsilon:g}, δ = {delta:g}.",
+            "  That total is no stronger than its weakest study: if one took each row for a "
+            "person, it holds for one row, and if one withstood no colluders, neither does it.",
         ]
 
     def solve(self, options: JoinOptions, data: Dataset, tuner: Tuner) -> Release:

@@ -49,7 +49,7 @@ class StudyFile(Public):
     epsilon: float
     delta: float
     protect: Literal["person", "party"]
-    user: str | None = None
+    user: str | None = Field(None, min_length=1)
     topology: Literal["ring", "complete"]
     colluders: int = Field(ge=1)
     tuning: Literal["none", "public"]

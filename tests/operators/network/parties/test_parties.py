@@ -212,6 +212,24 @@ def test_the_terms_show_the_drafters_choices_and_a_budget_limits_delta(three, ca
         three.join(study, "ash", budget=1, wait=1)
 
 
+def test_the_terms_say_that_a_neighbour_on_a_ring_learns_a_partys_totals(three, threads, capsys):
+    study = three.draft(SUM)
+    estimate, *_ = threads.map(lambda name: three.join(study, name), three.names)
+    ledger = Ledger(three.home / "birch.ledger", StudyFile.read(study))
+    seen = ledger.study.pool.total(ledger.get("part-0-from-0"))[0]
+    assert abs(seen - PEOPLE["age"][::3].sum()) < 20 * estimate["standard_error"]
+    assert command(*three.words(study, "ash")[:-1]) == 0
+    terms = capsys.readouterr().out
+    assert "the second site learns the first one's" in terms and "its weakest study" in terms
+
+
+def test_a_study_cannot_leave_out_of_its_terms_who_a_person_is(three):
+    study = three.draft(SUM)
+    study.write_text(study.read_text().replace('"user": "id"', '"user": ""'))
+    with pytest.raises(InputError, match="at user"):
+        StudyFile.read(study)
+
+
 def test_a_party_reads_its_own_amounts_by_its_own_flags(three, threads):
     study, own = three.draft(SUM), PEOPLE[::3]
     own.assign(age="$" + own["age"].astype(str)).to_csv(three.home / "ash.csv", index=False)
