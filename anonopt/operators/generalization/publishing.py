@@ -16,6 +16,7 @@ from anonopt.operators.generalization.averages import class_averages
 from anonopt.operators.generalization.claims import class_claim, guarantee
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.exposure import wording
+from anonopt.operators.generalization.exposure.kept import interval_names
 from anonopt.operators.generalization.labelling import Labels, Recoded
 from anonopt.operators.generalization.measures import figures, measure, percent
 from anonopt.operators.generalization.modelling.transform import Labeller
@@ -205,7 +206,7 @@ def _is_wiped_out(problem: Problem, name: str, labels: Labels) -> bool:
 
 
 def _warnings(problem: Problem, recoded: Recoded, measures: Mapping[str, Any]) -> list[str]:
-    warnings = wording.warnings(problem.qi, measures)
+    warnings = wording.warnings(problem.qi, measures, interval_names(problem))
     wiped = [name for name, own in recoded.labels.items() if _is_wiped_out(problem, name, own)]
     if measures["loss"] >= NEARLY_ALL_LOST:
         warnings.append(

@@ -1,8 +1,12 @@
-"""The cells of the columns that are published unchanged, whether in memory or on disk."""
+"""The cells that are published unchanged, whether in memory or on disk.
+
+The time between two shifted dates is among them, since the shift leaves it as it is.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
@@ -19,12 +23,26 @@ def unchanged_columns(problem: Problem) -> list[str]:
     return [name for name in problem.published if name not in (*problem.qi, *problem.pseudonyms)]
 
 
+def interval_names(problem: Problem) -> dict[str, tuple[str, str]]:
+    """Each pair of shifted dates, by what the time between them is called."""
+    return {f"the time between {a} and {b}": (a, b) for a, b in combinations(problem.shifted, 2)}
+
+
+def intervals(problem: Problem, rows: np.ndarray | slice) -> Iterator[tuple[str, Feature]]:
+    """For these rows of the frame, the days between each two shifted dates."""
+    days = {n: problem.schema[n].ends(problem.frame[n].iloc[rows])[0] for n in problem.shifted}
+    for name, (first, second) in interval_names(problem).items():
+        numbers, codes = np.unique(days[second] - days[first], return_inverse=True)
+        yield name, Feature(codes.astype(np.int32), list(map(str, numbers)), numbers)
+
+
 def stretches(problem: Problem, names: Sequence[str]) -> Iterator[Stretch]:
     """Every row of the table, a stretch at a time."""
     if problem.merging:
         yield from problem.merging.read(names)
         return
-    features = (problem.features[name] for name in names)
+    between = {name: own for name, own in intervals(problem, slice(None)) if name in names}
+    features = (between.get(name) or problem.features[name] for name in names)
     cells = (Coded(own.codes, strings(own.values)) for own in features)
     yield Stretch(np.arange(len(problem.frame)), dict(zip(names, cells, strict=True)))
 
@@ -33,7 +51,7 @@ def sample(problem: Problem) -> tuple[np.ndarray, dict[str, Feature]]:
     """Rows at random: the row of the frame that stands for each, and their unchanged cells."""
     names, chosen = unchanged_columns(problem), sampled_positions(problem.total)
     first, rows, cells = 0, [], []
-    for stretch in stretches(problem, names) if names else ():
+    for stretch in stretches(problem, names) if names or problem.shifted else ():
         among = chosen[(first <= chosen) & (chosen < first + len(stretch.rows))] - first
         rows.append(stretch.rows[among])
         cells.append([stretch.cells[name].take(among).texts() for name in names])

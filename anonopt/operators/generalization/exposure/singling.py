@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anonopt.operators.generalization.exposure.kept import stretches
+from anonopt.operators.generalization.exposure.kept import intervals, stretches
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import people_per_class, tally
 from anonopt.privacy.dependence import Cells, determined_columns, one_row_each
@@ -22,6 +22,7 @@ def determined(
     problem: Problem, rows: np.ndarray, kept_cells: Mapping[str, Feature]
 ) -> dict[str, tuple[str, ...]]:
     """From a sample: the unchanged columns that follow from quasi-identifiers, and from which."""
+    kept_cells = {**kept_cells, **dict(intervals(problem, rows))}
     if not kept_cells:
         return {}
     among = np.arange(len(rows))

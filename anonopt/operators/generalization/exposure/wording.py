@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from anonopt.operators.generalization.exposure.removed import GRAVE_SHARE
@@ -35,20 +35,31 @@ def alarms(k: int, measures: Mapping[str, Any]) -> list[str]:
     return found
 
 
-def warnings(qi: Sequence[str], measures: Mapping[str, Any]) -> list[str]:
-    """The causes of the alarms and how to mend them, and whom suppression hit."""
+def warnings(
+    qi: Sequence[str], measures: Mapping[str, Any], intervals: Collection[str]
+) -> list[str]:
+    """The causes of the alarms and how to mend them, and whom suppression hit.
+
+    `intervals` names the times between shifted dates, which are no columns.
+    """
     found = []
     if names := undoing_columns(measures):
         risk = measures["determined"]
         rules = (
             f"{name} follows from {' and '.join(own)}" for name, own in risk["columns"].items()
         )
-        found.append(
+        warning = (
             f"{'; '.join(rules)}, exactly or nearly. Published unchanged, that undoes the labels: "
-            f"k is {risk['k']:,}, and {risk['unique_rows']:,} rows are unique. Use --qi "
-            f"{shlex.quote(','.join([*qi, *names]))} and give {', '.join(names)} no other role, or "
-            "publish less."
+            f"k is {risk['k']:,}, and {risk['unique_rows']:,} rows are unique."
         )
+        if columns := [name for name in names if name not in intervals]:
+            warning += (
+                f" Use --qi {shlex.quote(','.join([*qi, *columns]))} and give "
+                f"{', '.join(columns)} no other role, or publish less."
+            )
+        if columns != names:
+            warning += " A shift keeps the time between two dates, so leave one of them out."
+        found.append(warning)
     for name, risk in measures["linked_people"].items():
         found.append(
             f"{measures['linked_rows'][name]:,} published rows share their pseudonym of {name} "

@@ -30,6 +30,8 @@ _LIMITS = (
     "k does not cover shifted dates. Their intervals are exact, and can single a person out. "
     "Whoever knows one true date of a row learns all that were moved with it. Other published "
     "dates, the ends of the period that the table covers, and a second release narrow the shift.",
+    "A shifted date is within a year of the true one, so it can narrow a label, as a date of birth "
+    "does a band of ages.",
 )
 
 

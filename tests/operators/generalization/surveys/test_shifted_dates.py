@@ -95,3 +95,23 @@ def test_what_gives_a_shift_away_is_refused_or_warned_of(stays):
         shifted(stays.assign(left="31.12.2022"))
     with pytest.warns(AnonoptWarning, match="left are not shifted"):
         shifted(stays, shift_dates="came", keep="left")
+
+
+@pytest.mark.parametrize("qi", [["age", "nights"], ["age"]])
+def test_an_interval_that_gives_back_a_quasi_identifier_is_counted(qi):
+    rng = np.random.default_rng(1)
+    came = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 900, 400), "D")
+    table = pd.DataFrame({"age": rng.integers(18, 90, 400), "nights": rng.integers(1, 60, 400)})
+    table = table.assign(came=came, left=came + pd.to_timedelta(table["nights"], "D"))
+    table.loc[::50, "left"] = pd.NaT
+    result = anonopt.anonymize(table, qi, 5, shift_dates=DATES, evaluations=100, jobs=1)
+    found = result.measures["determined"]
+    if "nights" not in qi:
+        assert found is None
+        return
+    between = pd.to_datetime(result.table["left"]) - pd.to_datetime(result.table["came"])
+    sizes = result.table.groupby([*qi, between], dropna=False).size()
+    assert found["columns"] == {"the time between came and left": ["nights"]}
+    assert found["unique_rows"] == (sizes == 1).sum() > 0
+    assert "does not hold once the time between came and left" in str(result.guarantee)
+    assert any("leave one of them out" in own and "--qi" not in own for own in result.warnings)
