@@ -103,7 +103,9 @@ class ClassRequirements:
             limits=(
                 "This is not differential privacy. The labels were chosen by looking at the data, "
                 "and it may be possible to tell that someone is in the table.",
-                "The ends of an interval, and the members of a set, may be values that occur.",
+                "The ends of an interval, and the members of a set, may be values that occur. If "
+                "only one class has that label, they may be its own people's, and so spell out a "
+                "person's quasi-identifiers.",
                 "The labels are as narrow as the search could make them, and that itself can tell "
                 "(minimality): someone who knows the method and the sizes of the groups can ask "
                 "why a label had to be so wide, and may infer what the people under it hold.",

@@ -33,7 +33,9 @@ class Rehearsal:
         """`deduced` counts the records that the real release spells out, if that was counted."""
         figures = {"Attacks, rehearsed on": f"{found.members:,} members, {found.others:,} others"}
         for name, figure in found.lines().items():
-            if not name.startswith(_LEFT_TO_RESULT_JSON):
+            if name == "Records deduced" and deduced is None:
+                figures["Records deduced, in the rehearsal only"] = figure
+            elif not name.startswith(_LEFT_TO_RESULT_JSON):
                 figures[name] = figure
         measures, alarms = found.to_json(), []
         if deduced is not None:

@@ -208,3 +208,14 @@ def test_the_gate_checks_an_attack_limit():
         released(coarse)
     with pytest.raises(anonopt.VerificationError, match="tell its members"):
         released(claim.members, replace(claim, artificial=True))
+
+
+def test_a_label_of_one_class_is_not_passed_off_as_spelling_out_nothing(tmp_path):
+    rows = [(age, sex) for age in (30, 31, 32) for sex in "FM"] * 30 + [(63, "F")] * 3
+    rows += [(age, sex) for age in (61, 68) for sex in "FMMXX"]
+    table = pd.DataFrame(rows, columns=["age", "sex"])
+    options = {"max_suppression": 0.05, "evaluations": 2000, "jobs": 1, "attack": True}
+    result = anonopt.anonymize(table, ["age", "sex"], 5, out=tmp_path / "run", **options)
+    assert result.table.query("age == '[61, 68]'")["sex"].tolist() == ["F"] * 5
+    assert "Records deduced, in the rehearsal only" in repr(result)
+    assert "only one class has that label" in (tmp_path / "run/release/datasheet.md").read_text()
