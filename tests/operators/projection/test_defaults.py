@@ -9,8 +9,10 @@ from sklearn.datasets import load_diabetes
 
 import anonopt
 from anonopt.attacks.views import with_views
+from anonopt.operators.projection import sanitizing
 from anonopt.operators.projection.leak import margin
 from anonopt.operators.projection.split import Split
+from anonopt.privacy.noise import SimulatedRandomness
 
 pytestmark = pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
 QUICK = {"keep_rest": True, "evaluations": 60, "jobs": 1}
@@ -23,7 +25,11 @@ def diabetes():
 
 @pytest.fixture(scope="module")
 def released():
-    return anonopt.project(diabetes(), "age,sex", "target", fix="mask=1", family="shaped", **QUICK)
+    """With seeded noise: on 111 test rows, the draw alone moves the accuracy by 0.05 or more."""
+    options = QUICK | {"fix": "mask=1", "family": "shaped"}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sanitizing, "SystemRandomness", lambda: SimulatedRandomness(0))
+        return anonopt.project(diabetes(), "age,sex", "target", **options)
 
 
 def test_a_small_table_is_released_with_a_cross_validated_leak_and_a_margin(released):
