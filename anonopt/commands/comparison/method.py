@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from anonopt.commands.comparison import verdict
-from anonopt.commands.comparison.contenders import as_spelt, contenders
+from anonopt.commands.comparison.contenders import Contender, as_spelt, contenders, job_of
 from anonopt.commands.comparison.contest import Contest
 from anonopt.commands.comparison.options import CompareOptions
 from anonopt.commands.comparison.picking import point_job
@@ -27,6 +27,8 @@ from anonopt.runs.job import Job, Table
 from anonopt.runs.pipeline import call, run_as_asked, warned
 from anonopt.runs.result import Result, report_context
 from anonopt.storage.stored import to_json
+from anonopt.tables import find_columns
+from anonopt.tables.columns import folded
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
 
@@ -55,15 +57,8 @@ class Compare(Method[CompareOptions]):
         spelt, compared = as_spelt(options, data), data
         fitting, skipped = contenders(spelt)
         if options.public is not None:
-            public, remedy = data.tables["public"], "Use a public table of other people."
-            check_public(
-                public, data.frame, data.columns(*_MEASURED), data.column("person"), remedy
-            )
-            # They would steer the trials, and so a choice that is said to cost no ε.
-            names = data.columns(*_MEASURED)
-            if private := public_hierarchies(list(data.frame), names, options.hierarchies)[1]:
-                raise InputError(f"{not_public(private)} Or leave out --hierarchies or --public.")
-            compared = Job(self, spelt).changed(public=None).load(public)
+            _refuse_private_inputs(fitting, spelt, data)
+            compared = Job(self, spelt).changed(public=None).load(data.tables["public"])
         with tuner.display("usefulness") as watch, tuner.connected() as linked, quiet_classifiers():
             bench = Bench(spelt, compared, linked.options.scheduler)
             contest = Contest(bench, fitting, tuner)
@@ -160,6 +155,31 @@ def compare(
     if isinstance(table, pd.DataFrame):
         found._frame = table.copy()  # Its dtypes are part of the schema of what is picked.
     return found
+
+
+def _refuse_private_inputs(
+    fitting: Sequence[Contender], options: CompareOptions, data: Dataset
+) -> None:
+    """They would steer the trials, and so a choice that is said to cost no ε.
+
+    Each method's own job is asked too, since `set` may give it inputs that the rest do not have.
+    """
+    # A trial's table has only these columns, and that decides which hierarchy file is whose.
+    header, names = data.columns(*data.roles), data.columns(*_MEASURED)
+    tables = [data.tables["public"]]
+    for job in (job_of(own.command, own.rungs[0], options) for own in fitting):
+        source = getattr(job.options, "hierarchies", None)
+        if private := public_hierarchies(header, names, source)[1]:
+            raise InputError(f"{not_public(private)} Or leave out those hierarchies or --public.")
+        if "public" in job.needs.tables:
+            tables.append(job.load(data.tables["public"]).tables["public"])
+    for table in tables:
+        held = set(map(folded, table))
+        shared = [name for name in names if folded(name) in held]
+        table = table.rename(columns=dict(zip(find_columns(shared, table), shared, strict=True)))
+        remedy = "Use a public table of other people."
+        if shared:  # A table with none of the columns is refused by its method.
+            check_public(table, data.frame, shared, data.column("person"), remedy)
 
 
 def _failures(contest: Contest, released: set[str]) -> dict[str, str]:

@@ -113,12 +113,34 @@ def test_on_a_public_table_the_private_rows_play_no_part(example_installed):
         anonopt.compare(everyone, "age,pay", public=public, **options)
 
 
-def test_a_comparison_on_public_rows_takes_no_hierarchy_made_from_private_ones(tmp_path):
-    everyone = people(1200)
+@pytest.mark.parametrize(
+    ("option", "column"),
+    [
+        (None, "age"),
+        ("cuts.hierarchies", "age"),
+        ("anonymize.hierarchies", "age"),
+        (None, "father_age"),  # The trials lack that column, and would take its file for age's.
+    ],
+)
+def test_a_comparison_on_public_rows_takes_no_hierarchy_made_from_private_ones(
+    tmp_path, option, column
+):
+    everyone = people(1200).assign(father_age=lambda rows: rows["age"])
     private, public = everyone[900:], everyone[:900]
-    write_hierarchy(build_hierarchy("age", private["age"].astype(str)), tmp_path / "age.csv")
+    tree = build_hierarchy(column, private[column].astype(str))
+    write_hierarchy(tree, tmp_path / f"{column}.csv")
+    given = {"set": {option: str(tmp_path)}} if option else {"hierarchies": tmp_path}
     with pytest.raises(anonopt.InputError, match="do not count as public"):
-        anonopt.compare(private, "age,pay", public=public, hierarchies=tmp_path, **QUICK)
+        anonopt.compare(private, "age,pay", public=public, **given, **QUICK)
+
+
+def test_a_comparison_on_public_rows_checks_a_public_table_that_is_set_for_one_method(tmp_path):
+    everyone = people(1800)
+    private, public = everyone[900:], everyone[:900]
+    private.to_csv(tmp_path / "own.csv", index=False)
+    given = {"set": {"synthesize.public": str(tmp_path / "own.csv")}, "methods": "synthesize"}
+    with pytest.raises(anonopt.InputError, match="Use a public table of other people"):
+        anonopt.compare(private, "age,pay", public=public, **given, **QUICK)
 
 
 def test_a_killed_comparison_keeps_its_trials(people_file, monkeypatch):
