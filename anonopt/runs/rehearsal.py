@@ -45,6 +45,9 @@ def battery(
         or members.columns(*members.roles)
         or list(frame)
     )
+    if release.quasi_identifiers and (determined := release.measures.get("determined")):
+        # Whoever knows the quasi-identifiers can work these out, and they are published unchanged.
+        known = [*known, *(name for name in determined["columns"] if name in frame)]
     return Battery(
         table.reset_index(drop=True) if release.artificial else table,
         frame,

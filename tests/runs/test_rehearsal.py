@@ -117,6 +117,17 @@ def test_a_limit_that_is_met_already_changes_nothing():
     assert result.guarantee.parameters["k"] == 20
 
 
+def test_attackers_work_out_a_kept_column_that_follows_from_what_they_know():
+    rng = np.random.default_rng(0)
+    start, stay = rng.integers(0, 200, 1500), rng.integers(1, 30, 1500)
+    table = pd.DataFrame({"start": start, "end": start + stay, "stay": stay})
+    options = {"k": 10, "evaluations": 30, "jobs": 1, "attack": True}
+    attacks = anonopt.anonymize(table, "start,end", keep="stay", **options).measures["attacks"]
+    without = anonopt.anonymize(table, "start,end", **options).measures["attacks"]
+    assert attacks["known"] == ["start", "end", "stay"]
+    assert attacks["membership_auc"] > without["membership_auc"] + 0.05
+
+
 def test_a_table_too_small_to_show_the_limit_is_refused():
     with pytest.raises(anonopt.RequirementError, match="too few"):
         anonopt.anonymize(MEMBERS[:100], QI, max_membership=0.55)
