@@ -129,7 +129,7 @@ def trust_model(study: Study, account: Account, provenance: Provenance) -> str:
     one, many = ("user", "users") if study.unit == "user" else ("party", "parties")
     observers = f"any one other {one}"
     if study.colluders > 1:
-        observers = f"any {study.colluders:,} colluding {many}"
+        observers = f"any {study.colluders:,} other colluding {many}"
     trust = "network trust" if provenance.real else "network trust, simulated in one process"
     return (
         f"against {observers} on {_PLACES[study.topology]}, given the messages they receive and "

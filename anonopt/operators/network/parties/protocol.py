@@ -79,9 +79,11 @@ class Side:
 
     def _in_shares(self, round: int, own: list[int]) -> list[int]:
         """Each other party gets a uniformly random share, and this one keeps what is left."""
+        # Drawn before the greeting, so that a ledger which has the greeting has the shares too.
+        draw = partial(_random, len(own))
+        shares = {party: self.ledger.once(f"share-{round}-{party}", draw) for party in self.others}
         self._greet(self.others, round + 1)
-        for party in self.others:
-            share = self.ledger.once(f"share-{round}-{party}", partial(_random, len(own)))
+        for party, share in shares.items():
             self.links.send(party, "part", round, share)
             own = added(own, [-entry for entry in share])
         held = _wrapped(added(own, *(self.links.receive(p, "part", round) for p in self.others)))

@@ -9,6 +9,7 @@ import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from anonopt.operators.network.parties import links
 from anonopt.operators.network.parties.identity import make_identity, tls_context
 from anonopt.operators.network.parties.joining import Join
 from anonopt.operators.network.parties.ledger import Ledger
+from anonopt.operators.network.parties.protocol import Side
 from anonopt.operators.network.parties.study_file import StudyFile, split_address
 from anonopt.runs.job import Job
 from anonopt.runs.pipeline import run
@@ -199,6 +201,26 @@ def test_a_ledger_from_an_older_backup_lets_no_second_answer_leave(
     with birch.opened(ledger.study.parties[1].address), pytest.raises(InputError, match="older"):
         three.join(study, "ash")
     assert set(sent) == {"hello"}
+
+
+def test_a_backup_made_while_a_greeting_is_on_its_way_repeats_the_shares(three):
+    study = three.draft([*SUM, "--topology", "complete"])
+    file, backup = StudyFile.read(study), three.home / "backup"
+    three.page(study, "ash").mkdir(parents=True)
+
+    def sent(path, flush):
+        wires = Mock(flush=flush, receive=lambda *_: [0])
+        Side(file.pool, 0, wires, Ledger(path, file)).totals(lambda _: [5])
+        return wires.send.call_args_list
+
+    ledger = three.home / "ash.ledger"
+    assert sent(ledger, lambda: shutil.copytree(ledger, backup)) == sent(backup, lambda: None)
+
+
+def test_the_terms_promise_nothing_against_a_coalition_with_a_persons_own_site(three, capsys):
+    study = three.draft([*SUM, "--colluders", 2])
+    assert command(*three.words(study, "ash")[:-1]) == 0
+    assert "against any 2 other colluding parties" in capsys.readouterr().out
 
 
 def test_the_terms_show_the_drafters_choices_and_a_budget_limits_delta(three, capsys):
