@@ -164,7 +164,9 @@ def _public(column: ColumnSchema, under_epsilon: bool) -> ColumnSchema:
 def entries(
     release: Release, names: Sequence[str], data: Dataset, format: str, typed: bool
 ) -> list[Entry]:
-    claims = class_claims(release)
+    # A joint release's one claim holds the release of its labels.
+    inner = (claim.generalized for claim in release.claims if hasattr(claim, "generalized"))
+    claims = class_claims(next(inner, release))
     averaged = {name for claim in claims for name in claim.averages}
     labelled = {name for claim in claims for name in claim.qi} - averaged
     if not claims and release.guarantee.kind == "syntactic":

@@ -1,5 +1,7 @@
 """A projected birthday adds nothing to a birth date's R², and yet finds its row."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,8 +30,13 @@ def test_vectors_that_link_a_birth_date_to_its_row_are_not_released():
         joint(has_birthday=True)
 
 
-def test_vectors_that_do_not_are_released_with_what_reads_back():
-    measures = joint(has_birthday=False).measures
+def test_vectors_that_do_not_are_released_with_what_reads_back(tmp_path):
+    result = joint(has_birthday=False)
+    result.save(tmp_path / "run")
+    package = json.loads((tmp_path / "run/release/datapackage.json").read_text())
+    born = package["resources"][0]["schema"]["fields"][0]
+    assert set(born["labels"]) == set(result.table["born"])
+    measures = result.measures
     assert measures["projection"]["added_linkage"] < 0.03
     assert min(measures["projection"]["read_back"].values()) > 0.7
     assert measures["attacks"]["kind"] == "joint"
