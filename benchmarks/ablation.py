@@ -19,7 +19,7 @@ from anonopt.search import hybrid
 from anonopt.search.base import Search
 from anonopt.search.catalogue import make_search
 from anonopt.search.steps import Stepper
-from benchmarks.tasks import adult, creditcard, data_parser, housing, operator
+from benchmarks.tasks import adult, creditcard, data_parser, housing, operator, registry
 
 Method = Callable[[Operator, int, int], float]
 
@@ -37,6 +37,7 @@ def tasks(data: Path) -> dict[str, tuple[dict[str, Any], int]]:
             300,
         ),
         "housing, free cuts, loss, k = 10": (housing() | {"k": 10}, 2000),
+        "registry, cuts, loss, k = 5": (registry(), 2000),
     }
 
 
@@ -73,6 +74,19 @@ def annealing(task: Operator, budget: int, seed: int) -> float:
     return float(best)
 
 
+def refinement_alone(task: Operator, budget: int, seed: int) -> float:
+    """The compiled annealer of `cuts`, again and again on its best plan, with no population."""
+    if not task.refine_effort:
+        return math.nan
+    rng, best = np.random.default_rng(seed), task.starts()[:1]
+    mark = task.evaluate(best)
+    for _ in range(budget // (task.refine_effort + 1)):
+        another = task.refine(best[0], task.refine_effort, int(rng.integers(2**63)))[None]
+        if not mark.beats(scores := task.evaluate(another))[0]:
+            best, mark = another, scores
+    return float(mark.objectives[0, 0])
+
+
 def without(way: int) -> Method:
     class Lesser(hybrid.HybridSearch):
         def shares(self) -> np.ndarray:
@@ -91,6 +105,7 @@ SEARCHES = {
     "hybrid, unrefined": named("hybrid"),
     **{name: named(name) for name in ("ga", "pso", "clpso", "random")},
     "annealing": annealing,
+    "refinement alone": refinement_alone,
 }
 PARTS = {
     "hybrid, unrefined": named("hybrid"),
@@ -114,7 +129,8 @@ def main() -> None:
             float(np.median([method(task, budget, seed) for seed in range(arguments.seeds)]))
             for method in methods.values()
         ]
-        cells = [f"**{m:.4g}**" if m <= min(medians) * (1 + 1e-9) else f"{m:.4g}" for m in medians]
+        best = np.nanmin(medians) * (1 + 1e-9)
+        cells = [f"**{m:.4g}**" if m <= best else f"{m:.4g}".replace("nan", "") for m in medians]
         print(f"| {title} | {budget:,} |", " | ".join(cells), "|", flush=True)
 
 

@@ -17,6 +17,7 @@ from anonopt.operators.generalization.global_recoding.incremental_score import (
     new_incremental_score,
 )
 from anonopt.operators.generalization.global_recoding.operator import GlobalRecoding
+from anonopt.operators.generalization.global_recoding.outlines import Outlines
 from anonopt.operators.generalization.modelling.steering import Correction
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.rules import compares_with_whole, if_any
@@ -25,6 +26,8 @@ from anonopt.search.space import Genomes
 from anonopt.utility.features import Floats
 
 REFINE_EFFORT = 80
+#: Refinements are this short early in a search, and then every other one climbs among outlines.
+OUTLINE_EFFORT = 40
 #: A trial of steering anneals this often with this effort. With its fit, it takes about as long as
 #: `TRIAL_EFFORT` evaluations.
 POLISHES, POLISH_EFFORT, TRIAL_EFFORT = 3, 300, 2500
@@ -49,6 +52,7 @@ class Cuts(GlobalRecoding):
         fits = width <= MOST_FIGURES and width * len(self.rows.weight) <= MOST_LEDGER_NUMBERS
         if fits and self.coding.first_gene[-1] > 0:
             self.refine_effort, self._prices = REFINE_EFFORT, self._make_prices()
+            self._outlines = Outlines(self.coding)
             self.allow_steering(TRIAL_EFFORT)
         else:
             self.patience = 3_000
@@ -61,6 +65,8 @@ class Cuts(GlobalRecoding):
     def refine(self, genome: Genomes, effort: int, seed: int) -> Genomes:
         if effort < 1:
             return genome
+        if effort <= OUTLINE_EFFORT and seed % 2:
+            return self._outlines.climb(genome, self.evaluate, effort, seed)
         if compares_with_whole(self.rules):
             space, effort = self.score_on(self.rows, self.rules, genome[None])[1], effort - 1
         else:
