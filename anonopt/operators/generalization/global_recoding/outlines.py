@@ -77,9 +77,9 @@ def detail(coding: Coding, column: int, genes: Genomes) -> float:
     """The entropy over the rows of the labels that a column's own `genes` give."""
     atoms = slice(*coding.first_atom[column : column + 2])
     if coding.kind[column] == SET:
-        labels = genes
+        labels = genes.astype(np.int64)
     elif coding.kind[column] == ORDERED:
-        labels = np.r_[0, genes].cumsum()
+        labels = np.r_[0, genes].cumsum(dtype=np.int64)
     else:
         floor, ceiling = coding.levels[column]
         # A node with one child has the gene -1, and is always passed through.
@@ -88,7 +88,7 @@ def detail(coding: Coding, column: int, genes: Genomes) -> float:
         for level in range(ceiling, floor, -1):
             is_open &= is_split[nodes[level, :, GENE]]
             labels = np.where(is_open, nodes[level - 1, :, STOP], labels)
-    shares = np.bincount(labels.astype(np.intp), coding.moments[atoms, 0])
+    shares = np.bincount(labels, coding.moments[atoms, 0])
     return float(-np.log(shares[shares > 0]) @ shares[shares > 0])
 
 
