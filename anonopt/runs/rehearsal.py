@@ -96,6 +96,8 @@ class Stage:
         self, rows: Flags, effort: float, changed: Mapping[str, Any] | None = None
     ) -> Release:
         """A release of these rows that nobody will see, for this share of the run's time."""
+        if not rows.any():
+            raise InputError("The table has too few people to leave some of them out.")
         options = self.budgeted(effort, changed or {}, rows.mean())
         search = options if isinstance(options, SearchOptions) else SearchOptions()
         tuner = Tuner(search, display=self.tuner.display, stop=self.tuner.stop)

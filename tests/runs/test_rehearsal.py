@@ -221,12 +221,17 @@ def test_the_gate_checks_an_attack_limit():
         released(claim.members, replace(claim, artificial=True))
 
 
-def test_a_label_of_one_class_is_not_passed_off_as_spelling_out_nothing(tmp_path):
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_one_person_is_too_few_to_rehearse_on():
+    table = pd.DataFrame({"age": [30, 31, 32], "id": "a"})
+    result = anonopt.anonymize(table, ["age"], 1, person="id", attack=True, evaluations=50, jobs=1)
+    assert "too few people" in " ".join([repr(result), *result.warnings])
+
+
+def test_a_rehearsal_does_not_pass_its_deduced_records_off_as_the_releases():
     rows = [(age, sex) for age in (30, 31, 32) for sex in "FM"] * 30 + [(63, "F")] * 3
     rows += [(age, sex) for age in (61, 68) for sex in "FMMXX"]
     table = pd.DataFrame(rows, columns=["age", "sex"])
     options = {"max_suppression": 0.05, "evaluations": 2000, "jobs": 1, "attack": True}
-    result = anonopt.anonymize(table, ["age", "sex"], 5, out=tmp_path / "run", **options)
-    assert result.table.query("age == '[61, 68]'")["sex"].tolist() == ["F"] * 5
+    result = anonopt.anonymize(table, ["age", "sex"], 5, **options)
     assert "Records deduced, in the rehearsal only" in repr(result)
-    assert "only one class has that label" in (tmp_path / "run/release/datasheet.md").read_text()

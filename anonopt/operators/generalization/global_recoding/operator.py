@@ -11,6 +11,7 @@ from anonopt.engine.operator import Plan
 from anonopt.operators.generalization.base import Generalization
 from anonopt.operators.generalization.global_recoding import scoring
 from anonopt.operators.generalization.global_recoding.decoding import canonical
+from anonopt.operators.generalization.global_recoding.deduction import telling_rows, widenings
 from anonopt.operators.generalization.global_recoding.genes import make_coding
 from anonopt.operators.generalization.labelling import Recoded, label_groups
 from anonopt.operators.generalization.problem import Problem
@@ -63,6 +64,27 @@ class GlobalRecoding(Generalization):
         return costs, space
 
     def recode(self, plan: Plan) -> Recoded:
+        """The plan's table, widened until no class spells out a record of fewer than k people."""
+        k = int(self.ks(plan.genome[None])[0])
+        while True:
+            recoded = self._as_planned(plan)
+            wider = (self._widened(plan, row) for row in telling_rows(self.problem, recoded, k))
+            if (found := next(filter(None, wider), None)) is None:
+                return recoded
+            plan = found
+
+    def _widened(self, plan: Plan, row: int) -> Plan | None:
+        """The best feasible plan in which this row has one wider label, if there is any."""
+        atoms = self.rows.codes[:, self.merged_row[row]]
+        genomes = np.array([*widenings(self.coding, self.repair(plan.genome[None])[0], atoms)])
+        if not len(genomes):
+            return None
+        costs = self.costs(genomes)
+        feasible = np.flatnonzero(self.scores(costs, self.ks(genomes)).feasible)
+        objective = costs[feasible, : len(self.weights)] @ self.weights
+        return Plan(genomes[feasible[objective.argmin()]]) if len(feasible) else None
+
+    def _as_planned(self, plan: Plan) -> Recoded:
         _, space = self.score_on(self.rows, self.rules, plan.genome[None])
         kept, labels = space.passes[space.classes.of_row][self.merged_row], {}
         k = int(self.ks(plan.genome[None])[0])
