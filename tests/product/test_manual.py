@@ -10,7 +10,7 @@ from anonopt.cli import build_app
 from tests.paths import ROOT
 from tests.toys import command
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # The other pages' examples name files of the reader's own.
 SELF_CONTAINED = ["README.md", "docs/walkthrough.md", "docs/from-arx.md", "docs/operators.md"]
 

@@ -2,5 +2,5 @@
 
 Throughout, z is the noise multiplier: the noise's standard deviation over the most that one
 contribution can change. The walk, graph and blanket accountants have had no peer review;
-docs/network.md gives their arguments and how they are checked.
+docs/methods/network.md gives their arguments and how they are checked.
 """
