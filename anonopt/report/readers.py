@@ -8,6 +8,7 @@ from typing import Any
 
 MOST_SECRETS = 3
 _NOT_ATTACKED = "That was not measured; --attack does it."
+_WIDE_ONLY = "Rows whose labels are all exact show their record as it is, and are not counted."
 
 
 @dataclass(frozen=True)
@@ -133,23 +134,26 @@ def _attacked(*three: Reader, attacks: Mapping[str, Any], rows: int | None) -> N
     if deduced is not None and attacks.get("deduced_from") == "rehearsal":
         stranger.sentences.append(
             f"In a rehearsal, our attack worked out the exact record of {deduced:,} of {members:,} "
-            "people from the labels alone. That was not counted on this release."
+            f"people from wide labels alone. That was not counted on this release. {_WIDE_ONLY}"
         )
     elif rows and deduced is not None:
-        stranger.chances.append(Chance("works out an exact record", 1.0, deduced / rows))
+        stranger.chances.append(Chance("works out a record from wide labels", None, deduced / rows))
         stranger.sentences.append(
             f"Our attack worked out the exact record of {deduced:,} of {rows:,} people from "
-            "the labels alone."
+            f"wide labels alone. {_WIDE_ONLY}"
         )
     for reader, auc in (
         (acquaintance, attacks["membership_auc"]),
         (register, attacks["register_auc"]),
     ):
         if auc is not None:
-            reader.chances.append(Chance("tells who is in the table (50 is a guess)", None, auc))
+            reader.chances.append(
+                Chance("tells who is in, in a rehearsal (50 is a guess)", None, auc)
+            )
             reader.sentences.append(
-                "Given one person who is in the table and one who is not, our attack told which "
-                f"was which {in_100(auc)} times in 100. A coin would do it 50 times."
+                "In a rehearsal, given one person who is in the table and one who is not, our "
+                f"attack told which was which {in_100(auc)} times in 100. "
+                "A coin would do it 50 times."
             )
     for name, own in list(attacks["inference"].items())[:MOST_SECRETS]:
         acquaintance.sentences.append(

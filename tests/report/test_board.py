@@ -56,6 +56,9 @@ def test_the_findings_of_an_attack_are_put_in_words():
     text = Page(release_page(replace(result._release, measures=measures))).text
     assert f"which was which {found.membership_auc * 100:.0f} times in 100" in text
     assert f"the exact record of {found.records_deduced} of 300 people" in text
+    assert "Rows whose labels are all exact show their record as it is" in text
+    assert f"in a rehearsal (50 is a guess) not measured {found.membership_auc * 100:.0f}" in text
+    assert "The whole release may tell more." in text
     assert "That was not measured" not in text
 
 
