@@ -126,7 +126,7 @@ def load_table(
             )
             loaded.schema = parquet_schema(files, own_names, names)
     else:
-        names, cells, declared = read_statistics(path)
+        names, cells, declared = read_statistics(path, bool(cellwise))
         parts, loaded.schema = [cells], dict(zip(numbered(names), declared, strict=True))
     sieve = Sieve(names, path.name, kind in ("text", "workbook"), bool(cellwise))
     _finish(loaded, sieve, parts, decimal, cellwise)

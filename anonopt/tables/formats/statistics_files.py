@@ -67,8 +67,13 @@ _FORMATS: list[tuple[str, str | None, Callable[[float], Any]]] = [
 ]
 
 
-def read_statistics(path: Path) -> tuple[list[str], list[pa.Array], list[ColumnSchema]]:
-    """The names, the cells and what the file declares. Different codes stay different cells."""
+def read_statistics(
+    path: Path, cellwise: bool = False
+) -> tuple[list[str], list[pa.Array], list[ColumnSchema]]:
+    """The names, the cells and what the file declares. Different codes stay different cells.
+
+    With `cellwise`, a code that only the rows hold changes no label and declares nothing missing.
+    """
     try:
         import pyreadstat
     except ImportError:
@@ -80,7 +85,7 @@ def read_statistics(path: Path) -> tuple[list[str], list[pa.Array], list[ColumnS
         frame, about = read(str(path), user_missing=True, disable_datetime_conversion=True)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         raise InputError(f"{path.name} cannot be read: {error}. Save it as CSV.") from None
-    columns = [_Variable(str(name), about).read(stored) for name, stored in frame.items()]
+    columns = [_Variable(str(name), about).read(stored, cellwise) for name, stored in frame.items()]
     names = column_names(list(frame), path.name)
     return names, [cells for cells, _ in columns], [declared for _, declared in columns]
 
@@ -104,12 +109,15 @@ class _Variable:
                 self.kind, self.show = kind, show
                 break
 
-    def read(self, stored: pd.Series) -> tuple[pa.Array, ColumnSchema]:
+    def read(self, stored: pd.Series, cellwise: bool) -> tuple[pa.Array, ColumnSchema]:
         rows, held = pd.factorize(stored)
         # Labelled and missing codes that no row holds are part of the declaration all the same.
         single = (span["lo"] for span in self.missing_ranges if span["lo"] == span["hi"])
-        texts = self._texts(list(dict.fromkeys([*held.tolist(), *self.value_labels, *single])))
-        cells = strings([*texts.values(), ""]).take(np.where(rows < 0, len(texts), rows))
+        codes = held.tolist()
+        named = [*(() if cellwise else codes), *self.value_labels, *single]
+        texts = self._texts(list(dict.fromkeys(named)))
+        shown = [texts[code] if code in texts else self._undeclared(code) for code in codes]
+        cells = strings([*shown, ""]).take(np.where(rows < 0, len(shown), rows))
         return cells, self._declared(texts)
 
     def _texts(self, codes: list[Any]) -> dict[Any, str]:
@@ -121,6 +129,9 @@ class _Variable:
             code: f"{label} ({own})" if label and uses[label] > 1 else label or own
             for code, label, own in zip(codes, labels, plain, strict=True)
         }
+
+    def _undeclared(self, code: Any) -> str:
+        return "" if self._is_missing(code) else self._plain(code)
 
     def _plain(self, code: Any) -> str:
         if isinstance(code, str):

@@ -157,7 +157,7 @@ class ColumnSchema(BaseModel):
             return ends, found.side
         if not self.is_scale:
             return self._levels(texts), np.zeros(len(texts), np.int8)
-        sides = matches(texts, ">.*").astype(np.int8) - matches(texts, "<.*")
+        sides = matches(texts, "(?s)>.*").astype(np.int8) - matches(texts, "(?s)<.*")
         if sides.any():
             texts = pc.replace_substring_regex(texts, "^[<>]=? ?", "")
         if self.kind == "time":
