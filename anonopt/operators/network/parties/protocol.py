@@ -38,7 +38,7 @@ class Side:
 
     def roll_call(self) -> None:
         """No step is taken until all are there with the same study."""
-        self._greet(self.others, 0)
+        self._greet(0)
         for party in self.others:
             self.links.receive(party, "hello", 0)
 
@@ -53,21 +53,22 @@ class Side:
             totals.append(self.pool.total(signed))
         return totals
 
-    def _greet(self, parties: Sequence[int], steps: int) -> None:
+    def _greet(self, steps: int) -> None:
         """Deliver a random number that entered the ledger after this many steps.
 
         A ledger that was lost, or put back from an older copy, lacks the number of any step that it
         lacks. Its party greets with another, and is refused before a second answer can leave.
+        All are greeted, even on a ring, since the next party's ledger may be an older copy too.
         """
         name = f"greeting-{steps}" if steps else "greeting"
         greeting = self.ledger.once(name, partial(_random, 1))
-        for party in parties:
+        for party in self.others:
             self.links.send(party, "hello", steps, greeting)
         self.links.flush()
 
     def _on_ring(self, round: int, own: list[int]) -> list[int]:
         last = self.pool.study.users - 1
-        self._greet([self.me + 1] if self.me < last else self.others, round + 1)
+        self._greet(round + 1)
         arrived = [self.links.receive(self.me - 1, "part", round)] if self.me else []
         token = _wrapped(added(own, *arrived))
         if self.me < last:
@@ -82,7 +83,7 @@ class Side:
         # Drawn before the greeting, so that a ledger which has the greeting has the shares too.
         draw = partial(_random, len(own))
         shares = {party: self.ledger.once(f"share-{round}-{party}", draw) for party in self.others}
-        self._greet(self.others, round + 1)
+        self._greet(round + 1)
         for party, share in shares.items():
             self.links.send(party, "part", round, share)
             own = added(own, [-entry for entry in share])

@@ -203,6 +203,27 @@ def test_a_ledger_from_an_older_backup_lets_no_second_answer_leave(
     assert set(sent) == {"hello"}
 
 
+def test_two_neighbours_with_older_backups_let_no_second_token_leave(three, threads, monkeypatch):
+    study = three.draft(SUM)
+    list(threads.map(lambda name: three.join(study, name), three.names))
+    # As they were while birch waited for ash to take its step.
+    for name, taken in (("ash", ()), ("birch", ("spent", "step", "greeting", "hello-1-to"))):
+        for file in three.page(study, name).iterdir():
+            if not file.name.startswith(("greeting.", "hello-0", *taken)):
+                file.unlink()
+    sent, call = [], links.Links._call
+    monkeypatch.setattr(
+        links.Links, "_call", lambda *given: sent.append(given[2].kind) or call(*given)
+    )
+    ledger = Ledger(three.home / "cedar.ledger", StudyFile.read(study))
+    cedar = links.Links(ledger, 2, three.home / "cedar.key", 1, lambda *_: True)
+    with cedar.opened(ledger.study.parties[2].address):
+        runs = [threads.submit(three.join, study, name, wait=3) for name in ("ash", "birch")]
+        errors = [str(own.exception()) for own in runs]
+    assert set(sent) == {"hello"}
+    assert "older copy" in errors[0]
+
+
 def test_a_backup_made_while_a_greeting_is_on_its_way_repeats_the_shares(three):
     study = three.draft([*SUM, "--topology", "complete"])
     file, backup = StudyFile.read(study), three.home / "backup"
