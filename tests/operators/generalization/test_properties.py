@@ -105,7 +105,9 @@ def test_every_release_is_true_and_meets_its_requirement(seed, rows, job, models
 def test_the_gate_stops_a_plan_that_the_search_got_wrong():
     frame, _ = random_table(np.random.default_rng(0), 60)
     task = operator(frame, qi=QI, k=10, max_suppression=1)
-    task.recode = operator(frame, qi=QI, k=1).recode
+    # The genes depend on k, so the lax operator must decode a plan of its own.
+    lax = operator(frame, qi=QI, k=1)
+    task.recode = lambda plan: lax.recode(Plan(lax.space.high))
     release = task.release(Plan(task.space.high))
     with pytest.raises(VerificationError, match="not 10"):
         gate.check(release, sort_rows(release.table), Dataset(frame))
