@@ -156,6 +156,7 @@ def _assumptions(study: Study, account: Account, provenance: Provenance) -> tupl
             "Which sites take part is public, and so is the number of people: the exact one, "
             "unless a rough figure was given in its place.",
             "A person has rows at one site only. One with rows at several is protected less.",
+            "Which of two sites a person is at is two changes, and so is protected less.",
             *(["One row is one person."] if provenance.dealt else []),
         ]
         if provenance.user:
