@@ -88,7 +88,7 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
             reader.has += " (for each person alone: knowing a whole household, they can do better)"
 
     risks = before["highest_risk"], after["highest_risk"]
-    acquaintance.chances.append(Chance("picks the most exposed person's row", *risks))
+    acquaintance.chances.append(Chance("picks the most exposed person from a class", *risks))
     acquaintance.sentences.append(
         f"Knowing that someone is in the table, and their {facts}, they could at worst "
         f"{_narrow(before['k'])}. "
@@ -103,12 +103,12 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
             reader.has += " (for one row each: with several of a person's rows, they can do better)"
     for name, share in list(measures["homogeneous"].items())[:MOST_SECRETS]:
         was, values = before["homogeneous"][name], measures["given_away"][name]
-        acquaintance.chances.append(Chance(f"learns {name} for certain", was, share))
-        sentence = f"They learn {name} for certain of {in_100(share)} in 100 people"
+        acquaintance.chances.append(Chance(f"sees only one known value of {name}", was, share))
+        sentence = f"They see only one known value of {name} for {in_100(share)} in 100 rows"
         sentence += f" (before: {in_100(was)})"
         if values:
-            listed = (f"“{value[:60]}” of {count:,}" for value, count in values.items())
-            sentence += f", since all who look alike share it: {', '.join(listed)}"
+            listed = (f"“{value[:60]}” for {count:,}" for value, count in values.items())
+            sentence += f", since all who look alike share it or have none: {', '.join(listed)}"
         if after["classes"] > measures["classes"]:
             sentence += f". With {derived} they may learn it of more"
         acquaintance.sentences.append(sentence + ".")

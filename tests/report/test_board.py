@@ -37,8 +37,8 @@ def test_each_reader_is_given_the_figures_of_a_plain_count():
     text = Page(release_page(result._release)).text
     assert "Before, 10 rows were one of a kind in age. Now no row is." in text
     assert "at worst find the very row. Now they can at worst narrow it down to one of 5." in text
-    assert "ill for certain of 50 in 100 people (before: 100)" in text
-    assert "“flu” of 5" in text
+    assert "only one known value of ill for 50 in 100 rows (before: 100)" in text
+    assert "“flu” for 5" in text
     assert "get 100 in 100 right. Now they can expect 20 in 100" in text
     assert "puts the right name on a row 100 20" in text
     assert "That was not measured" in text
