@@ -124,7 +124,9 @@ def day_comes_first(date_format: str | None) -> bool | None:
 
 
 def _formatted(texts: pa.Array, pattern: str) -> np.ndarray:
-    dates = pd.to_datetime(texts.to_pandas(), format=pattern, errors="coerce", utc=True)
+    # pandas reads these words in any format, as a day that depends on the other cells' precision.
+    cells = texts.to_pandas().mask(matches(texts, "now|today"))
+    dates = pd.to_datetime(cells, format=pattern, errors="coerce", utc=True)
     dates = dates.dt.tz_localize(None)
     if "%f" in pattern:
         # One cell with nanoseconds confines pandas to these years, and must not change the others.
