@@ -118,6 +118,27 @@ def inspect_class(
 
 
 @helper
+def hides_in_population(rules: Rules, size: float, people: float) -> bool:
+    """Whether a class of `size` rows, which stands for these `people`, meets the limits on that."""
+    if people < rules.k_map - LENIENT:
+        return False
+    if not rules.least_presence - LENIENT <= size / people <= rules.most_presence + LENIENT:
+        return False
+    return rules.most_risk >= 1 or _individual_risk(size, people) <= rules.most_risk + LENIENT
+
+
+@helper
+def _individual_risk(size: float, people: float) -> float:
+    unseen = people / size - 1
+    if unseen < 1e-5:  # Near a census the closed forms cancel, and come to just below this.
+        return 1 / size
+    if size > 2.5:
+        return 1 / (size + (size - 1) * unseen)
+    alone = math.log1p(unseen) / unseen
+    return alone if size < 1.5 else (1 - alone) / unseen
+
+
+@helper
 def column_passes(rules: Rules, column: int, tally: Tally, distinct: int) -> bool:
     """Check one tallied column's models on the first `distinct` slots of `tally.present`."""
     counts, present, total = tally.counts, tally.present[:distinct], 0.0

@@ -28,6 +28,9 @@ class Rules(NamedTuple):
     parent:      the slot above a slot, or -1 just below the root
     number:      a slot's number, in an ordered column
     person:      the tallied column of people, or -1; `target` likewise
+    k_map:       the fewest people of the population that a class may stand for; 0 if not asked
+    least_presence, most_presence:  limits on the share of them that are its rows
+    most_risk:   a limit on its rows' individual risk
     """
 
     models: Floats
@@ -37,6 +40,10 @@ class Rules(NamedTuple):
     number: Floats
     person: int
     target: int
+    k_map: float = 0.0
+    least_presence: float = 0.0
+    most_presence: float = 1.0
+    most_risk: float = 1.0
 
 
 def make_rules(
@@ -84,7 +91,7 @@ def make_rules(
 
 def if_any(rules: Rules) -> Rules | None:
     """None where only k is counted: numba then skips compiling the models' kernels."""
-    return rules if len(rules.values) else None
+    return rules if len(rules.values) or rules.k_map else None
 
 
 def compares_with_whole(rules: Rules) -> bool:
@@ -93,7 +100,13 @@ def compares_with_whole(rules: Rules) -> bool:
 
 def monotone_part(rules: Rules) -> Rules:
     """The rules that a class cannot break by growing, even when others are suppressed."""
-    return rules._replace(models=rules.models[rules.models[:, 0] == DISTINCT])
+    distinct = rules.models[rules.models[:, 0] == DISTINCT]
+    return rules._replace(models=distinct, least_presence=0.0, most_presence=1.0)
+
+
+def is_monotone(rules: Rules) -> bool:
+    has_presence = (rules.least_presence, rules.most_presence) != (0, 1)
+    return not has_presence and bool((rules.models[:, 0] == DISTINCT).all())
 
 
 def _known(feature: Feature) -> Codes:

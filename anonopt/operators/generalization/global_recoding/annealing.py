@@ -16,7 +16,9 @@ from anonopt.operators.generalization.global_recoding.genes import Coding, Integ
 from anonopt.operators.generalization.global_recoding.incremental_score import (
     COST,
     KEPT,
+    PARTS,
     RISK,
+    WORTH,
     IncrementalScore,
     LabelPrices,
 )
@@ -67,7 +69,7 @@ def new_desk(genome: Genomes, atoms: int, effort: int, heat: float, seed: int) -
     bank, new_bank, label_bank, owner = np.empty((4, atoms + 1), np.int64)
     state = np.array([(0.0, effort, heat, 3.0, math.inf, math.inf, 0.0, seed)], dtype=STATE)
     current, best, undo = np.tile(genome, (3, 1))
-    scores = np.empty((atoms + 1, 3))
+    scores = np.empty((atoms + 1, PARTS))
     return Desk(current, best, undo, bank, new_bank, label_bank, owner, scores, state)
 
 
@@ -222,7 +224,7 @@ def _move_atoms(
 @helper
 def _copy_scores(source: Floats, target: Floats, banks: int) -> None:
     for bank in range(banks):
-        for part in range(3):
+        for part in range(PARTS):
             target[bank, part] = source[bank, part]
 
 
@@ -234,7 +236,7 @@ def _score(
     for atom in range(atoms):
         if mapping.label[first + atom] == label:  # Labels are numbered by their first atoms.
             own = desk.bank_score[desk.new_bank[atom]]
-            cost += own[COST] + own[KEPT] * books.label_cost(prices, mapping, first, atom)
+            cost += own[COST] + own[WORTH] * books.label_cost(prices, mapping, first, atom)
             kept, risk, label = kept + own[KEPT], risk + own[RISK], label + 1
     violation = max(limits.rows - kept - limits.suppressible, 0.0) / limits.rows
     return cost, violation + max(risk / max(kept, 1.0) - limits.risk, 0.0)

@@ -77,7 +77,9 @@ class Cuts(GlobalRecoding):
         heat = 10 ** np.random.default_rng(seed).uniform(*HEAT)
         desk = annealing.new_desk(genome, atoms, effort, heat, seed)
         risk = self.problem.requirement.max_average_risk or math.inf
-        limits = annealing.Limits(float(self.problem.total), float(self.suppressible), risk)
+        counted = float(prices.sums[:, prices.counted].sum())
+        risk *= self.problem.total / counted
+        limits = annealing.Limits(counted, float(self.suppressible), risk)
         rules = if_any(self.rules)
         annealing.anneal(self.coding, self.rows, rules, prices, limits, space, running, desk)
         return self.repair(desk.best[None])[0]
@@ -109,8 +111,10 @@ class Cuts(GlobalRecoding):
         labelled = 1.0
         if self.rules.target >= 0:
             labelled = max(rows.weight[rows.tallied[self.rules.target] >= 0].sum(), 1.0)
+        sums = self._sums()
+        stands_for = sums.shape[1] - 1 if len(rows.stands_for) else 0
         return LabelPrices(
-            sums=self._sums(),
+            sums=sums,
             base=1 - loss + loss * everything,
             row=-(loss * everything + discernibility + cosine * (1 - COSINE_SLOPE)) / total,
             loss=loss / total,
@@ -120,6 +124,9 @@ class Cuts(GlobalRecoding):
             signal=-accuracy,
             signal_width=rows.signal.shape[1],
             k=0.0,
+            worth=(stands_for or sums.shape[1]) - 1 if len(rows.worth) else 0,
+            stands_for=stands_for,
+            counted=stands_for if self.rules.least_presence else 0,
         )
 
     def _variance(self) -> float:
@@ -143,4 +150,5 @@ class Cuts(GlobalRecoding):
             else:
                 values = rules.first_slot[column] + np.arange(rules.values[column])
                 counts.append((slots[:, None] == values) * rows.weight[:, None])
-        return np.ascontiguousarray(np.column_stack([*figures, rows.signal, *counts]))
+        optional = [own for own in (rows.worth, rows.stands_for) if len(own)]
+        return np.ascontiguousarray(np.column_stack([*figures, rows.signal, *counts, *optional]))

@@ -1,8 +1,9 @@
 """The proven optimum of `levels`, by bounds over the lattice of plans.
 
-Only what is really monotonic is used. A row that k or distinct l-diversity suppresses in one plan
-is suppressed in every finer one, and a suppressed cell loses at least as much as any label. So what
-those rows cost in a scored plan, beyond their labels' loss, bounds every finer plan from below.
+Only what is really monotonic is used. A row that k, k-map, individual risk or distinct l-diversity
+suppresses in one plan is suppressed in every finer one, and a suppressed cell loses at least as
+much as any label. So what those rows cost in a scored plan, beyond their labels' loss, bounds every
+finer plan from below.
 Other models, and the measures themselves, can go either way, and are never used to prune.
 """
 
@@ -23,7 +24,7 @@ from anonopt.operators.generalization.global_recoding.scoring import (
     LOSS,
     SUPPRESSED,
 )
-from anonopt.operators.generalization.rules import monotone_part
+from anonopt.operators.generalization.rules import is_monotone, monotone_part
 from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes
 from anonopt.utility.features import Floats
@@ -60,8 +61,7 @@ def search_exactly(
 def _score(levels: GlobalRecoding, genomes: Genomes) -> tuple[Floats, Floats]:
     """The costs, and the costs if only the monotone rules suppressed."""
     costs, rules = levels.costs(genomes), monotone_part(levels.rules)
-    all_monotone = len(rules.models) == len(levels.rules.models)
-    return costs, costs if all_monotone else levels.costs(genomes, rules)
+    return costs, costs if is_monotone(levels.rules) else levels.costs(genomes, rules)
 
 
 class _Lattice:
@@ -119,8 +119,9 @@ class _Lattice:
 
     def _label_losses(self, column: int) -> Floats:
         """Per level, the column's loss if no row were suppressed."""
-        coding = self.levels.coding
+        coding, rows = self.levels.coding, self.levels.rows
         atoms = slice(*coding.first_atom[column : column + 2])
         floor, ceiling = coding.levels[column]
         covered = coding.nodes[floor : ceiling + 1, atoms, LEAVES]
-        return (covered - 1) @ coding.moments[atoms, 0] * coding.loss[column, 0]
+        worth = np.bincount(rows.codes[column], rows.worth if len(rows.worth) else rows.weight)
+        return (covered - 1) @ worth / worth.sum() * coding.loss[column, 0]

@@ -95,7 +95,8 @@ class _ColumnCoding:
 
     def moments(self) -> Floats:
         feature = self.column.feature
-        rows = np.bincount(self.atom_of, weights=feature.counts)
+        # An atom that only the population holds has no rows, and kernels divide by its share.
+        rows = np.maximum(np.bincount(self.atom_of, weights=feature.counts), 1e-12)
         numbers = 0.0 if feature.standardized is None else feature.standardized
         means = np.bincount(self.atom_of, weights=feature.counts * numbers) / rows
         return np.column_stack([rows / rows.sum(), means])

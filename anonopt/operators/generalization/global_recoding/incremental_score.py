@@ -27,14 +27,16 @@ from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules
 from anonopt.utility.features import Floats
 
-# What a class adds: to the cost, to the published rows, and to the summed risk.
-COST, KEPT, RISK = range(3)
+# What a class adds: to the cost, to the published rows, to the summed risk, and to their worth.
+COST, KEPT, RISK, WORTH, PARTS = range(5)
 
 
 class LabelPrices(NamedTuple):
     """The objective is `base` plus, over the published classes, these times their figures.
 
     sums:  [row, figure], what adds up over a class: rows, people, signal, then tallied slots
+    worth, stands_for:  the figures of `sums` with those fields of `Rows`; without them, its rows
+    counted:  the figure of which only so much may be suppressed
     """
 
     sums: Floats
@@ -47,6 +49,9 @@ class LabelPrices(NamedTuple):
     signal: float
     signal_width: int
     k: float
+    worth: int = 0
+    stands_for: int = 0
+    counted: int = 0
 
 
 class IncrementalScore(NamedTuple):
@@ -57,7 +62,7 @@ class IncrementalScore(NamedTuple):
     cell_sums:     [cell, figure]
     context_cost:  [context] -> the other columns' cost of one row
     class_sums:    [bank * contexts + context, figure]
-    class_score:   [bank * contexts + context] -> COST, KEPT and RISK; `trial` is after a move
+    class_score:   [bank * contexts + context] -> its `PARTS`; `trial` is after a move
     bank_score:    [bank] -> the same, summed
     touched:       the classes that the move has changed; `is_touched` marks them
     """
@@ -81,9 +86,9 @@ def new_incremental_score(rows: int, atoms: int, width: int, capacity: int) -> I
         np.empty((rows, width)),
         np.empty(rows),
         np.empty((capacity, width)),
-        np.empty((capacity, 3)),
-        np.empty((2 * rows, 3)),
-        np.empty((atoms + 1, 3)),
+        np.empty((capacity, PARTS)),
+        np.empty((2 * rows, PARTS)),
+        np.empty((atoms + 1, PARTS)),
         np.empty(2 * rows, np.int64),
         np.zeros(capacity, np.bool_),
     )
@@ -185,23 +190,27 @@ def try_touched(
         bank, context = running.touched[place] >> 32, running.touched[place] & 0xFFFFFFFF
         number = np.uint64(bank * contexts + context)
         running.is_touched[number] = False
-        cost = kept = risk = 0.0
+        cost = kept = risk = worth = 0.0
         if sums[number, people] > prices.k - 1e-6:
             majority = 0.0
             if rules is not None:
                 majority = _majority_if_passing(rules, sums[number, first_slot:], tally)
+                size, stands_for = sums[number, 0], sums[number, prices.stands_for]
+                if rules.k_map > 0 and not checks.hides_in_population(rules, size, stands_for):
+                    majority = -1.0
             if majority >= 0:
-                kept, signal = sums[number, 0], 0.0
-                risk = kept / sums[number, people] if people else 1.0
-                cost = kept * (running.context_cost[context] + prices.square * kept)
+                size, signal = sums[number, 0], 0.0
+                kept, worth = sums[number, prices.counted], sums[number, prices.worth]
+                risk = size / sums[number, people] if people else 1.0
+                cost = worth * running.context_cost[context] + prices.square * size * size
                 cost += prices.majority * majority
                 if prices.signal_width:
                     for figure in range(first_signal, first_slot):
                         signal += sums[number, figure] ** 2
-                    cost += prices.signal * signal / kept
+                    cost += prices.signal * signal / worth
         running.trial[place, COST], running.trial[place, KEPT] = cost, kept
-        running.trial[place, RISK] = risk
-        for part in range(3):
+        running.trial[place, RISK], running.trial[place, WORTH] = risk, worth
+        for part in range(PARTS):
             bank_score[bank, part] += running.trial[place, part] - running.class_score[number, part]
 
 
@@ -209,7 +218,7 @@ def try_touched(
 def commit_touched(running: IncrementalScore, contexts: int, touched: int) -> None:
     for place in range(touched):
         bank, context = running.touched[place] >> 32, running.touched[place] & 0xFFFFFFFF
-        for part in range(3):
+        for part in range(PARTS):
             running.class_score[bank * contexts + context, part] = running.trial[place, part]
 
 

@@ -27,7 +27,7 @@ from anonopt.utility.features import Floats
 
 # The first five are the costs of `anonopt.utility.objective.MEASURES`, in that order.
 LOSS, DISCERNIBILITY, CLASSIFICATION, ACCURACY, COSINE, SUPPRESSED, RISK = range(7)
-SIZE, PEOPLE, MAJORITY = range(3)
+SIZE, PEOPLE, MAJORITY, WORTH, STANDS_FOR, SIGNAL = range(6)
 
 
 class Workspace(NamedTuple):
@@ -50,7 +50,7 @@ def new_workspace(coding: Coding, rows: Rows, rules: Rules) -> Workspace:
         new_classes(count),
         checks.new_tally(rules, rows),
         np.empty(count, np.bool_),
-        np.empty((3 + rows.signal.shape[1], count)),
+        np.empty((SIGNAL + rows.signal.shape[1], count)),
         np.empty(count, np.bool_),
         np.empty(max(count, coding.first_atom[-1]) + 2, np.int64),
         np.empty(count, np.int64),
@@ -78,6 +78,9 @@ def score_plans(
     for plan in range(len(genomes)):
         count = suppress(coding, rows, rules, genomes[plan], ks[plan], space)
         _measure(coding, rows, space, count, total, labelled, costs[plan])
+        if rules is not None:  # noqa: SIM102  numba prunes only a test for None that stands alone.
+            if rules.least_presence > 0:
+                costs[plan, SUPPRESSED] = _people_left_out(space, count)
         if with_cosine:
             costs[plan, COSINE] = 1 - _sum_cosines(coding, rows, space) / total
 
@@ -89,13 +92,20 @@ def suppress(
     """Form the plan's classes, mark those that may be published, and return their number."""
     count = classify_plan(coding, rows, genome, space.mapping, space.classes)
     class_of, sizes = space.classes.of_row, space.figures[SIZE]
-    sizes[:count] = 0.0
-    for row in range(len(class_of)):
-        sizes[class_of[row]] += rows.weight[row]
+    _sum_by_class(class_of, rows.weight, sizes[:count])
     for number in range(count):
         space.passes[number] = sizes[number] >= k
         space.figures[PEOPLE, number], space.figures[MAJORITY, number] = sizes[number], 0.0
     if rules is not None:
+        if rules.k_map > 0:
+            people = space.figures[STANDS_FOR]
+            _sum_by_class(class_of, rows.stands_for, people[:count])
+            for number in range(count):
+                if space.passes[number]:
+                    hides = checks.hides_in_population(rules, sizes[number], people[number])
+                    space.passes[number] = hides
+        if len(rules.values) == 0:
+            return count
         sort_by_group(class_of, count, space.starts, space.members)
         space.kept[:] = True
         checks.describe_whole(rules, rows, space.kept, space.tally.whole[checks.PUBLISHED])
@@ -108,6 +118,23 @@ def suppress(
             if not _check_classes(rows, rules, k, space, count):
                 break
     return count
+
+
+@helper
+def _sum_by_class(class_of: NDArray[np.uint32], figures: Floats, sums: Floats) -> None:
+    sums[:] = 0.0
+    for row in range(len(class_of)):
+        sums[class_of[row]] += figures[row]
+
+
+@helper
+def _people_left_out(space: Workspace, count: int) -> float:
+    """Whoever fits no published class is surely absent, which a least presence forbids."""
+    people = 0.0
+    for number in range(count):
+        if not space.passes[number]:
+            people += space.figures[STANDS_FOR, number]
+    return people
 
 
 @helper
@@ -138,11 +165,14 @@ def _measure(
 ) -> None:
     figures, mapping, dimensions = space.figures, space.mapping, rows.signal.shape[1]
     for dimension in range(dimensions):
-        sums = figures[3 + dimension]
+        sums = figures[SIGNAL + dimension]
         sums[:count] = 0.0
         for row in range(len(rows.weight)):
             sums[space.classes.of_row[row]] += rows.signal[row, dimension]
-    kept = loss = squares = majority = explained = risk = 0.0
+    worth = figures[WORTH if len(rows.worth) else SIZE]
+    if len(rows.worth):
+        _sum_by_class(space.classes.of_row, rows.worth, worth[:count])
+    kept = kept_worth = loss = squares = majority = explained = risk = 0.0
     for number in range(count):
         if not space.passes[number]:
             continue
@@ -151,14 +181,15 @@ def _measure(
             first = coding.first_atom[column]
             row_loss += mapping.loss[first + mapping.label[first + rows.codes[column, row]]]
         kept += size
-        loss += size * row_loss
+        kept_worth += worth[number]
+        loss += worth[number] * row_loss
         squares += size * size
         majority += figures[MAJORITY, number]
         risk += size / figures[PEOPLE, number]
         for dimension in range(dimensions):
-            explained += figures[3 + dimension, number] ** 2 / size
+            explained += figures[SIGNAL + dimension, number] ** 2 / worth[number]
     for column in range(len(coding.kind)):
-        loss += (total - kept) * coding.loss[column, 1]
+        loss += (total - kept_worth) * coding.loss[column, 1]
     costs[LOSS] = loss / total
     costs[DISCERNIBILITY] = (squares + (total - kept) * total) / total**2
     costs[CLASSIFICATION] = 1 - majority / max(labelled, 1.0)
