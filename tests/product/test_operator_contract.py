@@ -23,6 +23,7 @@ JOBS = {
     "levels": ("anonymize", GENERALIZE | {"recoding": "levels"}),
     "cuts": ("anonymize", GENERALIZE),
     "local": ("anonymize", GENERALIZE | {"recoding": "local"}),
+    "cells": ("anonymize", GENERALIZE | {"recoding": "cells"}),
     "joint": ("anonymize", GENERALIZE | {"project": "pay,x", "max_leak": 0.5}),
     "projection": (
         "project",

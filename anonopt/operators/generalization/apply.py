@@ -16,6 +16,7 @@ from anonopt.operators.generalization.advice import refuse_the_impossible
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.labelling import Labels, Recoded
 from anonopt.operators.generalization.naming import made_safe
+from anonopt.operators.generalization.options import BY_CLASS
 from anonopt.operators.generalization.plan import StoredPlan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.publishing import make_release
@@ -45,7 +46,7 @@ _REDRAWN = (
 def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame, schema: Schema) -> Release:
     """`frame` was read by `schema`. Raises RequirementError if too many rows would be lost."""
     saved = StoredPlan.read(plan)
-    if saved.recoding == "local":
+    if saved.recoding in BY_CLASS:
         raise InputError(
             "A local recoding cannot carry over: it labels each class of the old rows on its own, "
             "so a value has no one label. Run anonymize on the new table, or make the plan with "

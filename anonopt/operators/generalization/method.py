@@ -16,7 +16,7 @@ from anonopt.hierarchy.specs import parse_spec
 from anonopt.operators.generalization.advice import refuse_the_impossible
 from anonopt.operators.generalization.apply import apply_plan
 from anonopt.operators.generalization.base import Generalization
-from anonopt.operators.generalization.options import GeneralizationOptions
+from anonopt.operators.generalization.options import BY_CLASS, GeneralizationOptions
 from anonopt.operators.generalization.plan import StoredPlan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.setup import set_up
@@ -37,6 +37,7 @@ _RECODINGS = {
     "levels": "global_recoding.levels:Levels",
     "cuts": "global_recoding.cuts:Cuts",
     "local": "local:LocalRecoding",
+    "cells": "cells.recoding:CellSuppression",
 }
 
 
@@ -45,8 +46,8 @@ class Generalize(Method[Own]):
         copied = ("person", "keep", "pseudonyms", "sample_weight", "household")
         roles = ("qi", "sensitive", "target", "shift_dates", *copied)
         cannot_merge = None
-        if options.recoding == "local":
-            cannot_merge = "the recoding local needs every row in memory"
+        if options.recoding in BY_CLASS:
+            cannot_merge = f"the recoding {options.recoding} needs every row in memory"
         elif options.means or options.medians:
             cannot_merge = "means and medians need every row in memory"
         elif options.is_sample or options.shift_dates:
@@ -107,7 +108,7 @@ class Generalize(Method[Own]):
             k = math.ceil(k * max((1 + step) / (1 + _MOST_BLENDING), 1))
             return {"blending": blending} | ({"k": k} if k > options.k else {}) if step > 0 else {}
 
-        if options.recoding != "local":
+        if options.recoding not in BY_CLASS:
             return [raised]
         if options.labels != "free":
             return [blended]

@@ -14,6 +14,8 @@ from anonopt.options.kinds import AnyCase, ByColumn, Name, Names, Share
 
 #: Trees that are built to fit the rows would otherwise show more of who is among them.
 BUILT_BLENDING = 0.3
+#: The recodings in which a label belongs to a class of rows, so that a value has no one label.
+BY_CLASS = ("local", "cells")
 
 
 def _sources(value: Any) -> Any:
@@ -47,8 +49,8 @@ class GeneralizationOptions(StreamOptions, BuilderOptions, SampleOptions):
     hierarchies: Annotated[Path | dict[Any, Path | Any] | None, BeforeValidator(_sources)] = option(
         None, "A folder with COLUMN.csv or *_COLUMN.csv.", "DIR"
     )
-    recoding: Annotated[Literal["levels", "cuts", "local"], AnyCase] = option(
-        "cuts", "How values may be grouped."
+    recoding: Annotated[Literal["levels", "cuts", "local", "cells"], AnyCase] = option(
+        "cuts", "How values may be grouped. cells hides single cells by a *."
     )
     labels: Annotated[Literal["hierarchy", "free"] | None, AnyCase] = option(
         None, "free allows any [lo, hi] and {a|b}. Under local, those give people away."
@@ -69,12 +71,12 @@ class GeneralizationOptions(StreamOptions, BuilderOptions, SampleOptions):
         {}, "The least generalization of a column, as a hierarchy level.", "a=1", rare=True
     )
     max_level: Annotated[dict[str, NonNegativeInt], ByColumn] = option(
-        {}, "The greatest generalization of a column.", "a=2", rare=True
+        {}, "The greatest generalization of a column; at 0 it is never changed.", "a=2", rare=True
     )
     blending: float | None = option(
         None,
-        "With local: give up detail to hide who is in; 1 halves that leak. "
-        f"Default: {BUILT_BLENDING} with no --hierarchies or --labels, else 0.",
+        "With local or cells: give up detail to hide who is in; 1 halves that leak. "
+        f"Default: {BUILT_BLENDING} for local with no --hierarchies or --labels, else 0.",
         "B",
         rare=True,
         ge=0,

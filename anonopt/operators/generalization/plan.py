@@ -24,6 +24,7 @@ from anonopt.hierarchy import Hierarchy
 from anonopt.hierarchy.storing import with_marks
 from anonopt.hierarchy.tree import MAX_LEVELS, Origin, from_lines
 from anonopt.operators.generalization.columns import Column
+from anonopt.operators.generalization.options import BY_CLASS
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.models import Requirement, SensitiveModel
 from anonopt.tables.schema import ColumnSchema
@@ -93,6 +94,8 @@ class ColumnPlan(Stored):
     labels: Literal["hierarchy", "intervals", "sets"]
     dates: bool = False
     min_level: Level = 0
+    max_level: Level | None = None
+    weight: float = Field(1.0, ge=0)
     level: Level | None = None
     publish: Literal["mean", "median"] | None = None
     groups: dict[Text, list[Text]] | None = None
@@ -109,7 +112,7 @@ class ColumnPlan(Stored):
 
 class StoredPlan(Stored):
     operator: Literal["generalization"]
-    recoding: Literal["levels", "cuts", "local"]
+    recoding: Literal["levels", "cuts", "local", "cells"]
     requirement: StoredRequirement
     published: tuple[Text, ...]
     sensitive: tuple[Text, ...] = ()
@@ -216,7 +219,7 @@ def written_plan(
         "published": problem.published,
         **{key: value for key, value in optional.items() if value},
         "columns": {
-            column.name: _entry(problem, column) | dict(notes.get(column.name, {}))
+            column.name: _entry(problem, column, recoding) | dict(notes.get(column.name, {}))
             for column in problem.columns
         },
         "schema": stored(problem.schema),
@@ -226,11 +229,17 @@ def written_plan(
     }
 
 
-def _entry(problem: Problem, column: Column) -> dict[str, Any]:
-    entry = {
+def _entry(problem: Problem, column: Column, recoding: str) -> dict[str, Any]:
+    entry: dict[str, Any] = {
         "labels": next(word for word, kind in KINDS.items() if kind == column.kind),
         "min_level": column.floor,
         "origin": column.hierarchy and column.hierarchy.origin,
         "publish": problem.averages.get(column.name),
     }
-    return {key: value for key, value in entry.items() if value}
+    entry = {key: value for key, value in entry.items() if value}
+    if recoding in BY_CLASS:  # `pick` labels the classes anew, and may have to widen some.
+        if column.kind == "tree" and column.tree and column.ceiling < column.tree.top:
+            entry["max_level"] = column.ceiling
+        if column.weight != 1:
+            entry["weight"] = column.weight
+    return entry

@@ -13,6 +13,7 @@ from anonopt.hierarchy import write_hierarchy
 from anonopt.hierarchy.files import file_stem
 from anonopt.hierarchy.labels import MOST_SPELT_OUT
 from anonopt.operators.generalization.averages import class_averages
+from anonopt.operators.generalization.cells import wording as stars
 from anonopt.operators.generalization.claims import class_claim, guarantee
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.exposure import wording
@@ -21,6 +22,7 @@ from anonopt.operators.generalization.labelling import Labels, Recoded
 from anonopt.operators.generalization.measures import figures, measure, percent
 from anonopt.operators.generalization.modelling.transform import Labeller
 from anonopt.operators.generalization.naming import labels_claim
+from anonopt.operators.generalization.options import BY_CLASS
 from anonopt.operators.generalization.plan import written_plan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import key_check, pseudonymize, read_key
@@ -60,7 +62,7 @@ def make_release(
         for column in problem.columns
     }
     claim = class_claim(problem, measures)
-    return Release(
+    release = Release(
         guarantee(claim, problem, measures),
         table=table,
         claims=(
@@ -73,7 +75,7 @@ def make_release(
             for name in problem.published
         },
         plan=written_plan(problem, recoding, notes, key_check(key) if key else None),
-        transform=Labeller(problem, recoded, table, recoding == "local", key),
+        transform=Labeller(problem, recoded, table, recoding in BY_CLASS, key),
         measures=measures,
         figures=figures(measures, problem.objective),
         warnings=(
@@ -88,6 +90,7 @@ def make_release(
             for name, hierarchy in problem.hierarchies.items()
         },
     )
+    return stars.with_star_counts(release, problem, recoded) if recoding == "cells" else release
 
 
 def input_warnings(problem: Problem) -> list[str]:
@@ -158,6 +161,8 @@ def _table(problem: Problem, recoded: Recoded, key: bytes) -> pd.DataFrame:
 def _treatment(column: Column, recoded: Recoded, recoding: str, note: Mapping[str, Any]) -> str:
     """This goes in the datasheet, so it describes only what the published column shows."""
     labels, weight = recoded.labels[column.name], column.feature.weight
+    if recoding == "cells":
+        return stars.treatment(column, labels)
     if (labels.covered == 1).all() and set(labels.texts) <= set(column.feature.values):
         return "quasi-identifier, unchanged"
     if len(labels.texts) == 1:

@@ -83,6 +83,8 @@ def _column(
         labels="hierarchy" if is_tree else "free",
         needs_tree=is_tree,
         floor=entry.min_level if is_tree else None,
+        ceiling=entry.max_level if is_tree else None,
+        weight=entry.weight,
     )
     if is_tree and (entry.level or 0) > column.ceiling:
         raise InputError(f"The plan's level for {name!r} is above the top of its hierarchy.")

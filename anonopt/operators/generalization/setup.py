@@ -10,9 +10,10 @@ from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy, hierarchies_for
 from anonopt.hierarchy.affinity import Neighbours
 from anonopt.operators.generalization.averages import check_scale
+from anonopt.operators.generalization.cells.columns import flat_hierarchy, with_stars
 from anonopt.operators.generalization.columns import Column, make_column
 from anonopt.operators.generalization.naming import with_holders
-from anonopt.operators.generalization.options import GeneralizationOptions
+from anonopt.operators.generalization.options import BY_CLASS, GeneralizationOptions
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import check_key_file
 from anonopt.operators.generalization.surveys.dates import check_dates
@@ -33,8 +34,10 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
         raise InputError(f"The table has {frame.shape[1]} columns and 0 rows: nothing to publish.")
     if not options.qi:
         raise InputError("Name at least one quasi-identifier, with qi.")
-    if options.blending and options.recoding != "local":
-        raise InputError("blending is for the recoding local. With the others, raise k.")
+    if options.blending and options.recoding not in BY_CLASS:
+        raise InputError("blending is for the recodings local and cells. With the others, raise k.")
+    if options.labels == "free" and options.recoding == "cells":
+        raise InputError("The recoding cells has no label but *. Leave out --labels free.")
     published = data.columns("qi", "sensitive", "target", "keep", "pseudonyms")
     requirement = _requirement(options, data)
     weight, carried = (merging.weight, merging.carried) if merging else (None, {})
@@ -118,17 +121,20 @@ def _columns(
     if not any(weights.get(name, 1.0) for name in data.roles["qi"]):
         raise InputError("At least one quasi-identifier needs a weight above 0.")
     is_local = options.recoding == "local" and not options.any_borders
-    with_trees = set(data.roles["qi"]) if options.recoding == "levels" else set()
-    if is_local and options.labels is None:  # An average's labels are not published.
-        averaged = find_columns([*options.means, *options.medians], data.frame)
-        with_trees = set(data.roles["qi"]) - set(averaged)
+    averaged = find_columns([*options.means, *options.medians], data.frame)
+    shown = set(data.roles["qi"]) - set(averaged)  # An average's labels are not published.
+    starred = shown if options.recoding == "cells" else set()
+    with_trees = set(data.roles["qi"]) if options.recoding == "levels" else starred
+    if is_local and options.labels is None:
+        with_trees = shown
+    flat = {name for name in starred - hierarchies.keys() if not floors.get(name)}
     neighbours = Neighbours({name: data.frame[name] for name in data.roles["qi"]})
-    return tuple(
+    columns = (
         make_column(
             name,
             data.frame[name],
             data.schema[name],
-            hierarchies.get(name),
+            flat_hierarchy(name, data.frame[name]) if name in flat else hierarchies.get(name),
             labels=options.labels,
             needs_tree=name in with_trees,
             floor=floors.get(name),
@@ -140,6 +146,7 @@ def _columns(
         )
         for name in data.roles["qi"]
     )
+    return tuple(with_stars(column) if column.name in starred else column for column in columns)
 
 
 def _by_column(

@@ -25,6 +25,7 @@ from anonopt.operators.generalization.global_recoding.operator import GlobalReco
 from anonopt.operators.generalization.labelling import Recoded, label_groups
 from anonopt.operators.generalization.local.deduction import label_classes
 from anonopt.operators.generalization.local.recoding import LocalRecoding
+from anonopt.operators.generalization.options import BY_CLASS
 from anonopt.operators.generalization.problem import Problem
 from anonopt.search.space import Bit
 
@@ -68,7 +69,7 @@ class Unpacked(GlobalRecoding):
         return None if self._levels[column] < 0 else self._levels[column]
 
     def describe(self, plan: Plan, recoded: Recoded) -> dict[str, dict[str, Any]]:
-        return {} if self.recoding == "local" else super().describe(plan, recoded)
+        return {} if self.recoding in BY_CLASS else super().describe(plan, recoded)
 
     def _labelled(self, arrays: Mapping[str, NDArray[Any]]) -> Recoded:
         kept, labels, plan = arrays["kept"].astype(bool), {}, Plan(self.space.low)

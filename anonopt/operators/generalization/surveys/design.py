@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anonopt.operators.generalization.options import GeneralizationOptions
+from anonopt.operators.generalization.options import BY_CLASS, GeneralizationOptions
 from anonopt.privacy.surveys.sample import Sample, weights_in
 from anonopt.tables.dataset import Dataset
 
@@ -40,7 +40,7 @@ class Survey:
         """The suppression that one search after another may use, until whole households fit."""
         if self.sample.households is None:
             return [self.max_suppression]
-        if recoding == "local":  # Its classes have no row to spare, so each loss brings more.
+        if recoding in BY_CLASS:  # Their classes have no row to spare, so each loss brings more.
             return [0.0]
         # A row takes its household along, and they take about as many again from small classes.
         sizes = np.bincount(self.sample.households)[self.sample.households]

@@ -1,0 +1,1 @@
+"""Cell suppression: a local recoding whose only label is the star."""
