@@ -59,7 +59,7 @@ class AnonymizeKeywords(RunKeywords, total=False):
     target: str | None
     max_suppression: float | str | None
     hierarchies: str | PathLike[str] | Mapping[str, Any] | Iterable[str] | None
-    recoding: Literal["levels", "cuts", "local"] | None
+    recoding: Literal["levels", "cuts", "local", "cells"] | None
     labels: Literal["hierarchy", "free"] | None
     any_borders: bool | None
     objective: str | Mapping[str, Any] | Iterable[str] | None
