@@ -7,6 +7,8 @@ from anonopt.engine import saved
 from tests.paths import ROOT
 from tests.toys import anonymizing, command, contents, people
 
+pytest_plugins = ["tests.chance"]
+
 
 @pytest.fixture
 def people_file(tmp_path):

@@ -36,6 +36,7 @@ def test_a_choice_has_its_exponential_chance_however_large_the_scores():
     assert 5 not in drawn
 
 
+@pytest.mark.system_randomness
 def test_no_seed_reaches_the_noise_of_a_release():
     def drawn():
         random.seed(0)

@@ -7,6 +7,7 @@ from scipy import stats
 from anonopt.privacy import noise
 
 RARE = 1e-9
+pytestmark = pytest.mark.system_randomness
 
 
 @pytest.fixture(params=["opendp", "fallback"])

@@ -105,6 +105,7 @@ def test_a_stray_word_does_not_turn_a_numeric_feature_into_a_category():
         anonopt.network_sgd(PRIVATE, **MODEL | {"public": public})
 
 
+@pytest.mark.system_randomness
 def test_the_seed_does_not_reach_the_noise():
     assert len({document(anonopt.network_sum(PRIVATE, **SUM, seed=1))["value"] for _ in "ab"}) == 2
 

@@ -56,6 +56,7 @@ def test_the_mask_leaves_out_the_closest_public_column():
     assert np.flatnonzero(~matrix.any(axis=1)).tolist() == [0, closest]
 
 
+@pytest.mark.system_randomness
 def test_noise_has_its_deviation_and_does_not_come_from_the_seed():
     clean = NRP(4, random_state=0).fit_transform(X)
     noisy = NRP(4, sigma=2, random_state=0).fit(X)

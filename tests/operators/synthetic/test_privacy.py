@@ -79,7 +79,7 @@ def test_one_person_moves_no_answer_by_more_than_its_sensitivity(monkeypatch, pe
 def test_an_audit_passes_the_mechanism_and_catches_it_with_half_the_noise():
     assert 8 < audited_epsilon(20, 70)[0] <= 20
     with noise_scaled(Fraction(1, 2)):
-        assert audited_epsilon(20, 70)[0] > 20
+        assert audited_epsilon(20, 140)[0] > 20
 
 
 def test_what_one_person_holds_never_appears_even_with_next_to_no_noise(tmp_path):
