@@ -11,7 +11,7 @@ import pandas as pd
 from anonopt.hierarchy import Hierarchy
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.privacy.models import Requirement
-from anonopt.privacy.named_values import verify_named_values
+from anonopt.privacy.named_values import nameable_days, verify_named_values
 from anonopt.privacy.substitutes import verify_averages, verify_pseudonyms
 from anonopt.privacy.verifier import rejected, verify_generalized
 from anonopt.tables.dataset import WEIGHT, Dataset
@@ -160,6 +160,7 @@ class SafeLabels:
     """No label of these columns names a value that is private and that fewer than k people hold.
 
     It goes with `ClassRequirements`. `public` has, by column, texts that anyone may know.
+    `share_ends` has pairs of columns of dates. A day that one of these may name, all may.
     """
 
     columns: Sequence[str]
@@ -167,11 +168,26 @@ class SafeLabels:
     hierarchies: Mapping[str, Hierarchy] = field(default_factory=dict)
     person: str | None = None
     public: Mapping[str, Collection[str]] = field(default_factory=dict)
+    share_ends: Sequence[tuple[str, str]] = ()
 
     def guarantee(self) -> None:
         return None
 
     def check(self, written: Written, data: Dataset) -> None:
+        person = data.frame[self.person] if self.person else None
+        weights = data.merging.weight if data.merging else None
+        sharing = {name for pair in self.share_ends for name in pair}
+        days = [
+            day
+            for name in sharing
+            for day in nameable_days(
+                data.schema[name].ends(data.frame[name])[0],
+                self.k,
+                self.public.get(name, ()),
+                person,
+                weights,
+            )
+        ]
         for name in self.columns:
             verify_named_values(
                 written.table[name].unique(),
@@ -179,8 +195,9 @@ class SafeLabels:
                 self.k,
                 hierarchy=self.hierarchies.get(name),
                 public=self.public.get(name, ()),
-                person=data.frame[self.person] if self.person else None,
-                weights=data.merging.weight if data.merging else None,
+                public_days=days if name in sharing else (),
+                person=person,
+                weights=weights,
                 schema=data.schema.get(name, UNKNOWN),
             )
 

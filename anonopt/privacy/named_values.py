@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from decimal import MAX_PREC, Context, Decimal
 from typing import TYPE_CHECKING
 
@@ -33,6 +33,7 @@ def verify_named_values(
     *,
     hierarchy: Hierarchy | None = None,
     public: Collection[str] = (),
+    public_days: Sequence[float] = (),
     person: pd.Series | None = None,
     weights: np.ndarray | None = None,
     schema: ColumnSchema = UNKNOWN,
@@ -40,7 +41,8 @@ def verify_named_values(
     """Raise VerificationError if a label names a value of the input that fewer than k people hold.
 
     A label names itself, its members, and those ends of an interval that are not round. Missing
-    markers, a supplied hierarchy's values, labels that the job fixed, and `public` are anyone's.
+    markers, a supplied hierarchy's values, labels that the job fixed, and `public` are anyone's,
+    as are `public_days` at the end of an interval.
     """
     if hierarchy is not None and not hierarchy.built:
         return
@@ -68,12 +70,27 @@ def verify_named_values(
     if schema.kind == "number":
         named += _rare_numbers(members, schema.plain(values), count, k)
     elif schema.is_scale:
-        named += _rare_moments(members, schema.ends(values)[0], count, k, schema.kind == "date")
+        ends = _rare_moments(members, schema.ends(values)[0], count, k, schema.kind == "date")
+        named += len(np.setdiff1d(ends, public_days))
     if named:
         raise rejected(
             f"the labels of {original.name!r} name {named:,} of the values that fewer than {k} "
             "people hold"
         )
+
+
+def nameable_days(
+    days: np.ndarray,
+    k: int,
+    public: Collection[str],
+    person: pd.Series | None,
+    weights: np.ndarray | None,
+) -> list[float]:
+    """The days that k people hold in a column, and those that its public labels name."""
+    different, ids = np.unique(days, return_inverse=True)
+    holders = tally(ids, weights) if person is None else people_per_class(ids, person)
+    members = (member for label in public for member in set_members(label) or [label])
+    return [*different[holders >= k], *(end for own in members for end in date_bounds(own) or ())]
 
 
 def _rare_numbers(members: set[str], plain: list[str], count: Count, k: int) -> int:
@@ -104,12 +121,14 @@ def _rare_numbers(members: set[str], plain: list[str], count: Count, k: int) -> 
     )
 
 
-def _rare_moments(members: set[str], points: np.ndarray, count: Count, k: int, days: bool) -> int:
+def _rare_moments(
+    members: set[str], points: np.ndarray, count: Count, k: int, days: bool
+) -> np.ndarray:
     """An interval is round where it begins on a 1st, 11th or 21st, or at a multiple of five
     minutes, or where it ends just before."""
     ends = np.array(list(filter(None, map(date_bounds if days else time_bounds, members))))
     if not len(ends):
-        return 0
+        return ends
     step = 1 if days or (points % 60 > 0).any() else 60
     borders, ends = (ends + np.array([0, step]))[np.isfinite(ends)], ends[np.isfinite(ends)]
     is_round = borders % 300 == 0
@@ -117,4 +136,4 @@ def _rare_moments(members: set[str], points: np.ndarray, count: Count, k: int, d
         dates = borders.astype(np.int64).astype("datetime64[D]")
         is_round = np.isin((dates - dates.astype("datetime64[M]")).astype(int), (0, 10, 20))
     different, ids = np.unique(points, return_inverse=True)
-    return len(np.intersect1d(ends[~is_round], different[count(ids) < k]))
+    return np.intersect1d(ends[~is_round], different[count(ids) < k])

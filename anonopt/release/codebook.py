@@ -50,6 +50,7 @@ class Entry:
     has_labels:  its cells may be labels
     keeps_apart: a privacy model counts its values, so no two of them may become one
     short_names: as in `ShortNames`
+    not_before:  the columns whose date is in no row later than its own
     format:      the file's; with `typed`, its cells have real types and nulls
     types:       those that fit all its known values, or None before there are any
     """
@@ -61,6 +62,7 @@ class Entry:
     keeps_apart: bool = False
     hierarchy: Hierarchy | None = None
     short_names: Mapping[str, str] = field(default_factory=dict)
+    not_before: Sequence[str] = ()
     format: str = "csv"
     typed: bool = False
     types: set[str] | None = None
@@ -116,6 +118,7 @@ class Entry:
             "codes": {label: code for label, code in column.codes.items() if label in named},
             "top": column.top,
             "bottom": column.bottom,
+            "notBefore": guard(self.not_before).to_pylist(),
             "labels": dict(zip(guard(meanings).to_pylist(), meanings.values(), strict=True)),
         }
         return {key: value for key, value in entry.items() if value not in (None, [], {})}
@@ -166,7 +169,8 @@ def entries(
 ) -> list[Entry]:
     # A joint release's one claim holds the release of its labels.
     inner = (claim.generalized for claim in release.claims if hasattr(claim, "generalized"))
-    claims = class_claims(next(inner, release))
+    generalized = next(inner, release)
+    claims = class_claims(generalized)
     averaged = {name for claim in claims for name in claim.averages}
     labelled = {name for claim in claims for name in claim.qi} - averaged
     if not claims and release.guarantee.kind == "syntactic":
@@ -195,6 +199,7 @@ def entries(
             keeps_apart=name in counted,
             hierarchy=trees.get(name),
             short_names=release.short_names.get(name, {}),
+            not_before=[early for early, late in generalized.date_order if late == name],
             format=format,
             typed=typed,
         )

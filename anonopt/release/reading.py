@@ -14,6 +14,7 @@ import pyarrow as pa
 from anonopt.errors import InputError
 from anonopt.release import cell_types
 from anonopt.release.codebook import CODEBOOK, READING, Entry, fields_of
+from anonopt.release.date_order import Dates, put_in_order
 from anonopt.release.meanings import Meaning
 from anonopt.storage.stored import read_json
 from anonopt.tables import encode, is_missing, read_written
@@ -23,6 +24,7 @@ from anonopt.tables.values import matches, strings
 from anonopt.tables.writing import unguard
 
 _DTYPES = {"boolean": "boolean", "integer": "Int64", "number": "float64"}
+_DAY_SECONDS = 24 * 3600
 _SCALE_OF_TYPE = {"integer": "number", "number": "number", "date": "date", "time": "time"}
 
 
@@ -53,11 +55,29 @@ def read_release(
         fields = fields_of(package)
         if file.suffix == ".xlsx":  # A sheet does not store its last rows if they are empty.
             table = table.reindex(range(max(package["rowsPublished"], len(table))), fill_value="")
-        return pd.DataFrame({n: _Column(table[n], fields[n]).read(values, rng) for n in table})
+        columns = {name: _Column(table[name], fields[name]) for name in table}
+        read = pd.DataFrame({name: own.read(values, rng) for name, own in columns.items()})
+        if values == "labels":
+            return read
+        return _in_order(read, columns, rng if values == "draw" else None)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(
             f"{folder / CODEBOOK} is damaged, or does not describe {file.name} ({error!r})."
         ) from None
+
+
+def _in_order(
+    read: pd.DataFrame, columns: Mapping[str, _Column], rng: np.random.Generator | None
+) -> pd.DataFrame:
+    """With no date before one that the codebook says it follows."""
+    pairs = [(early, late) for late, own in columns.items() for early in own.not_before]
+    dates = {name: columns[name].dates(read[name]) for pair in pairs for name in pair}
+    put_in_order(dates, pairs, rng)
+    for name, own in dates.items():
+        if columns[name].labels:
+            seconds = np.round(own.read * _DAY_SECONDS)
+            read[name] = seconds.astype("datetime64[s]").astype("datetime64[us]")
+    return read
 
 
 def _inferred(name: str, cells: pd.Series) -> Mapping[str, Any]:
@@ -71,6 +91,7 @@ class _Column:
     def __init__(self, cells: pd.Series, field: Mapping[str, Any]) -> None:
         self.codes, self.texts = encode(cells)
         self.type = field["type"]
+        self.not_before = unguard(field.get("notBefore", ())).to_pylist()
         labels = field.get("labels", {})
         self.labels = dict(zip(unguard(labels).to_pylist(), labels.values(), strict=True))
         stated = {key: field[key] for key in (*READING, "order", "codes") if key in field}
@@ -95,6 +116,26 @@ class _Column:
         if values == "labels" or not self.schema.is_scale:
             return self._categorical(self.codes, self.texts)
         return self._on_scale(rng if values == "draw" else None)
+
+    def dates(self, read: pd.Series) -> Dates:
+        """`read` is this column's means or draws. Only a label leaves its date room to move."""
+        if not self.labels and read.dtype.kind == "M":
+            days = ((read - pd.Timestamp(0, tz=read.dt.tz)) / pd.Timedelta(days=1)).to_numpy()
+            return Dates(days, days, days)
+        low, high, owner = self._parts(self.texts)
+        first, last = np.full((2, len(self.texts)), np.nan)
+        np.fmin.at(first, owner, low)
+        np.fmax.at(last, owner, high)
+        days = first[self.codes]
+        if self.labels:
+            days = ((read - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy()
+        for code, text in enumerate(self.texts):
+            if meaning := self.labels.get(text):
+                if not meaning.keys() & {"minimum", "exclusiveMinimum"}:
+                    first[code] = -np.inf
+                if not meaning.keys() & {"maximum", "exclusiveMaximum"}:
+                    last[code] = np.inf
+        return Dates(days, first[self.codes], last[self.codes])
 
     def _typed(self, codes: np.ndarray, texts: Sequence[str]) -> pd.Series:
         gaps = is_missing(texts)

@@ -57,6 +57,7 @@ class Release:
     artificial: the table's rows are made up, and stand for no rows of the input
     undrawn:    the input's rows that a random sample left out before the method saw the table
     has_tight_labels: some labels name the exact values of their class, and so may spell out records
+    date_order: for the codebook, pairs of columns whose second date is in no row before the first
     unpaid:     a choice that was made by looking at the private rows, as the start of a sentence.
                 A guarantee of differential privacy then says that its ε leaves that out
     file:       in place of `table`, for a streamed one
@@ -93,6 +94,7 @@ class Release:
     short_names: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     undrawn: int = 0
     has_tight_labels: bool = False
+    date_order: Sequence[tuple[str, str]] = ()
 
     @property
     def quasi_identifiers(self) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,7 @@ from anonopt.operators.generalization.options import BY_CLASS
 from anonopt.operators.generalization.plan import written_plan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import key_check, pseudonymize, read_key
+from anonopt.operators.generalization.surveys.date_order import DateOrder
 from anonopt.privacy.claims import KeyedPseudonyms
 from anonopt.privacy.counts import ValueCounts, class_ids, tally
 from anonopt.privacy.lists import shared_item_warnings
@@ -53,7 +55,9 @@ def make_release(
     """
     measures = measure(problem, recoded)
     key = read_key(problem.key_file) if problem.key_file and problem.pseudonyms else b""
-    table = _table(problem, recoded, key)
+    labelled = _table(problem, recoded, key)
+    order = DateOrder.of(problem, labelled)
+    table = order.narrowed(labelled)
     treatments = {
         column.name: f"quasi-identifier, the {problem.averages[column.name]} of the row's class, "
         "not the row's own value"
@@ -61,13 +65,20 @@ def make_release(
         else _treatment(column, recoded, recoding, notes.get(column.name, {}))
         for column in problem.columns
     }
+    for name in {name for pair in order.narrowing for name in pair}:
+        if not table[name].astype("str").equals(labelled[name].astype("str")):
+            treatments[name] = (
+                f"quasi-identifier, {table[name].nunique():,} ranges of dates, narrowed to what "
+                "the order of the row's dates leaves possible"
+            )
     claim = class_claim(problem, measures)
+    promised = guarantee(claim, problem, measures)
     release = Release(
-        guarantee(claim, problem, measures),
+        replace(promised, limits=(*promised.limits, *order.limits())),
         table=table,
         claims=(
             claim,
-            labels_claim(problem, planned or {}),
+            replace(labels_claim(problem, planned or {}), share_ends=order.narrowing),
             KeyedPseudonyms(problem.pseudonyms, key),
         ),
         columns={
@@ -75,7 +86,8 @@ def make_release(
             for name in problem.published
         },
         plan=written_plan(problem, recoding, notes, key_check(key) if key else None),
-        transform=Labeller(problem, recoded, table, recoding in BY_CLASS, key),
+        transform=Labeller(problem, recoded, labelled, recoding in BY_CLASS, key, order),
+        date_order=order.pairs,
         measures=measures,
         figures=figures(measures, problem.objective),
         warnings=(

@@ -15,6 +15,7 @@ from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.labelling import Labels, Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import pseudonymize
+from anonopt.operators.generalization.surveys.date_order import DateOrder
 from anonopt.tables import find_columns
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.utility.features import Floats, Mask
@@ -29,13 +30,14 @@ _SLACK = 0.5
 
 @dataclass(frozen=True)
 class Labeller:
-    """`table` is the release, with a row for each kept row of `recoded`."""
+    """`table` is the release before `order` has narrowed it: a row for each kept one."""
 
     problem: Problem
     recoded: Recoded
     table: pd.DataFrame
     is_local: bool
     key: bytes = field(repr=False)
+    order: DateOrder
 
     def __call__(self, rows: pd.DataFrame) -> pd.DataFrame:
         """`rows` is text. Of the release's columns, it needs only the quasi-identifiers."""
@@ -59,7 +61,7 @@ class Labeller:
                 shown = np.where(cover.holds(models), models, shown)
             published = self.table[name].iloc[shown].astype("str").set_axis(rows.index)
             cells[name] = published.where(shown >= 0, rows[name] if cover.is_exact else ROOT)
-        return pd.DataFrame(cells)
+        return self.order.narrowed_for(rows, pd.DataFrame(cells))
 
     def _models(self, covers: Sequence[_Cover]) -> Integers:
         """For each new row, a published row near it whose labels cover the most of its cells."""
