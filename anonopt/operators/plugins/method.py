@@ -25,6 +25,7 @@ from anonopt.tables.needs import Needs
 from anonopt.utility.yardstick import Yardstick
 
 UNPAID = "The settings were tuned on private rows"
+_GUESSED = "How to read the table was guessed from its private rows (spends_epsilon was not set)"
 
 
 class PlugIn(Method[Own]):
@@ -75,6 +76,8 @@ class PlugIn(Method[Own]):
                     release = with_figures(release, _yardstick(data, task, release.table), None)
         if tuning is data and _depends_on_its_rows(operator):
             release = replace(release, unpaid=UNPAID)
+        elif not data.under_epsilon and not release.unpaid:
+            release = replace(release, unpaid=_GUESSED)
         return self.signed(release, data)
 
 

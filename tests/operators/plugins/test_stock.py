@@ -113,6 +113,9 @@ def test_tuning_is_unpaid_unless_the_operator_says_that_it_reads_no_rows():
     assert tuned.kind == "none" and "not paid for" in tuned.statement
     assert "not paid for" in tune(Stating, people()).guarantee.statement
     assert tune(Blind, people(), spends_epsilon=True).guarantee.kind == "differential"
+    Stating.tunes_on_private = False
+    assert "guessed from its private rows" in tune(Stating, people()).guarantee.statement
+    assert "not paid" not in tune(Stating, people(), spends_epsilon=True).guarantee.statement
     with pytest.raises(VerificationError, match="spends a privacy budget"):
         tune(Blind, people())
 
