@@ -22,6 +22,7 @@ from anonopt.hierarchy import hierarchies_for
 from anonopt.hierarchy.covers import definitions
 from anonopt.options.base import listing_keywords
 from anonopt.options.groups import ReadingOptions
+from anonopt.privacy.separation import check_public
 from anonopt.release.codebook import short_names_beside
 from anonopt.release.short_names import ShortNames, renamed
 from anonopt.runs.folder import RELEASE
@@ -91,7 +92,19 @@ def examine(release: Table | Result, given: Mapping[str, Any]) -> Attacks:
         seed=options.seed,
     ).run()
     notes = (*members.notes, *others.notes, *published.notes)
-    return replace(found, warnings=(*notes, *found.warnings))
+    return replace(found, warnings=(*notes, *_overlap(people, outsiders, qi), *found.warnings))
+
+
+def _overlap(members: pd.DataFrame, others: pd.DataFrame, qi: Sequence[str]) -> list[str]:
+    """A member among the others cannot be told from the members, so a leak would look small."""
+    try:
+        check_public(others, members, qi, None, "")
+    except InputError:
+        return [
+            "The members and the others share more records than chance explains. If they are the "
+            "same people, every figure is too low: --others must hold nobody who is in the table."
+        ]
+    return []
 
 
 def _read(name: str, table: Table, options: ReadingOptions, needs: Needs) -> Dataset:

@@ -67,3 +67,12 @@ def test_bad_input_is_named(changed, message):
     given = {"release": MEMBERS, "members": MEMBERS, "others": OTHERS, "qi": QI}
     with pytest.raises(anonopt.InputError, match=message):
         anonopt.attack(**given | changed)
+
+
+def test_members_among_the_others_draw_a_warning():
+    mixed = OTHERS.copy()
+    mixed[:300] = MEMBERS[:300]
+    with pytest.warns(anonopt.AnonoptWarning, match="share more records"):
+        anonopt.attack(tight(MEMBERS), members=MEMBERS, others=mixed, qi=QI)
+    apart = anonopt.attack(tight(MEMBERS), members=MEMBERS, others=OTHERS, qi=QI)
+    assert "share more records" not in " ".join(apart.warnings)
