@@ -13,13 +13,17 @@ from anonopt.runs.result import Result
 
 
 def anonymize(
-    table: Table, qi: Sequence[str] | str, k: int = 5, **options: Unpack[AnonymizeKeywords]
+    table: Table,
+    qi: Sequence[str] | str,
+    k: int | None = None,
+    **options: Unpack[AnonymizeKeywords],
 ) -> Result:
     """Find the most useful generalization of `table` that is k-anonymous in the columns `qi`.
 
     `table` is a DataFrame or a path. The options are the flags of `anonopt anonymize`, with
     underscores. The most used:
 
+    k:                        5 by default, and 1 with k_map or delta_presence
     sensitive, target, keep:  columns to publish unchanged; any other is left out
     max_suppression:          the share of rows that may be left out, 0.05 by default
     l_diversity, t_closeness: further requirements, such as "distinct:3" and 0.2

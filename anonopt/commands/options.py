@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, Self
 
-from pydantic import ValidationInfo, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
 from anonopt.operators.generalization.options import BuilderOptions
 from anonopt.operators.joint.options import AnonymizeOptions
@@ -14,7 +14,15 @@ from anonopt.options.groups import DateOptions, FollowUpOptions, ReadingOptions,
 from anonopt.options.kinds import Names, Share, TableSource
 
 _RANGE = re.compile(r"\s*([0-9]{1,15})\s*(?:\.{2,3}|[-–…:,]|to)\s*([0-9]{1,15})\s*")
-_OF_ONE_RELEASE = ("sample_weight", "household", "population_size", "shift_dates")
+_OF_ONE_RELEASE = (
+    "sample_weight",
+    "household",
+    "population_size",
+    "shift_dates",
+    "population",
+    "k_map",
+    "delta_presence",
+)
 
 
 class FrontOptions(AnonymizeOptions):
@@ -27,11 +35,12 @@ class FrontOptions(AnonymizeOptions):
         None, "Release the greatest k whose validation accuracy, or R², is this.", "A", gt=0
     )
 
-    @field_validator(*_OF_ONE_RELEASE)
+    @model_validator(mode="before")
     @classmethod
-    def _is_left_out(cls, given: Any, info: ValidationInfo) -> Any:
-        if given:
-            raise ValueError(f"A front does not take {info.field_name}. Give it to anonymize.")
+    def _is_left_out(cls, given: dict[str, Any]) -> dict[str, Any]:
+        for name in _OF_ONE_RELEASE:
+            if given.get(name) is not None and (name == "population" or given[name]):
+                raise ValueError(f"A front does not take {name}. Give it to anonymize.")
         return given
 
     @field_validator("k", mode="before")
@@ -75,35 +84,14 @@ class AuditOptions(ReadingOptions, SampleOptions):
         "DIR",
         rare=True,
     )
-    population: TableSource | None = option(
-        None, "Everyone whom the table was drawn from, with exact values.", "TABLE", rare=True
-    )
-    k_map: int | None = option(
-        None, "Require that each class fits this many of the population.", "K", rare=True, ge=1
-    )
-    delta_presence: tuple[Share, Share] | None = option(
-        None, "Limits on a person's chance of being in the table.", "LO,HI", rare=True
-    )
-
-    @field_validator("delta_presence", mode="before")
-    @classmethod
-    def _as_pair(cls, given: Any) -> Any:
-        ends = given.split(",") if isinstance(given, str) else given
-        if not isinstance(ends, list | tuple) or len(ends) != 2:
-            raise ValueError(f"delta_presence is {given!r}, but needs two shares, as in 0,0.2.")
-        return ends
 
     @model_validator(mode="after")
-    def _has_one_population(self) -> Self:
-        if self.population is None and (self.k_map or self.delta_presence):
-            raise ValueError("k_map and delta_presence need the table of the population.")
-        if self.population is not None and (self.person or self.is_sample):
+    def _counts_or_estimates(self) -> Self:
+        if self.population is not None and self.is_sample:
             raise ValueError(
                 "With population, risk is counted for each row and not estimated. Leave out "
-                "person, sample_weight, household and population_size."
+                "sample_weight and household."
             )
-        if self.delta_presence and self.delta_presence[0] > self.delta_presence[1]:
-            raise ValueError("delta_presence takes the lower limit first, as in 0,0.2.")
         return self
 
 

@@ -22,7 +22,7 @@ from anonopt.runs.ownership import JOB
 from anonopt.storage.checksums import file_checksum
 
 #: Where plans are scored, and what job.toml may have been unable to hold.
-_MAY_BE_GIVEN = ("jobs", "scheduler", "classifier", "hierarchies", "public")
+_MAY_BE_GIVEN = ("jobs", "scheduler", "classifier", "hierarchies", "public", "population")
 _STARTED_AGAIN = (
     "The saved search was damaged, or written by another version of anonopt, so it was done again."
 )
@@ -35,7 +35,7 @@ def resume(run: str | os.PathLike[str], table: Table | None = None, **options: A
 
     table:            the input, if it has moved or was a DataFrame; its content must be the same
     jobs, scheduler:  where to score plans from now on; the scheduler "none" is this machine
-    classifier, hierarchies, public:  again, if they were Python objects
+    classifier, hierarchies, public, population:  again, if they were Python objects
 
     Raises InputError if the input has changed, if the run is still going, or if it has already
     drawn the noise of a differentially private release.

@@ -5,11 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, field_validator, model_validator
 
 from anonopt.options.base import Options, option
 from anonopt.options.columns import SchemaOptions
-from anonopt.options.kinds import AnyCase, Name, Names, Share
+from anonopt.options.kinds import AnyCase, Name, Names, Share, TableSource
 
 
 def _none_by_name(value: Any) -> Any:
@@ -146,6 +146,36 @@ class SampleOptions(ClassOptions):
     population_size: int | None = option(
         None, "How many people the table is a sample of.", "N", rare=True, ge=1, le=10**12
     )
+    population: TableSource | None = option(
+        None, "Everyone whom the table was drawn from, with exact values.", "TABLE", rare=True
+    )
+    k_map: int | None = option(
+        None, "Require that each class fits this many of the population.", "K", rare=True, ge=1
+    )
+    delta_presence: tuple[Share, Share] | None = option(
+        None, "Limits on a person's chance of being in the table.", "LO,HI", rare=True
+    )
+
+    @field_validator("delta_presence", mode="before")
+    @classmethod
+    def _as_pair(cls, given: Any) -> Any:
+        ends = given.split(",") if isinstance(given, str) else given
+        if not isinstance(ends, list | tuple) or len(ends) != 2:
+            raise ValueError(f"delta_presence is {given!r}, but needs two shares, as in 0,0.2.")
+        return ends
+
+    @model_validator(mode="after")
+    def _has_one_population(self) -> Self:
+        if self.population is None and self.counts_population:
+            raise ValueError("k_map and delta_presence need the table of the population.")
+        if self.population is not None and (self.person or self.population_size):
+            raise ValueError(
+                "With population, each row is one person, and the population is counted. Leave "
+                "out person and population_size."
+            )
+        if self.delta_presence and self.delta_presence[0] > self.delta_presence[1]:
+            raise ValueError("delta_presence takes the lower limit first, as in 0,0.2.")
+        return self
 
     @model_validator(mode="after")
     def _has_one_row_each(self) -> Self:
@@ -155,6 +185,10 @@ class SampleOptions(ClassOptions):
                 "they do not go with person."
             )
         return self
+
+    @property
+    def counts_population(self) -> bool:
+        return bool(self.k_map or self.delta_presence)
 
     @property
     def is_sample(self) -> bool:

@@ -13,6 +13,7 @@ from anonopt.privacy.guarantee import Guarantee
 from anonopt.privacy.models import Requirement
 from anonopt.privacy.named_values import nameable_days, verify_named_values
 from anonopt.privacy.substitutes import verify_averages, verify_pseudonyms
+from anonopt.privacy.surveys import population
 from anonopt.privacy.verifier import rejected, verify_generalized
 from anonopt.tables.dataset import WEIGHT, Dataset
 from anonopt.tables.schema import UNKNOWN
@@ -75,6 +76,11 @@ class ClassRequirements:
             statement = (
                 "k is 1, so a row may be unique: this gives no protection against singling out."
             )
+        if requirement.counts_population:
+            alone = "k is 1, so a row may be unique to someone who knows who is in the table."
+            statement = (
+                f"{population.statement(requirement, self.qi)} {statement if k > 1 else alone}"
+            )
         if further := [model.describe() for model in requirement.models]:
             statement += f" Every class also meets: {'; '.join(further)}."
         if (risk := requirement.max_average_risk) is not None:
@@ -95,7 +101,9 @@ class ClassRequirements:
                 "who taken together may be unique."
             )
         return Guarantee(
-            kind="syntactic" if k > 1 or further or risk else "none",
+            kind="syntactic"
+            if k > 1 or further or risk or requirement.counts_population
+            else "none",
             statement=statement,
             parameters=requirement.to_json(),
             covers=tuple(dict.fromkeys([*self.qi, *(own.column for own in requirement.models)])),
@@ -132,6 +140,10 @@ class ClassRequirements:
             schema=data.schema,
             weight=WEIGHT if data.merging else None,
         )
+        if self.requirement.counts_population:
+            population.verify(
+                written.table[list(self.qi)], data, self.requirement, self.hierarchies
+            )
         for name, statistic in self.averages.items():
             verify_averages(
                 data.frame, aligned, self.qi, name, statistic, data.schema.get(name, UNKNOWN)
@@ -147,6 +159,8 @@ class ClassRequirements:
             "published column that an outsider could know can single a row out.",
             "No other release about the same people is combined with this one.",
         ]
+        if self.requirement.counts_population:
+            assumptions.append(population.ASSUMPTION)
         if self.requirement.models:
             assumptions.append(
                 "The models of sensitive values count rows with a known value. A missing one (a "
@@ -161,6 +175,7 @@ class SafeLabels:
 
     It goes with `ClassRequirements`. `public` has, by column, texts that anyone may know.
     `share_ends` has pairs of columns of dates. A day that one of these may name, all may.
+    The people are those of the further table `among`, if labels were drawn round its values.
     """
 
     columns: Sequence[str]
@@ -169,6 +184,7 @@ class SafeLabels:
     person: str | None = None
     public: Mapping[str, Collection[str]] = field(default_factory=dict)
     share_ends: Sequence[tuple[str, str]] = ()
+    among: str | None = None
 
     def guarantee(self) -> None:
         return None
@@ -191,7 +207,7 @@ class SafeLabels:
         for name in self.columns:
             verify_named_values(
                 written.table[name].unique(),
-                data.frame[name],
+                (data.tables[self.among] if self.among else data.frame)[name],
                 self.k,
                 hierarchy=self.hierarchies.get(name),
                 public=self.public.get(name, ()),

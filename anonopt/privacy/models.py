@@ -18,6 +18,9 @@ from typing import Any, ClassVar, Literal
 
 # Rounding that a comparison of shares or entropies forgives, so that an exact tie is a tie.
 TOLERANCE = 1e-10
+#: δ-presence has no k of its own, and labels must still not quote the population's rare values.
+_LEAST_HOLDERS = 5
+_IF_GIVEN = ("k_map", "delta_presence")
 
 
 @dataclass(frozen=True)
@@ -129,20 +132,39 @@ class Requirement:
 
     k counts rows, or distinct people where the job names a person column. Average risk is the mean,
     over the published rows, of one over that same count for the row's class.
+
+    `k_map` is the fewest people of a population's table who may fit a class's labels.
+    `delta_presence` bounds the share of them who are in the class. Whoever fits no class has a
+    presence of 0, so a lower bound above that leaves no row to suppress. The suppressed rows are
+    among those people, and may be no greater a share of them than the upper bound.
     """
 
     k: int
     max_suppression: float = 0.05
     models: tuple[SensitiveModel, ...] = ()
     max_average_risk: float | None = None
+    k_map: int | None = None
+    delta_presence: tuple[float, float] | None = None
+
+    @property
+    def counts_population(self) -> bool:
+        return bool(self.k_map or self.delta_presence)
+
+    @property
+    def naming_k(self) -> int:
+        """How many people must hold a private value before a label may name it."""
+        return max(self.k, self.k_map or _LEAST_HOLDERS) if self.counts_population else self.k
 
     def suppressible(self, rows: int) -> int:
         """The most rows that may be left out. At least one row is always published."""
+        if self.delta_presence and self.delta_presence[0] > 0:
+            return 0
         # Through the decimal that was typed: in floating point, 0.29 * 100 is below 29.
         return min(math.floor(Fraction(str(self.max_suppression)) * rows), rows - 1)
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"models": [model.to_json() for model in self.models]}
+        stored = {name: own for name, own in vars(self).items() if own or name not in _IF_GIVEN}
+        return stored | {"models": [model.to_json() for model in self.models]}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Requirement:

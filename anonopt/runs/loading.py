@@ -12,11 +12,12 @@ from anonopt.errors import InputError
 from anonopt.options.groups import ReadingOptions, StreamOptions
 from anonopt.tables import as_text, find_columns
 from anonopt.tables.cellwise import Cellwise
+from anonopt.tables.columns import a_few
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.interpreting import changing, interpret
 from anonopt.tables.needs import Needs
 from anonopt.tables.reading import LoadedTable, load_every_row, load_frame, load_table
-from anonopt.tables.schema import Declarations, Tally, read_frame
+from anonopt.tables.schema import Declarations, Schema, Tally, read_frame
 
 
 def load(options: ReadingOptions, needs: Needs, frame: pd.DataFrame | None = None) -> Dataset:
@@ -62,7 +63,10 @@ def dataset(loaded: LoadedTable, options: ReadingOptions, needs: Needs) -> Datas
     for name, (source, shared) in needs.tables.items():
         columns = list(dict.fromkeys(column for role in shared for column in roles[role]))
         try:
-            tables[name] = read_frame(_further_table(source, columns, options, notes), schema)
+            table = _further_table(source, columns, options, notes)
+            if name in needs.counted:
+                _refuse_new_strays(table[columns], schema)
+            tables[name] = read_frame(table, schema)
         except InputError as error:
             raise InputError(f"The {name} table cannot be used. {error}") from None
     cells = read_frame(frame, changing(schema, needs))
@@ -79,6 +83,16 @@ def _merged(
     from anonopt.streaming.reading import read_merged  # Here, because it brings in DuckDB.
 
     return read_merged(options.table, options, needs)
+
+
+def _refuse_new_strays(table: pd.DataFrame, schema: Schema) -> None:
+    for name in table:
+        values, column = table[name].unique(), schema[name]
+        if new := [own for own in values[column.is_stray(values)] if own not in column.strays]:
+            raise InputError(
+                f"Its {name!r} holds {a_few(new)}, unlike the main table's values. List those in "
+                "--missing, or declare the column with --kind or --order."
+            )
 
 
 def _further_table(

@@ -35,6 +35,8 @@ class Needs:
     copied:          the roles whose cells are not computed on, and so keep their stray words
     untouched:       no cell is changed and nothing is guessed, as when a file itself is judged
     key_file:        a secret that must stay out of the run folder
+    counted:         the further tables whose people are counted, so that a cell which does not fit
+                     the schema must not pass for a missing one
     """
 
     roles: Mapping[str, Sequence[str] | str | None] = field(default_factory=dict)
@@ -50,6 +52,7 @@ class Needs:
     copied: Collection[str] = ()
     untouched: bool = False
     key_file: Path | None = None
+    counted: Collection[str] = ()
 
     @property
     def named(self) -> tuple[str, ...]:

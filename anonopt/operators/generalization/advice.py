@@ -30,6 +30,8 @@ def refuse_the_impossible(problem: Problem) -> None:
             f"With {count:,} {unit} the average risk is at least {1 / count:.3g}, above the limit "
             f"of {requirement.max_average_risk:g}; raise max_average_risk."
         )
+    if problem.population:
+        _refuse_by_population(problem, problem.population.rows)
     for model in requirement.models:
         refuse_misleading(
             model, problem.features[model.column].values, problem.schema[model.column]
@@ -43,11 +45,29 @@ def refuse_the_impossible(problem: Problem) -> None:
             )
 
 
+def _refuse_by_population(problem: Problem, people: int) -> None:
+    requirement, rows = problem.requirement, problem.total
+    if people < (requirement.k_map or 1):
+        raise RequirementError(
+            f"The population has only {people:,} people; lower k_map to that or less."
+        )
+    least, most = requirement.delta_presence or (0, 1)
+    if least > rows / people or most < (rows - requirement.suppressible(rows)) / people:
+        raise RequirementError(
+            f"The table has {rows:,} of the population's {people:,} people, so their average "
+            f"chance of being in it is {rows / people:.3g}. Let delta_presence include that."
+        )
+
+
 def what_to_relax(problem: Problem, suppressed: int, risk: float) -> str:
     """Advice, given what the plan that came closest would suppress and risk."""
     requirement, rows = problem.requirement, problem.total
     allowed, remedies = requirement.suppressible(rows), []
-    if suppressed > allowed:
+    if requirement.delta_presence and requirement.delta_presence[0] > 0 and suppressed:
+        fault = f"has {suppressed:,} people of the population in classes that fail"
+    elif suppressed > rows:
+        fault = "suppresses so many of those who fit no class that it shows them to be in the table"
+    elif suppressed > allowed:
         fault = f"suppresses {suppressed:,} of {rows:,} rows, where {allowed:,} are allowed"
         if suppressed < rows:
             remedies.append(
@@ -57,6 +77,7 @@ def what_to_relax(problem: Problem, suppressed: int, risk: float) -> str:
         fault = f"has an average risk of {risk:.3g}"
         remedies.append("raise max_average_risk")
     remedies += [f"relax {model.describe()}" for model in requirement.models]
+    remedies += [f"relax {name}" for name in ("k_map", "delta_presence") if vars(requirement)[name]]
     capped = [
         c.name for c in problem.columns if c.kind == "tree" and c.tree and c.ceiling < c.tree.top
     ]

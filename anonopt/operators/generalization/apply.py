@@ -52,6 +52,11 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame, schema: Schema) -> 
             "so a value has no one label. Run anonymize on the new table, or make the plan with "
             "the recoding 'cuts'."
         )
+    if saved.required().counts_population:
+        raise InputError(
+            "This plan cannot carry over: k-map and δ-presence depend on the population, and on "
+            "who else was sampled. Run anonymize on the new table."
+        )
     if saved.remade:
         raise InputError(
             f"This plan cannot carry over: its release's {a_few(saved.remade)} were made for the "

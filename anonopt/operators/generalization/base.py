@@ -24,6 +24,7 @@ from anonopt.operators.generalization.publishing import make_release
 from anonopt.operators.generalization.surveys.dates import with_shifted_dates
 from anonopt.operators.generalization.surveys.households import in_whole_households
 from anonopt.operators.generalization.surveys.publishing import as_survey
+from anonopt.operators.generalization.surveys.risk import with_risk
 from anonopt.privacy.models import TOLERANCE
 from anonopt.release.release import Release
 from anonopt.search.scores import Scores
@@ -119,6 +120,8 @@ class Generalization(Operator):
             if survey.sample.households is not None:
                 recoded = in_whole_households(problem, recoded, survey.sample.households)
         release = make_release(problem, recoded, self.recoding, self.describe(plan, recoded))
+        if survey or problem.population:
+            release = with_risk(release, problem, recoded)
         if problem.shifted:
             release = with_shifted_dates(release, problem, recoded.kept)
         return as_survey(release, problem, survey, recoded.kept) if survey else release

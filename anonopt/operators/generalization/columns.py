@@ -33,6 +33,7 @@ class Column:
     domain:  how many values a label could cover: the hierarchy's leaves, or the distinct values.
              A label that covers n of them loses (n - 1) / (domain - 1)
     holders: what tells the values that are too rare to name; None where a label may name any
+    everyone: the population's rows, if the values are its; some then occur in no row of `feature`
     """
 
     name: str
@@ -44,6 +45,7 @@ class Column:
     floor: int = 0
     ceiling: int = 0
     holders: Holders | None = None
+    everyone: Feature | None = None
 
     @property
     def schema(self) -> ColumnSchema:

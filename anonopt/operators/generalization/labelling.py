@@ -33,6 +33,12 @@ class Labels:
     covered: NDArray[np.int64]
     members: list[Sequence[int]]
 
+    def of_rows(self, rows: np.ndarray) -> Labels:
+        """With these entries of `codes` alone, and just the labels that they use."""
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        texts, members = [self.texts[i] for i in used], [self.members[i] for i in used]
+        return Labels(codes.astype(np.int32), texts, self.covered[used], members)
+
     def draw(self, rng: np.random.Generator) -> Codes:
         """For each kept row, a random value from under its label."""
         sizes = np.array([len(members) for members in self.members])

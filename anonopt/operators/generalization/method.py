@@ -50,12 +50,16 @@ class Generalize(Method[Own]):
             cannot_merge = f"the recoding {options.recoding} needs every row in memory"
         elif options.means or options.medians:
             cannot_merge = "means and medians need every row in memory"
-        elif options.is_sample or options.shift_dates:
+        elif options.is_sample or options.shift_dates or options.population is not None:
             cannot_merge = "surveys and shifted dates need every row in memory"
         return Needs(
             {role: getattr(options, role) for role in roles},
             rest="keep" if options.keep_rest else None,
             may_share=[{"sensitive", "target", "keep"}, {"person", "pseudonyms"}],
+            tables={}
+            if options.population is None
+            else {"population": (options.population, ["qi"])},
+            counted=["population"],
             cannot_merge=cannot_merge,
             carried="keep",
             schema=_tails_of_builders(options),

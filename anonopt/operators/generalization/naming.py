@@ -24,7 +24,7 @@ def with_holders(problem: Problem, recoding: str) -> Problem:
     private = {c.name for c in shown if c.hierarchy is None or c.hierarchy.built} - set(tight)
     person = problem.frame[problem.person] if problem.person else None
     columns = (
-        replace(c, holders=Holders(c.feature, person, problem.requirement.k))
+        replace(c, holders=Holders(c.everyone or c.feature, person, problem.requirement.naming_k))
         if c.name in private
         else c
         for c in problem.columns
@@ -36,10 +36,11 @@ def labels_claim(problem: Problem, public: Mapping[str, Collection[str]]) -> Saf
     """`public` holds the labels that were fixed before the table was read."""
     return SafeLabels(
         [name for name in problem.qi if name not in (*problem.averages, *problem.tight)],
-        problem.requirement.k,
+        problem.requirement.naming_k,
         problem.hierarchies,
         problem.person,
         public,
+        among="population" if problem.requirement.counts_population else None,
     )
 
 

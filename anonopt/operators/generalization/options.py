@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, NonNegativeFloat, NonNegativeInt
+from pydantic import BeforeValidator, NonNegativeFloat, NonNegativeInt, model_validator
 
 from anonopt.options.base import option
 from anonopt.options.groups import DateOptions, SampleOptions, StreamOptions
@@ -97,6 +97,24 @@ class GeneralizationOptions(StreamOptions, BuilderOptions, SampleOptions):
     key_file: Path | None = option(
         None, "The pseudonyms' secret key; it stays out of the run folder.", "FILE", rare=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _population_replaces_k(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """k-map and δ-presence are asked for in place of k, unless it is given too."""
+        return {"k": 1} | given if given.get("k_map") or given.get("delta_presence") else given
+
+    @model_validator(mode="after")
+    def _labels_can_be_counted(self) -> Self:
+        if self.population is not None and (self.means or self.medians):
+            raise ValueError("Nobody can be said to fit an average: leave out means and medians.")
+        if self.counts_population and self.recoding not in ("levels", "cuts"):
+            raise ValueError(
+                f"k_map and delta_presence need the recoding 'cuts' or 'levels'. Under "
+                f"{self.recoding!r} one person may fit several classes, and an attacker can rule "
+                "some of them out."
+            )
+        return self
 
     def blending_or_default(self) -> float:
         if self.blending is not None:

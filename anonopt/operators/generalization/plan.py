@@ -66,6 +66,8 @@ class StoredRequirement(Stored):
     max_suppression: float = Field(ge=0, le=1)
     models: tuple[Any, ...] = ()
     max_average_risk: float | None = Field(None, gt=0, le=1)
+    k_map: int | None = None
+    delta_presence: tuple[float, float] | None = None
 
     @field_validator("models")
     @classmethod

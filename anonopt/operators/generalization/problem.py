@@ -16,8 +16,9 @@ from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules, make_rules
 from anonopt.operators.generalization.surveys.design import Survey
+from anonopt.operators.generalization.surveys.population import with_everyone
 from anonopt.privacy.models import Requirement
-from anonopt.tables.dataset import Merging
+from anonopt.tables.dataset import Dataset, Merging
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.schema import UNKNOWN, Schema
 from anonopt.tables.values import people_of
@@ -67,6 +68,8 @@ class Problem:
     #: What `local` pays for classes that stand out from the population.
     blending: float = 0.0
     survey: Survey | None = None
+    #: The quasi-identifiers of everyone whom the table was drawn from.
+    population: Dataset | None = None
     #: Dates that are published with a secret shift. They are not among `published`.
     shifted: tuple[str, ...] = ()
 
@@ -116,7 +119,10 @@ class Problem:
         return replace(self, prediction=None if obstacle else prediction, obstacle=obstacle)
 
     def coded(self) -> tuple[Rows, Rules]:
-        """One row per row of the frame, with each quasi-identifier's value codes, and the rules."""
+        """One row per row of the frame, with each quasi-identifier's value codes, and the rules.
+
+        Where the requirement counts a population, rows for its people follow.
+        """
         count, target = len(self.frame), None
         if self.target and "classification" in self.objective:
             target = self.features[self.target].codes
@@ -132,7 +138,13 @@ class Problem:
             required, self.features, self.hierarchies, person, target, count
         )
         codes = np.array([column.feature.codes for column in self.columns], dtype=np.uint32)
-        return Rows(codes, tallied, self.weight, self._signal(codes)), rules
+        rows = Rows(codes, tallied, self.weight, self._signal(codes))
+        if self.requirement.counts_population:
+            least, most = self.requirement.delta_presence or (0.0, 1.0)
+            k_map = float(self.requirement.k_map or 1)
+            rules = rules._replace(k_map=k_map, least_presence=least, most_presence=most)
+            rows = with_everyone(rows, self.columns)
+        return rows, rules
 
     def _signal(self, codes: np.ndarray) -> Floats:
         if self.prediction is None or "accuracy" not in self.objective:

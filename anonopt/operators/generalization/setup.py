@@ -18,6 +18,7 @@ from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import check_key_file
 from anonopt.operators.generalization.surveys.dates import check_dates
 from anonopt.operators.generalization.surveys.design import Survey
+from anonopt.operators.generalization.surveys.population import population_of, sampled
 from anonopt.privacy.models import Requirement
 from anonopt.privacy.options import parse_models
 from anonopt.tables import find_columns
@@ -41,8 +42,12 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
     published = data.columns("qi", "sensitive", "target", "keep", "pseudonyms")
     requirement = _requirement(options, data)
     weight, carried = (merging.weight, merging.carried) if merging else (None, {})
-    hierarchies = _hierarchies(options, data, requirement, weight)
-    columns = _columns(options, data, hierarchies, weight)
+    population = population_of(options, data)
+    if population and requirement.counts_population:
+        hierarchies, columns = _of_population(options, data, requirement, population)
+    else:
+        hierarchies = _hierarchies(options, data, requirement, weight)
+        columns = _columns(options, data, hierarchies, weight)
     hierarchies |= {column.name: column.hierarchy for column in columns if column.hierarchy}
     features = {column.name: column.feature for column in columns}
     features |= {
@@ -76,6 +81,7 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
         any_borders=bool(options.any_borders),
         shifted=check_dates(data),
         survey=Survey.of(options, data) if options.is_sample else None,
+        population=population,
     )
     problem = with_holders(problem, options.recoding).predicting(options.classifier)
     return replace(problem, objective=_objective(options, data, problem.obstacle))
@@ -83,7 +89,30 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
 
 def _requirement(options: GeneralizationOptions, data: Dataset) -> Requirement:
     models = parse_models(data.roles["sensitive"], **options.models())
-    return Requirement(options.k, options.max_suppression, models, options.max_average_risk)
+    limits = options.max_average_risk, options.k_map, options.delta_presence
+    return Requirement(options.k, options.max_suppression, models, *limits)
+
+
+def _of_population(
+    options: GeneralizationOptions, data: Dataset, requirement: Requirement, population: Dataset
+) -> tuple[dict[str, Hierarchy], tuple[Column, ...]]:
+    """The quasi-identifiers' hierarchies and columns are made of the population's values."""
+    hierarchies = _hierarchies(options, data, requirement, None)
+    options = options.model_copy(update={"k": requirement.naming_k})
+    everyone = replace(data, frame=population.frame.reindex(columns=data.frame.columns))
+    try:
+        hierarchies |= hierarchies_for(
+            everyone.frame,
+            data.roles["qi"],
+            options.hierarchies,
+            builders=options.builders,
+            schema=data.schema,
+            k=options.k,
+        )
+    except InputError as error:
+        raise InputError(f"The population table cannot be used. {error}") from None
+    columns = _columns(options, everyone, hierarchies, None)
+    return hierarchies, tuple(sampled(own, data.frame[own.name]) for own in columns)
 
 
 def _hierarchies(

@@ -30,10 +30,11 @@ class AnonymizeOptions(GeneralizationOptions):
             raise ValueError(
                 "max_leak and min_cosine apply to projected columns; name them in project."
             )
-        if (self.is_sample or self.shift_dates) and (self.project or self.max_membership):
+        is_survey = self.is_sample or self.population is not None
+        if (is_survey or self.shift_dates) and (self.project or self.max_membership):
             raise ValueError(
-                "sample_weight, household, population_size and shift_dates do not go with "
-                "project or max_membership."
+                "sample_weight, household, population, population_size and shift_dates do not go "
+                "with project or max_membership."
             )
         return self
 

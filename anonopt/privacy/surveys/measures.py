@@ -20,7 +20,7 @@ _LABELS = {
     "unique_households": "households unique as a whole",
     "population_uniques": "rows unique in the population too",
     "expected_matches": "correct matches among unique rows",
-    "k_map": "k, in the population",
+    "k_map": "fewest people who fit a class",
     "least_presence": "least chance of being in the table",
     "greatest_presence": "greatest chance of being in the table",
 }

@@ -74,7 +74,9 @@ def _by_value(
     for column in problem.columns:
         own = column.feature
         removed = tally(own.codes[~kept], problem.weight[~kept], len(own.values))
-        yield column.name, _Counts(own.values, own.counts, removed)
+        held = np.flatnonzero(own.counts)  # Some values may be a population's alone.
+        values = [own.values[code] for code in held]
+        yield column.name, _Counts(values, own.counts[held], removed[held])
     names = [name for name, own in sampled.items() if len(own.values) <= _MOST_KEPT_VALUES]
     tallies: dict[str, list[pd.DataFrame]] = {name: [] for name in names}
     for rows, cells in stretches(problem, names) if names else ():

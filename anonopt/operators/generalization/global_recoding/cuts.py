@@ -79,7 +79,9 @@ class Cuts(GlobalRecoding):
         risk = self.problem.requirement.max_average_risk or math.inf
         counted = float(prices.sums[:, prices.counted].sum())
         risk *= self.problem.total / counted
-        limits = annealing.Limits(counted, float(self.suppressible), risk)
+        # Annealing cannot tell when suppression gives presence away, so at times it goes without.
+        goes_without = self.rules.most_presence < 1 and seed % 4 > 1
+        limits = annealing.Limits(counted, 0.0 if goes_without else float(self.suppressible), risk)
         rules = if_any(self.rules)
         annealing.anneal(self.coding, self.rows, rules, prices, limits, space, running, desk)
         return self.repair(desk.best[None])[0]

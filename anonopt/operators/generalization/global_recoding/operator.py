@@ -17,6 +17,7 @@ from anonopt.operators.generalization.labelling import Recoded, label_groups
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.rows import Rows, merged
 from anonopt.operators.generalization.rules import Rules, if_any
+from anonopt.operators.generalization.surveys.population import labels_as_planned
 from anonopt.search.space import Genomes
 from anonopt.tables.distinct import number_rows
 from anonopt.utility.features import Floats
@@ -33,8 +34,8 @@ class GlobalRecoding(Generalization):
         rows, self.rules = problem.coded()
         for codes, atom_of in zip(rows.codes, self.atom_of, strict=True):
             codes[:] = atom_of[codes]
-        self.merged_row = number_rows([*rows.codes, *rows.tallied], len(rows.weight))
-        self.rows = merged(rows, self.merged_row)
+        numbers = number_rows([*rows.codes, *rows.tallied], len(rows.weight))
+        self.rows, self.merged_row = merged(rows, numbers), numbers[: len(problem.frame)]
 
     def starts(self) -> Genomes:
         """The coarsest plan, which is feasible if any is, and the finest."""
@@ -66,6 +67,8 @@ class GlobalRecoding(Generalization):
     def recode(self, plan: Plan) -> Recoded:
         """The plan's table, widened until no class spells out a record of fewer than k people."""
         k = int(self.ks(plan.genome[None])[0])
+        if self.problem.requirement.counts_population:  # Its labels are not drawn round rows.
+            return self._as_planned(plan)
         while True:
             recoded = self._as_planned(plan)
             wider = (self._widened(plan, row) for row in telling_rows(self.problem, recoded, k))
@@ -91,9 +94,14 @@ class GlobalRecoding(Generalization):
         for number, column in enumerate(self.problem.columns):
             group_of_value = space.mapping.label[self.coding.first_atom[number] :][
                 self.atom_of[number]
-            ]
-            groups = group_of_value.astype(np.int32)[column.feature.codes]
-            labels[column.name] = label_groups(column, groups, kept, k, self.level(plan, number))
+            ].astype(np.int32)
+            level = self.level(plan, number)
+            if column.everyone:
+                naming_k = self.problem.requirement.naming_k
+                own = labels_as_planned(column, group_of_value, kept, naming_k, level)
+            else:
+                own = label_groups(column, group_of_value[column.feature.codes], kept, k, level)
+            labels[column.name] = own
         return Recoded(kept, labels)
 
     def level(self, plan: Plan, column: int) -> int | None:

@@ -78,9 +78,8 @@ def score_plans(
     for plan in range(len(genomes)):
         count = suppress(coding, rows, rules, genomes[plan], ks[plan], space)
         _measure(coding, rows, space, count, total, labelled, costs[plan])
-        if rules is not None:  # noqa: SIM102  numba prunes only a test for None that stands alone.
-            if rules.least_presence > 0:
-                costs[plan, SUPPRESSED] = _people_left_out(space, count)
+        if rules is not None:
+            _charge_for_absence(rules, space, count, total, costs[plan])
         if with_cosine:
             costs[plan, COSINE] = 1 - _sum_cosines(coding, rows, space) / total
 
@@ -128,13 +127,24 @@ def _sum_by_class(class_of: NDArray[np.uint32], figures: Floats, sums: Floats) -
 
 
 @helper
-def _people_left_out(space: Workspace, count: int) -> float:
-    """Whoever fits no published class is surely absent, which a least presence forbids."""
+def _charge_for_absence(
+    rules: Rules, space: Workspace, count: int, total: float, costs: Floats
+) -> None:
+    """δ-presence also binds the people who fit no published class. A breach counts as suppression.
+
+    A least presence allows none of them. And they hold the suppressed rows, whose number may be
+    known, so those must not be too great a share of them.
+    """
+    if rules.least_presence == 0 and rules.most_presence == 1:
+        return
     people = 0.0
     for number in range(count):
         if not space.passes[number]:
             people += space.figures[STANDS_FOR, number]
-    return people
+    if rules.least_presence > 0:
+        costs[SUPPRESSED] = people
+    elif costs[SUPPRESSED] > (rules.most_presence + checks.LENIENT) * people:
+        costs[SUPPRESSED] += total
 
 
 @helper

@@ -16,7 +16,8 @@ class Survey:
     """
     weight:           the column of weights, and `household` that of ids. Neither is searched on
     given_weights:    as the table has them; those of `sample` may be scaled to a population
-    max_suppression:  the job's limit, of which the search may be given only a part
+    max_suppression:  the job's limit, of which the search may be given only a part. δ-presence is
+                      counted for whole classes, so under it no household is removed
     """
 
     sample: Sample
@@ -33,7 +34,7 @@ class Survey:
             weight,
             data.column("household"),
             weights_in(data, weight) if weight else None,
-            options.max_suppression,
+            0.0 if options.household and options.delta_presence else options.max_suppression,
         )
 
     def search_limits(self, recoding: str) -> list[float]:

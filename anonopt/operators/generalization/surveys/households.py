@@ -6,10 +6,9 @@ import numpy as np
 
 from anonopt.errors import RequirementError
 from anonopt.operators.generalization.apply import passing
-from anonopt.operators.generalization.labelling import Labels, Recoded
+from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.tables.distinct import number_rows
-from anonopt.utility.features import Mask
 
 
 class TooManyHouseholds(RequirementError):
@@ -29,11 +28,5 @@ def in_whole_households(problem: Problem, recoded: Recoded, households: np.ndarr
             raise TooManyHouseholds(
                 f"With their households, more than {allowed:,} rows would be suppressed."
             )
-    labels = {name: _of_rows(own, kept[recoded.kept]) for name, own in recoded.labels.items()}
+    labels = {name: own.of_rows(kept[recoded.kept]) for name, own in recoded.labels.items()}
     return Recoded(kept, labels)
-
-
-def _of_rows(labels: Labels, rows: Mask) -> Labels:
-    used, codes = np.unique(labels.codes[rows], return_inverse=True)
-    texts, members = [labels.texts[i] for i in used], [labels.members[i] for i in used]
-    return Labels(codes.astype(np.int32), texts, labels.covered[used], members)

@@ -1,4 +1,4 @@
-"""A survey's release: the generalized table with its new weights and ids, and its risk."""
+"""A survey's release: the generalized table with its new weights and ids."""
 
 from __future__ import annotations
 
@@ -15,9 +15,8 @@ from anonopt.privacy.claims import Claim, ClassRequirements
 from anonopt.privacy.counts import class_ids
 from anonopt.privacy.risk import linked_risk
 from anonopt.privacy.surveys.claims import CalibratedWeights, WholeHouseholds, household_numbers
-from anonopt.privacy.surveys.measures import risk_lines, sample_risk
 from anonopt.release import gate
-from anonopt.release.release import Figure, Release
+from anonopt.release.release import Release
 from anonopt.utility.features import Floats, Mask
 
 _WEIGHTS = (
@@ -32,7 +31,6 @@ _HOUSEHOLDS = (
 
 
 def as_survey(release: Release, problem: Problem, survey: Survey, kept: Mask) -> Release:
-    release = _with_risk(release, problem, survey, kept)
     if survey.weight and survey.given_weights is not None:
         release = _with_weights(release, problem, survey.weight, survey.given_weights, kept)
     if survey.household and survey.sample.households is not None:
@@ -58,21 +56,6 @@ def with_columns(
         columns={name: columns[name] for name in names},
         claims=(replace(classes, exempt=(*classes.exempt, *cells)), *others, claim),
         plan={**release.plan, "remade": [*release.plan.get("remade", ()), *cells]},
-    )
-
-
-def _with_risk(release: Release, problem: Problem, survey: Survey, kept: Mask) -> Release:
-    """By the input's weights, since the new ones also stand for the rows that were removed."""
-    assert release.table is not None
-    before = sample_risk(problem.frame, problem.qi, survey.sample)
-    after = sample_risk(release.table, problem.qi, survey.sample.part(kept))
-    after |= {key: before[key] for key in before.keys() & {"population_size"}}
-    old, new = risk_lines(before), risk_lines(after)
-    figures = (Figure(label.capitalize(), text, old[label]) for label, text in new.items())
-    return replace(
-        release,
-        measures={**release.measures, "risk": after | {"before": before}},
-        figures=(*release.figures, *figures),
     )
 
 
