@@ -1,6 +1,6 @@
-"""A sample's risk against sdcMicro's, and against the truth in samples of Adult.
+"""A sample's risk against sdcMicro's and the truth, and the least loss under population models.
 
-python benchmarks/survey_risk.py testdata.csv testdata_risk.csv adult.csv
+python benchmarks/survey_risk.py testdata.csv testdata_risk.csv adult.csv adult/hierarchies
 """
 
 from __future__ import annotations
@@ -43,10 +43,25 @@ def against_the_truth(population: pd.DataFrame) -> None:
     print(pd.DataFrame(summary).map("{:.1%}".format))
 
 
+def population_models(population: pd.DataFrame, hierarchies: Path) -> None:
+    qi = [name for name in population if name != "salary-class"]
+    searches = [{"recoding": "levels", "search": "exact"}, {"evaluations": 4000}]
+    common = {"population": population, "hierarchies": hierarchies, "jobs": 1}
+    for model in {"k_map": 5}, {"delta_presence": "0,0.2"}, {"delta_presence": "0,0.5"}, {"k": 5}:
+        found = [
+            anonopt.anonymize(population[:3000], qi, max_suppression=share, **common | model | own)
+            for share in (0, 0.05)
+            for own in searches
+        ]
+        print(model, *(f"{result.measures['loss']:.4f}" for result in found))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for argument in ("testdata", "risks", "adult"):
+    for argument in ("testdata", "risks", "adult", "hierarchies"):
         parser.add_argument(argument, type=Path)
     paths = parser.parse_args()
     against_sdcmicro(pd.read_csv(paths.testdata), pd.read_csv(paths.risks))
-    against_the_truth(pd.read_csv(paths.adult, sep=None, engine="python"))
+    adult = pd.read_csv(paths.adult, sep=None, engine="python")
+    against_the_truth(adult)
+    population_models(adult, paths.hierarchies)

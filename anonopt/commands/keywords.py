@@ -53,6 +53,9 @@ class AnonymizeKeywords(RunKeywords, total=False):
     sample_weight: str | None
     household: str | None
     population_size: int | None
+    population: Any
+    k_map: int | None
+    delta_presence: str | Iterable[Any] | None
     date_format: str | None
     builders: str | Mapping[str, Any] | Iterable[str] | None
     stream: bool | None
@@ -209,12 +212,12 @@ class AuditKeywords(ReadingKeywords, total=False):
     sample_weight: str | None
     household: str | None
     population_size: int | None
-    k: int | None
-    max_suppression: float | str | None
-    hierarchies: Any
     population: Any
     k_map: int | None
     delta_presence: str | Iterable[Any] | None
+    k: int | None
+    max_suppression: float | str | None
+    hierarchies: Any
 
 
 class AttackKeywords(ReadingKeywords, total=False):

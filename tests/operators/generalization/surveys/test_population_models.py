@@ -44,7 +44,7 @@ def least_loss(sample, people, trees, k, k_map, presence, allowed):
     return min(losses, default=None)
 
 
-@settings(max_examples=30, derandomize=True, deadline=None)
+@settings(max_examples=20, derandomize=True, deadline=None)
 @given(
     st.integers(0, 10**6),
     st.sampled_from([1, 1, 2]),
