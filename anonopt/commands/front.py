@@ -116,7 +116,7 @@ class Front(RunOutput):
     def pick(self, k: int) -> Result:
         """Release and verify the most useful point whose k is at least this."""
         shared = self._job.options.model_dump(
-            include={"table", "format", "typed", "keep_order", "key_file"}
+            include={"table", "format", "typed", "keep_order", "key_file", "crosstab"}
         )
         job = Job.parse(Pick(self._stored), {**shared, "k": k})
         point, frame = best_point(self._stored, job.options.k), self._problem.frame

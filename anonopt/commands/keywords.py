@@ -58,6 +58,7 @@ class AnonymizeKeywords(RunKeywords, total=False):
     delta_presence: str | Iterable[Any] | None
     date_format: str | None
     builders: str | Mapping[str, Any] | Iterable[str] | None
+    crosstab: str | Iterable[Any] | None
     stream: bool | None
     target: str | None
     max_suppression: float | str | None
@@ -108,6 +109,7 @@ class ProjectKeywords(RunKeywords, total=False):
 
 class SynthesizeKeywords(RunKeywords, total=False):
     date_format: str | None
+    crosstab: str | Iterable[Any] | None
     stream: bool | None
     target: str | None
     hierarchies: str | PathLike[str] | Mapping[str, Any] | Iterable[str] | None
@@ -188,6 +190,7 @@ class TuneKeywords(RunKeywords, total=False):
 
 class ApplyKeywords(ReadingKeywords, total=False):
     date_format: str | None
+    crosstab: str | Iterable[Any] | None
     format: Literal["csv", "xlsx", "parquet"] | None
     typed: bool | None
     keep_order: bool | None

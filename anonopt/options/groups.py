@@ -101,7 +101,28 @@ class RunOptions(RehearsalOptions, SearchOptions, OutputOptions):
     )
 
 
-class StreamOptions(RunOptions):
+def _crosstabs(value: Any) -> Any:
+    """One, as `a,b`, or a list of them."""
+    return [value] if isinstance(value, str) else value
+
+
+class CrosstabOptions(Options):
+    crosstab: Annotated[tuple[Names, ...], BeforeValidator(_crosstabs)] = option(
+        (), "For the report: count by these, before and after.", "a,b", repeated=True, rare=True
+    )
+
+    @model_validator(mode="after")
+    def _has_two_ways(self) -> Self:
+        for names in self.crosstab:
+            if len(names) not in (1, 2):
+                raise ValueError(
+                    f"A crosstab has one column or two, as in region,sex, and not {len(names)}. "
+                    "Repeat the option for more tables."
+                )
+        return self
+
+
+class StreamOptions(RunOptions, CrosstabOptions):
     """The options of a method that can work on merged rows."""
 
     stream: bool | None = option(
@@ -195,7 +216,7 @@ class SampleOptions(ClassOptions):
         return (self.sample_weight, self.household, self.population_size) != (None, None, None)
 
 
-class FollowUpOptions(OutputOptions):
+class FollowUpOptions(OutputOptions, CrosstabOptions):
     """The options of a command that builds on an earlier run, and searches nothing."""
 
     run: Path | None = option(None, "The earlier run's folder.")
@@ -207,12 +228,14 @@ class FollowUpOptions(OutputOptions):
         if None in paths or (flags := self.schema_flags()) is None:
             return None
         words = [str(path.absolute()) for path in paths]
-        given = self.model_dump(exclude_defaults=True, exclude={*arguments, "schema_"})
+        given = self.model_dump(exclude_defaults=True, exclude={*arguments, "schema_", "crosstab"})
         for name, value in given.items():
             value = value.absolute() if isinstance(value, Path) else value
             words.append(f"--{name.replace('_', '-')}")
             if value is not True:
                 words.append(",".join(value) if isinstance(value, tuple) else str(value))
+        for names in self.crosstab:
+            words += ["--crosstab", ",".join(names)]
         return words + flags
 
 

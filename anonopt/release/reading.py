@@ -46,24 +46,32 @@ def read_release(
     files = [folder / f"table.{kind}" for kind in ("csv", "parquet", "xlsx")]
     if not (file := next(filter(Path.is_file, files), None)):
         raise InputError(f"{folder} holds no published table. Name a run's folder, or its release.")
-    table, rng = read_written(file), np.random.default_rng(seed)
+    table = read_written(file)
     if not (folder / CODEBOOK).exists():
         fields = {name: _inferred(name, table[name]) for name in table}
-        return pd.DataFrame({n: _Column(table[n], fields[n]).read(values, rng) for n in table})
+        return read_table(table, fields, values, seed)
     package = read_json(folder / CODEBOOK)
     try:
         fields = fields_of(package)
         if file.suffix == ".xlsx":  # A sheet does not store its last rows if they are empty.
             table = table.reindex(range(max(package["rowsPublished"], len(table))), fill_value="")
-        columns = {name: _Column(table[name], fields[name]) for name in table}
-        read = pd.DataFrame({name: own.read(values, rng) for name, own in columns.items()})
-        if values == "labels":
-            return read
-        return _in_order(read, columns, rng if values == "draw" else None)
+        return read_table(table, fields, values, seed)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(
             f"{folder / CODEBOOK} is damaged, or does not describe {file.name} ({error!r})."
         ) from None
+
+
+def read_table(
+    table: pd.DataFrame, fields: Mapping[str, Mapping[str, Any]], values: str, seed: int | None = 0
+) -> pd.DataFrame:
+    """Published text, read by its columns' entries in the codebook."""
+    columns = {name: _Column(table[name], fields[name]) for name in table}
+    rng = np.random.default_rng(seed)
+    read = pd.DataFrame({name: own.read(values, rng) for name, own in columns.items()})
+    if values == "labels":
+        return read
+    return _in_order(read, columns, rng if values == "draw" else None)
 
 
 def _in_order(
@@ -71,6 +79,7 @@ def _in_order(
 ) -> pd.DataFrame:
     """With no date before one that the codebook says it follows."""
     pairs = [(early, late) for late, own in columns.items() for early in own.not_before]
+    pairs = [pair for pair in pairs if pair[0] in columns]
     dates = {name: columns[name].dates(read[name]) for pair in pairs for name in pair}
     put_in_order(dates, pairs, rng)
     for name, own in dates.items():

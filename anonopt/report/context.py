@@ -15,6 +15,7 @@ class Context:
     original:  the input as text; None where its rows are not in memory
     command:   what to type to repeat the run, if anything can
     request:   the job's purpose, recipient and author, by those words; None where not stated
+    crosstabs: the columns of each cross-tabulation that the job names
     """
 
     search: Mapping[str, Any] = field(default_factory=dict)
@@ -24,3 +25,4 @@ class Context:
     command: str | None = None
     job_text: str = ""
     request: Mapping[str, str | None] = field(default_factory=dict)
+    crosstabs: Sequence[Sequence[str]] = ()

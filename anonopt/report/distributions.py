@@ -75,18 +75,18 @@ def distributions(
         original = None if original is None else original.iloc[rows]
     kept = None if original is None else original.index.get_indexer(table.index)
     found: list[Distribution] = []
-    for name in _charted(table, release.columns):
+    for name in in_shown_order(table, release.columns)[:SHOWN_COLUMNS]:
         before = _Coded.of(original[name]) if original is not None and name in original else None
         may_chart = sum(column.chart is not None for column in found) < MOST_CHARTS
         found.append(_compare(str(name), before, _Coded.of(table[name]), kept, may_chart))
     return found, sampled
 
 
-def _charted(table: pd.DataFrame, treatments: Mapping[str, str]) -> list[str]:
+def in_shown_order(table: pd.DataFrame, treatments: Mapping[str, str]) -> list[str]:
     """The page is shown to others, so it does not list the identifiers behind pseudonyms."""
     names = [name for name in table if not treatments.get(name, "").startswith("pseudonym")]
     names.sort(key=lambda name: treatments.get(name, "").startswith("kept"))
-    return names[:SHOWN_COLUMNS] if len(table) else []
+    return names if len(table) else []
 
 
 def _compare(

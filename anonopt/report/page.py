@@ -15,7 +15,9 @@ from markupsafe import Markup
 from anonopt.privacy.guarantee import STATED, Guarantee
 from anonopt.release.release import Figure, Release
 from anonopt.report import charts, documents
+from anonopt.report.analysis import Sides, statistics
 from anonopt.report.context import Context
+from anonopt.report.crosstabs import crosstab
 from anonopt.report.distributions import distributions
 from anonopt.report.readers import in_100, readers
 from anonopt.report.summary import some_points
@@ -40,7 +42,9 @@ _KEY_FIGURES = (
 _TILES = 4
 
 
-def release_page(release: Release, context: Context | None = None) -> str:
+def release_page(
+    release: Release, context: Context | None = None, sides: Sides | None = None
+) -> str:
     context = context or Context()
     if file := release.file:
         release, context = (
@@ -64,6 +68,9 @@ def release_page(release: Release, context: Context | None = None) -> str:
         treatments=list(release.columns.items())[:MOST_LISTED],
         columns=columns,
         sampled=sampled,
+        sides=sides,
+        statistics=statistics(sides) if sides else [],
+        crosstabs=[own for names in context.crosstabs if sides and (own := crosstab(sides, names))],
         documents=[documents.describe(*named) for named in release.documents.items()],
         class_sizes=charts.class_sizes(sizes) if _has(sizes, "from", "before", "after") else None,
         front=_front(front) if _has(front, "points", "objective") else None,

@@ -14,8 +14,9 @@ import pandas as pd
 from anonopt.engine.method import Method
 from anonopt.engine.tuner import Display, Tuner, unseen
 from anonopt.errors import AnonoptWarning
-from anonopt.options.groups import RunOptions, SearchOptions
+from anonopt.options.groups import CrosstabOptions, RunOptions, SearchOptions
 from anonopt.release.release import Release
+from anonopt.report.crosstabs import check_crosstabs
 from anonopt.runs.folder import RunFolder, RunOutput
 from anonopt.runs.job import Job, Table
 from anonopt.runs.result import Result
@@ -43,6 +44,8 @@ def run(
         checkpoint.note_noise if checkpoint and data.under_epsilon else None,
     )
     with data.discarded_on_failure():
+        if isinstance(job.options, CrosstabOptions):
+            check_crosstabs(job.options.crosstab, data)
         found, used = _solved(job, data, tuner)
         if isinstance(found, Release):
             if isinstance(job.options, RunOptions) and job.options.chosen_on_private:

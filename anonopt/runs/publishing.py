@@ -9,8 +9,10 @@ from pathlib import Path
 
 from anonopt.options.groups import OutputOptions
 from anonopt.release import gate
+from anonopt.release.codebook import CODEBOOK, fields_of
 from anonopt.release.release import Release
 from anonopt.release.short_names import shortened
+from anonopt.report.analysis import Sides
 from anonopt.report.context import Context
 from anonopt.report.datasheet import datasheet
 from anonopt.report.page import release_page
@@ -18,7 +20,7 @@ from anonopt.runs.folder import RELEASE, STAGING, RunFolder
 from anonopt.runs.table_files import write_checked_table
 from anonopt.storage.checksums import file_checksum
 from anonopt.storage.durable import sync_folder
-from anonopt.storage.stored import PLAN_VERSION, to_json
+from anonopt.storage.stored import PLAN_VERSION, read_json, to_json
 from anonopt.tables import write_table
 from anonopt.tables.dataset import Dataset
 
@@ -38,6 +40,8 @@ def publish(
     if release.table is not None:  # The owner is shown the labels that the recipient sees.
         release = replace(release, table=shortened(release.table, release.short_names))
     _write_evidence(folder, release, context)
+    sides = Sides(release, data, fields_of(read_json(staging / CODEBOOK))) if facts else None
+    folder.write("report.html", release_page(release, context, sides))
     if options.keep_order and release.table is not None and not release.artificial:
         in_order = release.table.astype(object).reindex(data.frame.index, fill_value="*")
         write_table(in_order, folder.private_file("in-order.csv"))
@@ -68,6 +72,5 @@ def _write_evidence(folder: RunFolder, release: Release, context: Context) -> No
         "warnings": release.warnings,
     }
     folder.write("result.json", to_json(evidence))
-    folder.write("report.html", release_page(release, context))
     for name, write in release.attachments.items():
         write(folder.private_file(name))

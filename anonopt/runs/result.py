@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from anonopt.errors import InputError
+from anonopt.options.groups import CrosstabOptions
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.release import gate
 from anonopt.release.release import Release
@@ -112,6 +113,6 @@ def report_context(
 ) -> Context:
     source = job.options.table.name if job.options.table else None
     request = {name: getattr(job.options, name) for name in ("purpose", "recipient", "author")}
-    return Context(
-        search, original, left_out, source, repeating_command(job), job_text(job), request
-    )
+    crosstabs = job.options.crosstab if isinstance(job.options, CrosstabOptions) else ()
+    command, text = repeating_command(job), job_text(job)
+    return Context(search, original, left_out, source, command, text, request, crosstabs)
