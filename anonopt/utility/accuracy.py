@@ -33,7 +33,8 @@ class Prediction:
 
     `test` rows are for the report alone: nothing that the search sees depends on their labels.
     `tuning` rows teach the cheap score, and rank the finalists in validation folds. The rows of one
-    person stay on one side of every split.
+    person stay on one side of every split. With sample `weights`, a model is still fitted on the
+    rows as they are, and each of its errors counts by its row's weight.
     """
 
     def __init__(
@@ -44,9 +45,11 @@ class Prediction:
         classifier: Any,
         seed: int,
         people: Codes | None = None,
+        weights: Floats | None = None,
     ) -> None:
         self.features, self.classifier, self.seed = dict(features), classifier, seed
-        self.target = Quantity(target) if is_quantity(target, classifier) else Classes(target)
+        kind = Quantity if is_quantity(target, classifier) else Classes
+        self.target = kind(target, weights)
         labelled = np.flatnonzero(self.target.known)
         owners = np.arange(len(labelled)) if people is None else people[labelled]
         owners = np.unique(owners, return_inverse=True)[1]
@@ -96,7 +99,8 @@ class Prediction:
     def validation_cost(self, draws: Draws, kept: Mask) -> float:
         """Errors over the validation folds, as a share of the blind guess's."""
         blind = self.target.errors(self.target.blind_guess(self.tuning), self.tuning)
-        return float(self._validation_errors(draws, kept).sum() / blind.sum())
+        errors, weights = self._validation_errors(draws, kept), self.target.weights[self.tuning]
+        return float((errors * weights).sum() / (blind * weights).sum())
 
     def validation_score(self, draws: Draws, kept: Mask) -> tuple[float, float]:
         """The accuracy or R² over the validation folds, and its standard error."""
@@ -116,13 +120,14 @@ class Prediction:
         target, train, check = self.target, self.tuning[~self._is_checked], self.checked
         truth, blind = target.as_vectors(target.truth[check]), target.mean_vector(train)
         misses = np.repeat([truth - blind], len(draws), axis=0)
-        unit = np.sqrt((misses[0] ** 2).sum()) or 1.0
+        scale = np.sqrt(target.weights[check])[:, None]
+        unit = np.sqrt(((scale * misses[0]) ** 2).sum()) or 1.0
         asked = self._raw(check)
         for drawn, own in zip(draws, misses, strict=True):
             if (model := self._fitted(train[kept[train]], drawn)) is not None:
                 with failures_explained(model):
                     own[:] = truth - target.forecast(model, self._matrix(model, asked))
-        return misses / unit
+        return scale * misses / unit
 
     def report(self, draws: Draws, kept: Mask) -> dict[str, Any]:
         """Held-out figures for the release, the raw table and the blind guess."""

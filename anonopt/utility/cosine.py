@@ -10,17 +10,21 @@ import pandas as pd
 from anonopt.utility.features import Codes, Feature, Floats, Mask
 
 
-def mean_cosine(features: Sequence[Feature], labels: Sequence[Codes], kept: Mask) -> float:
+def mean_cosine(
+    features: Sequence[Feature], labels: Sequence[Codes], kept: Mask, worth: Floats | None = None
+) -> float:
     """A row is coded as standardized numbers and centred one-hot categories.
 
     A published cell stands for the mean code of the published rows that share its label, and a
-    suppressed row for zero. `labels` holds, per column, the label of each kept row.
+    suppressed row for zero. `labels` holds, per column, the label of each kept row. `worth` is
+    how much each row counts in the mean.
     """
     weight = np.ones(len(kept)) if features[0].weight is None else features[0].weight
     terms, kept_weight = np.zeros((3, int(kept.sum()))), weight[kept]
     for feature, label in zip(features, labels, strict=True):
         terms += label_terms(feature, feature.codes[kept], label, kept_weight)
-    return float((cosines(terms) * kept_weight).sum() / weight.sum())
+    worth = weight if worth is None else worth
+    return float((cosines(terms) * worth[kept]).sum() / worth.sum())
 
 
 def cosines(terms: Floats) -> Floats:

@@ -35,10 +35,25 @@ def is_quantity(target: Feature, classifier: Any) -> bool:
     return numbers is not None and len(np.unique(numbers[~np.isnan(numbers)])) > few
 
 
-def r_squared(guesses: Guesses, truth: Floats) -> float:
+def r_squared(guesses: Guesses, truth: Floats, weights: Floats | None = None) -> float:
     """The share of the variance that the guesses explain; 0 where there is none to explain."""
-    variance = float(truth.var()) if len(truth) else 0.0
-    return 1 - float(np.mean((guesses - truth) ** 2)) / variance if variance > 0 else 0.0
+    variance = _variance(truth, weights) if len(truth) else 0.0
+    return 1 - _mean((guesses - truth) ** 2, weights) / variance if variance > 0 else 0.0
+
+
+def _mean(values: NDArray[Any], weights: Floats | None) -> float:
+    """`weights` has one entry for each row, and `values` may have a line of rows for each draw."""
+    return float(np.average(values, axis=-1, weights=weights).mean())
+
+
+def _variance(values: Floats, weights: Floats | None) -> float:
+    return _mean((values - _mean(values, weights)) ** 2, weights)
+
+
+def _score(errors: Floats, weights: Floats) -> tuple[float, float]:
+    """One less the mean error, and its standard error."""
+    mean = _mean(errors, weights)
+    return 1 - mean, float(np.linalg.norm(weights * (errors - mean)) / weights.sum())
 
 
 class Classes:
@@ -46,8 +61,9 @@ class Classes:
 
     is_quantity, score_name = False, "accuracy"
 
-    def __init__(self, feature: Feature) -> None:
+    def __init__(self, feature: Feature, weights: Floats | None = None) -> None:
         self.truth, self._names = feature.codes, feature.values
+        self.weights = np.ones(len(self.truth)) if weights is None else weights
         self.known = ~is_missing(feature.values)[feature.codes]
 
     def obstacle(self, rows: Rows) -> str | None:
@@ -63,20 +79,21 @@ class Classes:
         return rows[common[self.truth[rows]]] if common.sum() > 1 else rows[:0]
 
     def blind_guess(self, rows: Rows) -> int:
-        return int(np.bincount(self.truth[rows], minlength=1).argmax())
+        return int(np.bincount(self.truth[rows], self.weights[rows], minlength=1).argmax())
 
     def errors(self, guesses: Guesses | float, rows: Rows) -> Floats:
         return np.not_equal(guesses, self.truth[rows]).astype(float)
 
     def score(self, errors: Floats, rows: Rows) -> tuple[float, float]:
         """The accuracy that these rows' errors come to, and its standard error."""
-        return 1 - float(errors.mean()), float(errors.std() / np.sqrt(len(rows)))
+        return _score(errors, self.weights[rows])
 
     def as_vectors(self, guesses: Guesses) -> Floats:
         return np.equal.outer(guesses, np.arange(len(self._names))).astype(float)
 
     def mean_vector(self, rows: Rows) -> Floats:
-        return np.bincount(self.truth[rows], minlength=len(self._names)) / len(rows)
+        weights = self.weights[rows]
+        return np.bincount(self.truth[rows], weights, len(self._names)) / weights.sum()
 
     def forecast(self, model: Any, inputs: Any) -> Floats:
         """Each class's probability; a model that gives none is sure of its guess."""
@@ -92,14 +109,17 @@ class Classes:
 
     def figures(self, guesses: Guesses, rows: Rows) -> dict[str, Any]:
         """`guesses` has a line for each draw."""
-        truth, classes = np.broadcast_to(self.truth[rows], guesses.shape), {}
+        truth, weights, classes = self.truth[rows], self.weights[rows], {}
         for code in np.unique(truth):
-            hits, called = ((guesses == code) & (truth == code)).sum(), (guesses == code).sum()
+            is_called, is_true = guesses == code, np.broadcast_to(truth == code, guesses.shape)
+            hits, called, held = (
+                float((own * weights).sum()) for own in (is_called & is_true, is_called, is_true)
+            )
             classes[self._names[code]] = {
-                "precision": float(hits / called) if called else None,
-                "recall": float(hits / (truth == code).sum()),
+                "precision": hits / called if called else None,
+                "recall": hits / held,
             }
-        return {"accuracy": float((guesses == truth).mean()), "classes": classes}
+        return {"accuracy": _mean(guesses == truth, weights), "classes": classes}
 
 
 class Quantity:
@@ -107,10 +127,11 @@ class Quantity:
 
     is_quantity, score_name = True, "r2"
 
-    def __init__(self, feature: Feature) -> None:
+    def __init__(self, feature: Feature, weights: Floats | None = None) -> None:
         assert feature.numbers is not None
         self.truth = feature.numbers[feature.codes]
         self.known = ~np.isnan(self.truth)
+        self.weights = np.ones(len(self.truth)) if weights is None else weights
 
     def obstacle(self, rows: Rows) -> str | None:
         if np.abs(self.truth[self.known]).max() > LARGEST_QUANTITY:
@@ -121,15 +142,15 @@ class Quantity:
         return rows if len(rows) > 1 else rows[:0]
 
     def blind_guess(self, rows: Rows) -> float:
-        return float(self.truth[rows].mean()) if len(rows) else 0.0
+        return _mean(self.truth[rows], self.weights[rows]) if len(rows) else 0.0
 
     def errors(self, guesses: Guesses | float, rows: Rows) -> Floats:
         return (guesses - self.truth[rows]) ** 2
 
     def score(self, errors: Floats, rows: Rows) -> tuple[float, float]:
         """The R² that these rows' errors come to, and its standard error."""
-        shares = errors / self.truth[rows].var()
-        return 1 - float(shares.mean()), float(shares.std() / np.sqrt(len(rows)))
+        weights = self.weights[rows]
+        return _score(errors / _variance(self.truth[rows], weights), weights)
 
     def as_vectors(self, guesses: Guesses) -> Floats:
         return np.reshape(guesses, (-1, 1))
@@ -147,6 +168,6 @@ class Quantity:
 
     def figures(self, guesses: Guesses, rows: Rows) -> dict[str, Any]:
         """`guesses` has a line for each draw."""
-        truth = self.truth[rows]
-        rmse = float(np.sqrt(np.mean((guesses - truth) ** 2)))
-        return {"r2": r_squared(guesses, truth), "rmse": rmse}
+        truth, weights = self.truth[rows], self.weights[rows]
+        rmse = _mean((guesses - truth) ** 2, weights) ** 0.5
+        return {"r2": r_squared(guesses, truth, weights), "rmse": rmse}

@@ -71,7 +71,8 @@ def plain_costs(problem: Problem, recoded: Recoded) -> dict[str, float]:
     return {
         "loss": float(problem.column_weights @ list(_losses(problem, recoded).values())),
         "discernibility": float(sizes @ sizes + (rows - sizes.sum()) * rows) / rows**2,
-        "cosine": 1 - mean_cosine([column.feature for column in problem.columns], shown, kept),
+        "cosine": 1
+        - mean_cosine([column.feature for column in problem.columns], shown, kept, problem.worth),
     }
 
 
@@ -91,7 +92,7 @@ def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
         "loss": float(np.mean(list(losses.values()))),
         "column_loss": losses,
         "discernibility": int(sizes @ sizes) + suppressed * rows,
-        "cosine": mean_cosine(features, shown, kept),
+        "cosine": mean_cosine(features, shown, kept, problem.worth),
         "before": _exposure(problem, raw_classes, everyone),
         "class_sizes": {
             "from": SIZE_BANDS,
@@ -102,6 +103,8 @@ def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
         **singling.singled_out(problem, classes, kept, determined),
         "hardest_hit": hardest_hit(problem, kept, sampled),
     }
+    if problem.sample_weights is not None:
+        measures["weighted"] = True
     if problem.target:
         pairs = number_rows([classes, problem.features[problem.target].codes[kept]], len(classes))
         majority = np.zeros(len(sizes), dtype=np.int64)
@@ -138,14 +141,15 @@ def figures(measures: dict[str, Any], objective: Collection[str]) -> tuple[Figur
         lines.append(Figure(label, percent(share), percent(before["homogeneous"][name])))
         for value, count in measures["given_away"][name].items():
             lines.append(Figure(f"  as {value[:60]}", percent(count / (rows - suppressed))))
-    lines.append(Figure("Information loss", f"{measures['loss']:.4f}", "0"))
-    lines.append(Figure("Cosine utility", f"{measures['cosine']:.4f}", "1"))
+    how = ", weighted" if measures.get("weighted") else ""
+    lines.append(Figure(f"Information loss{how}", f"{measures['loss']:.4f}", "0"))
+    lines.append(Figure(f"Cosine utility{how}", f"{measures['cosine']:.4f}", "1"))
     if "discernibility" in objective:
         lines.append(Figure("Discernibility", f"{measures['discernibility']:,}"))
     if "classification" in objective:
         lines.append(Figure("Classification metric", f"{measures['classification']:.4f}"))
     if "prediction" in measures:
-        lines += _accuracy_figures(measures["prediction"])
+        lines += _accuracy_figures(measures["prediction"], how)
     return tuple(lines)
 
 
@@ -157,10 +161,11 @@ def _shown_codes(problem: Problem, recoded: Recoded) -> list[Codes]:
 
 def _losses(problem: Problem, recoded: Recoded) -> dict[str, float]:
     """A mean or median loses what the label would that it stands in for."""
-    rows, weight, losses = problem.total, problem.weight[recoded.kept], {}
+    rows, weight, losses = problem.total, problem.worth[recoded.kept], {}
+    removed = problem.worth[~recoded.kept].sum()
     for column in problem.columns:
         own = recoded.labels[column.name]
-        lost = (own.covered[own.codes] - 1) @ weight + (rows - weight.sum()) * (column.domain - 1)
+        lost = (own.covered[own.codes] - 1) @ weight + removed * (column.domain - 1)
         losses[column.name] = float(lost) / (rows * max(column.domain - 1, 1))
     return losses
 
@@ -199,12 +204,16 @@ def _exposure(problem: Problem, classes: np.ndarray, kept: Mask) -> dict[str, An
     return class_risk(sizes, rows) | {"homogeneous": shares, "given_away": values}
 
 
-def _accuracy_figures(report: dict[str, Any]) -> list[Figure]:
+def _accuracy_figures(report: dict[str, Any], how: str) -> list[Figure]:
     raw, release = report["raw"], report["release"]
     if report["score"] == "r2":
-        label = f"Held-out R² ({report['classifier']}; the mean scores {report['mean_guess']:.3f})"
+        label = (
+            f"Held-out R²{how} ({report['classifier']}; the mean scores {report['mean_guess']:.3f})"
+        )
         return [Figure(label, f"{release['r2']:.3f}", f"{raw['r2']:.3f}")]
-    label = f"Held-out accuracy ({report['classifier']}; majority guess {report['majority']:.3f})"
+    label = (
+        f"Held-out accuracy{how} ({report['classifier']}; majority guess {report['majority']:.3f})"
+    )
     lines = [Figure(label, f"{release['accuracy']:.3f}", f"{raw['accuracy']:.3f}")]
 
     def pair(own: dict[str, float | None]) -> str:

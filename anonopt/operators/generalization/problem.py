@@ -78,6 +78,16 @@ class Problem:
         """How many of the table's rows each row of the frame stands for."""
         return self.merging.weight if self.merging else np.ones(len(self.frame))
 
+    @property
+    def sample_weights(self) -> Floats | None:
+        return self.survey.given_weights if self.survey else None
+
+    @property
+    def worth(self) -> Floats:
+        """How much each row of the frame counts in loss, cosine and accuracy: `total` in all."""
+        weights = self.sample_weights
+        return self.weight if weights is None else weights / weights.mean()
+
     @cached_property
     def total(self) -> int:
         """The table's rows."""
@@ -114,6 +124,7 @@ class Problem:
             classifier=classifier,
             seed=self.seed,
             people=people.codes if (people := self.people()) else None,
+            weights=self.sample_weights,
         )
         obstacle = prediction.obstacle()
         return replace(self, prediction=None if obstacle else prediction, obstacle=obstacle)
@@ -139,6 +150,8 @@ class Problem:
         )
         codes = np.array([column.feature.codes for column in self.columns], dtype=np.uint32)
         rows = Rows(codes, tallied, self.weight, self._signal(codes))
+        if self.sample_weights is not None:
+            rows = rows._replace(worth=self.worth)
         if self.requirement.counts_population:
             least, most = self.requirement.delta_presence or (0.0, 1.0)
             k_map = float(self.requirement.k_map or 1)
@@ -151,7 +164,7 @@ class Problem:
             return np.zeros((len(self.frame), 0))
         kinds = number_rows(codes, len(self.frame))
         signal = self.prediction.signal(self.qi, first_rows(kinds))[kinds]
-        weight = self.weight[:, None]
+        weight = self.worth[:, None]
         signal -= (signal * weight).sum(axis=0) / self.total
         spread = np.sqrt((signal**2 * weight).sum())
         return signal * weight / spread if spread > 1e-9 else np.zeros_like(signal)

@@ -212,7 +212,7 @@ def _sum_cosines(coding: Coding, rows: Rows, space: Workspace) -> float:
     terms = space.mapping.cosine
     for column in range(len(coding.kind)):
         decoding.price_cosine(coding, column, space.mapping)
-    cosines = 0.0
+    cosines, worth = 0.0, rows.worth if len(rows.worth) else rows.weight
     for row in range(len(rows.weight)):
         if space.passes[space.classes.of_row[row]]:
             dot = own = published = 0.0
@@ -222,7 +222,7 @@ def _sum_cosines(coding: Coding, rows: Rows, space: Workspace) -> float:
                 own += terms[atom, decoding.OWN]
                 published += terms[atom, decoding.PUBLISHED]
             if own * published > 1e-24:
-                cosines += rows.weight[row] * dot / math.sqrt(own * published)
+                cosines += worth[row] * dot / math.sqrt(own * published)
             elif own < 1e-12:
-                cosines += rows.weight[row]
+                cosines += worth[row]
     return cosines

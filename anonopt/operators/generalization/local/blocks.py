@@ -72,7 +72,7 @@ def refine(
     """The block's new `homes`, and the work done."""
     rows, state, count = part_of(rows, block.members), block.state.copy(), len(block.members)
     state["classes"] = block.homes.max() + 1
-    partition = new_partition(state, prices.lanes, rows.signal, 2 * int(state["classes"][0]) + 32)
+    partition = new_partition(state, prices.lanes, rows, 2 * int(state["classes"][0]) + 32)
     gate = make_gate(int(state["k"][0]), rules, rows, block.whole)
     members, covered, near = np.empty((3, count + 1), np.int64)
     held, style = np.zeros(len(shares), np.int64), np.empty(len(prices.columns) + 2)
@@ -84,4 +84,5 @@ def refine(
 
 def part_of(rows: Rows, members: Slots) -> Rows:
     codes, tallied = rows.codes.take(members, axis=1), rows.tallied.take(members, axis=1)
-    return Rows(codes, tallied, rows.weight[members], rows.signal[members])
+    worth = rows.worth[members] if len(rows.worth) else rows.worth
+    return Rows(codes, tallied, rows.weight[members], rows.signal[members], worth)

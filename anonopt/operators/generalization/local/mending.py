@@ -80,13 +80,14 @@ def best_home(prices: Prices, partition: Partition, row: int, blur: float) -> in
     loops = scan(prices, partition.points[row], partition.class_lanes, extra)
     state.work += (loops + 16) * (len(extra) + 64) // 8
     alone, home = price_box(prices, partition.points[row]), partition.rows[row].home
-    best, least = NONE, FORBIDDEN * state.label / 2
+    worth = partition.worth[row]
+    best, least = NONE, worth * FORBIDDEN * state.label / 2
     if home != OUT and not state.frozen and partition.classes[OUT].rows < state.room:
-        best, least = OUT, state.suppression
+        best, least = OUT, worth * state.suppression
     for number in range(1, len(extra)):
         own = partition.classes[number]
-        cost = state.label * (own.rows + 1) * (alone + extra[number] - own.price)
-        if cost + state.label * own.price < least and own.rows > 0 and number != home:
+        cost = state.label * (own.worth + worth) * (alone + extra[number] - own.price)
+        if cost + worth * state.label * own.price < least and own.rows > 0 and number != home:
             cost = max(cost, 0.0) + marginal_cost(partition, row, number) + blur * uniform(state)
             if cost < least:
                 best, least = number, cost

@@ -20,6 +20,7 @@ from anonopt.operators.generalization.local.boxes import (
     widen,
 )
 from anonopt.operators.generalization.local.prices import Prices, Records
+from anonopt.operators.generalization.rows import Rows
 from anonopt.utility.features import Codes, Floats
 
 #: The class of the suppressed rows.
@@ -34,6 +35,7 @@ CLASS = np.dtype(
     [
         *_FIGURES,
         *((f"old_{name}", kind) for name, kind in _FIGURES),
+        ("worth", "f8"),
         ("head", "i4"),
         ("touched", "?"),
         ("loose", "?"),  # It has lost a row since its box was drawn.
@@ -64,6 +66,7 @@ class Partition(NamedTuple):
     rows:     each row's class, its class before this change (or NONE), and its list's links
     boxes:    [class, lane], then as they were before this change, then a spare one
     points:   [row, lane]; `row_lanes` and `class_lanes` are [lane, row or class], for `scan`
+    worth:    [row] -> how much its labels count; a class's `worth` is the sum
     sums:     [class, dimension] of `signal`
     crowds:   rows per hashed label, since classes with equal labels are published as one
     """
@@ -76,6 +79,7 @@ class Partition(NamedTuple):
     row_lanes: Codes
     class_lanes: Codes
     signal: Floats
+    worth: Floats
     sums: Floats
     moved: Slots
     touched: Slots
@@ -83,8 +87,8 @@ class Partition(NamedTuple):
     extra: NDArray[np.float32]
 
 
-def new_partition(state: Records, lanes: int, signal: Floats, capacity: int) -> Partition:
-    rows, dimensions = signal.shape
+def new_partition(state: Records, lanes: int, table: Rows, capacity: int) -> Partition:
+    rows, dimensions = table.signal.shape
     return Partition(
         state,
         np.empty(rows, ROW),
@@ -93,7 +97,8 @@ def new_partition(state: Records, lanes: int, signal: Floats, capacity: int) -> 
         np.empty((rows, lanes), np.int32),
         np.empty((lanes, rows), np.int32),
         np.zeros((lanes, capacity), np.int32),
-        signal,
+        table.signal,
+        table.worth if len(table.worth) else table.weight,
         np.zeros((capacity, dimensions)),
         np.empty(rows, np.int64),
         np.empty(capacity, np.int64),
@@ -178,12 +183,15 @@ def _write_members(partition: Partition, number: int, members: Slots) -> int:
 def marginal_cost(partition: Partition, row: int, number: int) -> float:
     """About what this row costs in this class, if the labels stay as they are."""
     state, own = partition.state[0], partition.classes[number]
+    worth = partition.worth[row]
     if number == OUT:
-        return state.suppression
-    cost = state.label * own.price + 2 * state.crowding * own.rows
+        return worth * state.suppression
+    cost = worth * state.label * own.price + 2 * state.crowding * own.rows
     for dimension in range(partition.signal.shape[1]):
-        gap = partition.signal[row, dimension] - partition.sums[number, dimension] / own.rows
-        cost += state.mixing * gap * gap
+        gap = (
+            partition.signal[row, dimension] / worth - partition.sums[number, dimension] / own.worth
+        )
+        cost += worth * state.mixing * gap * gap
     return cost
 
 
@@ -194,16 +202,16 @@ def price_change(prices: Prices, partition: Partition) -> float:
     for number in partition.touched[: state.touched]:
         tighten(prices, partition, number)
         own = partition.classes[number]
-        own.cost = own.rows * state.label * own.price
+        own.cost = own.worth * state.label * own.price
         if number != OUT and own.rows > 0:
             if state.blending > 0:
                 own.cost += state.blending * standing_out(prices, partition.boxes[number], own.rows)
             if own.price >= prices.widest * (1 - 1e-9) and prices.trees == prices.ranges:
-                own.cost += own.rows * state.label * own.price * BLANK_SURCHARGE
+                own.cost += own.worth * state.label * own.price * BLANK_SURCHARGE
                 if state.crowding > 0:  # Discernibility charges it as a suppressed row in full.
                     own.cost += own.rows * state.suppression
             for total in partition.sums[number]:
-                own.cost -= state.mixing * total * total / own.rows
+                own.cost -= state.mixing * total * total / own.worth
         change += own.cost - own.old_cost
         if number != OUT and state.crowding > 0:
             key = np.uint64(0)
@@ -289,6 +297,7 @@ def _link(partition: Partition, row: int, number: int) -> None:
         partition.rows[own.head].previous = row
     own.head = row
     own.rows += 1
+    own.worth += partition.worth[row]
     for dimension in range(partition.signal.shape[1]):
         partition.sums[number, dimension] += partition.signal[row, dimension]
 
@@ -304,5 +313,6 @@ def _unlink(partition: Partition, row: int) -> None:
     if link.next != NONE:
         partition.rows[link.next].previous = link.previous
     own.rows -= 1
+    own.worth -= partition.worth[row]
     for dimension in range(partition.signal.shape[1]):
         partition.sums[link.home, dimension] -= partition.signal[row, dimension]

@@ -23,7 +23,7 @@ from anonopt.utility.features import Codes, Floats
 class PartitionScore(NamedTuple):
     """
     classes:    [row] -> its class, numbered from 0 with no gaps, or -1
-    price:      summed over the published rows
+    price:      summed over the published rows, each by its worth
     squares:    the sum of the squared class sizes
     explained:  the share of the signal's variance that lies between classes
     blank:      published rows that have the widest label in every column
@@ -54,19 +54,22 @@ def score_partition(prices: Prices, gate: Gate, classes: Codes) -> PartitionScor
     price, keys = np.zeros(len(sizes)), np.zeros(len(sizes), np.uint64)
     is_blank, seen = np.ones(len(sizes), bool), np.empty(len(prices.label_cost), np.int64)
     _label(prices, gate.rows.codes, starts, members, seen, price, keys, is_blank)
+    worth = gate.rows.worth if len(gate.rows.worth) else None
+    cost = float((price * np.bincount(classes + 1, worth)[1:]).sum())
     # Should two keys ever collide, their classes merge: that is safe, as a union stays valid.
     merged = np.full(len(sizes) + 1, -1, dtype=np.int32)
     merged[:-1][sizes > 0] = pd.factorize(keys[sizes > 0])[0]
     classes = merged[classes]
     starts, members = gather(classes)
     totals = np.diff(starts).astype(float)
+    worths = totals if worth is None else np.bincount(classes + 1, worth)[1:]
     sums = [np.bincount(classes + 1, weights=signal)[1:] for signal in gate.rows.signal.T]
     return PartitionScore(
         classes,
         int(starts[0]),
-        float((price * sizes).sum()),
+        cost,
         float((totals**2).sum()),
-        sum(float((own**2 / totals).sum()) for own in sums),
+        sum(float((own**2 / worths).sum()) for own in sums),
         int(sizes[is_blank].sum()),
         _risk(gate, starts, members),
     )

@@ -85,7 +85,7 @@ class LocalRecoding(Generalization):
         self.rows, self.rules = _coded(problem, order)
         self._accuracy_costs: list[Floats] = []
         if "accuracy" in problem.objective:
-            effects = additive_effects(problem.columns, self.rows.signal)
+            effects = additive_effects(problem.columns, self.rows.signal / problem.worth[:, None])
             self._accuracy_costs = [*map(accuracy_costs, problem.columns, effects)]
         self.prices = make_prices(problem, self._accuracy_costs)
         self.allow_steering(TRIAL_EFFORT)
@@ -229,7 +229,8 @@ class LocalRecoding(Generalization):
     def _costs(self, score: PartitionScore) -> Floats:
         """Loss, cosine and part of accuracy share one figure: their mixed price of labels."""
         rows, suppressed = len(score.classes), score.suppressed
-        price = (score.price + suppressed * self._suppressed_price) / rows
+        lost = self.rows.worth[score.classes < 0].sum() if len(self.rows.worth) else suppressed
+        price = (score.price + lost * self._suppressed_price) / rows
         mixing = 1 - score.explained if self.problem.prediction else price
         accuracy = ACCURACY_BY_LABELS * price + (1 - ACCURACY_BY_LABELS) * mixing
         crowding = (score.squares + (suppressed + score.blank) * rows) / rows**2
