@@ -9,19 +9,20 @@ from typing import Any, Unpack, cast
 import pandas as pd
 
 from anonopt.commands import front_points
-from anonopt.commands.front_file import FrontFile
+from anonopt.commands.front_file import FrontFile, Point
 from anonopt.commands.front_search import search_front
 from anonopt.commands.keywords import FrontKeywords
 from anonopt.commands.options import FrontOptions
 from anonopt.commands.pick import Pick, best_point, release_point, stored_operator, writing
-from anonopt.engine.operator import Plan
+from anonopt.engine.operator import Operator, Plan
 from anonopt.engine.tuner import Tuner
 from anonopt.errors import InputError, RequirementError
 from anonopt.operators.generalization.base import Generalization
 from anonopt.operators.generalization.measures import draws
-from anonopt.operators.generalization.plan import written_plan
+from anonopt.operators.generalization.plan import StoredPlan, written_plan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.publishing import input_warnings
+from anonopt.operators.generalization.surveys.households import as_asked
 from anonopt.operators.joint.method import Anonymize
 from anonopt.parallel.thread_limits import quiet_classifiers
 from anonopt.release.rehearsed import Rehearsal
@@ -61,19 +62,25 @@ class FrontMethod(Anonymize):
         if job.is_attacked:
             options, rehearsal, is_held = _rehearsed(options, data, tuner)
             tuner = replace(tuner, options=options, saved=None) if is_held else tuner
-        operator = self.build(options, data)
-        table = cast(Generalization, getattr(operator, "generalization", operator))
-        with tuner.display(operator.objective_name) as watch, tuner.connected() as linked:
-            found, outcome = search_front(linked, operator, len(table.space) - 1, watch)
-        tuner.note(operator, outcome)
-        points, problem = front_points.settled(operator, table, found), table.problem
+
+        def search(operator: Operator) -> tuple[str, Problem, dict[int, tuple[Point, bytes]]]:
+            table = cast(Generalization, getattr(operator, "generalization", operator))
+            with tuner.display(operator.objective_name) as watch, tuner.connected() as linked:
+                found, outcome = search_front(linked, operator, len(table.space) - 1, watch)
+            tuner.note(operator, outcome)
+            problem = as_asked(table.problem, table.problem.requirement.k)
+            return operator.objective_name, problem, front_points.settled(operator, table, found)
+
+        objective, problem, points = self.searched(options, data, search)
+        plan = plain(written_plan(problem, options.recoding, {}))
         stored = FrontFile.read(
             {
-                "objective": operator.objective_name,
-                "plan": plain(written_plan(problem, options.recoding, {})),
+                "objective": objective,
+                "plan": plan,
+                "crosstab": options.crosstab or None,
                 "points": [point for point, _ in points.values()],
                 "rehearsal": rehearsal,
-                **_setting(options, data, problem),
+                **_setting(options, data, problem, StoredPlan.read(plan)),
             }
         )
         packed = {k: own for k, (_, own) in points.items()}
@@ -230,14 +237,15 @@ def _rehearsed(options: Any, data: Dataset, tuner: Tuner) -> tuple[Any, Any, boo
     return options, vars(replace(found, limits=limits, warnings=(*found.warnings, where))), is_held
 
 
-def _setting(options: FrontOptions, data: Dataset, problem: Problem) -> dict[str, Any]:
+def _setting(
+    options: FrontOptions, data: Dataset, problem: Problem, plan: StoredPlan
+) -> dict[str, Any]:
     projected = data.roles.get("project", ())
-    names = dict.fromkeys([*problem.published, *filter(None, [problem.person]), *projected])
     source = {
         "table": options.table and options.table.absolute(),
         "reading": {name: value for name, value in options.layout().items() if value},
         "rows": data.rows,
-        "sha256": data.checksum(list(names)),
+        "sha256": data.checksum([*plan.needed_columns, *projected]),
     }
     project = {
         "columns": projected,

@@ -55,6 +55,7 @@ class FrontFile(Stored):
     input: Input
     project: Projected | None = None
     rehearsal: Rehearsal | None = None
+    crosstab: tuple[tuple[Text, ...], ...] | None = None
     plan: StoredPlan
 
     @property

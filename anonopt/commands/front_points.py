@@ -12,6 +12,11 @@ from anonopt.engine.operator import Operator, Plan
 from anonopt.operators.generalization.base import Generalization
 from anonopt.operators.generalization.global_recoding.grouping import Unpacked, pack
 from anonopt.operators.generalization.measures import outline
+from anonopt.operators.generalization.surveys.households import (
+    TooManyHouseholds,
+    as_asked,
+    in_whole_households,
+)
 
 Option = TypeVar("Option", Candidate, Point)
 
@@ -24,10 +29,17 @@ def settled(
 ) -> dict[int, tuple[Point, bytes]]:
     """By k, the points that no other beats. A point's k is counted, and may exceed its gene's."""
     problem, genes = generalization.problem, len(generalization.space)
-    points = []
-    for candidate in _unbeaten(found):
+    points: list[tuple[Point, bytes]] = []
+    for candidate in _from_the_top(found):
+        if points and candidate.cost >= points[-1][0].cost:
+            continue
         plan = Plan(candidate.plan.genome[:genes], candidate.plan.detail)
-        recoded = generalization.recode(plan)
+        try:
+            recoded = in_whole_households(
+                as_asked(problem, candidate.k), generalization.recode(plan)
+            )
+        except TooManyHouseholds:
+            continue
         packed = pack(generalization, plan, recoded)
         k = min(outline(problem, recoded)["k"], problem.greatest_k or candidate.k)
         # What a label may name depends on k, so the figures are those of the point as it is picked.
@@ -38,14 +50,20 @@ def settled(
             settings = list(operator.space.decode(candidate.plan.genome).items())[genes:]
             figures["projection"] = {name.partition(".")[2]: value for name, value in settings}
         points.append((Point(cost=candidate.cost, **figures), packed))
+    if not points:
+        raise TooManyHouseholds("With their households, every point suppresses too many rows.")
     packed_as = {id(point): packed for point, packed in points}
     return {point.k: (point, packed_as[id(point)]) for point in _unbeaten([p for p, _ in points])}
+
+
+def _from_the_top(options: Sequence[Option]) -> list[Option]:
+    return sorted(options, key=lambda option: (-option.k, option.cost))
 
 
 def _unbeaten(options: Sequence[Option]) -> list[Option]:
     """In order of k, those that cost less than every one with a k as great."""
     front: list[Option] = []
-    for option in sorted(options, key=lambda option: (-option.k, option.cost)):
+    for option in _from_the_top(options):
         if not front or option.cost < front[-1].cost:
             front.append(option)
     return front[::-1]

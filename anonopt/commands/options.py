@@ -15,10 +15,6 @@ from anonopt.options.kinds import Names, Share, TableSource
 
 _RANGE = re.compile(r"\s*([0-9]{1,15})\s*(?:\.{2,3}|[-–…:,]|to)\s*([0-9]{1,15})\s*")
 _OF_ONE_RELEASE = (
-    "sample_weight",
-    "household",
-    "population_size",
-    "shift_dates",
     "population",
     "k_map",
     "delta_presence",
@@ -91,6 +87,11 @@ class AuditOptions(ReadingOptions, SampleOptions):
             raise ValueError(
                 "With population, risk is counted for each row and not estimated. Leave out "
                 "sample_weight and household."
+            )
+        if self.person and self.is_sample:
+            raise ValueError(
+                "The estimates of risk need one row for each person, so in an audit sample_weight "
+                "and household do not go with person."
             )
         return self
 

@@ -41,9 +41,8 @@ class Pick(Method[PickOptions]):
     command, options = "pick", PickOptions
 
     def needs(self, options: PickOptions) -> Needs:
-        needed = {"planned": self.front.needed_columns}
-        schema = self.front.plan.read_by
-        return Needs(needed, as_named=True, schema=schema, key_file=options.key_file)
+        project = self.front.project
+        return self.front.plan.needs(options.key_file, project.columns if project else ())
 
     def solve(self, options: PickOptions, data: Dataset, tuner: Tuner) -> Release:
         front, stored = self.front, self.front.input
@@ -98,6 +97,7 @@ def pick_job(folder: Path, given: Mapping[str, Any]) -> Job:
         Pick(FrontFile.read(read_json(file, PLAN_VERSION), str(file))),
         {**given, "run": folder},
     )
+    given.setdefault("crosstab", method.front.crosstab)
     job, stored = Job.parse(method, given), method.front.input
     best_point(method.front, job.options.k)
     if job.options.table is None:

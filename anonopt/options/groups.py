@@ -200,10 +200,10 @@ class SampleOptions(ClassOptions):
 
     @model_validator(mode="after")
     def _has_one_row_each(self) -> Self:
-        if self.person and self.is_sample:
+        if self.person and self.population_size:
             raise ValueError(
-                "sample_weight, household and population_size need one row for each person, so "
-                "they do not go with person."
+                "population_size is for estimates of risk, which need one row for each person, so "
+                "it does not go with person."
             )
         return self
 

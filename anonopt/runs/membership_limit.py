@@ -79,8 +79,10 @@ class MembershipLimit:
             )
         self._stage, self._limit = stage, stage.options.max_membership
         self._sends_rows_alone = stage.method.sends_rows_alone(stage.options)
-        # in-order.csv has a line for each row of the table, and a sample has not.
-        self._may_sample = may_sample and not stage.options.keep_order
+        # in-order.csv has a line for each row of the table, and a sample has not. Nor would a
+        # survey's weights still sum to its population.
+        is_weighted = stage.data.column("sample_weight") is not None
+        self._may_sample = may_sample and not stage.options.keep_order and not is_weighted
         # Whoever knew the seed could tell who was drawn, so the lots come from the system.
         self._lots = stage.lots(np.random.default_rng(secrets.randbits(128)))
         self._solved: dict[str, tuple[Release, dict[str, Any]]] = {}
@@ -174,7 +176,12 @@ class MembershipLimit:
             f"{1 / share:.2f}. The membership AUC is about being in the whole table, and relies on "
             "that secret; those who were drawn are more exposed than it says."
         )
-        notes = (sampled,) if share < 1 else ()
+        notes: tuple[str, ...] = (sampled,) if share < 1 else ()
+        if household := self._stage.data.column("household"):
+            notes += (
+                f"The limit on membership is for an attacker who knows one person. {household} "
+                "shows who lives together, so one who knows a whole household may do far better.",
+            )
         return replace(rehearsal, limits=(measured, *notes), warnings=rehearsal.warnings + notes)
 
     def _turn(self, dial: Dial | None) -> list[Trial]:

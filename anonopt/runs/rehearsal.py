@@ -73,7 +73,7 @@ class Stage:
     def lots(self, rng: np.random.Generator) -> Floats:
         """For each row, its person's place from 0 to 1 in a random order."""
         people = np.arange(self.data.rows)
-        for name in self.data.columns("person", "agent", "household")[:1]:
+        for name in (self.data.columns("household") or self.data.columns("person", "agent"))[:1]:
             codes, ids = pd.factorize(people_of(self.data.frame[name]))
             people = pd.factorize(np.where(ids[codes] == "", people + len(ids), codes))[0]
         count = people.max(initial=0) + 1

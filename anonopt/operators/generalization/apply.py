@@ -14,6 +14,7 @@ from anonopt.errors import InputError, RequirementError
 from anonopt.hierarchy.labels import is_pooled
 from anonopt.operators.generalization.advice import refuse_the_impossible
 from anonopt.operators.generalization.columns import Column
+from anonopt.operators.generalization.exposure.passing import passing
 from anonopt.operators.generalization.labelling import Labels, Recoded
 from anonopt.operators.generalization.naming import made_safe
 from anonopt.operators.generalization.options import BY_CLASS
@@ -21,10 +22,12 @@ from anonopt.operators.generalization.plan import StoredPlan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.publishing import make_release
 from anonopt.operators.generalization.restoring import planned_columns, restore
+from anonopt.operators.generalization.surveys.households import (
+    TooManyHouseholds,
+    in_whole_households,
+)
+from anonopt.operators.generalization.surveys.remaking import remade
 from anonopt.operators.generalization.unseen import extended, labels_of
-from anonopt.privacy.counts import ValueCounts, people_per_class
-from anonopt.privacy.disclosure import meets
-from anonopt.privacy.models import TOLERANCE
 from anonopt.release.release import Release
 from anonopt.tables import encode
 from anonopt.tables.columns import a_few
@@ -36,6 +39,10 @@ EARLIER_LABELS = (
     "The labels come from a plan that was made for an earlier table, and may name values of it. "
     "Where both tables hold the same people, the two releases can be combined, and k does not "
     "hold for the pair."
+)
+_NEW_SHIFTS = (
+    "Each person's dates got a new shift, so one person's dates in two releases cannot be "
+    "compared. A date that is in both is narrowed by the two shifts."
 )
 _REDRAWN = (
     "Some of the plan's labels of {} name values that fewer than k people hold, so they were drawn "
@@ -56,11 +63,6 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame, schema: Schema) -> 
         raise InputError(
             "This plan cannot carry over: k-map and δ-presence depend on the population, and on "
             "who else was sampled. Run anonymize on the new table."
-        )
-    if saved.remade:
-        raise InputError(
-            f"This plan cannot carry over: its release's {a_few(saved.remade)} were made for the "
-            "old rows alone. Run anonymize on the new table."
         )
     for name in (name for name, column in saved.columns.items() if not column.groups):
         raise InputError(f"The plan is damaged at columns.{name}: it has no groups.")
@@ -85,47 +87,20 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame, schema: Schema) -> 
 
     labels = {c.name: _labels(c, texts[c.name], codes[c.name], kept) for c in problem.columns}
     notes = {name: own.model_dump(exclude_defaults=True) for name, own in saved.columns.items()}
-    release = make_release(problem, Recoded(kept, labels), saved.recoding, notes, trusted)
+    try:
+        recoded = in_whole_households(problem, Recoded(kept, labels))
+    except TooManyHouseholds as error:
+        advice = "Run anonymize on this table for a plan that suits it, or raise --max-suppression."
+        raise RequirementError(f"{error} {advice}") from None
+    release = make_release(problem, recoded, saved.recoding, notes, trusted)
+    release = remade(release, problem, recoded)
     guarantee = replace(release.guarantee, limits=(*release.guarantee.limits, EARLIER_LABELS))
     redrawn = [name for name in texts if name not in trusted and texts[name] != planned[name]]
     warnings = [*unseen, *([_REDRAWN.format(", ".join(redrawn))] if redrawn else [])]
+    if problem.shifted:
+        warnings.append(_NEW_SHIFTS)
+        guarantee = replace(guarantee, limits=(*guarantee.limits, _NEW_SHIFTS))
     return replace(release, guarantee=guarantee, warnings=(*warnings, *release.warnings))
-
-
-def passing(problem: Problem, classes: np.ndarray, among: Mask) -> Mask:
-    """Of the rows `among`, those whose classes meet the requirement without the other rows."""
-    classes = pd.factorize(classes[among])[0]
-    frame, requirement, rows = problem.frame[among], problem.requirement, np.bincount(classes)
-    sizes = people_per_class(classes, frame[problem.person]) if problem.person else rows
-    passes = sizes >= requirement.k
-    for model in requirement.models:
-        cells, schema = problem.frame[model.column], problem.schema[model.column]
-        whole = ValueCounts.of(np.zeros(len(cells), dtype=np.intp), cells, schema=schema)
-        counts = ValueCounts.of(classes, cells[among], schema=schema)
-        passes &= meets(model, counts, whole.totals(), problem.hierarchies)
-    # Suppression moves the published table's shares and its average risk, so it may need more.
-    while passes.any():
-        before = passes.sum()
-        for model in requirement.models:
-            kept, schema = passes[classes], problem.schema[model.column]
-            renumbered = (np.cumsum(passes) - 1)[classes[kept]]
-            counts = ValueCounts.of(renumbered, frame[model.column][kept], schema=schema)
-            passes[passes] = meets(model, counts, counts.totals(), problem.hierarchies)
-        passes[_too_risky(passes, sizes, rows, requirement.max_average_risk)] = False
-        if passes.sum() == before:
-            break
-    found = among.copy()
-    found[among] = passes[classes]
-    return found
-
-
-def _too_risky(
-    passes: Mask, sizes: np.ndarray, rows: np.ndarray, limit: float | None
-) -> np.ndarray:
-    """The smallest classes, as few as leave the average risk within its limit."""
-    largest_first = np.flatnonzero(passes)[np.argsort(-sizes[passes], kind="stable")]
-    risks = np.cumsum((rows / sizes)[largest_first]) / np.cumsum(rows[largest_first])
-    return largest_first[risks > (limit or 1.0) + TOLERANCE / 2]
 
 
 def _check_suppression(problem: Problem, kept: Mask, unseen: list[str]) -> None:

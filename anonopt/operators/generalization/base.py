@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,10 +20,8 @@ from anonopt.operators.generalization.modelling.steering import (
 )
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.publishing import make_release
-from anonopt.operators.generalization.surveys.dates import with_shifted_dates
-from anonopt.operators.generalization.surveys.households import in_whole_households
-from anonopt.operators.generalization.surveys.publishing import as_survey
-from anonopt.operators.generalization.surveys.risk import with_risk
+from anonopt.operators.generalization.surveys.households import as_asked, in_whole_households
+from anonopt.operators.generalization.surveys.remaking import remade
 from anonopt.privacy.models import TOLERANCE
 from anonopt.release.release import Release
 from anonopt.search.scores import Scores
@@ -111,20 +108,10 @@ class Generalization(Operator):
         return steer(self, plan, seed, spread)
 
     def release(self, plan: Plan) -> Release:
-        requirement = replace(self.problem.requirement, k=int(self.ks(plan.genome[None])[0]))
-        problem = replace(self.problem, requirement=requirement)
-        recoded = self.recode(plan)
-        if survey := problem.survey:
-            requirement = replace(requirement, max_suppression=survey.max_suppression)
-            problem = replace(problem, requirement=requirement)
-            if survey.sample.households is not None:
-                recoded = in_whole_households(problem, recoded, survey.sample.households)
+        problem = as_asked(self.problem, int(self.ks(plan.genome[None])[0]))
+        recoded = in_whole_households(problem, self.recode(plan))
         release = make_release(problem, recoded, self.recoding, self.describe(plan, recoded))
-        if survey or problem.population:
-            release = with_risk(release, problem, recoded)
-        if problem.shifted:
-            release = with_shifted_dates(release, problem, recoded.kept)
-        return as_survey(release, problem, survey, recoded.kept) if survey else release
+        return remade(release, problem, recoded)
 
     def why_infeasible(self, closest: Genomes) -> str:
         suppressed, risk = self.costs(closest[None])[0, len(MEASURES) :]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -29,6 +29,7 @@ from anonopt.tables.needs import Needs
 from anonopt.tables.schema import UNKNOWN, ColumnSchema
 
 Own = TypeVar("Own", bound=GeneralizationOptions)
+Found = TypeVar("Found")
 # Past this, a greater k hides members for less.
 _MOST_BLENDING = 3.0
 _SMALL_K = 5
@@ -74,18 +75,21 @@ class Generalize(Method[Own]):
         return _operator(options.recoding, self.problem(options, data))
 
     def solve(self, options: Own, data: Dataset, tuner: Tuner) -> Any:
-        """The search counts suppressed rows alone, so it must leave room for their households."""
+        return self.signed(self.searched(options, data, tuner.release), data)
+
+    def searched(self, options: Own, data: Dataset, search: Callable[[Operator], Found]) -> Found:
+        """A search counts suppressed rows alone, so it must leave room for their households."""
         if not options.household:
-            return super().solve(options, data, tuner)
+            return search(self.build(options, data))
         problem = self.problem(options, data)
         refuse_the_impossible(problem)
         assert problem.survey
         for limit in problem.survey.search_limits(options.recoding):
             own = replace(problem, requirement=replace(problem.requirement, max_suppression=limit))
             try:
-                return self.signed(tuner.release(_operator(options.recoding, own)), data)
+                return search(_operator(options.recoding, own))
             except TooManyHouseholds:
-                tuner = replace(tuner, saved=None)  # The checkpoint is the first search's.
+                continue
             except RequirementError as error:
                 raise RequirementError(
                     f"To leave room for whole households, the search could suppress only "
@@ -119,9 +123,7 @@ class Generalize(Method[Own]):
         return [raised, lambda step: {"labels": None} | blended(step)]
 
     def needs_to_apply(self, plan: Mapping[str, Any], options: ApplyOptions) -> Needs:
-        saved = StoredPlan.read(plan)
-        needed = {"planned": saved.needed_columns}
-        return Needs(needed, as_named=True, schema=saved.read_by, key_file=options.key_file)
+        return StoredPlan.read(plan).needs(options.key_file)
 
     def apply(self, plan: Mapping[str, Any], options: ApplyOptions, data: Dataset) -> Release:
         saved = StoredPlan.read(plan)

@@ -27,6 +27,7 @@ from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.options import BY_CLASS
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.models import Requirement, SensitiveModel
+from anonopt.tables.needs import Needs
 from anonopt.tables.schema import ColumnSchema
 from anonopt.tables.schema.declaring import stored
 
@@ -123,8 +124,12 @@ class StoredPlan(Stored):
     pseudonyms: tuple[Text, ...] = ()
     key_file: Annotated[Text, Field(pattern=r"^[^\x00]+$")] | None = None
     key_check: Text | None = None
-    #: Columns that were published in a form that was made for that table alone.
-    remade: tuple[Text, ...] = ()
+    sample_weight: Name | None = None
+    household: Name | None = None
+    population_size: int | None = Field(None, ge=1, le=10**12)
+    shift_dates: tuple[Text, ...] = ()
+    #: With any of those columns, all that are published, in their order.
+    layout: tuple[Text, ...] = ()
     schema_: dict[Text, ColumnSchema] | None = Field(None, alias="schema")
     #: A version 1 plan has this, and `dates` in its columns, in place of a schema.
     date_format: Text | None = None
@@ -144,6 +149,12 @@ class StoredPlan(Stored):
                 raise ValueError(f"the column {name!r} must have one role, and be published once")
         if self.person in published and self.person not in self.pseudonyms:
             raise ValueError(f"the person column {self.person!r} must not be published as it is")
+        remade = Counter(name for names in self.remade.values() for name in names)
+        if (remade or self.layout) and sorted(self.layout) != sorted({*remade, *published}):
+            raise ValueError("the layout must hold each published column once")
+        for name in remade:
+            if remade[name] > 1 or name in (*published, self.person):
+                raise ValueError(f"the column {name!r} must have one role")
         if self.pseudonyms and not self.key_file:
             raise ValueError("pseudonyms need a key_file")
         trees = [name for name, column in self.columns.items() if column.labels == "hierarchy"]
@@ -155,7 +166,21 @@ class StoredPlan(Stored):
 
     @property
     def needed_columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*self.published, *filter(None, [self.person])]))
+        return tuple(dict.fromkeys([*self.layout, *self.published, *filter(None, [self.person])]))
+
+    @property
+    def remade(self) -> dict[str, tuple[str, ...]]:
+        """By role, the columns whose cells are made anew for each release."""
+        single = {"sample_weight": self.sample_weight, "household": self.household}
+        roles = {role: (name,) for role, name in single.items() if name}
+        return roles | ({"shift_dates": self.shift_dates} if self.shift_dates else {})
+
+    def needs(self, key_file: Path | None, more: tuple[str, ...] = ()) -> Needs:
+        """What it takes of a table to be used again, with any `more` columns."""
+        roles = {"planned": self.needed_columns + more, **self.remade}
+        return Needs(
+            roles, may_share=[roles], as_named=True, schema=self.read_by, key_file=key_file
+        )
 
     def with_key(self, key_file: Path | None) -> dict[str, Any]:
         """What changes in the plan where another key file is named."""
@@ -204,7 +229,7 @@ def written_plan(
 ) -> dict[str, Any]:
     """`notes` is what the operator adds to each column's entry."""
     classifier = problem.prediction and problem.prediction.classifier
-    optional = {
+    optional: dict[str, Any] = {
         "sensitive": problem.sensitive,
         "target": problem.target,
         "person": problem.person,
@@ -213,7 +238,15 @@ def written_plan(
         "key_check": key_check,
         "classifier": classifier if isinstance(classifier, str) else None,
         "seed": problem.seed,
+        "shift_dates": problem.shifted,
     }
+    remade = [*problem.shifted]
+    if survey := problem.survey:
+        remade += filter(None, [survey.weight, survey.household])
+        optional |= {"sample_weight": survey.weight, "household": survey.household}
+        optional["population_size"] = survey.population_size
+    if remade:
+        optional["layout"] = [n for n in problem.frame if n in (*problem.published, *remade)]
     return {
         "operator": "generalization",
         "recoding": recoding,

@@ -17,6 +17,9 @@ from anonopt.operators.generalization.naming import with_holders
 from anonopt.operators.generalization.plan import KINDS, StoredPlan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import check_key_file, key_check, read_key
+from anonopt.operators.generalization.surveys.dates import check_dates
+from anonopt.operators.generalization.surveys.design import Survey
+from anonopt.tables.dataset import Dataset
 from anonopt.tables.schema import ColumnSchema, Schema
 from anonopt.utility.features import Feature
 
@@ -41,6 +44,7 @@ def restore(
         for name in plan.published
         if name not in features
     }
+    data = Dataset(frame, plan.remade, schema=schema)
     problem = Problem(
         frame=frame,
         columns=columns,
@@ -58,6 +62,8 @@ def restore(
         pseudonyms=plan.pseudonyms,
         key_file=Path(plan.key_file) if plan.key_file else None,
         warnings=tuple(_key_warnings(plan)),
+        shifted=check_dates(data),
+        survey=Survey.of(data, plan.population_size, plan.requirement.max_suppression),
     )
     return with_holders(problem, plan.recoding).predicting(plan.classifier or "boosting")
 

@@ -80,11 +80,16 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
         blending=options.blending_or_default(),
         any_borders=bool(options.any_borders),
         shifted=check_dates(data),
-        survey=Survey.of(options, data) if options.is_sample else None,
+        survey=Survey.of(data, options.population_size, _removable(options)),
         population=population,
     )
     problem = with_holders(problem, options.recoding).predicting(options.classifier)
     return replace(problem, objective=_objective(options, data, problem.obstacle))
+
+
+def _removable(options: GeneralizationOptions) -> float:
+    """δ-presence is counted for whole classes, so under it no household is removed."""
+    return 0.0 if options.household and options.delta_presence else options.max_suppression
 
 
 def _requirement(options: GeneralizationOptions, data: Dataset) -> Requirement:

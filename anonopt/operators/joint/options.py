@@ -30,11 +30,15 @@ class AnonymizeOptions(GeneralizationOptions):
             raise ValueError(
                 "max_leak and min_cosine apply to projected columns; name them in project."
             )
-        is_survey = self.is_sample or self.population is not None
-        if (is_survey or self.shift_dates) and (self.project or self.max_membership):
+        if self.project and (self.is_sample or self.population is not None or self.shift_dates):
             raise ValueError(
-                "sample_weight, household, population, population_size and shift_dates do not go "
-                "with project or max_membership."
+                "project does not go with sample_weight, household, population, population_size or "
+                "shift_dates: its attackers do not see what those columns tell."
+            )
+        if self.max_membership and self.population is not None:
+            raise ValueError(
+                "max_membership does not go with population. With the population at hand, "
+                "delta_presence limits membership by an exact count."
             )
         return self
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anonopt.operators.generalization.options import BY_CLASS, GeneralizationOptions
+from anonopt.operators.generalization.options import BY_CLASS
 from anonopt.privacy.surveys.sample import Sample, weights_in
 from anonopt.tables.dataset import Dataset
 
@@ -16,8 +16,7 @@ class Survey:
     """
     weight:           the column of weights, and `household` that of ids. Neither is searched on
     given_weights:    as the table has them; those of `sample` may be scaled to a population
-    max_suppression:  the job's limit, of which the search may be given only a part. δ-presence is
-                      counted for whole classes, so under it no household is removed
+    max_suppression:  the job's limit, of which the search may be given only a part.
     """
 
     sample: Sample
@@ -25,17 +24,19 @@ class Survey:
     household: str | None
     given_weights: np.ndarray | None
     max_suppression: float
+    population_size: int | None
 
     @classmethod
-    def of(cls, options: GeneralizationOptions, data: Dataset) -> Survey:
-        weight = data.column("sample_weight")
-        return cls(
-            Sample.of(data, options.population_size),
-            weight,
-            data.column("household"),
-            weights_in(data, weight) if weight else None,
-            0.0 if options.household and options.delta_presence else options.max_suppression,
-        )
+    def of(
+        cls, data: Dataset, population_size: int | None, max_suppression: float
+    ) -> Survey | None:
+        """By the roles `sample_weight` and `household`. None if the table is no sample."""
+        weight, household = data.column("sample_weight"), data.column("household")
+        if not (weight or household or population_size):
+            return None
+        given = weights_in(data, weight) if weight else None
+        sample = Sample.of(data, population_size)
+        return cls(sample, weight, household, given, max_suppression, population_size)
 
     def search_limits(self, recoding: str) -> list[float]:
         """The suppression that one search after another may use, until whole households fit."""

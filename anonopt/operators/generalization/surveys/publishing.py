@@ -26,7 +26,8 @@ _WEIGHTS = (
 )
 _HOUSEHOLDS = (
     "{} shows who lives together, and so each household's size. Someone who knows several members "
-    "may single the household out, whatever k is, and one member's label may narrow another's."
+    "may single the household out, whatever k is, and one member's label may narrow another's. "
+    "The attacks that can be rehearsed know one member at a time, and so understate this."
 )
 
 
@@ -55,7 +56,6 @@ def with_columns(
         table=table[names],
         columns={name: columns[name] for name in names},
         claims=(replace(classes, exempt=(*classes.exempt, *cells)), *others, claim),
-        plan={**release.plan, "remade": [*release.plan.get("remade", ()), *cells]},
     )
 
 

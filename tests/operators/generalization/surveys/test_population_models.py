@@ -196,7 +196,7 @@ AGES = pd.DataFrame({"age": [*range(20, 40)] * 3})
         ({"hierarchies": {"age": [[n, "*"] for n in range(30)]}}, InputError, "population.*lacks"),
         ({"recoding": "local"}, InputError, "need the recoding 'cuts' or 'levels'"),
         ({"means": "age"}, InputError, "leave out means"),
-        ({"max_membership": 0.6}, InputError, "do not go with"),
+        ({"max_membership": 0.6}, InputError, "does not go with"),
         ({"k_map": 61}, RequirementError, "only 60 people"),
         ({"delta_presence": "0,0.1"}, RequirementError, r"is 0\.167"),
         ({"delta_presence": "0.2,1"}, RequirementError, r"is 0\.167"),

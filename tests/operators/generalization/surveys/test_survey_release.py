@@ -7,8 +7,10 @@ import pytest
 
 import anonopt
 from anonopt.cli import main
-from anonopt.errors import InputError, VerificationError
+from anonopt.errors import InputError, RequirementError, VerificationError
 from anonopt.release import gate
+from tests.commands.test_resume import moments
+from tests.toys import command, contents
 
 pytestmark = pytest.mark.filterwarnings("ignore::anonopt.errors.AnonoptWarning")
 QI = ["region", "age", "sex"]
@@ -142,14 +144,114 @@ def test_the_draft_runs_and_its_folder_says_what_is_artificial(survey, tmp_path)
     assert anonopt.read_release(out / "release")["wgt"].sum() == pytest.approx(
         survey["wgt"].sum(), rel=1e-3
     )
-    with pytest.raises(InputError, match="cannot carry over"):
-        anonopt.apply(out, survey)
 
 
-def test_what_would_break_the_weights_is_refused(survey):
-    with pytest.raises(InputError, match="front does not take household"):
-        anonopt.front(survey, QI, household="hh_id")
-    with pytest.raises(InputError, match="do not go with"):
-        anonopt.anonymize(survey, QI, sample_weight="wgt", max_membership=0.6)
-    with pytest.raises(InputError, match="two roles"):
-        anonopt.anonymize(survey, QI, sample_weight="wgt", keep="wgt")
+def assert_sound(survey, table, k):
+    """By plain counts of a release, whose `serial` leads back to the input."""
+    table = table.astype({"serial": int, "wgt": float})
+    both = table.merge(survey, on="serial", suffixes=("", "_was"))
+    assert table.groupby([*QI, "wgt"]).size().min() >= k
+    assert survey["hh_id"].isin(both["hh_id_was"]).sum() == len(table)
+    assert (
+        table["hh_id"].nunique() == both["hh_id_was"].nunique() == table["hh_id"].astype(int).max()
+    )
+    assert table["wgt"].sum() == pytest.approx(survey["wgt"].sum(), rel=1e-3)
+    assert list(table) == [name for name in survey if name in table]
+    return both
+
+
+@pytest.fixture(scope="module")
+def dated(survey):
+    return survey.assign(
+        asked=pd.Timestamp("2024-01-01") + pd.to_timedelta(survey["serial"] % 300, "D")
+    )
+
+
+def assert_shifted(both):
+    days = (pd.to_datetime(both["asked"]) - both["asked_was"]).dt.days
+    assert days.abs().between(1, 365).all() and days.groupby(both["hh_id"]).nunique().max() == 1
+
+
+@pytest.mark.parametrize("recoding", ["cuts", "local"])
+def test_each_point_of_a_front_is_a_surveys_release(dated, tmp_path, recoding):
+    dated.to_csv(path := tmp_path / "survey.csv", index=False)
+    options = {"recoding": recoding, "shift_dates": "asked", "crosstab": "sex", **ROLES}
+    options |= {"evaluations": 900 if recoding == "cuts" else 20, "max_suppression": 0.1}
+    front = anonopt.front(path, QI, "3..5", out=tmp_path / "front", **options)
+    assert front.points["suppressed"].any() == (recoding == "cuts")
+    for point in front.points.itertuples():
+        table = front.pick(point.k).table
+        assert_shifted(assert_sound(dated, table, point.k))
+        assert len(dated) - len(table) == point.suppressed <= 0.1 * len(dated)
+    assert command("pick", tmp_path / "front", "-k", point.k, "--out", tmp_path / "run") == 0
+    picked = pd.read_csv(tmp_path / "run/release/table.csv", dtype=str)
+    assert_shifted(assert_sound(dated, picked, point.k))
+    assert set(picked["serial"]) == set(table["serial"])
+    assert "<h3>sex</h3>" in (tmp_path / "run/report.html").read_text()
+    dated.assign(wgt=dated["wgt"] + 1).to_csv(path, index=False)
+    assert command("pick", tmp_path / "front", "-k", point.k, "--out", tmp_path / "late") == 2
+
+
+def test_a_plan_carries_over_to_the_next_wave(dated):
+    result, _ = released(dated, shift_dates="asked", max_suppression=0.1)
+    wave = dated[dated["hh_id"] % 7 > 0].assign(wgt=lambda own: 2 * own["wgt"])
+    applied = anonopt.apply(result, wave[wave.columns[::-1]], max_suppression=0.5)
+    assert_shifted(assert_sound(wave, applied.table, 3))
+    assert applied.measures["risk"]["population_size"] == pytest.approx(wave["wgt"].sum())
+    assert any("got a new shift" in limit for limit in applied.guarantee.limits)
+    lost = 1 - len(applied.table) / len(wave)
+    with pytest.raises(RequirementError, match="With their households"):
+        anonopt.apply(result, wave, max_suppression=0.9 * lost)
+    with pytest.raises(InputError, match="no column 'wgt'"):
+        anonopt.apply(result, wave.drop(columns="wgt"))
+    result.plan["layout"] = QI
+    with pytest.raises(InputError, match="damaged"):
+        anonopt.apply(result, wave)
+
+
+def test_a_panel_counts_people_and_estimates_no_risk(survey):
+    panel = pd.concat([survey.assign(who=survey["serial"])] * 3).assign(
+        serial=range(3 * len(survey))
+    )
+    result, _ = released(panel, person="who")
+    assert assert_sound(panel, result.table, 9).groupby(QI)["who"].nunique().min() >= 3
+    assert "risk" not in result.measures
+
+
+def test_a_limit_on_membership_draws_no_sample_of_a_weighted_table(survey):
+    result, _ = released(survey, max_membership=0.62)
+    assert_sound(survey, result.table, result.guarantee.parameters["k"])
+    assert result.measures["attacks"]["membership_auc"] <= 0.62
+    assert any("knows a whole household" in warning for warning in result.warnings)
+
+
+def test_a_run_resumes_in_either_search_for_whole_households(survey, tmp_path, monkeypatch):
+    design = "anonopt.operators.generalization.surveys.design.Survey.search_limits"
+    monkeypatch.setattr(design, lambda *_: [0.05, 0.0])
+    survey.to_csv(path := tmp_path / "survey.csv", index=False)
+    words = ["anonymize", path, "--qi", ",".join(QI), "-k", 3, "--max-suppression", 0.002]
+    words += ["--household", "hh_id", "--sample-weight", "wgt", "--evaluations", 300, "--jobs", 1]
+    killed = moments([*words, "--out", tmp_path / "run"], tmp_path / "run", monkeypatch)
+    by_searches = {len([*own.glob("checkpoint/search-*.npz")]): own for own in killed}
+    for folder in by_searches[1], by_searches[2]:
+        assert command("resume", folder, "--quiet") == 0
+        assert contents(folder / "release") == contents(tmp_path / "run/release")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"project": "pay", "keep": None}, "project does not go with"),
+        ({"person": "serial", "population_size": 10**6}, "does not go with person"),
+        ({"keep": "wgt"}, "two roles"),
+    ],
+)
+def test_what_cannot_be_sound_is_refused(survey, options, message):
+    with pytest.raises(InputError, match=message):
+        released(survey, **options)
+
+
+def test_a_survey_is_not_streamed(survey, tmp_path):
+    survey.to_csv(path := tmp_path / "survey.csv", index=False)
+    with pytest.raises(InputError, match="need every row in memory"):
+        anonopt.anonymize(path, QI, stream=True, **ROLES)
