@@ -121,7 +121,7 @@ def _measured(sides: Sides) -> Iterator[tuple[str, Floats, Floats, Floats]]:
         yield name, old, middles, drawn
     for early, late in sides.intervals()[:SHOWN_COLUMNS]:
         (old, middles), (_, drawn) = (
-            np.subtract(sides.numbers(late, values), sides.numbers(early, values))
+            map(np.subtract, sides.numbers(late, values), sides.numbers(early, values))
             for values in ("mean", "draw")
         )
         yield f"Days from {early} to {late}", old, middles, drawn

@@ -115,6 +115,16 @@ def test_the_days_between_dates_are_compared(survey, tmp_path):
     assert before.equals(after) and before["Median"] == 4
 
 
+def test_the_days_between_generalized_dates_are_those_that_a_reader_gets(tmp_path):
+    came = pd.Timestamp("2020-01-01") + pd.to_timedelta([*range(300), 5000], "D")
+    table = pd.DataFrame({"came": came, "left": came + pd.Timedelta(days=3)})
+    result = anonopt.anonymize(table, "came,left", max_level="came=1", evaluations=60, out=tmp_path)
+    before, after = (own.loc["Days from came to left", "Mean"] for own in next(shown(tmp_path)))
+    read = anonopt.read_release(tmp_path, "mean")
+    assert len(result.table) < len(table) and before == 3
+    assert after == pytest.approx((read["left"] - read["came"]).dt.days.mean(), abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("crosstab", "message"),
     [
