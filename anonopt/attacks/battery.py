@@ -41,6 +41,7 @@ class Battery:
     others:       people of the same population who are not in it
     qi:           the columns that the attacker knows of a person
     hierarchies:  for each column, the values under each label that is a word
+    people:       whose each row of the members, and then of the others, is; by default its own
     """
 
     def __init__(
@@ -54,12 +55,16 @@ class Battery:
         hierarchies: Definitions | None = None,
         mechanism: KnownMechanism | None = None,
         schema: Schema | None = None,
+        people: Rows | None = None,
         seed: int = 0,
     ) -> None:
-        if min(len(members), len(others)) < LEAST_PEOPLE:
+        is_member = np.arange(len(members) + len(others)) < len(members)
+        is_scored = np.ones_like(is_member) if people is None else _one_row_each(people, seed)
+        self._counts = int(is_scored[is_member].sum()), int(is_scored[~is_member].sum())
+        if min(self._counts) < LEAST_PEOPLE:
             raise InputError(
                 f"An attack needs at least {LEAST_PEOPLE} members and as many others; there are "
-                f"{len(members):,} and {len(others):,}."
+                f"{self._counts[0]:,} and {self._counts[1]:,}."
             )
         shared = [name for name in members if name in others]
         self._people = pd.concat([members[shared], others[shared]], ignore_index=True)
@@ -75,8 +80,7 @@ class Battery:
         if self._release.empty:
             raise InputError("The release has no rows, so there is nothing to attack.")
         self._known = [self._domain(name) for name in qi]
-        is_member = np.arange(len(self._people)) < len(members)
-        self.scene = Scene(self._release, self._known, is_member, hierarchies or {})
+        self.scene = Scene(self._release, self._known, is_member, hierarchies or {}, is_scored)
         if not self.scene.columns and self._images is None:
             raise InputError(
                 f"The release has none of the columns {a_few(qi)}"
@@ -108,8 +112,8 @@ class Battery:
         return Attacks(
             kind=self._kind,
             known=self._qi,
-            members=int(scene.members.sum()),
-            others=int(scene.others.sum()),
+            members=self._counts[0],
+            others=self._counts[1],
             membership=self.membership,
             **found,
             vector_linkage=self.vector_linkage,
@@ -264,6 +268,13 @@ _NO_MECHANISM = (
     ". To attack vectors, give the run folder that they came from, or their rows in the order of "
     "the members, so that the projection can be learnt."
 )
+
+
+def _one_row_each(people: Rows, seed: int) -> Flags:
+    order = np.random.default_rng(seed).permutation(len(people))
+    is_chosen = np.zeros(len(people), dtype=bool)
+    is_chosen[order[np.unique(people[order], return_index=True)[1]]] = True
+    return is_chosen
 
 
 def _vectors(release: pd.DataFrame, known: Iterable[str]) -> pd.DataFrame:

@@ -104,9 +104,11 @@ def linked_rows(scene: Scene, nearest: Nearest, classes: Rows, owners: Rows) -> 
     Others have no row, so theirs is the chance of hitting one that was picked for them by lot.
     """
     records = scene.record_of[owners]
-    right = (nearest.points[records, 0] == np.arange(len(owners)))[nearest.asked[records]]
+    right = (nearest.points[records, 0] == np.arange(len(owners)))[
+        scene.scored(nearest.asked)[owners]
+    ]
     rows = scene.by_record(np.bincount(classes, minlength=len(scene.sizes))[scene.pairs.classes])
-    others = scene.record_of[~scene.is_member]
+    others = scene.record_of[~scene.is_member & scene.is_scored]
     return Contrast(Rate.of(right), Rate.of(1 / rows[others[rows[others] > 0]]))
 
 

@@ -41,7 +41,7 @@ def inferred(
     votes = links @ csr_array((shares, (counts["group"], counts["value"])), shape=shape)
     likeliest = votes.argmax(axis=1).ravel()  # scipy 1.13 gives a column.
     guesses = np.where(np.diff(votes.indptr) > 0, likeliest, overall.argmax())
-    chosen = asked[scene.record_of]
+    chosen = scene.scored(asked)
     return Contrast.of((guesses[scene.record_of] == truths)[chosen], scene.is_member[chosen])
 
 
@@ -54,7 +54,8 @@ def lone_rows(scene: Scene, domains: list[Domain], release: pd.DataFrame) -> Con
     rows = csr_array((np.ones(len(release)), (scene.class_of, keys[people:])), shape=shape)
     person, classes = scene.links()[scene.record_of].nonzero()
     fitting = np.bincount(person, rows[classes, keys[person]], people) if len(person) else 0
-    return Contrast.of(np.broadcast_to(fitting == 1, people), scene.is_member)
+    is_alone = np.broadcast_to(fitting == 1, people)
+    return Contrast.of(is_alone[scene.is_scored], scene.is_member[scene.is_scored])
 
 
 def _places(domain: Domain, cells: pd.Series, *, nearest: bool = False) -> Rows:

@@ -115,7 +115,7 @@ def best_attack(
     scene: Scene, scores: Scores, hints: list[Floats], asked: Flags, rng: np.random.Generator
 ) -> Membership:
     """Judge each attacker, and one that is trained on them all, on the `asked` records."""
-    chosen = asked[scene.record_of]
+    chosen = scene.scored(asked)
     records, is_member = scene.record_of[chosen], scene.is_member[chosen]
     scores = {name: own for name, own in scores.items() if np.ptp(own[records])}
     by_person = {name: own[records] for name, own in scores.items()}

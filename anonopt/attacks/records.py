@@ -79,17 +79,21 @@ def proven_members(scene: Scene, tight: list[Flags]) -> Finding:
     value that a tight label names and only one covered person holds."""
     records, classes = scene.pairs.records, scene.pairs.classes
     people = scene.members + scene.others
-    proof = (scene.by_class(people[records]) <= scene.sizes)[classes]
+    is_full = (scene.by_class(people[records]) <= scene.sizes)[classes]
+    proof = is_full.copy()
     for column, is_tight in zip(scene.columns, tight, strict=True):
         if is_tight.any():
             labels = column.labels[classes]
             named = np.flatnonzero(is_tight[labels] & column.names(labels, column.values[records]))
             values = column.values[records[named]]
             proof[named] |= _holders(scene, column, people, classes[named], values) == 1
-    proven = (scene.by_record(proof) > 0)[scene.record_of]
-    rates = Contrast.of(proven, scene.is_member)
-    is_sure = rates.harm.low > 0 and rates.others.value <= (1 - _SURE) * rates.members.value
-    return Finding(int(proven[scene.is_member].sum()) if is_sure else 0, rates)
+    scored, is_member = scene.record_of[scene.is_scored], scene.is_member[scene.is_scored]
+    proven, counted = ((scene.by_record(own) > 0)[scored] for own in (proof, is_full))
+    rates = Contrast.of(proven, is_member)
+    if rates.harm.low > 0 and rates.others.value <= (1 - _SURE) * rates.members.value:
+        return Finding(int(proven[is_member].sum()), rates)
+    # Where the labels are true, counting a class is a proof, however few people it is about.
+    return Finding(int(counted[is_member].sum()) if scene.covered_share >= _SURE else 0, rates)
 
 
 def singled_out(

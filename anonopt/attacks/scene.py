@@ -100,7 +100,8 @@ class Pairs:
 class Scene:
     """People with equal quasi-identifiers are one record, and rows with equal labels one class.
 
-    record_of:         each person's record; the members come first
+    record_of:         each row's record; the members come first
+    is_scored:         one row of each person, since a person's rows are no independent trials
     members, others:   how many of each hold each record
     class_of, sizes:   each published row's class, and each class's rows
     """
@@ -111,8 +112,9 @@ class Scene:
         known: Sequence[Domain],
         is_member: Flags,
         definitions: Definitions,
+        is_scored: Flags,
     ) -> None:
-        self.is_member = is_member
+        self.is_member, self.is_scored = is_member, is_scored
         self.record_of, holders = _numbered([own.codes for own in known], len(is_member))
         self.members, self.others = (
             np.bincount(self.record_of[own], minlength=len(holders))
@@ -128,6 +130,10 @@ class Scene:
         ]
         blocks = list(self._covering(np.arange(len(holders)), np.arange(len(firsts))))
         self.pairs = Pairs(*map(np.concatenate, zip(*blocks, strict=True)))
+
+    def scored(self, asked: Flags) -> Flags:
+        """The rows on which an attack is judged, if it looked at the `asked` records."""
+        return asked[self.record_of] & self.is_scored
 
     def by_record(self, by_pair: Floats | None = None) -> Floats:
         return np.bincount(self.pairs.records, by_pair, len(self.members))

@@ -25,6 +25,7 @@ from anonopt.options.groups import ReadingOptions
 from anonopt.privacy.separation import check_public
 from anonopt.release.codebook import short_names_beside
 from anonopt.release.short_names import ShortNames, renamed
+from anonopt.runs.attacked import both_groups
 from anonopt.runs.folder import RELEASE
 from anonopt.runs.job import Table, named_table
 from anonopt.runs.loading import load
@@ -63,7 +64,7 @@ def examine(release: Table | Result, given: Mapping[str, Any]) -> Attacks:
         raise InputError("An attack needs the columns that the attacker knows: name them in --qi.")
     table, plan, trees = _opened(release)
     # People are read as the run read them, since its labels are true of those cells.
-    roles = {"qi": options.qi, "sensitive": options.sensitive}
+    roles = {"qi": options.qi, "sensitive": options.sensitive, "person": options.person}
     needs = Needs(roles, groups_rows=False, schema=restored(plan.get("schema", {})))
     members = _read("members' table", options.members, options, needs)
     others = _read("others' table", options.others, options, replace(needs, schema=members.schema))
@@ -89,6 +90,7 @@ def examine(release: Table | Result, given: Mapping[str, Any]) -> Attacks:
         hierarchies=definitions(hierarchies),
         mechanism=method_of_plan(plan).mechanism(plan, everyone) if projects else None,
         schema=members.schema,
+        people=both_groups(people, outsiders, members.column("person")),
         seed=options.seed,
     ).run()
     notes = (*members.notes, *others.notes, *published.notes)

@@ -9,7 +9,7 @@ from typing import Any, Unpack, cast
 import pandas as pd
 
 from anonopt.commands import front_points
-from anonopt.commands.front_file import FrontFile, Point
+from anonopt.commands.front_file import FrontFile
 from anonopt.commands.front_search import search_front
 from anonopt.commands.keywords import FrontKeywords
 from anonopt.commands.options import FrontOptions
@@ -63,7 +63,7 @@ class FrontMethod(Anonymize):
             options, rehearsal, is_held = _rehearsed(options, data, tuner)
             tuner = replace(tuner, options=options, saved=None) if is_held else tuner
 
-        def search(operator: Operator) -> tuple[str, Problem, dict[int, tuple[Point, bytes]]]:
+        def search(operator: Operator) -> tuple[str, Problem, front_points.Settled]:
             table = cast(Generalization, getattr(operator, "generalization", operator))
             with tuner.display(operator.objective_name) as watch, tuner.connected() as linked:
                 found, outcome = search_front(linked, operator, len(table.space) - 1, watch)
@@ -71,7 +71,7 @@ class FrontMethod(Anonymize):
             problem = as_asked(table.problem, table.problem.requirement.k)
             return operator.objective_name, problem, front_points.settled(operator, table, found)
 
-        objective, problem, points = self.searched(options, data, search)
+        objective, problem, (points, alarms) = self.searched(options, data, search)
         plan = plain(written_plan(problem, options.recoding, {}))
         stored = FrontFile.read(
             {
@@ -84,7 +84,7 @@ class FrontMethod(Anonymize):
             }
         )
         packed = {k: own for k, (_, own) in points.items()}
-        return Front(job, data, problem, stored, packed, tuner.record)
+        return Front(job, data, problem, stored, packed, tuner.record, alarms)
 
 
 class Front(RunOutput):
@@ -106,10 +106,11 @@ class Front(RunOutput):
         stored: FrontFile,
         packed: Mapping[int, bytes],
         search: Mapping[str, Any],
+        alarms: Sequence[str] = (),
     ) -> None:
         self._job, self._problem, self._stored, self._packed = job, problem, stored, packed
         self._data, self.search, floor = data, dict(search), job.options.min_accuracy
-        self.warnings = tuple(input_warnings(problem))
+        self.warnings = (*alarms, *input_warnings(problem))
         self.warnings += stored.rehearsal.warnings if stored.rehearsal else ()
         if (reached := stored.points[-1].k) < job.options.k[1]:
             self.warnings += (f"No release was found with k above {reached:,}.",)

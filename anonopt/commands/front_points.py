@@ -10,8 +10,11 @@ from anonopt.commands.front_file import Point
 from anonopt.commands.front_search import Candidate
 from anonopt.engine.operator import Operator, Plan
 from anonopt.operators.generalization.base import Generalization
+from anonopt.operators.generalization.exposure.kept import sample
+from anonopt.operators.generalization.exposure.singling import determined
+from anonopt.operators.generalization.exposure.wording import alarms
 from anonopt.operators.generalization.global_recoding.grouping import Unpacked, pack
-from anonopt.operators.generalization.measures import outline
+from anonopt.operators.generalization.measures import outline, singled_out
 from anonopt.operators.generalization.surveys.households import (
     TooManyHouseholds,
     as_asked,
@@ -19,6 +22,7 @@ from anonopt.operators.generalization.surveys.households import (
 )
 
 Option = TypeVar("Option", Candidate, Point)
+Settled = tuple[dict[int, tuple[Point, bytes]], list[str]]
 
 #: Accuracy is taken not to rise with k by more than this many standard errors.
 STANDARD_ERRORS = 3
@@ -26,10 +30,14 @@ STANDARD_ERRORS = 3
 
 def settled(
     operator: Operator, generalization: Generalization, found: Sequence[Candidate]
-) -> dict[int, tuple[Point, bytes]]:
-    """By k, the points that no other beats. A point's k is counted, and may exceed its gene's."""
+) -> Settled:
+    """By k, the points that no other beats; and warnings of what their k does not count.
+
+    A point's k is counted, and may exceed its gene's.
+    """
     problem, genes = generalization.problem, len(generalization.space)
     points: list[tuple[Point, bytes]] = []
+    warnings, following = {}, determined(problem, *sample(problem))
     for candidate in _from_the_top(found):
         if points and candidate.cost >= points[-1][0].cost:
             continue
@@ -46,6 +54,12 @@ def settled(
         at_k = replace(problem, requirement=replace(problem.requirement, k=k), greatest_k=None)
         picked = Unpacked(at_k, generalization.recoding, packed).recode(plan)
         figures = outline(problem, picked) | {"k": k}
+        exposed = singled_out(at_k, picked, following)
+        figures["average_risk"] = (exposed["determined"] or figures)["average_risk"]
+        warnings[k] = [
+            f"The point of k = {k} is at risk, and others may be. {own}"
+            for own in alarms(k, exposed)
+        ]
         if operator is not generalization:
             settings = list(operator.space.decode(candidate.plan.genome).items())[genes:]
             figures["projection"] = {name.partition(".")[2]: value for name, value in settings}
@@ -53,7 +67,8 @@ def settled(
     if not points:
         raise TooManyHouseholds("With their households, every point suppresses too many rows.")
     packed_as = {id(point): packed for point, packed in points}
-    return {point.k: (point, packed_as[id(point)]) for point in _unbeaten([p for p, _ in points])}
+    front = {own.k: (own, packed_as[id(own)]) for own in _unbeaten([own for own, _ in points])}
+    return front, next((warnings[k] for k in front if warnings[k]), [])
 
 
 def _from_the_top(options: Sequence[Option]) -> list[Option]:

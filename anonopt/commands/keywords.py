@@ -226,6 +226,7 @@ class AuditKeywords(ReadingKeywords, total=False):
 class AttackKeywords(ReadingKeywords, total=False):
     date_format: str | None
     sensitive: str | Iterable[Any] | None
+    person: str | None
     hierarchies: Any
     seed: int | None
 

@@ -103,6 +103,7 @@ class AttackOptions(ReadingOptions, DateOptions):
     others: TableSource = option(..., "People like them who are not in that table.", "TABLE")
     qi: Names = option(..., "The columns that the attacker knows of a person.", "a,b,c")
     sensitive: Names = option((), "Columns whose values the attacker tries to infer.", "s,t")
+    person: str | None = option(None, "The id of a person, if one may have several rows.", "COL")
     hierarchies: Any = option(None, "What the labels that are words stand for.", "DIR")
     seed: int = option(0, "The attackers' seed.", "N", rare=True, ge=0)
 

@@ -2,7 +2,8 @@
 
 Where the quasi-identifiers are unique, every column is a function of them. So a rule counts only if
 it holds between rows: those that agree in one or two of the quasi-identifiers, or in all; those
-that are neighbours in one; or all rows, by a sum or a product of the numbers and dates.
+that are neighbours in one, or in a part of a date; or all rows, by a sum or a product of the
+numbers and dates.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from anonopt.tables.distinct import number_rows
 
@@ -28,6 +30,9 @@ _FALSE_ALARM = 0.05
 _LEAST_PAIRED_SHARE = 0.25
 _MOST_PAIRED_COLUMNS = 24
 _SCREENED_PAIRS, _FITTED_ROWS = 200, 2_000
+#: A formula is tried on this many handfuls of rows, so that one has no typing error in it.
+_HANDFULS = 20
+_LEAST_UNUSUAL_ROWS = 20
 
 
 class Cells(NamedTuple):
@@ -35,16 +40,24 @@ class Cells(NamedTuple):
 
     codes: np.ndarray
     numbers: np.ndarray | None = None
+    is_date: bool = False
 
     @classmethod
-    def of(cls, codes: np.ndarray, numbers: np.ndarray | None) -> Cells:
+    def of(cls, codes: np.ndarray, numbers: np.ndarray | None, is_date: bool = False) -> Cells:
         """From a code for each row, and a number for each code."""
         used, codes = np.unique(codes, return_inverse=True)
         if numbers is None:
             return cls(codes)
-        return cls(
-            np.argsort(np.argsort(numbers[used], kind="stable"))[codes], numbers[used][codes]
-        )
+        ranks = np.argsort(np.argsort(numbers[used], kind="stable"))
+        return cls(ranks[codes], numbers[used][codes], is_date)
+
+    def calendar(self) -> list[np.ndarray]:
+        """A date's day in its year, its month and its week, as for a birthday or a weekend."""
+        if not self.is_date or self.numbers is None:
+            return []
+        days = pd.DatetimeIndex(np.nan_to_num(self.numbers).astype(int).astype("datetime64[D]"))
+        parts = days.month * 32 + days.day, days.day, days.day_of_week
+        return [np.where(np.isnan(self.numbers), 0, part + 1) for part in parts]
 
 
 def sampled_positions(rows: int) -> np.ndarray:
@@ -70,10 +83,11 @@ def determined_columns(
     order = rng.permutation(rows)
     qi, others = (_taken(columns, order) for columns in (qi, others))
     found = {name: own for name, cells in others.items() if (own := _by_formula(qi, cells))}
-    views, subsets = _Views(others, rng), _subsets(qi)
-    chance = _FALSE_ALARM / (len(subsets) * len(others))
-    for subset in subsets:
-        for one, other in _like_pairs([qi[name].codes for name in subset]):
+    keys = [(subset, [qi[name].codes for name in subset]) for subset in _subsets(qi)]
+    keys += [((name,), [part]) for name, cells in qi.items() for part in cells.calendar()]
+    views, chance = _Views(others, rng), _FALSE_ALARM / (len(keys) * len(others))
+    for subset, columns in keys:
+        for one, other in _like_pairs(columns):
             for name in views.agreeing(one, other, chance):
                 if len(subset) < len(found.get(name, [*qi, name])):
                     found[name] = subset
@@ -82,8 +96,8 @@ def determined_columns(
 
 def _taken(columns: Mapping[str, Cells], rows: np.ndarray) -> dict[str, Cells]:
     return {
-        name: Cells(codes[rows], None if numbers is None else numbers[rows])
-        for name, (codes, numbers) in columns.items()
+        name: Cells(codes[rows], None if numbers is None else numbers[rows], is_date)
+        for name, (codes, numbers, is_date) in columns.items()
     }
 
 
@@ -110,7 +124,7 @@ class _Views:
 
     def __init__(self, columns: Mapping[str, Cells], rng: np.random.Generator) -> None:
         views = [(name, cells.codes.astype(float), 0.0) for name, cells in columns.items()]
-        for name, (_, numbers) in columns.items():
+        for name, (_, numbers, _) in columns.items():
             if numbers is not None and len(known := _scaled(numbers)[~np.isnan(numbers)]) > 1:
                 near = _NEAR * np.abs(np.diff(known)).mean()
                 views.append((name, np.nan_to_num(_scaled(numbers), nan=9.0), near))
@@ -154,26 +168,38 @@ def _by_formula(qi: Mapping[str, Cells], cells: Cells) -> tuple[str, ...]:
         for name, own in qi.items()
         if own.numbers is not None and np.isnan(own.numbers[:_FITTED_ROWS]).mean() < 0.5
     }
-    factors = {name: np.log(own) for name, own in terms.items() if not (own <= 0).any()}
-    is_positive = not (result <= 0).any()
-    return _fitted(terms, result) or (_fitted(factors, np.log(result)) if is_positive else ())
+    factors = {name: _logarithms(own) for name, own in terms.items() if (own <= 0).mean() < 0.1}
+    found = _fitted(terms, result) or _fitted(factors, _logarithms(result))
+    # Where most stays last no night, the others show the rule, and it is those that it gives away.
+    is_unusual = result != np.median(np.nan_to_num(result))
+    if not found and _LEAST_UNUSUAL_ROWS <= is_unusual.sum() < len(result) / 2:
+        found = _fitted({name: own[is_unusual] for name, own in terms.items()}, result[is_unusual])
+    return found
+
+
+def _logarithms(numbers: np.ndarray) -> np.ndarray:
+    return np.log(np.where(numbers > 0, numbers, np.nan))
 
 
 def _fitted(terms: Mapping[str, np.ndarray], result: np.ndarray) -> tuple[str, ...]:
+    """By least trimmed squares, since one date in the wrong century would capture a plain fit."""
     table = np.column_stack([_scaled(own) for own in (*terms.values(), result)])
     table = table[~np.isnan(table).any(axis=1)]
     if not terms or len(table) < 2 * len(terms) + 2:
         return ()
     table -= np.median(table, axis=0)
     design, result = np.column_stack([table[:, :-1], np.ones(len(table))]), table[:, -1]
-    is_used = np.ones(len(table), dtype=bool)
-    for _ in range(4):  # Fitted again without the worst rows, so that a few typing errors pass.
+    handfuls = np.random.default_rng(0).integers(len(table), size=(_HANDFULS, len(terms) + 3))
+    starts = [np.linalg.lstsq(design[rows], result[rows])[0] for rows in (slice(None), *handfuls)]
+    tried = np.abs(result - np.array(starts) @ design.T)
+    errors = tried[np.quantile(tried, 0.85, axis=1).argmin()]
+    for _ in range(3):
+        is_used = errors <= np.quantile(errors, 0.85, method="higher")
         slopes = np.linalg.lstsq(design[is_used], result[is_used])[0]
         errors = np.abs(result - design @ slopes)
-        is_used = errors <= np.quantile(errors, 0.85, method="higher")
     error, spread = np.quantile([errors, np.abs(result)], 0.9, axis=1, method="higher")
     if not error < _FORMULA_ERROR * spread:
         return ()
-    parts = np.abs(slopes[:-1]) * table[:, :-1].std(axis=0)
+    parts = np.abs(slopes[:-1]) * table[is_used, :-1].std(axis=0)
     least = _FORMULA_ERROR * min(spread, parts.max())
     return tuple(name for name, part in zip(terms, parts, strict=True) if part > least)

@@ -46,7 +46,10 @@ class AttackLimit:
             ),
             parameters={"max_membership": self.max_membership},
             covers=tuple(self.qi),
-            assumptions=("The operator did not look at the rows that were held out.",),
+            assumptions=(
+                "The operator did not look at the rows that were held out.",
+                "Each row is another person's.",
+            ),
             limits=("This is a measurement, not a proof: a better attacker may find more.",),
         )
 

@@ -87,7 +87,7 @@ class MembershipLimit:
         self._lots = stage.lots(np.random.default_rng(secrets.randbits(128)))
         self._solved: dict[str, tuple[Release, dict[str, Any]]] = {}
         self._trials: list[Trial] = []
-        members, others = (max(own.sum(), 1) for own in stage.split(0, _FOLDS))
+        members, others = (max(len(set(stage.people[own])), 1) for own in stage.split(0, _FOLDS))
         self._confirming = (1,) if others >= _ENOUGH_OTHERS else (1, 2)
         error = np.sqrt((1 / members + 1 / others) / 12 / len(self._confirming))
         self._bar = self._limit - max(error, 1.96 * error - _TOLERANCE)
@@ -95,7 +95,7 @@ class MembershipLimit:
         if self._aim < 0.5 + error / 2:
             least = np.ceil(100 * (0.5 + error / 2 + self._limit - self._aim)) / 100
             raise RequirementError(
-                f"{stage.data.rows:,} rows are too few to show that an AUC is at most "
+                f"{stage.people.max() + 1:,} people are too few to show that an AUC is at most "
                 f"{self._limit:g}: chance alone moves it by {2 * error:.2f}. "
                 f"Raise --max-membership to {least:g} or more."
             )
@@ -160,7 +160,7 @@ class MembershipLimit:
         rehearsal.measures.update(limit=self._limit, chosen=changed, sampled_share=share)
         measured = (
             "Membership was measured, not proven. These settings were rehearsed on "
-            f"{found.members:,} of the rows. The best attacker tried, who knew a person's "
+            f"{found.members:,} of the people. The best attacker tried, who knew a person's "
             f"{', '.join(found.known)}, told them from the rest with an AUC of {auc.value:.3f} "
             f"(95%: {auc.low:.3f} to {auc.high:.3f}; the limit is {self._limit:g}, and chance is "
             "0.5). That is an average: unusual people are easier to tell, and an attacker who "

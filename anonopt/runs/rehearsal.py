@@ -19,46 +19,14 @@ from anonopt.hierarchy.covers import definitions
 from anonopt.options.groups import SearchOptions
 from anonopt.release.rehearsed import Rehearsal
 from anonopt.release.release import Release
+from anonopt.runs.attacked import both_groups, id_column, people_by, worked_out
 from anonopt.tables.dataset import Dataset
-from anonopt.tables.values import people_of
-from anonopt.tables.vectors import Flags, Floats
+from anonopt.tables.vectors import Flags, Floats, Rows
 
 #: A larger table is rehearsed on this many of its rows.
 MOST_ROWS = 150_000
 #: With fewer evaluations a search may never come to refine its plan, and so seem to leak less.
 _FEWEST = 100
-
-
-def battery(
-    method: Method[Any], options: Any, release: Release, members: Dataset, others: pd.DataFrame
-) -> Battery:
-    """The attacks on any method's release of `members`, by someone who knows what it protects."""
-    assert release.table is not None
-    table, frame = release.table, members.frame
-    mechanism = method.mechanism(release.plan, pd.concat([frame, others], ignore_index=True))
-    secret = members.columns("sensitive", "person", "agent", "pseudonyms")
-    known = (
-        release.quasi_identifiers
-        or members.columns("qi")
-        or (mechanism.columns if mechanism else ())
-        or [name for name in frame if name in table and name not in secret]
-        or members.columns(*members.roles)
-        or list(frame)
-    )
-    if release.quasi_identifiers and (determined := release.measures.get("determined")):
-        # Whoever knows the quasi-identifiers can work these out, and they are published unchanged.
-        known = [*known, *(name for name in determined["columns"] if name in frame)]
-    return Battery(
-        table.reset_index(drop=True) if release.artificial else table,
-        frame,
-        others,
-        known,
-        sensitive=[name for name in members.columns("sensitive", "target") if name not in known],
-        hierarchies=definitions(release.hierarchies),
-        mechanism=mechanism,
-        schema=members.schema,
-        seed=getattr(options, "seed", 0),
-    )
 
 
 @dataclass(frozen=True)
@@ -72,12 +40,21 @@ class Stage:
 
     def lots(self, rng: np.random.Generator) -> Floats:
         """For each row, its person's place from 0 to 1 in a random order."""
-        people = np.arange(self.data.rows)
-        for name in (self.data.columns("household") or self.data.columns("person", "agent"))[:1]:
-            codes, ids = pd.factorize(people_of(self.data.frame[name]))
-            people = pd.factorize(np.where(ids[codes] == "", people + len(ids), codes))[0]
-        count = people.max(initial=0) + 1
-        return (rng.permutation(count) / count)[people]
+        count = self.people.max(initial=0) + 1
+        return (rng.permutation(count) / count)[self.people]
+
+    @cached_property
+    def people(self) -> Rows:
+        return people_by(self.data.frame, self._ids)
+
+    @cached_property
+    def _ids(self) -> str | None:
+        return id_column(self.data)
+
+    @cached_property
+    def _worked_out(self) -> list[str]:
+        """Found once and in the whole table, so that every rehearsal has the same attacker."""
+        return worked_out(self.data, self.data.columns("qi"))
 
     @cached_property
     def _lots(self) -> Floats:
@@ -125,8 +102,36 @@ class Stage:
             owners = np.flatnonzero(made_from)[table.index]
             places = (np.cumsum(members) - 1)[owners]
             table = table.set_axis(places)[members[owners]]
-        release, outsiders = replace(release, table=table), self.data.frame[others]
-        return battery(self.method, self.options, release, self.part(members), outsiders)
+        insiders, outsiders = self.part(members).frame, self.data.frame[others]
+        return self._battery(replace(release, table=table), insiders, outsiders)
+
+    def _battery(self, release: Release, members: pd.DataFrame, others: pd.DataFrame) -> Battery:
+        """The attacks on any method's release, by someone who knows what it protects."""
+        assert release.table is not None
+        table, data, everyone = release.table, self.data, [members, others]
+        mechanism = self.method.mechanism(release.plan, pd.concat(everyone, ignore_index=True))
+        secret = data.columns("sensitive", "person", "agent", "pseudonyms")
+        known = (
+            release.quasi_identifiers
+            or data.columns("qi")
+            or (mechanism.columns if mechanism else ())
+            or [name for name in members if name in table and name not in secret]
+            or data.columns(*data.roles)
+            or list(members)
+        )
+        known = list(dict.fromkeys([*known, *(own for own in self._worked_out if own in table)]))
+        return Battery(
+            table.reset_index(drop=True) if release.artificial else table,
+            members,
+            others,
+            known,
+            sensitive=[name for name in data.columns("sensitive", "target") if name not in known],
+            hierarchies=definitions(release.hierarchies),
+            mechanism=mechanism,
+            schema=data.schema,
+            people=both_groups(members, others, self._ids),
+            seed=getattr(self.options, "seed", 0),
+        )
 
     def rehearsed(self, release: Release | None) -> Attacks:
         """The attacks on a release like this one, of half of the people."""
@@ -144,7 +149,7 @@ class Stage:
         tight, for the ends of any wide label are held by somebody in a large class."""
         if found.deduction is None or not (found.deduction.count or release.has_tight_labels):
             return None
-        return battery(self.method, self.options, release, self.data, self.data.frame).sure_records
+        return self._battery(release, self.data.frame, self.data.frame).sure_records
 
 
 def with_rehearsal(stage: Stage, release: Release) -> Release:

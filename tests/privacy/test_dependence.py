@@ -1,6 +1,7 @@
 """Columns that follow from the quasi-identifiers are found, and others are not."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -72,3 +73,35 @@ def test_a_column_drawn_by_itself_does_not_follow_even_if_the_file_is_sorted_by_
     rng = np.random.default_rng(seed)
     qi = {name: numbers(rng.integers(size, size=rows)) for name, size in (("a", 3), ("b", 10**6))}
     assert not determined_columns(qi, {"c": numbers(np.sort(rng.integers(values, size=rows)))})
+
+
+@pytest.mark.parametrize("wrong", [1, 15, 60])
+def test_wild_cells_and_zeros_hide_no_formula(wrong):
+    rng = np.random.default_rng(wrong)
+    start, stay = rng.integers(18_000, 19_400, 1500), rng.geometric(0.12, 1500)
+    height, weight = rng.normal(1.7, 0.1, 1500).round(2), rng.normal(75, 12, 1500).round(1)
+    end, bmi = start + stay, (weight / height**2).round(1)
+    end[:wrong], weight[-wrong:], bmi[-wrong:] = 47_000, 0, 0
+    qi = {"in": start, "out": end, "height": height, "kg": weight}
+    found = determined_columns(
+        {name: numbers(own) for name, own in qi.items()},
+        {"stay": numbers(stay), "bmi": numbers(bmi)},
+    )
+    assert found == {"stay": ("in", "out"), "bmi": ("height", "kg")}
+
+
+def test_a_stay_follows_though_most_are_day_cases_and_a_rare_gain_does_not():
+    rng = np.random.default_rng(0)
+    start = rng.integers(1400, size=1500)
+    stay, gain = (np.where(rng.random(1500) < 0.92, 0, rng.geometric(0.1, 1500)) for _ in "ab")
+    qi = {"in": numbers(start), "out": numbers(start + stay)}
+    others = {"stay": numbers(stay), "gain": numbers(gain)}
+    assert determined_columns(qi, others) == {"stay": ("in", "out")}
+
+
+def test_the_parts_of_a_date_follow_from_it():
+    days = np.random.default_rng(0).integers(-10_000, 15_000, 1000)
+    born = pd.to_datetime(days, unit="D")
+    parts = {form: codes(born.strftime(form)) for form in ("%m-%d", "%B", "%d", "%A")}
+    found = determined_columns({"born": numbers(days)._replace(is_date=True)}, parts)
+    assert found == dict.fromkeys(parts, ("born",))

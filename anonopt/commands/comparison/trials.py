@@ -22,12 +22,11 @@ from anonopt.kernels.compiling import timing_compiler
 from anonopt.options.groups import ApplyOptions
 from anonopt.release import gate
 from anonopt.release.release import Release
+from anonopt.runs.attacked import both_groups, people_by, worked_out
 from anonopt.runs.job import Job
 from anonopt.runs.loading import load
 from anonopt.runs.result import Result
-from anonopt.tables import encode
 from anonopt.tables.dataset import Dataset
-from anonopt.tables.values import people_of
 from anonopt.tables.vectors import Rows
 from anonopt.utility.classifiers import model_name
 from anonopt.utility.yardstick import Measured, Yardstick
@@ -61,13 +60,9 @@ class Bench:
 
     def __init__(self, options: CompareOptions, data: Dataset, scheduler: Any) -> None:
         self.options, self._scheduler, self._qi = options, scheduler, data.roles["qi"]
-        self._schema = data.schema
-        self._sensitive, person = data.roles["sensitive"], data.column("person")
-        owners = (
-            np.arange(len(data.frame))
-            if person is None
-            else encode(people_of(data.frame[person]))[0]
-        )
+        self._schema, self._worked_out = data.schema, worked_out(data, self._qi)
+        self._sensitive, self._person = data.roles["sensitive"], data.column("person")
+        owners = people_by(data.frame, self._person)
         if (people := int(owners.max(initial=-1)) + 1) < LEAST_PEOPLE:
             raise InputError(
                 f"A comparison holds rows out, so it needs at least {LEAST_PEOPLE} people; there "
@@ -127,15 +122,17 @@ class Bench:
         guarantee = Result(job, data, release, {}).guarantee
         table, words = gate.as_written(release.table), definitions(release.hierarchies)
         everyone = pd.concat([members, others], ignore_index=True)
+        known = [*self._qi, *(name for name in self._worked_out if name in table)]
         battery = Battery(
             table.reset_index(drop=True) if release.artificial else table,
             members,
             others,
-            self._qi,
-            sensitive=self._sensitive,
+            known,
+            sensitive=[name for name in self._sensitive if name not in known],
             hierarchies=words,
             mechanism=job.method.mechanism(release.plan, everyone),
             schema=self._schema,
+            people=both_groups(members, others, self._person),
             seed=self.options.seed,
         )
         measured = Measured(self.yardstick, table, rows[0], not release.artificial, words)

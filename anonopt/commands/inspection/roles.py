@@ -69,7 +69,9 @@ def _determined(
         values = column.values.take(used)
         in_order = np.argsort(natural_order(values.to_pylist()))
         numbers = column.schema.numbers(values)
-        return Cells(in_order[codes]) if numbers is None else Cells.of(codes, numbers)
+        if numbers is None:
+            return Cells(in_order[codes])
+        return Cells.of(codes, numbers, column.schema.kind == "date")
 
     qi = [column for column in published if guesses[column.name].role == "qi"]
     others = [

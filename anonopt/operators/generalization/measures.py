@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,14 @@ def outline(problem: Problem, recoded: Recoded) -> dict[str, Any]:
         "suppressed": int(problem.weight[~recoded.kept].sum()),
         "loss": float(np.mean(list(_losses(problem, recoded).values()))),
     }
+
+
+def singled_out(
+    problem: Problem, recoded: Recoded, determined: Mapping[str, Sequence[str]]
+) -> dict[str, Any]:
+    """What `measure` counts of the `determined` columns and of linked rows, without the rest."""
+    classes = number_rows(_shown_codes(problem, recoded), int(recoded.kept.sum()))
+    return singling.singled_out(problem, classes, recoded.kept, determined)
 
 
 def plain_costs(problem: Problem, recoded: Recoded) -> dict[str, float]:

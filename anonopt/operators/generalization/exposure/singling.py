@@ -29,7 +29,8 @@ def determined(
     if people := problem.people():
         among = one_row_each(people.codes[rows], names_nobody(people.values)[people.codes[rows]])
     qi = {
-        c.name: Cells.of(c.feature.codes[rows[among]], c.feature.numbers) for c in problem.columns
+        c.name: Cells.of(c.feature.codes[rows[among]], c.feature.numbers, c.schema.kind == "date")
+        for c in problem.columns
     }
     others = {name: Cells.of(own.codes[among], own.numbers) for name, own in kept_cells.items()}
     return determined_columns(qi, others)

@@ -1,0 +1,58 @@
+"""Whom the attacks take for one person, and what an attacker can work out of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from anonopt.attacks.battery import LEAST_PEOPLE
+from anonopt.privacy.dependence import Cells, determined_columns, sampled_positions
+from anonopt.tables.dataset import Dataset
+from anonopt.tables.distinct import first_rows
+from anonopt.tables.values import people_of
+from anonopt.tables.vectors import Rows
+from anonopt.utility.features import Feature
+
+
+def id_column(data: Dataset) -> str | None:
+    """The column whose rows belong together: if none is named, the finest pseudonym that repeats.
+
+    A pseudonym with only a few values stands for something like a hospital, and not for people.
+    """
+    if named := data.column("household") or data.column("person") or data.column("agent"):
+        return named
+    sizes = {name: people_by(data.frame, name).max() + 1 for name in data.columns("pseudonyms")}
+    linking = [name for name, size in sizes.items() if 2 * LEAST_PEOPLE <= size < len(data.frame)]
+    return max(linking, key=sizes.__getitem__, default=None)
+
+
+def people_by(frame: pd.DataFrame, column: str | None) -> Rows:
+    """A number for each row's person. A row with no id is somebody else's each time."""
+    rows = np.arange(len(frame))
+    if column is None:
+        return rows
+    codes, ids = pd.factorize(people_of(frame[column]))
+    return pd.factorize(np.where(ids[codes] == "", rows + len(ids), codes))[0]
+
+
+def both_groups(members: pd.DataFrame, others: pd.DataFrame, column: str | None) -> Rows:
+    """The people of the members' rows and then of the others', who may reuse the members' ids."""
+    return np.r_[people_by(members, column), len(members) + people_by(others, column)]
+
+
+def worked_out(data: Dataset, qi: Sequence[str]) -> list[str]:
+    """The other columns in use that follow from these, and that their knower therefore knows."""
+    names = [name for name in data.columns("keep", "sensitive", "target") if name not in qi]
+    if not names:
+        return []
+    rows = sampled_positions(len(data.frame))
+    people = pd.factorize(people_by(data.frame, data.column("person"))[rows])[0]
+    sample = data.frame.iloc[rows[first_rows(people)]]
+
+    def cells(name: str) -> Cells:
+        own = Feature.of(sample[name], None, data.schema.get(name))
+        return Cells.of(own.codes, own.numbers, own.schema.kind == "date")
+
+    return list(determined_columns(*({name: cells(name) for name in own} for own in (qi, names))))
