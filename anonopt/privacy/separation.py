@@ -17,7 +17,9 @@ from anonopt.tables.values import parse_numbers, people_of
 ACCEPTED_INPUT = (
     "The guarantee holds given that the input was accepted. Each cell is read without regard to "
     "other rows, but a refusal depends on the rows, and so must stay with the data's owner. The "
-    "table's layout (its columns, and which lines are rows of data) is taken to be public."
+    "table's layout (its columns, how their cells are stored or merged, and which lines are rows "
+    "of data) is taken to be public: whatever wrote it must not have spelt one row by looking at "
+    "the others."
 )
 # Strangers' tables with no more kinds of record than this may well have the same counts.
 _FEW_RECORDS = 8

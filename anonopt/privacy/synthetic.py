@@ -81,7 +81,8 @@ class SyntheticRows:
             },
             covers=tuple(self.public),
             assumptions=(
-                f"Rows with the same {self.person} are one person, and no person has two ids."
+                f"Rows with the same {self.person}, in any letter case, are one person, and no "
+                "person has two ids."
                 if self.person
                 else "One row is one person.",
                 "This is the only run on these people that is published or chosen among. Each "

@@ -73,6 +73,11 @@ def find_header(
     units = 0 if header.row is None else header.first_data_row - header.row - 1
     if drops_none and units:
         raise InputError(f"{source} seems to have a row of units. {NO_GUESSES} Remove it.")
+    if drops_none and any(map(any, above)) and not (columns or holds(header.names, wanted)):
+        raise InputError(
+            f"The first row of {source} may be a title or the header. {NO_GUESSES} Remove the "
+            "title, or name one of the columns in the job."
+        )
     skipped = count_rows(sum(map(any, above)), "above the table")
     skipped += count_rows(units, "below the header, taken for units")
     return replace(header, skipped=tuple(skipped), notes=_table_above(above, source))

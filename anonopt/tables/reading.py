@@ -109,7 +109,7 @@ def load_table(
         parts = [delimited.read_columns(data, layout, path.name)]
         names = list(layout.names[: len(parts[0])])
     elif kind == "workbook":
-        stored = read_sheet(path, sheet, wanted)
+        stored = read_sheet(path, sheet, wanted, bool(cellwise))
         table = sheet_table(stored, path.name, columns, wanted, bool(cellwise))
         loaded.sheet, loaded.has_header = stored.name, table.header.row is not None
         loaded.skipped += [*table.header.skipped, *table.skipped]

@@ -35,11 +35,13 @@ def point_job(
     settings = {**point.settings, "format": options.format, "keep_order": options.keep_order}
     # The rehearsal puts the release's own measured risk in its report.
     settings["attack"] = True
-    if not stored.on_public:
-        settings["chosen_on_private"] = True
-    elif "epsilon" in settings and "public" in registry.options_of(point.command).model_fields:
+    takes_public = "public" in registry.options_of(point.command).model_fields
+    if stored.on_public and "epsilon" in settings and takes_public:
         settings["public"] = options.public
-    return job_of(point.command, settings | dict(given), options)
+    settings |= given
+    if options.chosen_on_private or not stored.on_public:
+        settings["chosen_on_private"] = True
+    return job_of(point.command, settings, options)
 
 
 def stored_point_job(folder: Path, number: int | None, given: Mapping[str, Any]) -> Job:

@@ -72,7 +72,8 @@ def read_statistics(
 ) -> tuple[list[str], list[pa.Array], list[ColumnSchema]]:
     """The names, the cells and what the file declares. Different codes stay different cells.
 
-    With `cellwise`, a code that only the rows hold changes no label and declares nothing missing.
+    With `cellwise` a cell is its label alone, since codes and their number are often made from the
+    rows, as by Stata's `encode`.
     """
     try:
         import pyreadstat
@@ -111,14 +112,15 @@ class _Variable:
 
     def read(self, stored: pd.Series, cellwise: bool) -> tuple[pa.Array, ColumnSchema]:
         rows, held = pd.factorize(stored)
-        # Labelled and missing codes that no row holds are part of the declaration all the same.
-        single = (span["lo"] for span in self.missing_ranges if span["lo"] == span["hi"])
         codes = held.tolist()
-        named = [*(() if cellwise else codes), *self.value_labels, *single]
-        texts = self._texts(list(dict.fromkeys(named)))
-        shown = [texts[code] if code in texts else self._undeclared(code) for code in codes]
-        cells = strings([*shown, ""]).take(np.where(rows < 0, len(shown), rows))
-        return cells, self._declared(texts)
+        if cellwise:
+            shown, declared = [*map(self._alone, codes)], UNKNOWN.updated("file", label=self.label)
+        else:
+            # Labelled and missing codes that no row holds are part of the declaration all the same.
+            single = (span["lo"] for span in self.missing_ranges if span["lo"] == span["hi"])
+            texts = self._texts(list(dict.fromkeys([*codes, *self.value_labels, *single])))
+            shown, declared = [texts[code] for code in codes], self._declared(texts)
+        return strings([*shown, ""]).take(np.where(rows < 0, len(shown), rows)), declared
 
     def _texts(self, codes: list[Any]) -> dict[Any, str]:
         """Value labels take the place of their codes. One that two codes share keeps its code."""
@@ -130,8 +132,8 @@ class _Variable:
             for code, label, own in zip(codes, labels, plain, strict=True)
         }
 
-    def _undeclared(self, code: Any) -> str:
-        return "" if self._is_missing(code) else self._plain(code)
+    def _alone(self, code: Any) -> str:
+        return "" if self._is_missing(code) else self.value_labels.get(code) or self._plain(code)
 
     def _plain(self, code: Any) -> str:
         if isinstance(code, str):

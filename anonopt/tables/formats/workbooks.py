@@ -23,6 +23,7 @@ from python_calamine import (
 
 from anonopt.errors import InputError
 from anonopt.tables import limits
+from anonopt.tables.cellwise import NO_GUESSES
 from anonopt.tables.columns import a_few, folded
 from anonopt.tables.formats.sheet_markup import Block, Markup, column_number, read_markup
 from anonopt.tables.frames import cell_text
@@ -102,9 +103,16 @@ def _extent(file: IO[bytes]) -> tuple[int, int]:
     return rows, columns
 
 
-def read_sheet(path: Path, sheet: str | None = None, wanted: Sequence[str] = ()) -> Sheet:
+def read_sheet(
+    path: Path, sheet: str | None = None, wanted: Sequence[str] = (), cellwise: bool = False
+) -> Sheet:
     with _opened(path) as book:
         name, rivals = (_named(book, sheet, path), []) if sheet else _chosen(book, wanted, path)
+        if rivals and cellwise:
+            raise InputError(
+                f"Any of the sheets {a_few([name, *rivals])} of {path.name} may be the table. "
+                f"{NO_GUESSES} Choose with --sheet."
+            )
         stored, markup = book.get_sheet_by_name(name), read_markup(path, name)
         rows = [[cell_text(cell) for cell in row] for row in stored.to_python(False)]
         merged = stored.merged_cell_ranges or markup.merged

@@ -86,10 +86,10 @@ def likely_codes(column: ColumnSchema, values: pa.Array) -> list[str]:
     ordinary = numbers[(numbers <= rest.max() + 1) & ((numbers >= 0) | ~usual)]
     if not len(ordinary):
         return []
-    below = (numbers < 0) & ((ordinary.min() >= 0) | (numbers < 3 * ordinary.min()))
+    below = (numbers < 0) & ((ordinary.min() >= 0) | (numbers / 3 < ordinary.min()))
     # Two classes are often spelt -1 and 1.
     below &= set(numbers) != {-1, 1}
-    apart = usual & (below | ((numbers > 1.4 * ordinary.max()) & (numbers > 0)))
+    apart = usual & (below | ((numbers / 1.4 > ordinary.max()) & (numbers > 0)))
     return sorted(values.filter(apart).to_pylist())
 
 

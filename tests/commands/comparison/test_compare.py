@@ -109,6 +109,8 @@ def test_on_a_public_table_the_private_rows_play_no_part(example_installed):
     assert found._stored.rows == (675, 225) and "not paid for" not in repr(found)
     result = found.pick()
     assert result.guarantee.kind == "differential" and len(result.table) == 600
+    found._job = found._job.changed(chosen_on_private=True)
+    assert found.pick(chosen_on_private=False).guarantee.kind == "none"
     with pytest.raises(anonopt.InputError, match="also in the protected table"):
         anonopt.compare(everyone, "age,pay", public=public, **options)
 
