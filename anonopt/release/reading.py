@@ -130,7 +130,7 @@ class _Column:
         """`read` is this column's means or draws. Only a label leaves its date room to move."""
         if not self.labels and read.dtype.kind == "M":
             days = ((read - pd.Timestamp(0, tz=read.dt.tz)) / pd.Timedelta(days=1)).to_numpy()
-            return Dates(days, days, days)
+            return Dates(days, days, days, np.isnan(days))
         low, high, owner = self._parts(self.texts)
         first, last = np.full((2, len(self.texts)), np.nan)
         np.fmin.at(first, owner, low)
@@ -144,7 +144,8 @@ class _Column:
                     first[code] = -np.inf
                 if not meaning.keys() & {"maximum", "exclusiveMaximum"}:
                     last[code] = np.inf
-        return Dates(days, first[self.codes], last[self.codes])
+        lacks = np.array(["values" in self.labels.get(text, ()) for text in self.texts])
+        return Dates(days, first[self.codes], last[self.codes], lacks[self.codes])
 
     def _typed(self, codes: np.ndarray, texts: Sequence[str]) -> pd.Series:
         gaps = is_missing(texts)
@@ -226,7 +227,8 @@ class _Column:
             return pd.Series(np.floor(numbers).astype("datetime64[D]").astype("datetime64[us]"))
         if self.schema.kind == "time":
             return pd.to_timedelta(column, unit="s")
-        return column.astype("Int64") if rng and is_whole else column
+        fits = not (np.abs(numbers) >= 2**63).any()
+        return column.astype("Int64") if rng and is_whole and fits else column
 
     def _drawn_values(self, rng: np.random.Generator) -> pd.Series:
         """A label that lists no value, such as the mask `021**`, stays as it is."""

@@ -125,6 +125,12 @@ def test_the_days_between_generalized_dates_are_those_that_a_reader_gets(tmp_pat
     assert after == pytest.approx((read["left"] - read["came"]).dt.days.mean(), abs=0.01)
 
 
+def test_numbers_too_large_for_an_integer_are_drawn(tmp_path):
+    table = pd.DataFrame({"mass": [f"{n}e30" for n in range(1, 41)]})
+    anonopt.anonymize(table, "mass", recoding="levels", evaluations=20, out=tmp_path)
+    assert next(shown(tmp_path))[0].loc["mass", "Mean"] == pytest.approx(20.5e30)
+
+
 @pytest.mark.parametrize(
     ("crosstab", "message"),
     [

@@ -38,8 +38,7 @@ def guess_roles(profiles: list[Profile], k: int) -> dict[str, Guess]:
     survey = _survey_roles(profiles, guesses)
     if person := _person([column for column in profiles if column.name not in survey], guesses):
         guesses[person] = Guess("person", "identifies a person who has several rows")
-    else:
-        guesses |= survey
+    guesses |= survey
     candidates = [column for column in profiles if guesses[column.name].role == "qi"]
     candidates.sort(key=lambda c: (guesses[c.name].rank, c.counts.max(), c.kind == "number"))
     published = [column for column in profiles if guesses[column.name].role == "sensitive"]
@@ -121,6 +120,8 @@ def _survey_roles(profiles: list[Profile], guesses: dict[str, Guess]) -> dict[st
     for column in [c for c in households if 0.05 < c.variety < 1][:1]:
         found[column.name] = Guess("household", "groups the people who live together")
     weights = [c for c in profiles if says(c.meaning, words.SAMPLE_WEIGHT) and _can_weigh(c)]
+    for household in (column for column in profiles if column.name in found):
+        weights = weights or [c for c in profiles if _is_households_weight(c, household)]
     if not weights:
         return found
     for column in profiles:
@@ -130,6 +131,13 @@ def _survey_roles(profiles: list[Profile], guesses: dict[str, Guess]) -> dict[st
     weights.sort(key=lambda column: says(column.meaning, words.OF_A_HOUSEHOLD))
     found |= {column.name: Guess("left out", "is a further weight") for column in weights}
     return found | {weights[0].name: Guess("sample_weight", "its name suggests a survey's weight")}
+
+
+def _is_households_weight(column: Profile, household: Profile) -> bool:
+    """A plain `weight` is no body's if all who live together have the same."""
+    if not (says(column.meaning, words.PLAIN_WEIGHT) and _can_weigh(column)):
+        return False
+    return bool(_values_per_code(household, column).max() == 1)
 
 
 def _can_weigh(column: Profile) -> bool:

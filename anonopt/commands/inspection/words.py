@@ -49,6 +49,7 @@ SAMPLE_WEIGHT = _any_of(
     "(sampl(e|ing)|survey|design|final|person|household|hh|calibrated|expansion).?(weight|wt)"
     " (p|per|hh|samp)?wgt pweight perwt hhwt expansion.factor hochrechnung+"
 )
+PLAIN_WEIGHT = _any_of("weight wt gewicht poids peso")
 OF_A_HOUSEHOLD = _any_of("household+ hh+")
 HOUSEHOLD = _any_of("hid hhid (hh|household|family|dwelling|haushalts?).?(id|no|nr|number|key)")
 #: The standard names of EU-SILC, in which the digits carry the meaning.

@@ -104,3 +104,7 @@ def test_inspect_tells_a_survey_weight_from_a_body_weight():
     found = anonopt.inspect(table.assign(sampling_weight=rng.uniform(20, 90, 300)))
     assert found.named("sample_weight") == ["sampling_weight"]
     assert found.named("household") == ["hh_id"]
+    shared = table.assign(weight=table["weight"].groupby(table["hh_id"]).transform("first"))
+    assert anonopt.inspect(shared).named("sample_weight") == ["weight"]
+    panel = anonopt.inspect(table.rename(columns={"hh_id": "person_id", "weight": "wgt"}))
+    assert (panel.named("person"), panel.named("sample_weight")) == (["person_id"], ["wgt"])

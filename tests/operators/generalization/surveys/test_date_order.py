@@ -12,6 +12,7 @@ import anonopt
 from anonopt.errors import VerificationError
 from anonopt.release import gate
 from anonopt.release.date_order import Dates, put_in_order
+from anonopt.release.reading import read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::anonopt.errors.AnonoptWarning")
 DATES = ["born", "came", "left"]
@@ -132,6 +133,18 @@ def test_one_reversed_row_means_that_there_is_no_order(tmp_path):
     )
 
 
+def test_a_label_whose_dates_are_all_ruled_out_is_read_as_missing():
+    came = ["{[2021-12-01, 2022-09-30]|}"] * 2
+    table = pd.DataFrame({"came": came, "left": ["2021-06-30", "2022-12-31"]})
+    label = {"minimum": "2021-12-01", "maximum": "2022-09-30", "values": [""]}
+    fields = {
+        "came": {"type": "string", "kind": "date", "labels": {came[0]: label}},
+        "left": {"type": "date", "notBefore": ["came"]},
+    }
+    for values in ("mean", "draw"):
+        assert read_table(table, fields, values)["came"].isna().tolist() == [True, False]
+
+
 ROW = st.lists(st.tuples(*[st.integers(0, 20)] * 3, st.booleans()), min_size=2, max_size=5)
 
 
@@ -142,7 +155,7 @@ def test_any_chain_ends_in_order_and_within_its_labels(cells, random, draws):
     for place, (day, (_, below, above, is_star)) in enumerate(zip(true, cells, strict=True)):
         read = random.randint(day - below, day + above)
         ends = (-np.inf, np.inf) if is_star else (day - below, day + above)
-        columns[place] = Dates(*np.array([[read], *zip(ends)], dtype=float))
+        columns[place] = Dates(*np.array([[read], *zip(ends)], dtype=float), np.array([is_star]))
     labels = [(own.first[0], own.last[0]) for own in columns.values()]
     pairs = random.sample([*combinations(columns, 2)], len(cells) * (len(cells) - 1) // 2)
     put_in_order(columns, pairs, np.random.default_rng(0) if draws else None)
