@@ -25,6 +25,7 @@ from anonopt.privacy.models import TOLERANCE, SensitiveModel
 from anonopt.privacy.options import parse_models
 from anonopt.privacy.risk import class_risk
 from anonopt.privacy.spellings import marker_warnings, refuse_misleading, spelt_twice
+from anonopt.privacy.surveys.limits import verdicts
 from anonopt.privacy.surveys.measures import sample_risk
 from anonopt.privacy.surveys.sample import Sample
 from anonopt.privacy.tails import beyond_tails
@@ -86,7 +87,8 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
         notes += shared_item_warnings(name, counts, classes.rows)
         figures[name] = _figures(name, counts, classes, trees)
         checks += [_check(m, counts, classes, trees) for m in own]
-    sample = _sample_risk(job, data, classes)
+    sample, held = _sample_risk(job, data, classes)
+    checks += held
     if job.population is not None:
         counted = frame.loc[classes.counted[classes.ids], list(qi)]
         sample, held, read = against_population(job, counted)
@@ -108,11 +110,15 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
     )
 
 
-def _sample_risk(job: AuditOptions, data: Dataset, classes: _Classes) -> dict[str, Any]:
+def _sample_risk(
+    job: AuditOptions, data: Dataset, classes: _Classes
+) -> tuple[dict[str, Any], list[Check]]:
     if not job.is_sample:
-        return {}
-    rows, sample = classes.counted[classes.ids], Sample.of(data, job.population_size)
-    return sample_risk(data.frame[rows], data.roles["qi"], sample.part(rows))
+        return {}, []
+    rows, qi = classes.counted[classes.ids], list(data.roles["qi"])
+    table, sample = data.frame.loc[rows, qi], Sample.of(data, job.population_size).part(rows)
+    found = verdicts(job.max_risk, table, sample) if job.max_risk else ()
+    return sample_risk(table, qi, sample), [Check(*verdict) for verdict in found]
 
 
 def _spelling_notes(name: str, counts: ValueCounts, models: Sequence[SensitiveModel]) -> list[str]:

@@ -56,6 +56,7 @@ class AnonymizeKeywords(RunKeywords, total=False):
     population: Any
     k_map: int | None
     delta_presence: str | Iterable[Any] | None
+    max_risk: str | Mapping[str, Any] | Iterable[str] | None
     date_format: str | None
     builders: str | Mapping[str, Any] | Iterable[str] | None
     crosstab: str | Iterable[Any] | None
@@ -218,6 +219,7 @@ class AuditKeywords(ReadingKeywords, total=False):
     population: Any
     k_map: int | None
     delta_presence: str | Iterable[Any] | None
+    max_risk: str | Mapping[str, Any] | Iterable[str] | None
     k: int | None
     max_suppression: float | str | None
     hierarchies: Any

@@ -18,6 +18,7 @@ _OF_ONE_RELEASE = (
     "population",
     "k_map",
     "delta_presence",
+    "max_risk",
 )
 
 

@@ -5,11 +5,20 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, field_validator, model_validator
+from pydantic import BeforeValidator, NonNegativeFloat, field_validator, model_validator
 
-from anonopt.options.base import Options, option
+from anonopt.options.base import Options, option, option_name
 from anonopt.options.columns import SchemaOptions
-from anonopt.options.kinds import AnyCase, Name, Names, Share, TableSource
+from anonopt.options.kinds import AnyCase, ByColumn, Name, Names, Share, TableSource
+
+_CHANCES = ("individual_risk", "household_risk")
+_RISKS = (
+    *_CHANCES,
+    "expected_reidentifications",
+    "household_reidentifications",
+    "population_uniques",
+    "expected_matches",
+)
 
 
 def _none_by_name(value: Any) -> Any:
@@ -176,6 +185,45 @@ class SampleOptions(ClassOptions):
     delta_presence: tuple[Share, Share] | None = option(
         None, "Limits on a person's chance of being in the table.", "LO,HI", rare=True
     )
+    max_risk: Annotated[dict[str, NonNegativeFloat], ByColumn] = option(
+        {}, f"Limits on a sample's risk: {', '.join(_RISKS)}.", "NAME=LIMIT", rare=True
+    )
+
+    @field_validator("max_risk", mode="before")
+    @classmethod
+    def _has_names(cls, given: Any) -> Any:
+        if isinstance(given, int | float | str) and "=" not in str(given):
+            raise ValueError(
+                f"max_risk is {given!r}, but needs a name, as in individual_risk=0.05."
+            )
+        return given
+
+    @field_validator("max_risk")
+    @classmethod
+    def _as_limits(cls, given: dict[str, float]) -> dict[str, float]:
+        limits = {option_name(name): limit for name, limit in given.items()}
+        for name, limit in limits.items():
+            if name not in _RISKS:
+                raise ValueError(f"max_risk has no {name!r}. It takes {', '.join(_RISKS)}.")
+            if name in _CHANCES and not 0 < limit <= 1:
+                raise ValueError(f"{name} is a chance, so its limit is above 0 and at most 1.")
+        return limits
+
+    @model_validator(mode="after")
+    def _can_estimate_risk(self) -> Self:
+        if self.max_risk and (self.person or self.population is not None):
+            raise ValueError(
+                "max_risk takes each row for one person of a population that is not at hand. Leave "
+                "out person and population; with a population's table, use k_map."
+            )
+        for name in self.max_risk:
+            if name.startswith("household") and not self.household:
+                raise ValueError(f"A limit on {name} needs household.")
+            if not name.startswith("household") and not (
+                self.sample_weight or self.population_size
+            ):
+                raise ValueError(f"A limit on {name} needs sample_weight or population_size.")
+        return self
 
     @field_validator("delta_presence", mode="before")
     @classmethod

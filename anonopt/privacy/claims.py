@@ -13,7 +13,8 @@ from anonopt.privacy.guarantee import Guarantee
 from anonopt.privacy.models import Requirement
 from anonopt.privacy.named_values import nameable_days, verify_named_values
 from anonopt.privacy.substitutes import verify_averages, verify_pseudonyms
-from anonopt.privacy.surveys import population
+from anonopt.privacy.surveys import limits, population
+from anonopt.privacy.surveys.sample import Sample
 from anonopt.privacy.verifier import rejected, verify_generalized
 from anonopt.tables.dataset import WEIGHT, Dataset
 from anonopt.tables.schema import UNKNOWN
@@ -53,6 +54,7 @@ class ClassRequirements:
     linked_by:  columns whose pseudonyms show that several rows are one person's
     undone_by:  unchanged columns that follow from the quasi-identifiers, and part the classes
     household:  the column that shows which rows live together
+    population_size:  what the weights are scaled to, for the requirement's `max_risk`
     """
 
     qi: Sequence[str]
@@ -64,6 +66,7 @@ class ClassRequirements:
     linked_by: Sequence[str] = ()
     undone_by: Sequence[str] = ()
     household: str | None = None
+    population_size: int | None = None
 
     def guarantee(self) -> Guarantee:
         requirement, k = self.requirement, self.requirement.k
@@ -76,15 +79,16 @@ class ClassRequirements:
             statement = (
                 "k is 1, so a row may be unique: this gives no protection against singling out."
             )
+        if k == 1 and requirement.looks_to_population:
+            statement = "k is 1, so a row may be unique to someone who knows who is in the table."
         if requirement.counts_population:
-            alone = "k is 1, so a row may be unique to someone who knows who is in the table."
-            statement = (
-                f"{population.statement(requirement, self.qi)} {statement if k > 1 else alone}"
-            )
+            statement = f"{population.statement(requirement, self.qi)} {statement}"
         if further := [model.describe() for model in requirement.models]:
             statement += f" Every class also meets: {'; '.join(further)}."
         if (risk := requirement.max_average_risk) is not None:
             statement += f" The average re-identification risk is at most {risk:g}."
+        if requirement.max_risk:
+            statement += f" {limits.statement(requirement.max_risk)}"
         if self.undone_by:
             statement += (
                 f" That does not hold once {', '.join(self.undone_by)} is counted too, which "
@@ -102,7 +106,7 @@ class ClassRequirements:
             )
         return Guarantee(
             kind="syntactic"
-            if k > 1 or further or risk or requirement.counts_population
+            if k > 1 or further or risk or requirement.looks_to_population
             else "none",
             statement=statement,
             parameters=requirement.to_json(),
@@ -144,6 +148,12 @@ class ClassRequirements:
             population.verify(
                 written.table[list(self.qi)], data, self.requirement, self.hierarchies
             )
+        if self.requirement.max_risk:
+            sample = Sample.of(data, self.population_size).part(aligned.index.to_numpy())
+            found = limits.verdicts(self.requirement.max_risk, aligned[list(self.qi)], sample)
+            for limit, holds, figure in found:
+                if not holds:
+                    raise rejected(f"it should have {limit}, and has {figure}")
         for name, statistic in self.averages.items():
             verify_averages(
                 data.frame, aligned, self.qi, name, statistic, data.schema.get(name, UNKNOWN)
@@ -161,6 +171,8 @@ class ClassRequirements:
         ]
         if self.requirement.counts_population:
             assumptions.append(population.ASSUMPTION)
+        if self.requirement.max_risk:
+            assumptions.append(limits.CAVEAT)
         if self.requirement.models:
             assumptions.append(
                 "The models of sensitive values count rows with a known value. A missing one (a "

@@ -12,7 +12,8 @@ must pass against both.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, ClassVar, Literal
 
@@ -20,7 +21,7 @@ from typing import Any, ClassVar, Literal
 TOLERANCE = 1e-10
 #: δ-presence has no k of its own, and labels must still not quote the population's rare values.
 _LEAST_HOLDERS = 5
-_IF_GIVEN = ("k_map", "delta_presence")
+_IF_GIVEN = ("k_map", "delta_presence", "max_risk")
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,8 @@ class Requirement:
     `delta_presence` bounds the share of them who are in the class. Whoever fits no class has a
     presence of 0, so a lower bound above that leaves no row to suppress. The suppressed rows are
     among those people, and may be no greater a share of them than the upper bound.
+
+    `max_risk` has limits on a sample's estimated risk, by the names in `surveys/limits.py`.
     """
 
     k: int
@@ -145,10 +148,16 @@ class Requirement:
     max_average_risk: float | None = None
     k_map: int | None = None
     delta_presence: tuple[float, float] | None = None
+    max_risk: Mapping[str, float] = field(default_factory=dict, hash=False)
 
     @property
     def counts_population(self) -> bool:
         return bool(self.k_map or self.delta_presence)
+
+    @property
+    def looks_to_population(self) -> bool:
+        """Whether people hide among the population too, counted or estimated."""
+        return self.counts_population or bool(self.max_risk)
 
     @property
     def naming_k(self) -> int:

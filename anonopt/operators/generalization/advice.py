@@ -77,7 +77,11 @@ def what_to_relax(problem: Problem, suppressed: int, risk: float) -> str:
         fault = f"has an average risk of {risk:.3g}"
         remedies.append("raise max_average_risk")
     remedies += [f"relax {model.describe()}" for model in requirement.models]
-    remedies += [f"relax {name}" for name in ("k_map", "delta_presence") if vars(requirement)[name]]
+    remedies += [
+        f"relax {name}"
+        for name in ("k_map", "delta_presence", "max_risk")
+        if vars(requirement)[name]
+    ]
     capped = [
         c.name for c in problem.columns if c.kind == "tree" and c.tree and c.ceiling < c.tree.top
     ]

@@ -59,10 +59,10 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame, schema: Schema) -> 
             "so a value has no one label. Run anonymize on the new table, or make the plan with "
             "the recoding 'cuts'."
         )
-    if saved.required().counts_population:
+    if saved.required().looks_to_population:
         raise InputError(
-            "This plan cannot carry over: k-map and δ-presence depend on the population, and on "
-            "who else was sampled. Run anonymize on the new table."
+            "This plan cannot carry over: k-map, δ-presence and max_risk depend on the population, "
+            "and on who else was sampled. Run anonymize on the new table."
         )
     for name in (name for name, column in saved.columns.items() if not column.groups):
         raise InputError(f"The plan is damaged at columns.{name}: it has no groups.")

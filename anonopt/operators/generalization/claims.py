@@ -24,6 +24,7 @@ def class_claim(problem: Problem, measures: Mapping[str, Any]) -> ClassRequireme
         averages=problem.averages,
         linked_by=[name for name, rows in measures["linked_rows"].items() if rows],
         undone_by=undoing_columns(measures),
+        population_size=problem.survey.population_size if problem.survey else None,
     )
 
 

@@ -68,6 +68,7 @@ class StoredRequirement(Stored):
     models: tuple[Any, ...] = ()
     max_average_risk: float | None = Field(None, gt=0, le=1)
     k_map: int | None = None
+    max_risk: dict[str, float] = Field(default_factory=dict)
     delta_presence: tuple[float, float] | None = None
 
     @field_validator("models")

@@ -16,6 +16,7 @@ from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules, make_rules
 from anonopt.operators.generalization.surveys.design import Survey
+from anonopt.operators.generalization.surveys.limiting import stood_for
 from anonopt.operators.generalization.surveys.population import with_everyone
 from anonopt.privacy.models import Requirement
 from anonopt.tables.dataset import Dataset, Merging
@@ -157,6 +158,11 @@ class Problem:
             k_map = float(self.requirement.k_map or 1)
             rules = rules._replace(k_map=k_map, least_presence=least, most_presence=most)
             rows = with_everyone(rows, self.columns)
+        if self.requirement.max_risk and self.survey:
+            # No class stands for less than one person, unless it has been barred.
+            most = self.requirement.max_risk.get("individual_risk", 1.0)
+            rules = rules._replace(k_map=0.5, most_risk=most)
+            rows = rows._replace(stands_for=stood_for(self.survey.sample, count))
         return rows, rules
 
     def _signal(self, codes: np.ndarray) -> Floats:

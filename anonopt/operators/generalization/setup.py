@@ -18,6 +18,7 @@ from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import check_key_file
 from anonopt.operators.generalization.surveys.dates import check_dates
 from anonopt.operators.generalization.surveys.design import Survey
+from anonopt.operators.generalization.surveys.limiting import within_max_risk
 from anonopt.operators.generalization.surveys.population import population_of, sampled
 from anonopt.privacy.models import Requirement
 from anonopt.privacy.options import parse_models
@@ -40,6 +41,8 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
     if options.labels == "free" and options.recoding == "cells":
         raise InputError("The recoding cells has no label but *. Leave out --labels free.")
     published = data.columns("qi", "sensitive", "target", "keep", "pseudonyms")
+    survey = Survey.of(data, options.population_size, _removable(options))
+    options, risk_warnings = within_max_risk(options, survey, data.rows)
     requirement = _requirement(options, data)
     weight, carried = (merging.weight, merging.carried) if merging else (None, {})
     population = population_of(options, data)
@@ -75,12 +78,12 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
         averages=_averages(options, data, features),
         pseudonyms=data.roles["pseudonyms"],
         key_file=options.key_file,
-        warnings=(*warnings, *_key_warnings(options)),
+        warnings=(*warnings, *risk_warnings, *_key_warnings(options)),
         merging=merging,
         blending=options.blending_or_default(),
         any_borders=bool(options.any_borders),
         shifted=check_dates(data),
-        survey=Survey.of(data, options.population_size, _removable(options)),
+        survey=survey,
         population=population,
     )
     problem = with_holders(problem, options.recoding).predicting(options.classifier)
@@ -94,7 +97,7 @@ def _removable(options: GeneralizationOptions) -> float:
 
 def _requirement(options: GeneralizationOptions, data: Dataset) -> Requirement:
     models = parse_models(data.roles["sensitive"], **options.models())
-    limits = options.max_average_risk, options.k_map, options.delta_presence
+    limits = options.max_average_risk, options.k_map, options.delta_presence, options.max_risk
     return Requirement(options.k, options.max_suppression, models, *limits)
 
 

@@ -40,6 +40,8 @@ class AnonymizeOptions(GeneralizationOptions):
                 "max_membership does not go with population. With the population at hand, "
                 "delta_presence limits membership by an exact count."
             )
+        if self.max_risk and self.max_membership:
+            raise ValueError("max_risk does not go with max_membership, which may draw a sample.")
         return self
 
     @property

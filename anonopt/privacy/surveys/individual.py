@@ -13,8 +13,13 @@ def individual_risk(classes: np.ndarray, weights: np.ndarray | None) -> np.ndarr
     sizes = np.bincount(classes)[classes]
     if weights is None:
         return 1 / sizes
+    return risk_in_class(sizes, np.bincount(classes, weights)[classes])
+
+
+def risk_in_class(sizes: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """The individual risk in classes of these `sizes`, whose weights sum to `people`."""
     # How many people were not sampled, for each one who was.
-    unseen = np.maximum(np.bincount(classes, weights)[classes] / sizes - 1, 0)
+    unseen = np.maximum(people / sizes - 1, 0)
     is_near, safe = unseen < _NEARLY_COUNTED, np.maximum(unseen, _NEARLY_COUNTED)
     alone = np.where(is_near, 1 - unseen / 2, np.log1p(safe) / safe)
     paired = np.where(is_near, 1 / 2 - unseen / 3, (safe - np.log1p(safe)) / safe**2)

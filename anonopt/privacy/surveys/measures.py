@@ -9,12 +9,15 @@ import numpy as np
 import pandas as pd
 
 from anonopt.privacy.risk import linked_risk
-from anonopt.privacy.surveys.individual import household_risk, individual_risk
+from anonopt.privacy.surveys.individual import individual_risk
+from anonopt.privacy.surveys.limits import figure, of_individuals
 from anonopt.privacy.surveys.sample import Sample
 from anonopt.tables.distinct import number_rows
 
 _LABELS = {
     "population_size": "people in the population",
+    "individual_risk": "greatest individual risk",
+    "household_risk": "greatest household risk",
     "expected_reidentifications": "expected re-identifications",
     "household_reidentifications": "re-identifications through households",
     "unique_households": "households unique as a whole",
@@ -30,12 +33,11 @@ def sample_risk(table: pd.DataFrame, qi: Sequence[str], sample: Sample) -> dict[
     """A key is absent if the sample lacks what it needs, and None if no model could be fitted."""
     keys = [pd.factorize(table[name])[0] for name in qi]
     classes = number_rows(keys, len(table))
-    risks = individual_risk(classes, sample.weights)
-    found: dict[str, Any] = {"expected_reidentifications": float(risks.sum())}
+    risks = of_individuals(individual_risk(classes, sample.weights), sample.households)
+    found: dict[str, Any] = {name: figure(name, own) for name, own in risks.items()}
     if sample.households is not None:
         linked = linked_risk(sample.households, classes, np.ones(len(table)), 2)
         found |= {
-            "household_reidentifications": float(household_risk(risks, sample.households).sum()),
             "households": linked["people"],
             "unique_households": linked["unique"],
         }

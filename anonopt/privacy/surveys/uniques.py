@@ -57,6 +57,16 @@ def log_linear(
     keys: Sequence[np.ndarray], weights: np.ndarray, is_unique: np.ndarray
 ) -> dict[str, float] | None:
     """From each key's codes, by the tree of two-way margins that fits best (Chow and Liu)."""
+    if (chances := log_linear_chances(keys, weights, is_unique)) is None:
+        return None
+    alone, matched = chances
+    return {"population_uniques": float(alone.sum()), "expected_matches": float(matched.sum())}
+
+
+def log_linear_chances(
+    keys: Sequence[np.ndarray], weights: np.ndarray, is_unique: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Each unique row's chances of being unique in the population, and of being matched."""
     shares = weights / weights.sum()
     log_chance = np.sum([_log_share(codes, shares) for codes in keys], axis=0)
     self_fitted = np.any([np.bincount(codes)[codes] == 1 for codes in keys], axis=0)
@@ -68,10 +78,7 @@ def log_linear(
         return None
     # The people outside the sample who are expected in each unique row's class.
     others = (weights.sum() * np.exp(log_chance) * np.maximum(1 - 1 / weights, 0))[is_unique]
-    return {
-        "population_uniques": float(np.exp(-others).sum()),
-        "expected_matches": float(exprel(-others).sum()),
-    }
+    return np.exp(-others), exprel(-others)
 
 
 def _log_share(codes: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -67,7 +67,7 @@ class Cuts(GlobalRecoding):
             return genome
         if effort <= OUTLINE_EFFORT and seed % 2:
             return self._outlines.climb(genome, self.evaluate, effort, seed)
-        if compares_with_whole(self.rules):
+        if compares_with_whole(self.rules) or self.risk_limits:
             space, effort = self.score_on(self.rows, self.rules, genome[None])[1], effort - 1
         else:
             space = scoring.new_workspace(self.coding, self.rows, self.rules)
@@ -83,6 +83,13 @@ class Cuts(GlobalRecoding):
         goes_without = self.rules.most_presence < 1 and seed % 4 > 1
         limits = annealing.Limits(counted, 0.0 if goes_without else float(self.suppressible), risk)
         rules = if_any(self.rules)
+        if self.risk_limits:  # Unique rows are taken for suppressed, with that much more room.
+            most_risk, uniques = self.risk_limits.guide(space, seed)
+            rules, prices = (
+                self.rules._replace(most_risk=most_risk),
+                prices._replace(k=max(prices.k, 2.0)),
+            )
+            limits = limits._replace(suppressible=limits.suppressible + uniques)
         annealing.anneal(self.coding, self.rows, rules, prices, limits, space, running, desk)
         return self.repair(desk.best[None])[0]
 

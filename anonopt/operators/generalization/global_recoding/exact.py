@@ -61,7 +61,9 @@ def search_exactly(
 def _score(levels: GlobalRecoding, genomes: Genomes) -> tuple[Floats, Floats]:
     """The costs, and the costs if only the monotone rules suppressed."""
     costs, rules = levels.costs(genomes), monotone_part(levels.rules)
-    return costs, costs if is_monotone(levels.rules) else levels.costs(genomes, rules)
+    return costs, costs if is_monotone(levels.rules) and not levels.risk_limits else levels.costs(
+        genomes, rules
+    )
 
 
 class _Lattice:

@@ -36,8 +36,9 @@ class Levels(GlobalRecoding):
         widest = np.argsort(-np.diff(self.coding.first_atom), kind="stable")
         most = min(len(self.rows.weight) // ROWS_PER_ROLL_UP, MOST_ROLL_UPS)
         affordable = np.cumprod((ceilings - floors + 1.0)[widest]) <= most
-        # The cosine needs each row's own values.
-        self._rolled = widest[affordable & ("cosine" not in problem.objective)]
+        # The cosine needs each row's own values, and limits on risk its weight and household.
+        may_merge = "cosine" not in problem.objective and not self.risk_limits
+        self._rolled = widest[affordable & may_merge]
         self._roll_ups = {tuple(floors[self._rolled].tolist()): self.rows}
 
     def warm_up(self) -> None:

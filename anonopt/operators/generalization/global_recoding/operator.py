@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from anonopt.operators.generalization.global_recoding import scoring
 from anonopt.operators.generalization.global_recoding.decoding import canonical
 from anonopt.operators.generalization.global_recoding.deduction import telling_rows, widenings
 from anonopt.operators.generalization.global_recoding.genes import make_coding
+from anonopt.operators.generalization.global_recoding.risk_limits import RiskLimits
 from anonopt.operators.generalization.labelling import Recoded, label_groups
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.rows import Rows, merged
@@ -36,6 +38,7 @@ class GlobalRecoding(Generalization):
             codes[:] = atom_of[codes]
         numbers = number_rows([*rows.codes, *rows.tallied], len(rows.weight))
         self.rows, self.merged_row = merged(rows, numbers), numbers[: len(problem.frame)]
+        self.risk_limits = RiskLimits.of(problem, self.coding, self.rows, self.merged_row)
 
     def starts(self) -> Genomes:
         """The coarsest plan, which is feasible if any is, and the finest."""
@@ -55,6 +58,17 @@ class GlobalRecoding(Generalization):
         self, rows: Rows, rules: Rules, genomes: Genomes
     ) -> tuple[Floats, scoring.Workspace]:
         """The genomes' costs, and a workspace that describes the last one's classes."""
+        if self.risk_limits is None or rules is not self.rules or not len(genomes):
+            return self._by_kernels(rules, genomes, rows)
+        costs = []
+        for genome in genomes:
+            own, space = self.risk_limits.scored(partial(self._by_kernels, rules, genome[None]))
+            costs.append(own)
+        return np.concatenate(costs), space
+
+    def _by_kernels(
+        self, rules: Rules, genomes: Genomes, rows: Rows
+    ) -> tuple[Floats, scoring.Workspace]:
         space = scoring.new_workspace(self.coding, rows, rules)
         costs = np.empty((len(genomes), scoring.RISK + 1))
         genomes, with_cosine = np.ascontiguousarray(genomes), "cosine" in self.problem.objective

@@ -50,8 +50,8 @@ class DateOrder:
             for early, late in permutations(dates, 2)
             if labelled & {early, late} and problem.schema[early].unit == problem.schema[late].unit
         ]
-        # An order that holds for the table alone would rule some of the population out.
-        if not pairs or problem.requirement.counts_population:
+        # Narrower labels would leave fewer of the population than the search counted on.
+        if not pairs or problem.requirement.looks_to_population:
             return cls(problem, ())
         spans = {
             name: _Spans(table[name], problem.schema[name], problem.hierarchies.get(name))

@@ -10,7 +10,9 @@ from anonopt.errors import RequirementError
 from anonopt.operators.generalization.exposure.passing import passing
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.surveys.limiting import too_risky
 from anonopt.tables.distinct import number_rows
+from anonopt.utility.features import Mask
 
 
 class TooManyHouseholds(RequirementError):
@@ -30,8 +32,9 @@ def in_whole_households(problem: Problem, recoded: Recoded) -> Recoded:
     kept, allowed = recoded.kept, problem.requirement.suppressible(problem.total)
     classes = np.zeros(len(kept), dtype=np.intp)
     classes[kept] = number_rows((own.codes for own in recoded.labels.values()), int(kept.sum()))
-    while (split := kept & np.isin(households, households[~kept])).any():
-        kept = kept & ~split
+    while len(going := _going(problem, recoded, households, kept)):
+        kept = kept.copy()
+        kept[going] = False
         if kept.any():
             kept = passing(problem, classes, kept)
         if (~kept).sum() > allowed or not kept.any():
@@ -40,3 +43,13 @@ def in_whole_households(problem: Problem, recoded: Recoded) -> Recoded:
             )
     labels = {name: own.of_rows(kept[recoded.kept]) for name, own in recoded.labels.items()}
     return Recoded(kept, labels)
+
+
+def _going(problem: Problem, recoded: Recoded, households: np.ndarray, kept: Mask) -> np.ndarray:
+    """The rest of split households; or else the classes that their loss has left too risky."""
+    split = np.flatnonzero(kept & np.isin(households, households[~kept]))
+    if len(split) or not (limits := problem.requirement.max_risk):
+        return split
+    assert problem.survey
+    keys = [own.codes[kept[recoded.kept]] for own in recoded.labels.values()]
+    return np.flatnonzero(kept)[too_risky(keys, problem.survey.sample.part(kept), limits)]

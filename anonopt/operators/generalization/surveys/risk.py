@@ -31,7 +31,7 @@ def with_risk(release: Release, problem: Problem, recoded: Recoded) -> Release:
         measures={**release.measures, "risk": after | {"before": before}},
         figures=(*release.figures, *figures),
     )
-    return _unless_undone(release, recoded) if problem.requirement.counts_population else release
+    return _unless_undone(release, recoded) if problem.requirement.looks_to_population else release
 
 
 def _unless_undone(release: Release, recoded: Recoded) -> Release:
@@ -47,7 +47,7 @@ def _unless_undone(release: Release, recoded: Recoded) -> Release:
     classes = replace(classes, undone_by=names)
     alarm = (
         f"Published unchanged, {', '.join(names)} undoes the labels, so each class fits fewer "
-        "people of the population than was counted."
+        "people of the population than the figures say."
     )
     return replace(
         release,
