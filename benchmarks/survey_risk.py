@@ -16,6 +16,12 @@ from anonopt.privacy.counts import class_ids
 from anonopt.privacy.surveys.individual import household_risk, individual_risk
 
 KEYS = ["urbrur", "roof", "walls", "water", "electcon", "relat", "sex"]
+LIMITS = {
+    "individual_risk": 0.1,
+    "expected_reidentifications": 50,
+    "population_uniques": 30,
+    "expected_matches": 30,
+}
 
 
 def against_sdcmicro(table: pd.DataFrame, theirs: pd.DataFrame) -> None:
@@ -56,6 +62,18 @@ def population_models(population: pd.DataFrame, hierarchies: Path) -> None:
         print(model, *(f"{result.measures['loss']:.4f}" for result in found))
 
 
+def risk_limits(population: pd.DataFrame, hierarchies: Path) -> None:
+    qi = [name for name in population if name != "salary-class"]
+    sample, common = population.sample(3000, random_state=0), {"hierarchies": hierarchies}
+    options = {"population_size": len(population), "evaluations": 3000, "jobs": 1}
+    for name, limit in LIMITS.items():
+        result = anonopt.anonymize(sample, qi, 1, max_risk={name: limit}, **common | options)
+        true = anonopt.audit(result.table, qi=qi, population=population, **common).sample
+        true["individual_risk"] = 1 / true["k_map"]
+        figures = result.measures["loss"], result.measures["risk"][name], true[name]
+        print(f"{name}={limit}: loss, estimate, truth", *(f"{own:.4g}" for own in figures))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for argument in ("testdata", "risks", "adult", "hierarchies"):
@@ -65,3 +83,4 @@ if __name__ == "__main__":
     adult = pd.read_csv(paths.adult, sep=None, engine="python")
     against_the_truth(adult)
     population_models(adult, paths.hierarchies)
+    risk_limits(adult, paths.hierarchies)

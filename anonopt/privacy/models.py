@@ -162,7 +162,10 @@ class Requirement:
     @property
     def naming_k(self) -> int:
         """How many people must hold a private value before a label may name it."""
-        return max(self.k, self.k_map or _LEAST_HOLDERS) if self.counts_population else self.k
+        if self.counts_population:
+            return max(self.k, self.k_map or _LEAST_HOLDERS)
+        # An interval that ends at one person's own value would show them, whatever its risk.
+        return max(self.k, 2) if self.max_risk else self.k
 
     def suppressible(self, rows: int) -> int:
         """The most rows that may be left out. At least one row is always published."""

@@ -46,11 +46,12 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
     requirement = _requirement(options, data)
     weight, carried = (merging.weight, merging.carried) if merging else (None, {})
     population = population_of(options, data)
+    naming = options.model_copy(update={"k": requirement.naming_k})
     if population and requirement.counts_population:
-        hierarchies, columns = _of_population(options, data, requirement, population)
+        hierarchies, columns = _of_population(naming, data, requirement, population)
     else:
-        hierarchies = _hierarchies(options, data, requirement, weight)
-        columns = _columns(options, data, hierarchies, weight)
+        hierarchies = _hierarchies(naming, data, requirement, weight)
+        columns = _columns(naming, data, hierarchies, weight)
     hierarchies |= {column.name: column.hierarchy for column in columns if column.hierarchy}
     features = {column.name: column.feature for column in columns}
     features |= {
@@ -106,7 +107,6 @@ def _of_population(
 ) -> tuple[dict[str, Hierarchy], tuple[Column, ...]]:
     """The quasi-identifiers' hierarchies and columns are made of the population's values."""
     hierarchies = _hierarchies(options, data, requirement, None)
-    options = options.model_copy(update={"k": requirement.naming_k})
     everyone = replace(data, frame=population.frame.reindex(columns=data.frame.columns))
     try:
         hierarchies |= hierarchies_for(

@@ -80,7 +80,7 @@ class GlobalRecoding(Generalization):
 
     def recode(self, plan: Plan) -> Recoded:
         """The plan's table, widened until no class spells out a record of fewer than k people."""
-        k = int(self.ks(plan.genome[None])[0])
+        k = self._naming_k(plan)
         if self.problem.requirement.counts_population:  # Its labels are not drawn round rows.
             return self._as_planned(plan)
         while True:
@@ -89,6 +89,9 @@ class GlobalRecoding(Generalization):
             if (found := next(filter(None, wider), None)) is None:
                 return recoded
             plan = found
+
+    def _naming_k(self, plan: Plan) -> int:
+        return max(int(self.ks(plan.genome[None])[0]), self.problem.requirement.naming_k)
 
     def _widened(self, plan: Plan, row: int) -> Plan | None:
         """The best feasible plan in which this row has one wider label, if there is any."""
@@ -104,15 +107,14 @@ class GlobalRecoding(Generalization):
     def _as_planned(self, plan: Plan) -> Recoded:
         _, space = self.score_on(self.rows, self.rules, plan.genome[None])
         kept, labels = space.passes[space.classes.of_row][self.merged_row], {}
-        k = int(self.ks(plan.genome[None])[0])
+        k = self._naming_k(plan)
         for number, column in enumerate(self.problem.columns):
             group_of_value = space.mapping.label[self.coding.first_atom[number] :][
                 self.atom_of[number]
             ].astype(np.int32)
             level = self.level(plan, number)
             if column.everyone:
-                naming_k = self.problem.requirement.naming_k
-                own = labels_as_planned(column, group_of_value, kept, naming_k, level)
+                own = labels_as_planned(column, group_of_value, kept, k, level)
             else:
                 own = label_groups(column, group_of_value[column.feature.codes], kept, k, level)
             labels[column.name] = own

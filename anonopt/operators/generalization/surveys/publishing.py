@@ -84,6 +84,8 @@ def _with_households(
     release: Release, problem: Problem, name: str, households: np.ndarray
 ) -> Release:
     table, k = release.table, problem.requirement.k
+    if problem.requirement.looks_to_population:  # k may be 1, and still promise something.
+        k = max(k, 2)
     assert table is not None
     numbers = household_numbers(gate.as_written(table), households)
     done = "household, artificial: numbered anew; each is published whole or not at all"

@@ -130,7 +130,8 @@ def test_exact_incomes_do_not_pass_for_safe_because_a_model_fails(limit):
     assert raw.sample["individual_risk"] < 0.001 and raw.sample["population_uniques"] is None
     assert raw.passed is False
     found = anonopt.anonymize(table, "pay", 1, **options, **QUICK)
-    assert found.table["pay"].isin(table["pay"].astype(str)).sum() <= 3
+    named = found.table["pay"].str.findall(r"\d+").explode().astype(int)
+    assert not named.isin(table["pay"]).any() and found.measures["unique_rows"] <= 3
     assert found.measures["loss"] < 0.2
 
 
