@@ -1,0 +1,1 @@
+"""Microaggregation: rows that lie near one another form a group, and publish its means."""

@@ -1,0 +1,265 @@
+"""Anneal one block's groups, to lower the squared distances from their points to their means.
+
+Most moves are chains: a row takes the place of one in a group nearby, which does the same in turn,
+until the last fills the first one's place or just joins a group. Now and then a group is dissolved,
+or a new one is made of rows that others can spare. Every changed group must pass the gate.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from anonopt.kernels.chance import below, uniform
+from anonopt.kernels.compiling import helper, inner, small_helper
+from anonopt.kernels.references import wide
+from anonopt.operators.generalization.checks import Slots
+from anonopt.operators.generalization.local.gate import Gate, admitted
+from anonopt.operators.generalization.local.prices import Records
+from anonopt.utility.features import Codes, Floats
+
+#: A row is offered to this many of the groups that were nearest to it when the round began.
+NEAR = 8
+LONGEST_CHAIN = 6
+#: Of this many moves for each of a group's rows, one dissolves a group and one founds a group.
+RARITY = 64
+
+ROW = np.dtype([(name, "i8") for name in ("home", "next", "previous")] + [("reach", "f8")])
+GROUP = np.dtype([("rows", "i8"), ("head", "i8")])
+STATE = np.dtype([("seed", "u8"), ("moved", "i8")])
+
+
+class Groups(NamedTuple):
+    """
+    rows:     each row's group; its links in that group's ring; and its squared distance to the
+              nearest other group, which scales its temperature, as the density varies so widely
+    near:     [row, rank] -> a group
+    journal:  the rows that the present move has moved, and the groups that they came from
+    """
+
+    state: Records
+    points: Floats
+    rows: Records
+    groups: Records
+    means: Floats
+    near: Slots
+    journal: Slots
+    members: Slots
+    distances: Floats
+
+
+def annealed(points: Floats, homes: Codes, gate: Gate, heat: float, moves: int, seed: int) -> Codes:
+    """Each row's new group. `homes` has no gap in its numbers, and the result may have."""
+    count, capacity = len(points), len(points) // gate.k + 1
+    own = Groups(
+        np.array([(seed, 0)], STATE),
+        points,
+        np.zeros(count, ROW),
+        np.zeros(capacity, GROUP),
+        np.zeros((capacity, points.shape[1])),
+        np.zeros((count, min(NEAR, int(homes.max()) + 1)), np.int64),
+        np.empty((count + LONGEST_CHAIN, 2), np.int64),
+        np.empty(count, np.int64),
+        np.empty(count),
+    )
+    _anneal(own, gate, homes, heat, moves)
+    return own.rows["home"].astype(np.int32)
+
+
+@inner
+def _anneal(own: Groups, gate: Gate, homes: Codes, heat: float, moves: int) -> None:
+    state = own.state[0]
+    for row in range(len(homes)):
+        _join(own, row, wide(homes[row]))
+    for row in range(len(homes)):
+        _find_near(own, row)
+    period = RARITY * gate.k
+    for _ in range(moves // period + 1):
+        for turn in range(period):
+            row = below(state, len(homes))
+            allowance = -heat * own.rows[row].reach * math.log(1 - uniform(state))
+            if turn == 0:
+                is_better = _dissolve(own, own.rows[row].home) < 0
+            elif turn == 1:
+                is_better = _found(own, gate, row, allowance)
+            else:
+                is_better = _chain(own, gate.k, row, allowance)
+            if state.moved and not (is_better and _all_pass(own, gate)):
+                while state.moved:
+                    _take_back(own)
+            state.moved = 0
+
+
+@helper
+def _find_near(own: Groups, row: int) -> None:
+    near, gaps, found = own.near[row], own.distances, 0
+    for group in range(len(own.groups)):
+        if own.groups[group].rows == 0:
+            break
+        gap = _distance(own.points[row], own.means[group])
+        if found == len(near) and gap >= gaps[found - 1]:
+            continue
+        found = min(found + 1, len(near))
+        place = found - 1
+        while place > 0 and gaps[place - 1] > gap:
+            near[place], gaps[place], place = near[place - 1], gaps[place - 1], place - 1
+        near[place], gaps[place] = group, gap
+    own.rows[row].reach = gaps[min(1, found - 1)]
+
+
+@helper
+def _chain(own: Groups, k: int, first: int, allowance: float) -> bool:
+    """Whether a chain from this row was found that adds less than `allowance`. If so it is made."""
+    state, home, row, change = own.state[0], own.rows[first].home, first, 0.0
+    size, leaving = own.groups[home].rows, _distance(own.points[first], own.means[home])
+    freed = leaving * size / max(size - 1, 1)
+    for length in range(LONGEST_CHAIN):
+        group = own.near[row, int(uniform(state) ** 2 * own.near.shape[1])]
+        target, is_fresh = own.groups[group], group != home
+        for step in range(length):
+            is_fresh &= own.journal[step, 1] != group
+        if not is_fresh or target.rows == 0:
+            return False
+        own.journal[length, 0], own.journal[length, 1] = row, group
+        coming = _distance(own.points[row], own.means[group])
+        if size > k and change + coming * target.rows / (target.rows + 1) - freed < allowance:
+            _carry_out(own, length + 1)
+            return True
+        ousted = target.head = own.rows[target.head].next
+        point = own.points[ousted]
+        change += coming - _distance(point, own.means[group])
+        change -= _distance(point, own.points[row]) / target.rows
+        if change - freed >= allowance:
+            return False
+        closing = _distance(point, own.means[home]) - _distance(point, own.points[first]) / size
+        if change + closing - leaving < allowance:
+            own.journal[length + 1, 0], own.journal[length + 1, 1] = ousted, home
+            _carry_out(own, length + 2)
+            return True
+        row = ousted
+    return False
+
+
+@helper
+def _carry_out(own: Groups, steps: int) -> None:
+    """The journal's first steps hold rows and where they are to go."""
+    for step in range(steps):
+        _move(own, own.journal[step, 0], own.journal[step, 1])
+
+
+@helper
+def _dissolve(own: Groups, home: int) -> float:
+    """Send a group's rows to the nearest others, and return what that adds."""
+    change = 0.0
+    while own.groups[home].rows:
+        row, best, least = own.groups[home].head, home, math.inf
+        for group in own.near[row]:
+            size = own.groups[group].rows
+            added = _distance(own.points[row], own.means[group]) * size / (size + 1)
+            if group != home and size > 0 and added < least:
+                best, least = group, added
+        if best == home:
+            return math.inf
+        change += _move(own, row, best)
+    return change
+
+
+@helper
+def _found(own: Groups, gate: Gate, first: int, allowance: float) -> bool:
+    """Make a group of this row and the nearest that can be spared, if that adds little enough."""
+    new, change, spare = 0, 0.0, own.distances
+    if own.groups[own.rows[first].home].rows <= gate.k:
+        return False
+    while own.groups[new].rows:
+        new += 1
+    for row in range(len(spare)):
+        has_spare = own.groups[own.rows[row].home].rows > gate.k
+        spare[row] = _distance(own.points[row], own.points[first]) if has_spare else math.inf
+    for _ in range(4 * gate.k):
+        nearest = first
+        for row in range(len(spare)):
+            nearest = row if spare[row] < spare[nearest] else nearest
+        if spare[nearest] == math.inf:
+            break
+        spare[nearest] = math.inf
+        if own.groups[own.rows[nearest].home].rows > gate.k:
+            change += _move(own, nearest, new)
+            if own.groups[new].rows >= gate.k and _passes(own, gate, new):
+                return change < allowance
+    return False
+
+
+@helper
+def _all_pass(own: Groups, gate: Gate) -> bool:
+    """The moves see to each group's rows, and so to k where nothing else is asked."""
+    if len(gate.rules.values) == 0:
+        return True
+    for step in range(own.state[0].moved):
+        source, target = own.journal[step, 1], own.rows[own.journal[step, 0]].home
+        if not (_passes(own, gate, source) and _passes(own, gate, target)):
+            return False
+    return True
+
+
+@helper
+def _passes(own: Groups, gate: Gate, group: int) -> bool:
+    row, members = own.groups[group].head, own.members[: own.groups[group].rows]
+    for place in range(len(members)):
+        members[place], row = row, own.rows[row].next
+    return len(members) == 0 or admitted(gate, members) > 0
+
+
+@helper
+def _move(own: Groups, row: int, target: int) -> float:
+    state = own.state[0]
+    own.journal[state.moved, 0], own.journal[state.moved, 1] = row, own.rows[row].home
+    state.moved += 1
+    return -_leave(own, row) + _join(own, row, target)
+
+
+@helper
+def _take_back(own: Groups) -> None:
+    own.state[0].moved -= 1
+    row, source = own.journal[own.state[0].moved, 0], own.journal[own.state[0].moved, 1]
+    _leave(own, row)
+    _join(own, row, source)
+
+
+@helper
+def _join(own: Groups, row: int, number: int) -> float:
+    """Returns what the group's squared distances gain."""
+    link, group, mean = own.rows[row], own.groups[number], own.means[number]
+    if group.rows == 0:
+        group.head = link.previous = row
+    link.home, link.next, link.previous = number, group.head, own.rows[group.head].previous
+    own.rows[link.previous].next = own.rows[link.next].previous = row
+    group.rows += 1
+    gained = _distance(own.points[row], mean) * (group.rows - 1) / group.rows
+    for axis in range(len(mean)):
+        mean[axis] += (own.points[row, axis] - mean[axis]) / group.rows
+    return gained
+
+
+@helper
+def _leave(own: Groups, row: int) -> float:
+    """Returns what the group's squared distances lose."""
+    link = own.rows[row]
+    group, mean = own.groups[link.home], own.means[link.home]
+    own.rows[link.previous].next, own.rows[link.next].previous = link.next, link.previous
+    group.head, group.rows = link.next, group.rows - 1
+    if group.rows == 0:
+        return 0.0
+    lost = _distance(own.points[row], mean) * (group.rows + 1) / group.rows
+    for axis in range(len(mean)):
+        mean[axis] -= (own.points[row, axis] - mean[axis]) / group.rows
+    return lost
+
+
+@small_helper
+def _distance(point: Floats, other: Floats) -> float:
+    total = 0.0
+    for axis in range(len(point)):
+        total += (point[axis] - other[axis]) ** 2
+    return total
