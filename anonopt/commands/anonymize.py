@@ -28,7 +28,8 @@ def anonymize(
     max_suppression:          the share of rows that may be left out, 0.05 by default
     l_diversity, t_closeness: further requirements, such as "distinct:3" and 0.2
     hierarchies:              a folder, or by column a path, a DataFrame or a list of lines
-    recoding:                 "levels", "cuts" (the default), "local", or "cells" to star cells
+    recoding:                 "levels", "cuts" (the default), "local", "cells" to star cells, or
+                              "clusters" to publish the means of like rows
     objective:                "loss", "accuracy", "accuracy:2,cosine:1" and so on
     classifier:               a name, or any scikit-learn classifier
     means, medians:           quasi-identifiers to publish as their class's mean or median

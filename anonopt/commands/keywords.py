@@ -64,7 +64,7 @@ class AnonymizeKeywords(RunKeywords, total=False):
     target: str | None
     max_suppression: float | str | None
     hierarchies: str | PathLike[str] | Mapping[str, Any] | Iterable[str] | None
-    recoding: Literal["levels", "cuts", "local", "cells"] | None
+    recoding: Literal["levels", "cuts", "local", "cells", "clusters"] | None
     labels: Literal["hierarchy", "free"] | None
     any_borders: bool | None
     objective: str | Mapping[str, Any] | Iterable[str] | None
@@ -75,6 +75,8 @@ class AnonymizeKeywords(RunKeywords, total=False):
     blending: float | None
     means: str | Iterable[Any] | None
     medians: str | Iterable[Any] | None
+    microaggregate: str | Iterable[Any] | None
+    keep_zeros: str | Iterable[Any] | None
     pseudonyms: str | Iterable[Any] | None
     shift_dates: str | Iterable[Any] | None
     key_file: str | PathLike[str] | None

@@ -19,6 +19,8 @@ _OF_ONE_RELEASE = (
     "k_map",
     "delta_presence",
     "max_risk",
+    "microaggregate",
+    "keep_zeros",
 )
 
 
@@ -38,6 +40,15 @@ class FrontOptions(AnonymizeOptions):
         for name in _OF_ONE_RELEASE:
             if given.get(name) is not None and (name == "population" or given[name]):
                 raise ValueError(f"A front does not take {name}. Give it to anonymize.")
+        return given
+
+    @field_validator("recoding")
+    @classmethod
+    def _has_labels(cls, given: str) -> str:
+        if given == "clusters":
+            raise ValueError(
+                "A front does not take the recoding clusters. Run anonymize for each k."
+            )
         return given
 
     @field_validator("k", mode="before")

@@ -12,7 +12,7 @@ from anonopt.hierarchy import Hierarchy
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.privacy.models import Requirement
 from anonopt.privacy.named_values import nameable_days, verify_named_values
-from anonopt.privacy.substitutes import verify_averages, verify_pseudonyms
+from anonopt.privacy.substitutes import GroupMeans, verify_averages, verify_pseudonyms
 from anonopt.privacy.surveys import limits, population
 from anonopt.privacy.surveys.sample import Sample
 from anonopt.privacy.verifier import rejected, verify_generalized
@@ -55,6 +55,7 @@ class ClassRequirements:
     undone_by:  unchanged columns that follow from the quasi-identifiers, and part the classes
     household:  the column that shows which rows live together
     population_size:  what the weights are scaled to, for the requirement's `max_risk`
+    blocks:     columns that were microaggregated: the quasi-identifiers, or others apart from them
     """
 
     qi: Sequence[str]
@@ -67,6 +68,7 @@ class ClassRequirements:
     undone_by: Sequence[str] = ()
     household: str | None = None
     population_size: int | None = None
+    blocks: Sequence[GroupMeans] = ()
 
     def guarantee(self) -> Guarantee:
         requirement, k = self.requirement, self.requirement.k
@@ -104,6 +106,11 @@ class ClassRequirements:
                 f" That holds for each row alone: {self.household} links a household's members, "
                 "who taken together may be unique."
             )
+        if apart := [own.statement() for own in self.blocks if own.columns[0] not in self.qi]:
+            statement += (
+                f" {' '.join(apart)} Those groups are not the classes: with their means counted "
+                "too, the table is not k-anonymous."
+            )
         return Guarantee(
             kind="syntactic"
             if k > 1 or further or risk or requirement.looks_to_population
@@ -132,6 +139,7 @@ class ClassRequirements:
         if data.merging:
             original = original.assign(**{WEIGHT: data.merging.weight})
             aligned = aligned.assign(**{WEIGHT: data.merging.weight[aligned.index]})
+        clustered = [name for block in self.blocks for name in block.columns]
         verify_generalized(
             written.table,
             original=original,
@@ -140,7 +148,7 @@ class ClassRequirements:
             requirement=self.requirement,
             hierarchies=self.hierarchies,
             person=self.person,
-            exempt=(*self.averages, *self.exempt),
+            exempt=(*self.averages, *clustered, *self.exempt),
             schema=data.schema,
             weight=WEIGHT if data.merging else None,
         )
@@ -155,9 +163,11 @@ class ClassRequirements:
                 if not holds:
                     raise rejected(f"it should have {limit}, and has {figure}")
         for name, statistic in self.averages.items():
-            verify_averages(
-                data.frame, aligned, self.qi, name, statistic, data.schema.get(name, UNKNOWN)
-            )
+            if name not in clustered:
+                column = data.schema.get(name, UNKNOWN)
+                verify_averages(data.frame, aligned, self.qi, name, statistic, column)
+        for block in self.blocks:
+            block.check(data.frame, aligned, data.schema)
 
     def _assumptions(self) -> tuple[str, ...]:
         assumptions = [

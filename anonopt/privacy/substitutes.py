@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import hmac
 from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
@@ -12,9 +13,55 @@ import pandas as pd
 
 from anonopt.errors import VerificationError
 from anonopt.privacy.cells import date_bounds, time_bounds
-from anonopt.privacy.counts import class_ids, distinct
-from anonopt.tables.schema import ColumnSchema, guess_column
+from anonopt.privacy.counts import class_ids, distinct, people_per_class
+from anonopt.tables.schema import UNKNOWN, ColumnSchema, Schema, guess_column
 from anonopt.tables.values import names_nobody
+
+
+@dataclass(frozen=True)
+class GroupMeans:
+    """Rows that agree in `columns` are a group, which has k owners and publishes its true means.
+
+    A mean over the known values of fewer owners is blank.
+
+    owner:  the input's column of persons or households; without it each row is its own
+    zeros:  the columns in which each zero is published as a zero
+    """
+
+    columns: Sequence[str]
+    k: int
+    owner: str | None = None
+    zeros: Sequence[str] = ()
+
+    def statement(self) -> str:
+        unit = f"rows that differ in {self.owner}" if self.owner else "rows"
+        return f"{', '.join(self.columns)} are the means of groups of at least {self.k} {unit}."
+
+    def check(self, original: pd.DataFrame, aligned: pd.DataFrame, schema: Schema) -> None:
+        groups, inputs = class_ids(aligned, self.columns), original.iloc[aligned.index]
+
+        def are_too_few(among: np.ndarray) -> np.ndarray:
+            if self.owner is None:
+                return np.bincount(groups, among)[groups] < self.k
+            return people_per_class(groups, inputs[self.owner].where(among, ""))[groups] < self.k
+
+        if (small := are_too_few(np.ones(len(groups), dtype=bool))).any():
+            raise VerificationError(
+                f"The verifier rejected the release: {small.sum():,} rows share their means of "
+                f"{', '.join(self.columns)} with too few others."
+            )
+        for name in self.columns:
+            column, is_blank = schema.get(name, UNKNOWN), (aligned[name] == "").to_numpy()
+            numbers = column.ends(inputs[name])[0]
+            _reject(
+                are_too_few(~np.isnan(numbers)) & ~is_blank, name, f"mean of {self.k} known values"
+            )
+            # Groups with too few known values each may be one group in the file.
+            has_gaps = np.bincount(groups, np.isnan(numbers))[groups] > 0
+            if (shown := aligned[~(is_blank & has_gaps)]).size:
+                verify_averages(original, shown, self.columns, name, "mean", column)
+            if name in self.zeros:
+                _reject((numbers == 0) & (aligned[name] != "0").to_numpy(), name, "own zero")
 
 
 def verify_averages(

@@ -172,6 +172,7 @@ def entries(
     generalized = next(inner, release)
     claims = class_claims(generalized)
     averaged = {name for claim in claims for name in claim.averages}
+    averaged |= {name for claim in claims for own in claim.blocks for name in own.columns}
     labelled = {name for claim in claims for name in claim.qi} - averaged
     if not claims and release.guarantee.kind == "syntactic":
         labelled = set(release.guarantee.covers)

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
 
 from anonopt.errors import InputError
-from anonopt.operators.generalization.labelling import Recoded
+from anonopt.operators.generalization.labelling import Averages, Recoded
 from anonopt.operators.generalization.problem import Problem
+from anonopt.privacy.counts import people_per_class
 from anonopt.tables.distinct import number_rows
 from anonopt.tables.schema import ColumnSchema
-from anonopt.utility.features import Codes, Feature, Floats
+from anonopt.utility.features import Codes, Feature, Floats, Mask
 
 #: An average has this many decimals more than its column.
 EXTRA_PLACES = 2
@@ -21,45 +23,87 @@ _HALF_PERIOD = {None: 0, "month": 15, "quarter": 45}
 
 
 @dataclass(frozen=True)
-class Averages:
-    """One published column. `codes` has an entry per kept row; the rest, one per text.
+class Scale:
+    """Gives z-scores. Numbers are first divided by the largest, so that no square overflows."""
 
-    `nearest` is the code of the column's value that is closest, which a classifier is trained on.
-    """
+    largest: float = 1.0
+    mean: float = 0.0
+    deviation: float = np.inf
 
-    codes: Codes
-    texts: list[str]
-    nearest: Codes
+    @classmethod
+    def of(cls, numbers: Floats) -> Scale:
+        known = numbers[~np.isnan(numbers)]
+        if not len(known) or known.min() == known.max():
+            return cls()
+        largest = np.abs(known).max()
+        return cls(largest, (known / largest).mean(), (known / largest).std())
+
+    def __call__(self, numbers: Floats) -> Floats:
+        return (numbers / self.largest - self.mean) / self.deviation
 
 
-def check_scale(name: str, feature: Feature) -> None:
+def check_scale(name: str, feature: Feature, advice: str = "") -> None:
     feature.schema.refuse_doubt()
     if not feature.schema.is_scale:
         raise InputError(
             f"The column {name!r} holds neither numbers, dates nor times, so it has no means or "
             f"medians. A number with a leading zero counts as a code, unless --kind {name}=number."
+            f"{advice}"
         )
 
 
+def own_numbers(feature: Feature) -> Floats:
+    """Each row's number, or NaN. A value in an open tail counts as that tail's end."""
+    return feature.schema.ends(feature.values)[0][feature.codes]
+
+
 def class_averages(problem: Problem, recoded: Recoded) -> dict[str, Averages]:
-    if not problem.averages:
-        return {}
+    """Of every column that is published as an average."""
+    found = recoded.means
+    if not problem.averages.keys() - found.keys():
+        return found
     classes = number_rows((own.codes for own in recoded.labels.values()), int(recoded.kept.sum()))
-    found = {}
     for name, statistic in problem.averages.items():
-        feature = problem.features[name]
-        schema = feature.schema
-        numbers = schema.ends(feature.values)[0]
-        average = _means if statistic == "mean" else _medians
-        centres = average(classes, numbers[feature.codes[recoded.kept]])
-        if schema.kind == "number":
-            texts = _decimals(centres, schema.plain(feature.values))
-        else:
-            texts = _moments(centres, schema)
-        distinct, first, codes = np.unique(texts, return_index=True, return_inverse=True)
-        nearest = _nearest(numbers, centres[first])
-        found[name] = Averages(codes.astype(np.int32)[classes], distinct.tolist(), nearest)
+        feature, average = problem.features[name], _means if statistic == "mean" else _medians
+        centres = average(classes, own_numbers(feature)[recoded.kept])
+        found[name] = _published(feature, classes, centres)
     return found
+
+
+def group_means(problem: Problem, names: Sequence[str], groups: Codes) -> dict[str, Averages]:
+    """For the rows whose group is not -1. A mean over fewer than k owners is left blank."""
+    kept, found = groups >= 0, {}
+    groups = groups[kept]
+    for name in names:
+        numbers = own_numbers(problem.features[name])[kept]
+        centres = _means(groups, numbers)
+        if (is_blank := np.isnan(numbers)).any():
+            holders = np.bincount(groups, ~is_blank)
+            if problem.owner:
+                ids = problem.frame[problem.owner][kept].where(~is_blank, "")
+                holders = people_per_class(groups, ids)
+            centres[holders < problem.requirement.k] = np.nan
+        found[name] = _published(problem.features[name], groups, centres)
+    return found
+
+
+def variance_lost(feature: Feature, averages: Averages, kept: Mask) -> float:
+    """SSE / SST. A value that is suppressed or left blank is put at the column's mean."""
+    numbers, shown = own_numbers(feature), np.zeros(len(kept))
+    scale = Scale.of(numbers)
+    shown[kept] = np.nan_to_num(scale(averages.centres))[averages.codes]
+    return float(np.nansum((scale(numbers) - shown) ** 2) / max((~np.isnan(numbers)).sum(), 1))
+
+
+def _published(feature: Feature, classes: np.ndarray, centres: Floats) -> Averages:
+    schema = feature.schema
+    if schema.kind == "number":
+        texts = _decimals(centres, schema.plain(feature.values))
+    else:
+        texts = _moments(centres, schema)
+    distinct, first, codes = np.unique(texts, return_index=True, return_inverse=True)
+    nearest = _nearest(schema.ends(feature.values)[0], centres[first])
+    return Averages(codes.astype(np.int32)[classes], distinct.tolist(), nearest, centres[first])
 
 
 def _means(classes: np.ndarray, numbers: Floats) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 
 from anonopt.engine.operator import Operator, Plan, Spread
 from anonopt.operators.generalization.advice import what_to_relax
+from anonopt.operators.generalization.clusters.wording import with_means
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.measures import draws
 from anonopt.operators.generalization.modelling.steering import (
@@ -110,7 +111,14 @@ class Generalization(Operator):
     def release(self, plan: Plan) -> Release:
         problem = as_asked(self.problem, int(self.ks(plan.genome[None])[0]))
         recoded = in_whole_households(problem, self.recode(plan))
+        if problem.microaggregated:
+            # Here, so that other jobs do not load its kernels.
+            from anonopt.operators.generalization.clusters.apart import with_blocks
+
+            recoded = with_blocks(problem, recoded)
         release = make_release(problem, recoded, self.recoding, self.describe(plan, recoded))
+        if problem.clustered:
+            release = with_means(release, problem, recoded)
         return remade(release, problem, recoded)
 
     def why_infeasible(self, closest: Genomes) -> str:

@@ -59,24 +59,25 @@ def _limits(
 
 
 def _substitute_limits(problem: Problem) -> list[str]:
+    averages = {n: own for n, own in problem.averages.items() if n not in problem.clustered}
     limits = [
         f"{name} is the {statistic} of the known values in the row's class, rounded, and blank if "
         "there are none. It is not the row's own value, and it understates the column's spread."
-        for name, statistic in problem.averages.items()
+        for name, statistic in averages.items()
     ]
     limits += [
         f"In the average of {name}, a value in an open tail counts as that tail's end."
-        for name in problem.averages
+        for name in (*averages, *problem.clustered)
         if problem.schema[name].sides(problem.features[name].values).any()
     ]
     limits += [
         f"If only one person in a class has a known {name}, its {statistic} is that person's own."
-        for name, statistic in problem.averages.items()
+        for name, statistic in averages.items()
         if is_missing(problem.features[name].values).any()
     ]
-    if "mean" in problem.averages.values():
+    if "mean" in averages.values():
         limits.append("Given all of a class's values but one, its mean gives the last away.")
-    if "median" in problem.averages.values():
+    if "median" in averages.values():
         limits.append("A median is often one person's exact value.")
     if problem.pseudonyms:
         limits.append(

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from anonopt.hierarchy import set_label
 from anonopt.hierarchy.labels import ROOT, ends_of, is_pooled, span_label
 from anonopt.operators.generalization.columns import MOST_MEMBERS, Column
-from anonopt.utility.features import Codes, Mask
+from anonopt.utility.features import Codes, Floats, Mask
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,33 @@ class Labels:
 
 
 @dataclass(frozen=True)
+class Averages:
+    """One published column. `codes` has an entry per kept row; the rest, one per text.
+
+    `nearest` is the code of the column's value that is closest, which a classifier is trained on.
+    `centres` are the averages as numbers, and NaN for a blank.
+    """
+
+    codes: Codes
+    texts: list[str]
+    nearest: Codes
+    centres: Floats
+
+
+@dataclass(frozen=True)
 class Recoded:
-    """A generalized table: which rows are published, and each quasi-identifier's labels."""
+    """A generalized table: which rows are published, and each quasi-identifier's labels.
+
+    blocks:  each set of columns that were microaggregated together. These have no labels
+    """
 
     kept: Mask
     labels: dict[str, Labels]
+    blocks: tuple[dict[str, Averages], ...] = ()
+
+    @property
+    def means(self) -> dict[str, Averages]:
+        return {name: own for block in self.blocks for name, own in block.items()}
 
 
 Label = tuple[str, int, Sequence[int]]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from anonopt.operators.generalization.averages import class_averages
+from anonopt.operators.generalization.averages import class_averages, variance_lost
 from anonopt.operators.generalization.exposure import singling
 from anonopt.operators.generalization.exposure.kept import sample
 from anonopt.operators.generalization.exposure.removed import hardest_hit
@@ -47,10 +47,12 @@ def _drawn_values(problem: Problem, recoded: Recoded, rng: np.random.Generator) 
     A mean or median is replaced by the value nearest to it.
     """
     averages, drawn = class_averages(problem, recoded), {}
-    for name, labels in recoded.labels.items():
+    for name in {**recoded.labels, **averages}:
         own = averages.get(name)
         drawn[name] = np.zeros(len(recoded.kept), dtype=np.int32)
-        drawn[name][recoded.kept] = own.nearest[own.codes] if own else labels.draw(rng)
+        drawn[name][recoded.kept] = (
+            own.nearest[own.codes] if own else recoded.labels[name].draw(rng)
+        )
     return drawn
 
 
@@ -168,10 +170,13 @@ def _shown_codes(problem: Problem, recoded: Recoded) -> list[Codes]:
 
 
 def _losses(problem: Problem, recoded: Recoded) -> dict[str, float]:
-    """A mean or median loses what the label would that it stands in for."""
+    """A mean or median loses what the label would that it stands in for. A cluster has no label."""
     rows, weight, losses = problem.total, problem.worth[recoded.kept], {}
     removed = problem.worth[~recoded.kept].sum()
     for column in problem.columns:
+        if means := recoded.means.get(column.name):
+            losses[column.name] = variance_lost(column.feature, means, recoded.kept)
+            continue
         own = recoded.labels[column.name]
         lost = (own.covered[own.codes] - 1) @ weight + removed * (column.domain - 1)
         losses[column.name] = float(lost) / (rows * max(column.domain - 1, 1))

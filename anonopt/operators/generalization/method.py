@@ -39,17 +39,18 @@ _RECODINGS = {
     "cuts": "global_recoding.cuts:Cuts",
     "local": "local:LocalRecoding",
     "cells": "cells.recoding:CellSuppression",
+    "clusters": "clusters.recoding:Clusters",
 }
 
 
 class Generalize(Method[Own]):
     def needs(self, options: Own) -> Needs:
         copied = ("person", "keep", "pseudonyms", "sample_weight", "household")
-        roles = ("qi", "sensitive", "target", "shift_dates", *copied)
+        roles = ("qi", "sensitive", "target", "shift_dates", "microaggregate", *copied)
         cannot_merge = None
         if options.recoding in BY_CLASS:
             cannot_merge = f"the recoding {options.recoding} needs every row in memory"
-        elif options.means or options.medians:
+        elif options.means or options.medians or options.microaggregate:
             cannot_merge = "means and medians need every row in memory"
         elif options.is_sample or options.shift_dates or options.population is not None:
             cannot_merge = "surveys and shifted dates need every row in memory"
@@ -116,7 +117,7 @@ class Generalize(Method[Own]):
             k = math.ceil(k * max((1 + step) / (1 + _MOST_BLENDING), 1))
             return {"blending": blending} | ({"k": k} if k > options.k else {}) if step > 0 else {}
 
-        if options.recoding not in BY_CLASS:
+        if options.recoding not in BY_CLASS or options.recoding == "clusters":
             return [raised]
         if options.labels != "free":
             return [blended]

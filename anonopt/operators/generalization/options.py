@@ -15,7 +15,7 @@ from anonopt.options.kinds import AnyCase, ByColumn, Name, Names, Share
 #: Trees that are built to fit the rows would otherwise show more of who is among them.
 BUILT_BLENDING = 0.3
 #: The recodings in which a label belongs to a class of rows, so that a value has no one label.
-BY_CLASS = ("local", "cells")
+BY_CLASS = ("local", "cells", "clusters")
 
 
 def _sources(value: Any) -> Any:
@@ -49,8 +49,9 @@ class GeneralizationOptions(StreamOptions, BuilderOptions, SampleOptions):
     hierarchies: Annotated[Path | dict[Any, Path | Any] | None, BeforeValidator(_sources)] = option(
         None, "A folder with COLUMN.csv or *_COLUMN.csv.", "DIR"
     )
-    recoding: Annotated[Literal["levels", "cuts", "local", "cells"], AnyCase] = option(
-        "cuts", "How values may be grouped. cells hides single cells by a *."
+    recoding: Annotated[Literal["levels", "cuts", "local", "cells", "clusters"], AnyCase] = option(
+        "cuts",
+        "How values may be grouped. cells hides single cells by a *; clusters publishes means.",
     )
     labels: Annotated[Literal["hierarchy", "free"] | None, AnyCase] = option(
         None, "free allows any [lo, hi] and {a|b}. Under local, those give people away."
@@ -87,6 +88,15 @@ class GeneralizationOptions(StreamOptions, BuilderOptions, SampleOptions):
     )
     medians: Names = option(
         (), "Publish a class's median in place of these columns' intervals.", "a,b", rare=True
+    )
+    microaggregate: Names = option(
+        (),
+        "Publish these amounts as means of k like rows, grouped apart from the quasi-identifiers.",
+        "a,b",
+        rare=True,
+    )
+    keep_zeros: Names = option(
+        (), "With clusters or --microaggregate: a zero of these columns stays 0.", "a,b", rare=True
     )
     pseudonyms: Names = option(
         (), "Publish keyed pseudonyms of these identifiers.", "a,b", rare=True

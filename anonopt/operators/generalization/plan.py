@@ -116,7 +116,7 @@ class ColumnPlan(Stored):
 
 class StoredPlan(Stored):
     operator: Literal["generalization"]
-    recoding: Literal["levels", "cuts", "local", "cells"]
+    recoding: Literal["levels", "cuts", "local", "cells", "clusters"]
     requirement: StoredRequirement
     published: tuple[Text, ...]
     sensitive: tuple[Text, ...] = ()

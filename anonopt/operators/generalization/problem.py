@@ -73,6 +73,19 @@ class Problem:
     population: Dataset | None = None
     #: Dates that are published with a secret shift. They are not among `published`.
     shifted: tuple[str, ...] = ()
+    #: The published columns that hold the means of groups which were made for them.
+    clustered: tuple[str, ...] = ()
+    keep_zeros: tuple[str, ...] = ()
+
+    @property
+    def microaggregated(self) -> list[str]:
+        """Those that are clustered apart from the quasi-identifiers."""
+        return [name for name in self.clustered if name not in self.qi]
+
+    @property
+    def owner(self) -> str | None:
+        """The column that tells whose a row's amounts are, where some have several rows."""
+        return self.person or (self.survey.household if self.survey else None)
 
     @property
     def weight(self) -> Floats:

@@ -127,7 +127,7 @@ def input_warnings(problem: Problem) -> list[str]:
                 "They count as one person here, but get different pseudonyms, so the release "
                 "seems to hold more people than it does. Spell each id in one way."
             )
-    protected = {*problem.qi, *problem.sensitive, *problem.pseudonyms}
+    protected = {*problem.qi, *problem.sensitive, *problem.pseudonyms, *problem.clustered}
     for name in problem.published:
         values = len(problem.features[name].values)
         if problem.merging and name in problem.merging.carried:
@@ -191,6 +191,8 @@ def _treatment(column: Column, recoded: Recoded, recoding: str, note: Mapping[st
 def _role(problem: Problem, name: str) -> str:
     if name in problem.pseudonyms:
         return "pseudonym, keyed (HMAC-SHA-256)"
+    if name in problem.clustered:
+        return "microaggregated: the mean of a group of like rows, which is not the row's class"
     roles = ["sensitive"] * (name in problem.sensitive) + ["target"] * (name == problem.target)
     return f"{' and '.join(roles) or 'kept'}, unchanged"
 

@@ -11,9 +11,10 @@ from anonopt.hierarchy import Hierarchy, hierarchies_for
 from anonopt.hierarchy.affinity import Neighbours
 from anonopt.operators.generalization.averages import check_scale
 from anonopt.operators.generalization.cells.columns import flat_hierarchy, with_stars
+from anonopt.operators.generalization.clusters.setup import with_clusters
 from anonopt.operators.generalization.columns import Column, make_column
 from anonopt.operators.generalization.naming import with_holders
-from anonopt.operators.generalization.options import BY_CLASS, GeneralizationOptions
+from anonopt.operators.generalization.options import GeneralizationOptions
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import check_key_file
 from anonopt.operators.generalization.surveys.dates import check_dates
@@ -36,11 +37,11 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
         raise InputError(f"The table has {frame.shape[1]} columns and 0 rows: nothing to publish.")
     if not options.qi:
         raise InputError("Name at least one quasi-identifier, with qi.")
-    if options.blending and options.recoding not in BY_CLASS:
+    if options.blending and options.recoding not in ("local", "cells"):
         raise InputError("blending is for the recodings local and cells. With the others, raise k.")
     if options.labels == "free" and options.recoding == "cells":
         raise InputError("The recoding cells has no label but *. Leave out --labels free.")
-    published = data.columns("qi", "sensitive", "target", "keep", "pseudonyms")
+    published = data.columns("qi", "sensitive", "target", "keep", "pseudonyms", "microaggregate")
     survey = Survey.of(data, options.population_size, _removable(options))
     options, risk_warnings = within_max_risk(options, survey, data.rows)
     requirement = _requirement(options, data)
@@ -87,6 +88,7 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
         survey=survey,
         population=population,
     )
+    problem = with_clusters(problem, options)
     problem = with_holders(problem, options.recoding).predicting(options.classifier)
     return replace(problem, objective=_objective(options, data, problem.obstacle))
 

@@ -42,6 +42,8 @@ class AnonymizeOptions(GeneralizationOptions):
             )
         if self.max_risk and self.max_membership:
             raise ValueError("max_risk does not go with max_membership, which may draw a sample.")
+        if self.microaggregate and self.project:
+            raise ValueError("microaggregate does not go with project.")
         return self
 
     @property

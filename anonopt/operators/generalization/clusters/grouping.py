@@ -20,9 +20,11 @@ from anonopt.operators.generalization.rules import make_rules
 from anonopt.utility.features import Codes, Feature, Floats
 
 #: The first temperature, as a share of a row's reach, and how far it falls.
-HOT, COOLING = 0.2, 0.05
+HOT, COOLING = 0.4, 0.05
 #: This last share of the rounds accepts only gains.
 QUENCH = 0.02
+#: The steps of power iteration that find the direction of a cut.
+TURNS = 3
 #: A block has at least about this many rows, and this many groups.
 BLOCK_ROWS, BLOCK_GROUPS = 320, 16
 #: A round's moves for each row. A small table gets more, up to the second figure.
@@ -48,7 +50,7 @@ class Grouping:
 
     def built(self, turns: int, seed: int) -> Codes:
         starts, members = gather(self.strata)
-        gate = self._gate(self.gate.rows)
+        gate = self.gate_for(None)
         return split_strata(self.points, gate, members[starts[0] :], np.diff(starts), turns, seed)
 
     def improved(
@@ -68,7 +70,7 @@ class Grouping:
         return groups
 
     def refined(self, block: Block) -> Codes:
-        points, gate = self.points[block.members], self._gate(part_of(self.gate.rows, block.members))
+        points, gate = self.points[block.members], self.gate_for(block.members)
         points = np.ascontiguousarray(points[:, np.ptp(points, axis=0) > 0])
         if points.size == 0:
             return block.homes
@@ -85,8 +87,9 @@ class Grouping:
         sums = [np.bincount(groups + 1, values)[1:] for values in self.points.T]
         return np.column_stack(sums) / np.bincount(groups + 1)[1:, None]
 
-    def _gate(self, rows: Rows) -> Gate:
-        """With a tally of its own, for one thread."""
+    def gate_for(self, members: Slots | None) -> Gate:
+        """For these rows or for all, with a tally of its own for one thread."""
+        rows = self.gate.rows if members is None else part_of(self.gate.rows, members)
         return make_gate(self.gate.k, self.gate.rules, rows, self.gate.tally.whole)
 
     def _dealt(self, groups: Codes, heat: float, rng: np.random.Generator) -> list[Block]:
@@ -101,7 +104,9 @@ class Grouping:
         edges, by_block = gather(np.where(kept, block_of[groups], -1))
         parts = np.split(by_block[edges[0] :], edges[1:-1] - edges[0])
         return [
-            Block(own, pd.factorize(groups[own])[0].astype(np.int32), heat, int(rng.integers(2**63)))
+            Block(
+                own, pd.factorize(groups[own])[0].astype(np.int32), heat, int(rng.integers(2**63))
+            )
             for own in parts
             if len(own) >= 2 * self.gate.k
         ]

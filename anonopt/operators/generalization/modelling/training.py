@@ -29,7 +29,7 @@ def training_rows(release: Labeller, schema: Schema) -> pd.DataFrame:
     problem, table, k = release.problem, release.table, release.problem.requirement.k
     drawn, columns = draws(problem, release.recoded)[0], {}
     for name in problem.published:
-        if name in problem.averages:
+        if name in (*problem.averages, *problem.clustered):
             # An average is spelt plainly, however the column's own cells are.
             own = ColumnSchema(kind=schema[name].kind, unit=schema[name].unit)
             columns[name] = typed(table[name].astype(object), own)

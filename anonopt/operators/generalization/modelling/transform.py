@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from anonopt.hierarchy.covers import Domain, Run, definitions, merged
 from anonopt.hierarchy.labels import ROOT
+from anonopt.operators.generalization.clusters.axes import nearest_means
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.labelling import Labels, Recoded
 from anonopt.operators.generalization.problem import Problem
@@ -47,6 +48,12 @@ class Labeller:
         for name in cells.keys() & problem.pseudonyms:
             cells[name] = pseudonymize(rows[name], self.key)
         if rows.empty:
+            return pd.DataFrame(cells)
+        for block in self.recoded.blocks:
+            if block.keys() & cells.keys():
+                find_columns(list(block), rows)
+                cells |= nearest_means(problem, block, rows)
+        if not self.recoded.labels:
             return pd.DataFrame(cells)
         covers = [
             _Cover(column, self.recoded, rows[column.name], self.is_local)

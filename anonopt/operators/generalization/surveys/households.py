@@ -30,6 +30,8 @@ def in_whole_households(problem: Problem, recoded: Recoded) -> Recoded:
     if problem.survey is None or (households := problem.survey.sample.households) is None:
         return recoded
     kept, allowed = recoded.kept, problem.requirement.suppressible(problem.total)
+    if kept.all():
+        return recoded
     classes = np.zeros(len(kept), dtype=np.intp)
     classes[kept] = number_rows((own.codes for own in recoded.labels.values()), int(kept.sum()))
     while len(going := _going(problem, recoded, households, kept)):

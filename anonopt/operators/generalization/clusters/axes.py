@@ -1,0 +1,64 @@
+"""Rows as points: each column standardized, with an axis more for each kind of gap to keep."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from anonopt.operators.generalization.averages import Scale, own_numbers
+from anonopt.operators.generalization.labelling import Averages
+from anonopt.operators.generalization.problem import Problem
+from anonopt.utility.features import Floats, Mask
+
+#: How far a zero or a blank lies from any other value, where a whole row's variance is 1.
+GAP_DISTANCE = 4.0
+
+
+@dataclass(frozen=True)
+class Axes:
+    """`numbers` is [row, column] of the input, and `shares` weighs the columns."""
+
+    numbers: Floats
+    shares: Floats
+    keeps_zeros: Mask
+
+    @classmethod
+    def of(cls, problem: Problem, names: Sequence[str]) -> Axes:
+        weights = {column.name: column.weight for column in problem.columns}
+        shares = np.array([weights.get(name, 1.0) for name in names])
+        numbers = np.column_stack([own_numbers(problem.features[name]) for name in names])
+        return cls(numbers, shares / shares.sum(), np.isin(names, problem.keep_zeros))
+
+    def standardized(self, numbers: Floats) -> Floats:
+        scores = [Scale.of(own)(new) for own, new in zip(self.numbers.T, numbers.T, strict=True)]
+        return np.nan_to_num(np.column_stack(scores)) * np.sqrt(self.shares)
+
+    def gaps(self, numbers: Floats) -> Mask:
+        """[row, kind of gap]: where these rows have a blank, or a zero that is to be kept."""
+        blanks = np.isnan(numbers[:, np.isnan(self.numbers).any(axis=0)])
+        return np.hstack([blanks, numbers[:, self.keeps_zeros] == 0])
+
+
+def with_gaps(points: Floats, gaps: Mask) -> Floats:
+    return np.ascontiguousarray(np.hstack([points, np.where(gaps, GAP_DISTANCE, 0.0)]))
+
+
+def nearest_means(
+    problem: Problem, block: Mapping[str, Averages], rows: pd.DataFrame
+) -> dict[str, pd.Series]:
+    """For any rows of text, the published means of the group that lies nearest."""
+    from scipy.spatial import KDTree
+
+    axes = Axes.of(problem, list(block))
+    codes = pd.DataFrame({name: own.codes for name, own in block.items()}).drop_duplicates()
+    published = np.column_stack([own.centres[codes[name]] for name, own in block.items()])
+    new = np.column_stack([problem.schema[name].ends(rows[name])[0] for name in block])
+    groups, points = (with_gaps(axes.standardized(own), axes.gaps(own)) for own in (published, new))
+    nearest = codes.iloc[KDTree(groups).query(np.clip(points, -1e100, 1e100))[1]]
+    return {
+        name: pd.Series(np.array(own.texts)[nearest[name]], rows.index, dtype="str")
+        for name, own in block.items()
+    }

@@ -1,0 +1,42 @@
+"""Check what a job asks to have microaggregated."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from anonopt.errors import InputError
+from anonopt.operators.generalization.averages import check_scale
+from anonopt.operators.generalization.options import GeneralizationOptions
+from anonopt.operators.generalization.problem import Problem
+from anonopt.tables import find_columns
+from anonopt.utility.objective import parse_objective
+
+_FOR_KEYS = (
+    " The recoding clusters publishes every quasi-identifier as a mean. To generalize some, use "
+    "another recoding, and name the amounts in --microaggregate."
+)
+
+
+def with_clusters(problem: Problem, options: GeneralizationOptions) -> Problem:
+    clustered = set(find_columns(options.microaggregate, problem.frame))
+    for name in (name for name in problem.published if name in clustered):
+        check_scale(name, problem.features[name])
+    if options.recoding == "clusters":
+        for option in ("medians", "labels", "min_level", "max_level"):
+            if getattr(options, option):
+                raise InputError(f"Leave out {option}.{_FOR_KEYS}")
+        if "discernibility" in parse_objective(options.objective or "loss"):
+            raise InputError("The recoding clusters does not aim at discernibility. Use loss.")
+        for name in problem.qi:
+            check_scale(name, problem.features[name], _FOR_KEYS)
+        clustered.update(problem.qi)
+        problem = replace(problem, averages=dict.fromkeys(problem.qi, "mean"))
+    zeros = tuple(dict.fromkeys(find_columns(options.keep_zeros, problem.frame)))
+    for name in zeros:
+        if name not in clustered or problem.features[name].schema.kind != "number":
+            raise InputError(
+                f"keep_zeros names {name!r}. It is for columns of numbers that are in "
+                "microaggregate, or that are quasi-identifiers under the recoding clusters."
+            )
+    names = tuple(name for name in problem.published if name in clustered)
+    return replace(problem, clustered=names, keep_zeros=zeros)
