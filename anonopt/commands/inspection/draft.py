@@ -9,6 +9,8 @@ import tomli_w
 
 from anonopt.commands.inspection.findings import Findings
 from anonopt.commands.inspection.profiles import Profile
+from anonopt.commands.inspection.roles import AMOUNT
+from anonopt.commands.inspection.words import AREA, says
 from anonopt.tables.schema.guessing import is_gap_word
 from anonopt.tables.schema.notes import likely_codes
 
@@ -48,6 +50,16 @@ _SURVEY = {
     "sample_weight": "# How many people a row stands for. New weights are published in its place.",
     "household": "# Households stay whole, under new ids. k holds for rows, not for households.",
 }
+_AMOUNTS = """\
+
+# Amounts can be published as the means of k like rows, in groups that the guarantee does not cover.
+# That shrinks their spread: name few, or raise the weight of the main one, under [weights]."""
+_DOMAIN = """\
+
+# A quasi-identifier that is never generalized keeps its weighted totals."""
+#: In a column with this share of zeros, a zero means that someone has no such amount.
+_OFTEN = 0.01
+_FEW = 100
 _DIVERSITY = 'l_diversity = "distinct:2"'
 _BUILDERS = """\
 
@@ -61,7 +73,7 @@ _SCHEMA = """\
 _DRAFTED = ("kind", "order", "missing", "unit", "label", "bottom", "top", "date_format")
 _WEIGHTS = """\
 
-# How much each quasi-identifier's detail matters to you. The default is 1.
+# How much each quasi-identifier's or amount's detail matters to you. The default is 1.
 [weights]
 """
 
@@ -93,7 +105,7 @@ def job_draft(
         for name in findings.named(role):
             lines += ["", remark, f"{role} = {_value(name)}  # GUESS: by its name"]
     lines += ["", "# Published unchanged and NOT protected. Add only what no outsider could know."]
-    lines += ["keep = []", "", *_left_out(findings)]
+    lines += ["keep = []", *_survey_choices(findings, profiles), "", *_left_out(findings)]
     diversity = (
         f"{_DIVERSITY}  # GUESS: the values are varied enough" if diverse else f"# {_DIVERSITY}"
     )
@@ -109,7 +121,39 @@ def job_draft(
     for column in profiles:
         if column.name in published or column.name in declared:
             lines += _schema_table(column)
-    return "\n".join([*lines, _WEIGHTS]) + f"# {_value(findings.named('qi')[0])} = 2\n"
+    lines += [_WEIGHTS.rstrip(), f"# {_value(findings.named('qi')[0])} = 2"]
+    amounts = _amounts(findings, profiles)
+    for column in [column for column in amounts if not _is_often_zero(column)][:1]:
+        lines.append(
+            f"# {_value(column.name)} = {2 * len(amounts)}  # With microaggregate: keeps its spread"
+        )
+    return "\n".join([*lines, ""])
+
+
+def _survey_choices(findings: Findings, profiles: Sequence[Profile]) -> list[str]:
+    """What a weighted survey usually needs, left for its steward to switch on."""
+    if not findings.named("sample_weight"):
+        return []
+    lines = []
+    if amounts := _amounts(findings, profiles):
+        lines += [_AMOUNTS, f"# microaggregate = {_value([own.name for own in amounts])}"]
+        if sparse := [own.name for own in amounts if _is_often_zero(own)]:
+            lines.append(f"# keep_zeros = {_value(sparse)}")
+    keys = [column for column in profiles if column.name in findings.named("qi")]
+    for column in [column for column in keys if says(column.meaning, AREA)][:1]:
+        lines += [_DOMAIN, f"# max_level = {{ {_value(column.name)} = 0 }}"]
+    return lines
+
+
+def _amounts(findings: Findings, profiles: Sequence[Profile]) -> list[Profile]:
+    """One with few values, none of them zero, is a scale or a count, and would only blur others."""
+    exact = {column.name for column in findings.columns if column.reason == AMOUNT.reason}
+    return [c for c in profiles if c.name in exact and (c.distinct > _FEW or _is_often_zero(c))]
+
+
+def _is_often_zero(column: Profile) -> bool:
+    zeros = column.counts[column.schema.ends(column.values)[0] == 0].sum()
+    return bool(zeros >= _OFTEN * len(column.codes))
 
 
 def _schema_table(column: Profile) -> list[str]:

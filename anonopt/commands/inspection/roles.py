@@ -30,7 +30,7 @@ class Guess:
 
 
 _NO_ROOM = Guess("left out", "one more quasi-identifier would blur the others too much")
-_AMOUNT = Guess("left out", "a survey's exact figure: keep it only if no outsider could know it")
+AMOUNT = Guess("left out", "a survey's exact figure, which an outsider could know")
 
 
 def guess_roles(profiles: list[Profile], k: int) -> dict[str, Guess]:
@@ -127,7 +127,7 @@ def _survey_roles(profiles: list[Profile], guesses: dict[str, Guess]) -> dict[st
     for column in profiles:
         guess, is_exact = guesses[column.name], column.distinct > _MOST_SENSITIVE_NUMBERS
         if guess.role == "qi" and guess.rank > 0 and column.kind == "number" and is_exact:
-            found.setdefault(column.name, _AMOUNT)
+            found.setdefault(column.name, AMOUNT)
     weights.sort(key=lambda column: says(column.meaning, words.OF_A_HOUSEHOLD))
     found |= {column.name: Guess("left out", "is a further weight") for column in weights}
     return found | {weights[0].name: Guess("sample_weight", "its name suggests a survey's weight")}

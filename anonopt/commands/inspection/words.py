@@ -39,6 +39,7 @@ KNOWABLE = _any_of(
     " county state region district province municipality height weight children"
     " household department"
 )
+AREA = _any_of("region state province county district")
 SENSITIVE = _any_of(
     "diagnos+ disease illness condition icd+ dx hiv cancer treatment medication drug therapy"
     " procedure outcome result disab+ pregnan+ smok+ alcohol salary income wage pay earning debt"
@@ -57,6 +58,10 @@ _STANDARD = {
     **dict.fromkeys(["rb050", "pb040"], "person weight"),
     "db090": "household weight",
     **dict.fromkeys(["db030", "hb030", "rx030", "px030"], "household id"),
+    **dict.fromkeys(["rb030", "pb030"], "person id"),
+    "db040": "region",
+    **dict.fromkeys(["rb090", "pb150"], "sex"),
+    "pb220a": "citizenship",
 }
 DATE = _any_of("date dob born birth+ datum")
 

@@ -73,8 +73,9 @@ class Problem:
     population: Dataset | None = None
     #: Dates that are published with a secret shift. They are not among `published`.
     shifted: tuple[str, ...] = ()
-    #: The published columns that hold the means of groups which were made for them.
-    clustered: tuple[str, ...] = ()
+    #: The published columns that hold the means of groups which were made for them, each with
+    #: how much its detail matters.
+    clustered: Mapping[str, float] = field(default_factory=dict)
     keep_zeros: tuple[str, ...] = ()
 
     @property

@@ -154,7 +154,7 @@ def _columns(
     hierarchies: Mapping[str, Hierarchy],
     row_weight: Floats | None,
 ) -> tuple[Column, ...]:
-    weights = _by_column("weights", options.weights, data)
+    weights = _by_column("weights", options.weights, data, data.roles["microaggregate"])
     floors = _by_column("min_level", options.min_level, data)
     ceilings = _by_column("max_level", options.max_level, data)
     if not any(weights.get(name, 1.0) for name in data.roles["qi"]):

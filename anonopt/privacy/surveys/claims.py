@@ -23,11 +23,13 @@ class CalibratedWeights:
     """A class has one weight, so weights part no class, and the input's weighted totals hold.
 
     totals:  by column, the values whose totals hold, beside that of the whole table
+    sums:    columns of means whose weighted sums hold, against the sum of the absolute values
     """
 
     column: str
     qi: Sequence[str]
     totals: Mapping[str, Sequence[str]]
+    sums: Sequence[str] = ()
 
     def guarantee(self) -> None:
         return None
@@ -45,6 +47,11 @@ class CalibratedWeights:
             ratios = after.groupby(table[name]).sum() / before.groupby(data.frame[name]).sum()
             if not ((ratios.reindex(values) - 1).abs() <= PART_TOLERANCE).all():
                 raise rejected(f"the weighted totals of {name!r} are not those of the input")
+        for name in self.sums:
+            amounts = before * data.schema[name].ends(data.frame[name])[0]
+            error = (after * pd.to_numeric(table[name], errors="coerce")).sum() - amounts.sum()
+            if not abs(error) <= PART_TOLERANCE * amounts.abs().sum():
+                raise rejected(f"the weighted sum of {name!r} is not that of the input")
 
 
 @dataclass(frozen=True)

@@ -27,13 +27,14 @@ class Axes:
 
     @classmethod
     def of(cls, problem: Problem, names: Sequence[str]) -> Axes:
-        weights = {column.name: column.weight for column in problem.columns}
-        shares = np.array([weights.get(name, 1.0) for name in names])
+        shares = np.array([problem.clustered[name] for name in names])
         numbers = np.column_stack([own_numbers(problem.features[name]) for name in names])
-        return cls(numbers, shares / shares.sum(), np.isin(names, problem.keep_zeros))
+        return cls(numbers, shares / (shares.sum() or 1), np.isin(names, problem.keep_zeros))
 
     def standardized(self, numbers: Floats) -> Floats:
-        scores = [Scale.of(own)(new) for own, new in zip(self.numbers.T, numbers.T, strict=True)]
+        """Zeros that are kept count for no scale, or a rare kind of income would outweigh all."""
+        measured = np.where(self.keeps_zeros & (self.numbers == 0), np.nan, self.numbers)
+        scores = [Scale.of(own)(new) for own, new in zip(measured.T, numbers.T, strict=True)]
         return np.nan_to_num(np.column_stack(scores)) * np.sqrt(self.shares)
 
     def gaps(self, numbers: Floats) -> Mask:

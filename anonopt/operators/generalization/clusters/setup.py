@@ -38,5 +38,6 @@ def with_clusters(problem: Problem, options: GeneralizationOptions) -> Problem:
                 f"keep_zeros names {name!r}. It is for columns of numbers that are in "
                 "microaggregate, or that are quasi-identifiers under the recoding clusters."
             )
-    names = tuple(name for name in problem.published if name in clustered)
+    weights = {find_columns([name], problem.frame)[0]: own for name, own in options.weights.items()}
+    names = {name: weights.get(name, 1.0) for name in problem.published if name in clustered}
     return replace(problem, clustered=names, keep_zeros=zeros)

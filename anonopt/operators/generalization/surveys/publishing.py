@@ -68,7 +68,7 @@ def _with_weights(
     assert release.table is not None
     found = calibrate(problem, release.table, kept, weights)
     done = "sample weight, artificial: one for each class, calibrated to the input's totals"
-    claim = CalibratedWeights(name, problem.qi, found.totals)
+    claim = CalibratedWeights(name, problem.qi, found.totals, found.sums)
     release = with_columns(release, problem, {name: found.cells}, done, claim)
     limits = [_WEIGHTS.format(name)]
     if found.moved:

@@ -9,21 +9,31 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from anonopt.operators.generalization.averages import Scale, own_numbers
 from anonopt.operators.generalization.exposure.kept import unchanged_columns
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import class_ids
 from anonopt.privacy.surveys.claims import PART_TOLERANCE
+from anonopt.tables.schema import ColumnSchema
 from anonopt.utility.features import Feature, Floats, Mask
 
 #: A label or a value has a total of its own if it has this many rows, and this share of them all.
 LEAST_ROWS, LEAST_SHARE = 30, 0.005
 #: Ridge penalties. Totals that cannot all be met then give way, before weights become extreme.
 _LABEL_SLACK, _MEAN_SLACK = 1e-3, 1e-2
+#: For a column of averages: apart from the classes, and as a quasi-identifier, which has more pull.
+_APART_SLACK, _AVERAGE_SLACK = 1e-3, 1e-5
+#: Averages have totals by bands of their values: at most so many, and one for this many classes.
+_MOST_BANDS, _CLASSES_PER_BAND = 10, 10
+#: The share of all rows that must have an amount within a domain, for its total there.
+_DOMAIN_SHARE = 0.02
 _STEPS, _DIGITS = 100, 4
 #: A mean that moves by more standard deviations than this is reported.
 _NOTABLE_SHIFT = 0.02
@@ -35,12 +45,28 @@ class Calibration:
     cells:   each published row's weight
     totals:  by quasi-identifier, the common values that are published as they are, and whose
              weighted totals hold
+    sums:    the columns of means whose weighted sums hold
     moved:   the columns in which such a total, or a weighted mean or share, does not
     """
 
     cells: list[str]
     totals: dict[str, list[str]]
+    sums: list[str]
     moved: list[str]
+
+
+class _Measured(NamedTuple):
+    """Standardized values, of the input's rows and of the published. A missing one is the mean."""
+
+    name: str
+    before: Floats
+    after: Floats
+    slack: float
+
+    @classmethod
+    def of(cls, name: str, before: Floats, after: Floats, slack: float) -> _Measured:
+        scale = Scale.of(before)
+        return cls(name, np.nan_to_num(scale(before)), np.nan_to_num(scale(after)), slack)
 
 
 def calibrate(problem: Problem, table: pd.DataFrame, kept: Mask, weights: Floats) -> Calibration:
@@ -53,14 +79,20 @@ def calibrate(problem: Problem, table: pd.DataFrame, kept: Mask, weights: Floats
     averaging = sparse.csr_array((1 / sizes[classes], (classes, np.arange(rows))))
     blocks, targets, slacks = [], [], []
     for name in problem.qi:
-        groups = _pooled(pd.factorize(table[name])[0], least)
+        labels = pd.factorize(table[name])[0]
+        if name in problem.clustered:
+            bands = len(sizes) // (_CLASSES_PER_BAND * len(problem.qi))
+            labels = _bands(_shown_numbers(problem, table, name), min(bands, _MOST_BANDS))
+        groups = _pooled(labels, least)
         blocks.append(averaging @ sparse.csr_array((np.ones(rows), (np.arange(rows), groups))))
         targets += list(own := _shares_of(groups, problem.features[name], kept, shares))
         slacks += list(_LABEL_SLACK * own)
-    for _, values in _measured(problem, kept, least):
-        blocks.append(sparse.csr_array((averaging @ values[kept])[:, None]))
-        targets.append(shares @ values)
-        slacks.append(_MEAN_SLACK)
+    for own in chain(
+        _measured(problem, table, kept, least), _by_domain(problem, table, kept, least)
+    ):
+        blocks.append(sparse.csr_array((averaging @ own.after)[:, None]))
+        targets.append(shares @ own.before)
+        slacks.append(own.slack)
     design = sparse.hstack(blocks, format="csr")
     raked = _raked(design, sizes / rows, np.array(targets), np.array(slacks))
     floor = min(weights.min(), 1)
@@ -68,6 +100,18 @@ def calibrate(problem: Problem, table: pd.DataFrame, kept: Mask, weights: Floats
         raked = np.maximum(raked * weights.sum() / (raked @ sizes), floor)
     texts = np.array([_spelt(weight) for weight in raked])[classes]
     return _judged(problem, table, kept, weights, texts, least)
+
+
+def _shown_numbers(problem: Problem, table: pd.DataFrame, name: str) -> Floats:
+    """An average is spelt plainly, however the column's own cells are."""
+    own = problem.schema[name]
+    return ColumnSchema(kind=own.kind, unit=own.unit, decimal=".").ends(table[name])[0]
+
+
+def _bands(numbers: Floats, count: int) -> np.ndarray:
+    """About equal parts of the rows, in order. Blanks have a band of their own."""
+    ranks = pd.Series(numbers).rank(method="min", pct=True)
+    return pd.factorize(np.ceil(ranks * count), use_na_sentinel=False)[0]
 
 
 def _pooled(labels: np.ndarray, least: float) -> np.ndarray:
@@ -92,25 +136,50 @@ def _shares_of(groups: np.ndarray, feature: Feature, kept: Mask, shares: Floats)
     return totals / totals.sum()
 
 
-def _measured(problem: Problem, kept: Mask, least: float) -> Iterator[tuple[str, Floats]]:
-    """Standardized: each unchanged column's numbers, or whether a row has each common value."""
-    for name in unchanged_columns(problem):
+def _measured(
+    problem: Problem, table: pd.DataFrame, kept: Mask, least: float
+) -> Iterator[_Measured]:
+    """Each unchanged column's numbers, or whether a row has each common value; and the means.
+
+    The weights follow the published means alone, or they would tell more of the amounts.
+    """
+
+    def unchanged(name: str, values: Floats) -> _Measured:
+        return _Measured.of(name, values, values[kept], _MEAN_SLACK)
+
+    for name in (name for name in unchanged_columns(problem) if name not in problem.clustered):
         feature = problem.features[name]
         if feature.numbers is None:
             common = np.flatnonzero(np.bincount(feature.codes[kept]) >= least)
-            columns = ((feature.codes == code).astype(float) for code in common)
-            yield from ((name, _standardized(values)) for values in columns)
+            yield from (unchanged(name, (feature.codes == code).astype(float)) for code in common)
         else:
-            yield name, _standardized(feature.numbers[feature.codes])
+            yield unchanged(name, feature.numbers[feature.codes])
+    for name in problem.clustered:
+        before, after = own_numbers(problem.features[name]), _shown_numbers(problem, table, name)
+        slack = _AVERAGE_SLACK if name in problem.qi else _APART_SLACK
+        yield _Measured.of(name, before, after, slack)
+        if least <= np.isnan(after).sum() <= len(after) - least:
+            yield _Measured.of(name, *(np.isnan(x).astype(float) for x in (before, after)), slack)
 
 
-def _standardized(values: Floats) -> Floats:
-    """A missing number is taken to be the mean."""
-    known = values[~np.isnan(values)]
-    if not len(known) or known.min() == known.max():
-        return np.zeros(len(values))
-    scale = np.abs(known).max()
-    return np.nan_to_num((values / scale - (known / scale).mean()) / (known / scale).std())
+def _by_domain(
+    problem: Problem, table: pd.DataFrame, kept: Mask, least: float
+) -> Iterator[_Measured]:
+    """Each column of amounts within each large value of a key that the job keeps exact, such as a
+    region, if enough rows there have such an amount."""
+    keys = [c.feature.codes for c in problem.columns if c.kind == "tree" and c.ceiling == 0]
+    for name in unchanged_columns(problem) if keys else ():
+        if problem.schema[name].kind != "number":
+            continue
+        before = own_numbers(problem.features[name])
+        after = _shown_numbers(problem, table, name) if name in problem.clustered else before[kept]
+        own, has_some = _Measured.of(name, before, after, _MEAN_SLACK), np.nan_to_num(after) != 0
+        for codes in keys:
+            holders = np.bincount(codes[kept], has_some)
+            for code in np.flatnonzero(holders >= max(least, _DOMAIN_SHARE * len(table))):
+                inside = codes == code
+                parts = np.where(inside, own.before, 0), np.where(inside[kept], own.after, 0)
+                yield _Measured(name, *parts, own.slack * inside.mean())
 
 
 def _raked(design: sparse.csr_array, sizes: Floats, targets: Floats, slacks: Floats) -> Floats:
@@ -136,7 +205,7 @@ def _judged(
     problem: Problem, table: pd.DataFrame, kept: Mask, old: Floats, texts: np.ndarray, least: float
 ) -> Calibration:
     new, totals, moved = texts.astype(float), {}, []
-    for name in problem.qi:
+    for name in (name for name in problem.qi if name not in problem.clustered):
         before, after = problem.frame[name].to_numpy(), table[name].to_numpy()
         is_exact = pd.Series(before[kept] == after).groupby(before[kept]).agg(["all", "size"])
         values = is_exact.index[is_exact["all"] & (is_exact["size"] >= least)]
@@ -145,7 +214,15 @@ def _judged(
         totals[name] = values[holds].tolist()
         if not holds.all():
             moved.append(name)
-    for name, own in _measured(problem, kept, least):
-        if abs(np.average(own[kept], weights=new) - np.average(own, weights=old)) > _NOTABLE_SHIFT:
-            moved.append(name)
-    return Calibration(texts.tolist(), totals, list(dict.fromkeys(moved)))
+    for own in _measured(problem, table, kept, least):
+        shift = np.average(own.after, weights=new) - np.average(own.before, weights=old)
+        if abs(shift) > _NOTABLE_SHIFT:
+            moved.append(own.name)
+    sums = []
+    for name in (name for name in problem.clustered if problem.schema[name].kind == "number"):
+        amounts, means = own_numbers(problem.features[name]), _shown_numbers(problem, table, name)
+        error = abs(np.nansum(new * means) - np.nansum(old * amounts))
+        (sums if error <= 0.99 * PART_TOLERANCE * np.nansum(old * abs(amounts)) else moved).append(
+            name
+        )
+    return Calibration(texts.tolist(), totals, sums, list(dict.fromkeys(moved)))
