@@ -119,16 +119,7 @@ class ClassRequirements:
             parameters=requirement.to_json(),
             covers=tuple(dict.fromkeys([*self.qi, *(own.column for own in requirement.models)])),
             assumptions=self._assumptions(),
-            limits=(
-                "This is not differential privacy. The labels were chosen by looking at the data, "
-                "and it may be possible to tell that someone is in the table.",
-                "The ends of an interval, and the members of a set, may be values that occur. If "
-                "only one class has that label, they may be its own people's, and so spell out a "
-                "person's quasi-identifiers.",
-                "The labels are as narrow as the search could make them, and that itself can tell "
-                "(minimality): someone who knows the method and the sizes of the groups can ask "
-                "why a label had to be so wide, and may infer what the people under it hold.",
-            ),
+            limits=self._limits(),
         )
 
     def check(self, written: Written, data: Dataset) -> None:
@@ -168,6 +159,23 @@ class ClassRequirements:
                 verify_averages(data.frame, aligned, self.qi, name, statistic, column)
         for block in self.blocks:
             block.check(data.frame, aligned, data.schema)
+
+    def _limits(self) -> tuple[str, ...]:
+        if any(own.columns[0] in self.qi for own in self.blocks):
+            return (
+                "This is not differential privacy. The groups were chosen by looking at the data, "
+                "and whoever knows a person's values can often tell that they are in the table.",
+            )
+        return (
+            "This is not differential privacy. The labels were chosen by looking at the data, "
+            "and it may be possible to tell that someone is in the table.",
+            "The ends of an interval, and the members of a set, may be values that occur. If "
+            "only one class has that label, they may be its own people's, and so spell out a "
+            "person's quasi-identifiers.",
+            "The labels are as narrow as the search could make them, and that itself can tell "
+            "(minimality): someone who knows the method and the sizes of the groups can ask "
+            "why a label had to be so wide, and may infer what the people under it hold.",
+        )
 
     def _assumptions(self) -> tuple[str, ...]:
         assumptions = [

@@ -24,6 +24,8 @@ JOBS = {
     "cuts": ("anonymize", GENERALIZE),
     "local": ("anonymize", GENERALIZE | {"recoding": "local"}),
     "cells": ("anonymize", GENERALIZE | {"recoding": "cells"}),
+    "clusters": ("anonymize", {"qi": "age,pay", "k": 4, "recoding": "clusters"}),
+    "microaggregate": ("anonymize", GENERALIZE | {"microaggregate": "pay,x"}),
     "joint": ("anonymize", GENERALIZE | {"project": "pay,x", "max_leak": 0.5}),
     "projection": (
         "project",

@@ -53,6 +53,11 @@ _REDRAWN = (
 def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame, schema: Schema) -> Release:
     """`frame` was read by `schema`. Raises RequirementError if too many rows would be lost."""
     saved = StoredPlan.read(plan)
+    if saved.microaggregate or saved.recoding == "clusters":
+        raise InputError(
+            "This plan cannot carry over: its means are those of groups of the old rows. Run "
+            "anonymize on the new table."
+        )
     if saved.recoding in BY_CLASS:
         raise InputError(
             "A local recoding cannot carry over: it labels each class of the old rows on its own, "

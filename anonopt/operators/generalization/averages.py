@@ -87,12 +87,20 @@ def group_means(problem: Problem, names: Sequence[str], groups: Codes) -> dict[s
     return found
 
 
-def variance_lost(feature: Feature, averages: Averages, kept: Mask) -> float:
-    """SSE / SST. A value that is suppressed or left blank is put at the column's mean."""
-    numbers, shown = own_numbers(feature), np.zeros(len(kept))
-    scale = Scale.of(numbers)
-    shown[kept] = np.nan_to_num(scale(averages.centres))[averages.codes]
-    return float(np.nansum((scale(numbers) - shown) ** 2) / max((~np.isnan(numbers)).sum(), 1))
+def variance_lost(feature: Feature, averages: Averages, kept: Mask, worth: Floats) -> float:
+    """SSE / SST, with each row counted by its `worth`.
+
+    A value that is suppressed or left blank is put at the column's mean.
+    """
+    numbers, shown = own_numbers(feature), np.full(len(kept), np.nan)
+    scale, known = Scale.of(numbers), ~np.isnan(numbers)
+    shown[kept] = scale(averages.centres)[averages.codes]
+    scores, shown, worth = scale(numbers)[known], shown[known], worth[known]
+    if not scores.any():
+        return 0.0
+    mean = np.average(scores, weights=worth)
+    errors = scores - np.where(np.isnan(shown), mean, shown)
+    return float(worth @ errors**2 / (worth @ (scores - mean) ** 2))
 
 
 def _published(feature: Feature, classes: np.ndarray, centres: Floats) -> Averages:

@@ -175,7 +175,7 @@ def _losses(problem: Problem, recoded: Recoded) -> dict[str, float]:
     removed = problem.worth[~recoded.kept].sum()
     for column in problem.columns:
         if means := recoded.means.get(column.name):
-            losses[column.name] = variance_lost(column.feature, means, recoded.kept)
+            losses[column.name] = variance_lost(column.feature, means, recoded.kept, problem.worth)
             continue
         own = recoded.labels[column.name]
         lost = (own.covered[own.codes] - 1) @ weight + removed * (column.domain - 1)

@@ -125,6 +125,7 @@ class StoredPlan(Stored):
     pseudonyms: tuple[Text, ...] = ()
     key_file: Annotated[Text, Field(pattern=r"^[^\x00]+$")] | None = None
     key_check: Text | None = None
+    microaggregate: tuple[Text, ...] = ()
     sample_weight: Name | None = None
     household: Name | None = None
     population_size: int | None = Field(None, ge=1, le=10**12)
@@ -237,6 +238,7 @@ def written_plan(
         "pseudonyms": problem.pseudonyms,
         "key_file": problem.key_file and str(Path(problem.key_file).absolute()),
         "key_check": key_check,
+        "microaggregate": problem.microaggregated,
         "classifier": classifier if isinstance(classifier, str) else None,
         "seed": problem.seed,
         "shift_dates": problem.shifted,

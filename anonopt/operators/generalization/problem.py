@@ -86,7 +86,7 @@ class Problem:
     @property
     def owner(self) -> str | None:
         """The column that tells whose a row's amounts are, where some have several rows."""
-        return self.person or (self.survey.household if self.survey else None)
+        return (self.survey.household if self.survey else None) or self.person
 
     @property
     def weight(self) -> Floats:

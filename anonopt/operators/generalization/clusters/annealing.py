@@ -18,17 +18,21 @@ from anonopt.kernels.references import wide
 from anonopt.operators.generalization.checks import Slots
 from anonopt.operators.generalization.local.gate import Gate, admitted
 from anonopt.operators.generalization.local.prices import Records
-from anonopt.utility.features import Codes, Floats
+from anonopt.utility.features import Codes, Floats, Mask
 
 #: A row is offered to this many of the groups that were nearest to it when the round began.
 NEAR = 8
 LONGEST_CHAIN = 6
 #: Of this many moves for each of a group's rows, one dissolves a group and one founds a group.
 RARITY = 64
+#: A group that is short tries this many rows more than k.
+MOST_FETCHES = 16
+#: A look at this many rows is counted as one move, so that large groups make a round no longer.
+ROWS_PER_MOVE = 16
 
 ROW = np.dtype([(name, "i8") for name in ("home", "next", "previous")] + [("reach", "f8")])
-GROUP = np.dtype([("rows", "i8"), ("head", "i8")])
-STATE = np.dtype([("seed", "u8"), ("moved", "i8")])
+GROUP = np.dtype([("rows", "i8"), ("head", "i8"), ("checked", "i8")])
+STATE = np.dtype([("seed", "u8"), ("moved", "i8"), ("work", "i8"), ("checks", "i8")])
 
 
 class Groups(NamedTuple):
@@ -37,6 +41,8 @@ class Groups(NamedTuple):
               nearest other group, which scales its temperature, as the density varies so widely
     near:     [row, rank] -> a group
     journal:  the rows that the present move has moved, and the groups that they came from
+
+    The rest is scratch space.
     """
 
     state: Records
@@ -48,21 +54,23 @@ class Groups(NamedTuple):
     journal: Slots
     members: Slots
     distances: Floats
+    is_held: Mask
 
 
 def annealed(points: Floats, homes: Codes, gate: Gate, heat: float, moves: int, seed: int) -> Codes:
     """Each row's new group. `homes` has no gap in its numbers, and the result may have."""
     count, capacity = len(points), len(points) // gate.k + 1
     own = Groups(
-        np.array([(seed, 0)], STATE),
+        np.array([(seed, 0, 0, 0)], STATE),
         points,
         np.zeros(count, ROW),
         np.zeros(capacity, GROUP),
         np.zeros((capacity, points.shape[1])),
         np.zeros((count, min(NEAR, int(homes.max()) + 1)), np.int64),
-        np.empty((count + LONGEST_CHAIN, 2), np.int64),
+        np.empty((count + 2 * (gate.k + MOST_FETCHES), 2), np.int64),
         np.empty(count, np.int64),
         np.empty(count),
+        np.empty(len(gate.tally.counts) + 1, bool),
     )
     _anneal(own, gate, homes, heat, moves)
     return own.rows["home"].astype(np.int32)
@@ -75,21 +83,21 @@ def _anneal(own: Groups, gate: Gate, homes: Codes, heat: float, moves: int) -> N
         _join(own, row, wide(homes[row]))
     for row in range(len(homes)):
         _find_near(own, row)
-    period = RARITY * gate.k
-    for _ in range(moves // period + 1):
-        for turn in range(period):
-            row = below(state, len(homes))
-            allowance = -heat * own.rows[row].reach * math.log(1 - uniform(state))
-            if turn == 0:
-                is_better = _dissolve(own, own.rows[row].home) < 0
-            elif turn == 1:
-                is_better = _found(own, gate, row, allowance)
-            else:
-                is_better = _chain(own, gate.k, row, allowance)
-            if state.moved and not (is_better and _all_pass(own, gate)):
-                while state.moved:
-                    _take_back(own)
-            state.moved = 0
+    turn = 0
+    while state.work < moves:
+        row, turn = below(state, len(homes)), (turn + 1) % (RARITY * gate.k)
+        allowance = -heat * own.rows[row].reach * math.log(1 - uniform(state))
+        if turn == 0:
+            is_better = _dissolve(own, own.rows[row].home) < 0
+        elif turn == 1:
+            is_better = _found(own, gate, row) < allowance
+        else:
+            is_better = _chain(own, gate.k, row, allowance)
+        state.work += 1 + state.moved
+        if state.moved and not (is_better and _all_pass(own, gate)):
+            while state.moved:
+                _take_back(own)
+        state.moved = 0
 
 
 @helper
@@ -167,48 +175,104 @@ def _dissolve(own: Groups, home: int) -> float:
 
 
 @helper
-def _found(own: Groups, gate: Gate, first: int, allowance: float) -> bool:
-    """Make a group of this row and the nearest that can be spared, if that adds little enough."""
-    new, change, spare = 0, 0.0, own.distances
-    if own.groups[own.rows[first].home].rows <= gate.k:
-        return False
+def _found(own: Groups, gate: Gate, first: int) -> float:
+    """Make a group of this row, or of its half of a large group. Returns what that adds."""
+    home, new = own.rows[first].home, wide(0)
+    if own.groups[home].rows <= gate.k:
+        return math.inf
     while own.groups[new].rows:
         new += 1
+    members, change = own.members[: _list_members(own, home)], _move(own, first, new)
+    if len(members) >= 2 * gate.k:
+        rival = own.points[members[below(own.state[0], len(members))]]
+        for row in members:
+            point = own.points[row]
+            if row != first and _distance(point, own.points[first]) < _distance(point, rival):
+                change += _move(own, row, new)
+    return change + _fill(own, gate, new) + _fill(own, gate, home)
+
+
+@helper
+def _fill(own: Groups, gate: Gate, group: int) -> float:
+    """Fetch the nearest rows that others can spare, until the group passes. Returns what that adds.
+
+    Once it has k rows, it takes only those with a person or a sensitive value that it lacks.
+    """
+    change, spare = 0.0, own.distances
+    if own.groups[group].rows == 0:
+        return math.inf
+    if _passes(own, gate, group):
+        return change
     for row in range(len(spare)):
-        has_spare = own.groups[own.rows[row].home].rows > gate.k
-        spare[row] = _distance(own.points[row], own.points[first]) if has_spare else math.inf
-    for _ in range(4 * gate.k):
-        nearest = first
+        home = own.rows[row].home
+        has_spare = home != group and own.groups[home].rows > gate.k
+        spare[row] = _distance(own.points[row], own.means[group]) if has_spare else math.inf
+    for _ in range(gate.k + MOST_FETCHES):
+        own.state[0].work += len(spare) // ROWS_PER_MOVE
+        if own.groups[group].rows >= gate.k:
+            _pass_over_the_like(own, gate, group)
+        nearest = wide(0)
         for row in range(len(spare)):
             nearest = row if spare[row] < spare[nearest] else nearest
         if spare[nearest] == math.inf:
             break
-        spare[nearest] = math.inf
-        if own.groups[own.rows[nearest].home].rows > gate.k:
-            change += _move(own, nearest, new)
-            if own.groups[new].rows >= gate.k and _passes(own, gate, new):
-                return change < allowance
-    return False
+        spare[nearest], source = math.inf, own.rows[nearest].home
+        added = _move(own, nearest, group)
+        if not _passes(own, gate, source):
+            _take_back(own)
+        elif _passes(own, gate, group):
+            return change + added
+        else:
+            change += added
+    return math.inf
+
+
+@helper
+def _pass_over_the_like(own: Groups, gate: Gate, group: int) -> None:
+    tallied = gate.rows.tallied
+    for row in range(len(own.distances)):
+        for column in range(len(tallied)):
+            own.is_held[tallied[column, row]] = False
+    for row in own.members[: _list_members(own, group)]:
+        for column in range(len(tallied)):
+            own.is_held[tallied[column, row]] = True
+    own.is_held[-1] = True  # A value that is not known adds nothing.
+    for row in range(len(own.distances)):
+        is_like = True
+        for column in range(len(tallied)):
+            is_like &= own.is_held[tallied[column, row]]
+        if is_like:
+            own.distances[row] = math.inf
 
 
 @helper
 def _all_pass(own: Groups, gate: Gate) -> bool:
-    """The moves see to each group's rows, and so to k where nothing else is asked."""
-    if len(gate.rules.values) == 0:
-        return True
-    for step in range(own.state[0].moved):
-        source, target = own.journal[step, 1], own.rows[own.journal[step, 0]].home
-        if not (_passes(own, gate, source) and _passes(own, gate, target)):
-            return False
+    state = own.state[0]
+    state.checks += 1
+    for step in range(state.moved):
+        for group in (own.journal[step, 1], own.rows[own.journal[step, 0]].home):
+            if own.groups[group].checked != state.checks and not _passes(own, gate, group):
+                return False
+            own.groups[group].checked = state.checks
     return True
 
 
 @helper
 def _passes(own: Groups, gate: Gate, group: int) -> bool:
-    row, members = own.groups[group].head, own.members[: own.groups[group].rows]
-    for place in range(len(members)):
-        members[place], row = row, own.rows[row].next
-    return len(members) == 0 or admitted(gate, members) > 0
+    size = own.groups[group].rows
+    if size < gate.k or len(gate.rules.values) == 0:
+        return size == 0 or size >= gate.k
+    return admitted(gate, own.members[: _list_members(own, group)]) > 0
+
+
+@helper
+def _list_members(own: Groups, group: int) -> int:
+    """Into `members`. Returns how many there are."""
+    row, size = own.groups[group].head, own.groups[group].rows
+    for place in range(size):
+        own.members[place], row = row, own.rows[row].next
+    own.state[0].work += size // ROWS_PER_MOVE
+    return size
 
 
 @helper

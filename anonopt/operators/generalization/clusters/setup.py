@@ -25,6 +25,8 @@ def with_clusters(problem: Problem, options: GeneralizationOptions) -> Problem:
         for option in ("medians", "labels", "min_level", "max_level"):
             if getattr(options, option):
                 raise InputError(f"Leave out {option}.{_FOR_KEYS}")
+        if problem.person and problem.owner != problem.person:
+            raise InputError("The recoding clusters counts persons or households. Name only one.")
         if "discernibility" in parse_objective(options.objective or "loss"):
             raise InputError("The recoding clusters does not aim at discernibility. Use loss.")
         for name in problem.qi:

@@ -27,7 +27,9 @@ def with_means(release: Release, problem: Problem, recoded: Recoded) -> Release:
     classes, *others = release.claims
     assert isinstance(classes, ClassRequirements) and release.table is not None
     classes, changes = replace(classes, blocks=blocks), list(_changes(found))
-    limits = (*_limits(problem, zeros), *(text for text, _ in changes))
+    promised, of_labels = classes.guarantee(), replace(classes, blocks=()).guarantee().limits
+    limits = [text for text in release.guarantee.limits if text not in of_labels]
+    limits += [*promised.limits, *_limits(problem, zeros), *(text for text, _ in changes)]
     figures, alarms = [], []
     if apart:
         lost = np.mean([found["variance_lost"][name] for name in apart])
@@ -44,13 +46,8 @@ def with_means(release: Release, problem: Problem, recoded: Recoded) -> Release:
             )
     return replace(
         release,
-        guarantee=replace(
-            release.guarantee,
-            statement=classes.guarantee().statement,
-            limits=(*release.guarantee.limits, *limits),
-        ),
+        guarantee=replace(release.guarantee, statement=promised.statement, limits=tuple(limits)),
         claims=(classes, *others),
-        plan={**release.plan, **({"remade": list(apart)} if apart else {})},
         measures={**release.measures, "microaggregation": found},
         figures=(*release.figures, *figures),
         alarms=(*release.alarms, *alarms),
@@ -64,7 +61,7 @@ def _measured(problem: Problem, recoded: Recoded) -> dict[str, Any]:
     for name, means in recoded.means.items():
         feature = problem.features[name]
         before, after = own_numbers(feature)[recoded.kept], means.centres[means.codes]
-        found["variance_lost"][name] = variance_lost(feature, means, recoded.kept)
+        found["variance_lost"][name] = variance_lost(feature, means, recoded.kept, problem.worth)
         cells = {
             "blanked": ~np.isnan(before) & np.isnan(after),
             "filled": np.isnan(before) & ~np.isnan(after),
