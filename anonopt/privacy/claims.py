@@ -106,7 +106,7 @@ class ClassRequirements:
                 f" That holds for each row alone: {self.household} links a household's members, "
                 "who taken together may be unique."
             )
-        if apart := [own.statement() for own in self.blocks if own.columns[0] not in self.qi]:
+        if apart := [own.statement() for own in self.blocks if set(own.columns) != set(self.qi)]:
             statement += (
                 f" {' '.join(apart)} Those groups are not the classes: with their means counted "
                 "too, the table is not k-anonymous."
@@ -157,11 +157,11 @@ class ClassRequirements:
             if name not in clustered:
                 column = data.schema.get(name, UNKNOWN)
                 verify_averages(data.frame, aligned, self.qi, name, statistic, column)
-        for block in self.blocks:
-            block.check(data.frame, aligned, data.schema)
+        for block in self.blocks:  # Not by a subclass's check, which may be one that cannot fail.
+            GroupMeans.check(block, data.frame, aligned, data.schema)
 
     def _limits(self) -> tuple[str, ...]:
-        if any(own.columns[0] in self.qi for own in self.blocks):
+        if any(set(own.columns) == set(self.qi) for own in self.blocks):
             return (
                 "This is not differential privacy. The groups were chosen by looking at the data, "
                 "and whoever knows a person's values can often tell that they are in the table.",
