@@ -87,12 +87,12 @@ def calibrate(problem: Problem, table: pd.DataFrame, kept: Mask, weights: Floats
         blocks.append(averaging @ sparse.csr_array((np.ones(rows), (np.arange(rows), groups))))
         targets += list(own := _shares_of(groups, problem.features[name], kept, shares))
         slacks += list(_LABEL_SLACK * own)
-    for own in chain(
+    for measured in chain(
         _measured(problem, table, kept, least), _by_domain(problem, table, kept, least)
     ):
-        blocks.append(sparse.csr_array((averaging @ own.after)[:, None]))
-        targets.append(shares @ own.before)
-        slacks.append(own.slack)
+        blocks.append(sparse.csr_array((averaging @ measured.after)[:, None]))
+        targets.append(shares @ measured.before)
+        slacks.append(measured.slack)
     design = sparse.hstack(blocks, format="csr")
     raked = _raked(design, sizes / rows, np.array(targets), np.array(slacks))
     floor = min(weights.min(), 1)
@@ -159,7 +159,9 @@ def _measured(
         slack = _AVERAGE_SLACK if name in problem.qi else _APART_SLACK
         yield _Measured.of(name, before, after, slack)
         if least <= np.isnan(after).sum() <= len(after) - least:
-            yield _Measured.of(name, *(np.isnan(x).astype(float) for x in (before, after)), slack)
+            yield _Measured.of(
+                name, np.isnan(before).astype(float), np.isnan(after).astype(float), slack
+            )
 
 
 def _by_domain(
@@ -218,7 +220,7 @@ def _judged(
         shift = np.average(own.after, weights=new) - np.average(own.before, weights=old)
         if abs(shift) > _NOTABLE_SHIFT:
             moved.append(own.name)
-    sums = []
+    sums: list[str] = []
     for name in (name for name in problem.clustered if problem.schema[name].kind == "number"):
         amounts, means = own_numbers(problem.features[name]), _shown_numbers(problem, table, name)
         error = abs(np.nansum(new * means) - np.nansum(old * amounts))
