@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from anonopt.tables.dataset import Dataset
 from anonopt.tables.interpreting import changing, interpret
 from anonopt.tables.needs import Needs
 from anonopt.tables.reading import LoadedTable, load_every_row, load_frame, load_table
-from anonopt.tables.schema import Declarations, Schema, Tally, read_frame
+from anonopt.tables.schema import ColumnSchema, Declarations, Tally, read_frame
 
 
 def load(options: ReadingOptions, needs: Needs, frame: pd.DataFrame | None = None) -> Dataset:
@@ -65,7 +66,9 @@ def dataset(loaded: LoadedTable, options: ReadingOptions, needs: Needs) -> Datas
         try:
             table = _further_table(source, columns, options, notes)
             if name in needs.counted:
-                _refuse_new_strays(table[columns], schema)
+                table = table.assign(
+                    **{c: _spelt_alike(table[c], frame[c], schema[c]) for c in columns}
+                )
             tables[name] = read_frame(table, schema)
         except InputError as error:
             raise InputError(f"The {name} table cannot be used. {error}") from None
@@ -85,14 +88,27 @@ def _merged(
     return read_merged(options.table, options, needs)
 
 
-def _refuse_new_strays(table: pd.DataFrame, schema: Schema) -> None:
-    for name in table:
-        values, column = table[name].unique(), schema[name]
-        if new := [own for own in values[column.is_stray(values)] if own not in column.strays]:
-            raise InputError(
-                f"Its {name!r} holds {a_few(new)}, unlike the main table's values. List those in "
-                "--missing, or declare the column with --kind or --order."
-            )
+def _spelt_alike(cells: pd.Series, main: pd.Series, column: ColumnSchema) -> pd.Series:
+    """With `34.0` as `34`, if the main table has that. A stray that it lacks is refused."""
+    values = cells.unique()
+    if new := [own for own in values[column.is_stray(values)] if own not in column.strays]:
+        raise InputError(
+            f"Its {cells.name!r} holds {a_few(new)}, unlike the main table's values. Spell them "
+            "alike, list them in --missing, or declare the column with --kind or --order."
+        )
+    if column.kind != "number":
+        return cells
+
+    def amounts(texts: Sequence[str]) -> dict[str, tuple[Decimal, int]]:
+        found = zip(texts, column.plain(texts), column.sides(texts), strict=True)
+        return {text: (Decimal(plain), side) for text, plain, side in found if plain}
+
+    known = amounts(main.unique())
+    spelling = {amount: text for text, amount in known.items()}
+    others = {
+        t: spelling[a] for t, a in amounts(values).items() if t not in known and a in spelling
+    }
+    return cells.map(others).fillna(cells).astype(cells.dtype) if others else cells
 
 
 def _further_table(

@@ -35,8 +35,8 @@ class Needs:
     copied:          the roles whose cells are not computed on, and so keep their stray words
     untouched:       no cell is changed and nothing is guessed, as when a file itself is judged
     key_file:        a secret that must stay out of the run folder
-    counted:         the further tables whose people are counted, so that a cell which does not fit
-                     the schema must not pass for a missing one
+    counted:         the further tables whose people are counted. Their numbers are spelt as the
+                     main table's, and a cell that does not fit must not pass for a missing one
     """
 
     roles: Mapping[str, Sequence[str] | str | None] = field(default_factory=dict)

@@ -230,7 +230,11 @@ def _warnings(problem: Problem, recoded: Recoded, measures: Mapping[str, Any]) -
     if measures["loss"] >= NEARLY_ALL_LOST:
         warnings.append(
             f"Almost nothing is left of the quasi-identifiers (loss {measures['loss']:.2f}). "
-            "Name fewer of them, lower k, or try the recoding 'local'."
+            + (
+                "Name fewer of them, or relax k_map or delta_presence."
+                if problem.requirement.counts_population
+                else "Name fewer of them, lower k, or try the recoding 'local'."
+            )
         )
     elif wiped:
         warnings.append(

@@ -40,10 +40,13 @@ def population_of(options: GeneralizationOptions, data: Dataset) -> Dataset | No
     short = (found.people < found.rows)[class_ids(data.frame, qi)]
     if short.any():
         row = short.argmax()
+        cells = data.frame[qi].iloc[row]
+        absent = [name for name in qi if not (everyone[name] == cells[name]).any()]
+        cause = f", whose {' and '.join(absent)} nobody has there" if absent else ""
         raise InputError(
             f"For {short.sum():,} of the table's {data.rows:,} rows the population has too few "
             f"people with the same quasi-identifiers, first for row {row + 1:,} "
-            f"({a_few(data.frame[qi].iloc[row], 12)}). It must hold the table's people too, spelt "
+            f"({a_few(cells, 12)}){cause}. It must hold the table's people too, spelt "
             "alike: correct it, or add them."
         )
     return Dataset(everyone, schema=data.schema)

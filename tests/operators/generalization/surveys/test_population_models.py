@@ -190,7 +190,7 @@ AGES = pd.DataFrame({"age": [*range(20, 40)] * 3})
     [
         ({"population": None}, InputError, "need the table of the population"),
         ({"population": AGES[:9]}, InputError, "has 9 rows and the table 10"),
-        ({"population": AGES[AGES["age"] != 23]}, InputError, r"first for row 4 \('23'\)"),
+        ({"population": AGES[AGES["age"] != 23]}, InputError, r"row 4 \('23'\), whose age"),
         ({"population": AGES.replace(39, "old")}, InputError, "holds 'old'"),
         ({"population": AGES.rename(columns={"age": "x"})}, InputError, "cannot be used"),
         ({"hierarchies": {"age": [[n, "*"] for n in range(30)]}}, InputError, "population.*lacks"),
@@ -206,6 +206,14 @@ AGES = pd.DataFrame({"age": [*range(20, 40)] * 3})
 def test_what_cannot_be_done_is_refused(options, error, message):
     with pytest.raises(error, match=message):
         anonopt.anonymize(AGES[:10], "age", **{"population": AGES, "k_map": 2, **QUICK, **options})
+
+
+def test_the_population_may_spell_its_numbers_in_another_way():
+    plain, with_points = (
+        anonopt.anonymize(AGES[:10], "age", population=own, k_map=7, **QUICK).table
+        for own in (AGES, AGES.astype(str) + ".0")
+    )
+    pd.testing.assert_frame_equal(plain, with_points)
 
 
 def test_a_front_takes_no_population():
