@@ -112,12 +112,20 @@ class GeneralizationOptions(StreamOptions, BuilderOptions, SampleOptions):
     @classmethod
     def _population_replaces_k(cls, given: dict[str, Any]) -> dict[str, Any]:
         """k-map and δ-presence are asked for in place of k, unless it is given too."""
-        return {"k": 1} | given if given.get("k_map") or given.get("delta_presence") else given
+        # Microaggregation's groups are of k rows, and groups of 1 would change nothing.
+        if given.get("microaggregate") or not (given.get("k_map") or given.get("delta_presence")):
+            return given
+        return {"k": 1} | given
 
     @model_validator(mode="after")
     def _labels_can_be_counted(self) -> Self:
-        if self.population is not None and (self.means or self.medians):
-            raise ValueError("Nobody can be said to fit an average: leave out means and medians.")
+        if self.population is not None and (
+            self.means or self.medians or self.recoding == "clusters"
+        ):
+            raise ValueError(
+                "Nobody in the population can be said to fit an average: leave out means, medians "
+                "and the recoding clusters."
+            )
         if self.counts_population and self.recoding not in ("levels", "cuts"):
             raise ValueError(
                 f"k_map and delta_presence need the recoding 'cuts' or 'levels'. Under "

@@ -119,6 +119,12 @@ def test_k_is_not_required_unless_it_is_given(people):
     assert neither.measures["k"] >= 5 and neither.measures["risk"]["k_map"] > 20
 
 
+def test_amounts_are_still_averaged_in_groups_of_5(people):
+    options = {"population": people, "k_map": 9, "microaggregate": "pay", **QUICK}
+    found = anonopt.anonymize(people[:100], "sex", **options)
+    assert found.table["pay"].value_counts().min() >= 5
+
+
 def test_labels_do_not_close_in_on_the_sample():
     """`30`, or `[30, 32]`, would tell which of the class's people to look among."""
     ages = pd.DataFrame({"age": [30, 32, 41, 42, *np.repeat([30, 31, 32, 33, 40, 41, 42, 43], 5)]})
@@ -196,6 +202,7 @@ AGES = pd.DataFrame({"age": [*range(20, 40)] * 3})
         ({"hierarchies": {"age": [[n, "*"] for n in range(30)]}}, InputError, "population.*lacks"),
         ({"recoding": "local"}, InputError, "need the recoding 'cuts' or 'levels'"),
         ({"means": "age"}, InputError, "leave out means"),
+        ({"recoding": "clusters", "k_map": None}, InputError, "fit an average"),
         ({"max_membership": 0.6}, InputError, "does not go with"),
         ({"k_map": 61}, RequirementError, "only 60 people"),
         ({"delta_presence": "0,0.1"}, RequirementError, r"is 0\.167"),
