@@ -90,6 +90,7 @@ class SyntheticRows:
                 "The job's options and the columns' names were not chosen by looking at the rows.",
                 *self.given,
                 ACCEPTED_INPUT,
+                "The columns' names are a header, and not the values of the file's first person.",
                 "Noise and choices were drawn exactly, in whole numbers, from the operating "
                 "system's randomness, so there is no floating-point noise to attack.",
             ),

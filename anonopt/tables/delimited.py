@@ -160,15 +160,15 @@ def find_separator(text: str, source: str, merit: Callable[[list[Row]], tuple]) 
     return max(merits, key=merits.__getitem__, default=",")
 
 
-def _table_merit(rows: list[Row], wanted: Sequence[str]) -> tuple[int, float]:
-    """The job's columns come first, then rows of one width."""
+def _table_merit(rows: list[Row], wanted: Sequence[str]) -> tuple[float, ...]:
+    """The job's columns come first, then a separator in the header, then rows of one width."""
     hits = [holds(row, wanted) for row in rows[:HEADER_ROWS]]
     if any(hits):
         header, *body = rows[hits.index(max(hits)) :]
         named = [row[:1] for row in body] == [[str(n)] for n in range(1, len(body) + 1)]
         if named and len(body) > 1 and are_row_names(body, len(header) + 1):
-            return max(hits), len(body) + 1
-        return max(hits), sum(len(row) == len(header) for row in body)
+            return max(hits), True, len(body) + 1
+        return max(hits), len(header) > 1, sum(len(row) == len(header) for row in body)
     widths = Counter(len(row) for row in rows if len(row) > 1)
     share = max(widths.values(), default=0) / max(len(rows), 1)
     split = sum(widths.values()) / max(len(rows), 1)
@@ -229,7 +229,8 @@ def _name_row_names(rows: list[Row], text: str, separator: str, source: str) -> 
     An unquoted decimal comma also makes every row one longer, so there must be a sign of R.
     """
     header, *body = [row for row in rows if any(row)] or [[]]
-    if not (all(header) and are_row_names(body, len(header) + 1) and all(r[-1] for r in body)):
+    ends_filled = 2 * sum(bool(row[-1]) for row in body) > len(body)
+    if not (all(header) and are_row_names(body, len(header) + 1) and ends_filled):
         return ()
     counts = [row[0] for row in body] == [str(number) for number in range(1, len(body) + 1)]
     is_numbered = counts and len(body) > 1 and not _ID.fullmatch(header[0])
@@ -253,7 +254,8 @@ def _fields(names: list[str], body: list[Row], has_header: bool) -> tuple[tuple[
     width = min(widths, key=lambda w: (-widths[w], w), default=named or len(names))
     used = width
     while used > named and (named or has_header):
-        if 2 * sum(any(row[used - 1 : used]) for row in body) > len(body):
+        # Cells beyond the header's own may be there because all the others have shifted.
+        if used <= len(names) and 2 * sum(any(row[used - 1 : used]) for row in body) > len(body):
             break
         used -= 1
     return (*names, *[""] * width)[:width], width - used

@@ -73,14 +73,23 @@ def find_header(
     units = 0 if header.row is None else header.first_data_row - header.row - 1
     if drops_none and units:
         raise InputError(f"{source} seems to have a row of units. {NO_GUESSES} Remove it.")
-    if drops_none and any(map(any, above)) and not (columns or holds(header.names, wanted)):
-        raise InputError(
-            f"The first row of {source} may be a title or the header. {NO_GUESSES} Remove the "
-            "title, or name one of the columns in the job."
-        )
+    if drops_none and not (columns or holds(header.names, wanted)):
+        _check_first_row(rows[used[0]], used[0], header, source)
     skipped = count_rows(sum(map(any, above)), "above the table")
     skipped += count_rows(units, "below the header, taken for units")
     return replace(header, skipped=tuple(skipped), notes=_table_above(above, source))
+
+
+def _check_first_row(row: Row, index: int, header: Header, source: str) -> None:
+    """With no name to go by, that row alone must tell: it is a person if it holds any figure."""
+    is_person = any(re.match(r"\W*[0-9]|.+@", cell) for cell in row)
+    if header.row != (None if is_person else index) or (
+        is_person and header.first_data_row > index
+    ):
+        raise InputError(
+            f"The first row of {source} may be a title, the header or a person. {NO_GUESSES} Name "
+            "one of the header's columns in the job or, if there is no header, all with --columns."
+        )
 
 
 def _table_above(above: list[Row], source: str) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ import pytest
 
 from anonopt import InputError
 from anonopt.commands import registry
+from anonopt.tables.reading import read_table
 from anonopt.tables.schema import ColumnSchema
 
 RANGE = {"missing_ranges": {"x": [{"lo": -9, "hi": 0}]}}
@@ -68,6 +69,24 @@ def test_the_number_of_rows_chooses_no_sheet(tmp_path):
 def test_an_odd_first_person_is_not_taken_for_the_header(tmp_path):
     table = pd.DataFrame({"pay": ["declined", *range(40)], "crp": ["spoilt", *range(50, 90)]})
     table.to_csv(tmp_path / "t.csv")
-    with pytest.raises(InputError, match="a title or the header"):
+    with pytest.raises(InputError, match="a title, the header or a person"):
         synthesis_input(tmp_path / "t.csv")
     assert synthesis_input(tmp_path / "t.csv", keep="pay").rows == 41
+
+
+def test_a_first_row_with_a_figure_is_never_published_as_the_header(tmp_path):
+    rows = [f"{20 + n},{1000 + 7 * n}" for n in range(40)]
+    (tmp_path / "t.csv").write_text("\n".join(rows))
+    assert synthesis_input(tmp_path / "t.csv").rows == 40
+    (tmp_path / "t.csv").write_text("\n".join(["90+,187345", *rows]))
+    with pytest.raises(InputError, match="--columns"):
+        synthesis_input(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize("separator", [" ", ","])
+def test_one_blank_cell_shifts_no_column_of_a_file_from_r(tmp_path, separator):
+    rows = [[f'"{n}"', str(20 + n), '"F"', "" if n == 9 else '"cook"'] for n in range(1, 41)]
+    lines = map(separator.join, [['"age"', '"sex"', '"job"'], *rows])
+    (tmp_path / "t.csv").write_text("\n".join(lines) + "\n")
+    assert set(synthesis_input(tmp_path / "t.csv").frame["sex"]) == {"F"}
+    assert set(read_table(tmp_path / "t.csv")["job"]) == {"cook", ""}
