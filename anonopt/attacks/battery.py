@@ -11,7 +11,7 @@ import pandas as pd
 
 from anonopt.attacks.findings import Attacks
 from anonopt.attacks.images import Images, KnownMechanism, linked_rows
-from anonopt.attacks.inference import inferred, lone_rows
+from anonopt.attacks.inference import inferred, lone_rows, unread_secrets
 from anonopt.attacks.membership import Evidence, Membership, best_attack, register_scores
 from anonopt.attacks.neighbours import Nearest, nearest_classes
 from anonopt.attacks.population import Population
@@ -42,6 +42,7 @@ class Battery:
     qi:           the columns that the attacker knows of a person
     hierarchies:  for each column, the values under each label that is a word
     people:       whose each row of the members, and then of the others, is; by default its own
+    following:    those of `qi` that follow from the others, and are published unchanged
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class Battery:
         mechanism: KnownMechanism | None = None,
         schema: Schema | None = None,
         people: Rows | None = None,
+        following: Sequence[str] = (),
         seed: int = 0,
     ) -> None:
         is_member = np.arange(len(members) + len(others)) < len(members)
@@ -81,6 +83,11 @@ class Battery:
             raise InputError("The release has no rows, so there is nothing to attack.")
         self._known = [self._domain(name) for name in qi]
         self.scene = Scene(self._release, self._known, is_member, hierarchies or {}, is_scored)
+        # A label is tight for its whole class, and not for the parts that such a column makes.
+        self._labelled = self.scene
+        if parting := [name for name in following if name in qi and name in release]:
+            labels = self._release.drop(columns=parting)
+            self._labelled = Scene(labels, self._known, is_member, hierarchies or {}, is_scored)
         if not self.scene.columns and self._images is None:
             raise InputError(
                 f"The release has none of the columns {a_few(qi)}"
@@ -94,7 +101,7 @@ class Battery:
         scene = self.scene
         found: dict[str, Any] = {}
         if scene.columns:
-            tight = tight_labels(scene)
+            tight = self._tight(if_telling=True)
             scores = self._scores | register_scores(scene, self._evidence)
             kept = [
                 self._domain(name)
@@ -146,7 +153,14 @@ class Battery:
     @property
     def sure_records(self) -> int:
         """The records that tight labels give, for a release whose labels are known to tell."""
-        return deduced_records(self.scene, tight_labels(self.scene, if_telling=False)).count
+        return deduced_records(self.scene, self._tight(if_telling=False)).count
+
+    def _tight(self, *, if_telling: bool) -> list[Flags]:
+        names = (own.domain.name for own in self._labelled.columns)
+        found = dict(zip(names, tight_labels(self._labelled, if_telling=if_telling), strict=True))
+        return [
+            found.get(own.domain.name, np.zeros_like(own.is_pair)) for own in self.scene.columns
+        ]
 
     def _rng(self, step: int) -> np.random.Generator:
         """Each step has its own, so that a figure is the same whichever others are asked for."""
@@ -240,7 +254,24 @@ class Battery:
 
     def _warnings(self) -> Iterator[str]:
         yield from self.blind_spots()
-        scene = self.scene
+        scene, release = self.scene, self._release
+        absent = [name for name in self._qi if name not in release]
+        if (
+            absent
+            and (strange := [n for n in release if n not in self._people])
+            and not self._images
+        ):
+            yield (
+                f"The release has no column {a_few(absent)}, so attackers could not use that. If "
+                f"it is there under another name, such as {a_few(strange)}, the attacks understate "
+                "the risk: rename it."
+            )
+        for name in (own for own in self._sensitive if own in release):
+            if unread := unread_secrets(self._domain(name), release[name]):
+                yield (
+                    f"In {name}, {a_few(unread)} could not be read as anybody's value or as an "
+                    "interval, so the figure for inferring it understates the risk."
+                )
         # Means and noisy numbers are not meant to be true; some of them are nobody's value.
         is_changed = any((~own.is_wide & (own.stops == 0)).any() for own in scene.columns)
         if self._is_generalized and not is_changed and scene.covered_share < _TRUE_SHARE:

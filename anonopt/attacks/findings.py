@@ -12,6 +12,7 @@ from anonopt.attacks.records import Finding
 
 FORMAT_VERSION = 1
 NOT_A_PROOF = "These are measurements, not proofs: a better attacker may find more."
+_WIDE_ONLY = "Rows with no wide label show their record as it is, and do not count as deduced."
 
 
 @dataclass(frozen=True, repr=False)
@@ -109,6 +110,7 @@ class Attacks:
             *(f"  {name:<{width}}{figure}" for name, figure in lines.items()),
             "",
             NOT_A_PROOF,
+            *([_WIDE_ONLY] if self.deduction else []),
         ]
         return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in text)
 

@@ -45,6 +45,12 @@ def inferred(
     return Contrast.of((guesses[scene.record_of] == truths)[chosen], scene.is_member[chosen])
 
 
+def unread_secrets(domain: Domain, cells: pd.Series) -> list[str]:
+    """The cells that `inferred` must leave out though they say something, if there are many."""
+    is_unread = (_places(domain, cells, nearest=True) < 0) & ~cells.isin(["*", ""]).to_numpy()
+    return list(map(str, cells[is_unread].unique())) if is_unread.mean() > 0.01 else []
+
+
 def lone_rows(scene: Scene, domains: list[Domain], release: pd.DataFrame) -> Contrast:
     """How often exactly one row fits a person's quasi-identifiers and kept columns together."""
     people = len(scene.record_of)
@@ -59,7 +65,8 @@ def lone_rows(scene: Scene, domains: list[Domain], release: pd.DataFrame) -> Con
 
 
 def _places(domain: Domain, cells: pd.Series, *, nearest: bool = False) -> Rows:
-    """Each cell's value, or -1. With `nearest`, a number that nobody holds takes the next one."""
+    """Each cell's value, or -1. With `nearest`, a number that nobody holds takes the next one,
+    and an interval its middle one."""
     codes, texts = pd.factorize(cells)
     places = np.full(len(texts), -1)
     for place, text in enumerate(texts):
@@ -69,4 +76,7 @@ def _places(domain: Domain, cells: pd.Series, *, nearest: bool = False) -> Rows:
             places[place] = reading.runs[0][0]
         elif nearest and not np.isnan(reading.position):
             places[place] = domain.positions[:-1].searchsorted(reading.position)
+        elif nearest and len(reading.runs) == 1 and text != "*":
+            start, stop = reading.runs[0]
+            places[place] = (start + stop - 1) // 2 if stop <= len(domain.positions) else -1
     return places[codes]

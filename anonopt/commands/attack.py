@@ -25,7 +25,7 @@ from anonopt.options.groups import ReadingOptions
 from anonopt.privacy.separation import check_public
 from anonopt.release.codebook import short_names_beside
 from anonopt.release.short_names import ShortNames, renamed
-from anonopt.runs.attacked import both_groups
+from anonopt.runs.attacked import both_groups, worked_out
 from anonopt.runs.folder import RELEASE
 from anonopt.runs.job import Table, named_table
 from anonopt.runs.loading import load
@@ -81,6 +81,7 @@ def examine(release: Table | Result, given: Mapping[str, Any]) -> Attacks:
     everyone = pd.concat([people, outsiders], join="inner", ignore_index=True)
     # Any other plan tells an attacker nothing, and its plug-in need not be installed.
     projects = plan.get("operator") in ("projection", "joint")
+    unchanged = [name for name in qi if name in shown and shown[name].isin(people[name]).all()]
     found = Battery(
         shown,
         people,
@@ -91,6 +92,7 @@ def examine(release: Table | Result, given: Mapping[str, Any]) -> Attacks:
         mechanism=method_of_plan(plan).mechanism(plan, everyone) if projects else None,
         schema=members.schema,
         people=both_groups(people, outsiders, members.column("person")),
+        following=worked_out(members, [name for name in qi if name not in unchanged], unchanged),
         seed=options.seed,
     ).run()
     notes = (*members.notes, *others.notes, *published.notes)

@@ -16,6 +16,7 @@ import pandas as pd
 
 from anonopt.hierarchy.tree import Hierarchy
 from anonopt.tables import encode
+from anonopt.tables.columns import folded
 from anonopt.tables.schema import UNKNOWN, ColumnSchema, guess_column
 
 _FIGURE = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
@@ -23,6 +24,7 @@ _DATE = r"[0-9]{4}(?:-[0-9]{2}(?:-[0-9]{2})?|-?Q[1-4]|s)?"
 _TIME = r"[0-9]{2,3}:[0-9]{2}(?::[0-9]{2})?"
 _ENDLESS = r"[-+]?(?:inf|Inf|Infinity|∞)"
 _BETWEEN = r" *(?:,|;|\.\.|to|–|—|-|~|:|/) *"
+_DAY_AND_MONTH = re.compile(r"[0-9]{1,2}([-/.])[0-9]{1,2}\1[0-9]{2,4}(?:$|[ T][0-9]{1,2}:)")
 _MASK = re.compile(r"([^*]+?)(?:\*+|(?<=[0-9])[xX]+)")
 _MEMBER = re.compile(r"((?:[^|\\]|\\.)*)(?:\||$)")
 _ANYTHING = re.compile(r"\*+|ANY|[Aa]ny|[Ss]uppressed")
@@ -93,13 +95,17 @@ class Domain:
     def _parsed(self, label: str, defined: Mapping[str, Sequence[str]]) -> Reading | None:
         if _ANYTHING.fullmatch(label) and (label == "*" or label not in self._place):
             return Reading([(0, self.size)], is_wide=True)
+        if self.is_date and label not in self._place and _DAY_AND_MONTH.match(label):
+            # Its slashes or dashes make no set and no interval. It may not say which comes first.
+            [day] = self.schema.ends([label])[0]
+            return None if np.isnan(day) else Reading(self._between(day, day), position=day)
         reading = self._value(label) or self._range(label) or self._set(label, defined)
         if reading is None and label.startswith("'"):  # The guard against spreadsheet formulas.
             return self.read(label[1:], defined)
         return reading or self._mask(label)
 
     def _value(self, text: str) -> Reading | None:
-        if (place := self._place.get(text)) is not None:
+        if (place := self._place.get(text, self._alike.get(folded(text)))) is not None:
             position = self.positions[place] if place < len(self.positions) else np.nan
             return Reading([(place, place + 1)], position=position)
         if not len(self.positions) or not self._point.fullmatch(text):
@@ -182,6 +188,11 @@ class Domain:
         positions = self.positions if positions is None else positions
         start, stop = int(positions.searchsorted(low)), int(positions.searchsorted(high, "right"))
         return [(start, stop)] if start < stop else []
+
+    @cached_property
+    def _alike(self) -> dict[str, int]:
+        """Another program may change the letter case."""
+        return {folded(text): place for text, place in self._place.items()}
 
     @cached_property
     def _alphabetical(self) -> tuple[list[str], list[int]]:

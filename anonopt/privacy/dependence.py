@@ -8,7 +8,7 @@ numbers and dates.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
 from typing import NamedTuple
 
@@ -16,6 +16,9 @@ import numpy as np
 import pandas as pd
 
 from anonopt.tables.distinct import number_rows
+from anonopt.tables.schema import ColumnSchema
+from anonopt.tables.schema.moments import parts_of_days
+from anonopt.tables.values import natural_order, strings
 
 #: A rule is looked for in this many rows.
 SAMPLED_ROWS = 20_000
@@ -43,19 +46,25 @@ class Cells(NamedTuple):
     is_date: bool = False
 
     @classmethod
-    def of(cls, codes: np.ndarray, numbers: np.ndarray | None, is_date: bool = False) -> Cells:
-        """From a code for each row, and a number for each code."""
+    def of(cls, codes: np.ndarray, values: Iterable[str], schema: ColumnSchema) -> Cells:
+        """From a code for each row, and a text for each code."""
         used, codes = np.unique(codes, return_inverse=True)
-        if numbers is None:
-            return cls(codes)
-        ranks = np.argsort(np.argsort(numbers[used], kind="stable"))
-        return cls(ranks[codes], numbers[used][codes], is_date)
+        texts, is_date = strings(values).take(used), schema.kind == "date"
+        numbers = schema.numbers(texts)
+        if numbers is None or np.isnan(numbers).all():
+            return cls(np.argsort(natural_order(texts.to_pylist()))[codes])
+        if is_date:  # Labels are whole days, but the minutes between two moments are not.
+            numbers = numbers + parts_of_days(texts)
+        ranks = np.argsort(np.argsort(numbers, kind="stable"))
+        return cls(ranks[codes], numbers[codes], is_date)
 
     def calendar(self) -> list[np.ndarray]:
         """A date's day in its year, its month and its week, as for a birthday or a weekend."""
         if not self.is_date or self.numbers is None:
             return []
-        days = pd.DatetimeIndex(np.nan_to_num(self.numbers).astype(int).astype("datetime64[D]"))
+        days = pd.DatetimeIndex(
+            (np.nan_to_num(self.numbers) // 1).astype(int).astype("datetime64[D]")
+        )
         parts = days.month * 32 + days.day, days.day, days.day_of_week
         return [np.where(np.isnan(self.numbers), 0, part + 1) for part in parts]
 

@@ -101,8 +101,8 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
     if any(risk["below_k"] for risk in measures["linked_people"].values()):
         for reader in (acquaintance, register):
             reader.has += " (for one row each: with several of a person's rows, they can do better)"
-    for name, share in list(measures["homogeneous"].items())[:MOST_SECRETS]:
-        was, values = before["homogeneous"][name], measures["given_away"][name]
+    for name, share in list(after["homogeneous"].items())[:MOST_SECRETS]:
+        was, values = before["homogeneous"][name], after["given_away"][name]
         acquaintance.chances.append(Chance(f"sees only one known value of {name}", was, share))
         sentence = f"They see only one known value of {name} for {in_100(share)} in 100 rows"
         sentence += f" (before: {in_100(was)})"
@@ -110,7 +110,7 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
             listed = (f"“{value[:60]}” for {count:,}" for value, count in values.items())
             sentence += f", since all who look alike share it or have none: {', '.join(listed)}"
         if after["classes"] > measures["classes"]:
-            sentence += f". With {derived} they may learn it of more"
+            sentence += f". That is with {derived} counted"
         acquaintance.sentences.append(sentence + ".")
 
     matched = before["average_risk"], after["average_risk"]

@@ -42,10 +42,13 @@ def both_groups(members: pd.DataFrame, others: pd.DataFrame, column: str | None)
     return np.r_[people_by(members, column), len(members) + people_by(others, column)]
 
 
-def worked_out(data: Dataset, qi: Sequence[str]) -> list[str]:
-    """The other columns in use that follow from these, and that their knower therefore knows."""
-    names = [name for name in data.columns("keep", "sensitive", "target") if name not in qi]
-    if not names:
+def worked_out(data: Dataset, qi: Sequence[str], among: Sequence[str] | None = None) -> list[str]:
+    """The columns that follow from `qi`, and that their knower therefore knows.
+
+    They are looked for `among` these; by default, among the others that are in use.
+    """
+    among = data.columns("keep", "sensitive", "target") if among is None else among
+    if not qi or not (names := [name for name in among if name not in qi]):
         return []
     rows = sampled_positions(len(data.frame))
     people = pd.factorize(people_by(data.frame, data.column("person"))[rows])[0]
@@ -53,6 +56,6 @@ def worked_out(data: Dataset, qi: Sequence[str]) -> list[str]:
 
     def cells(name: str) -> Cells:
         own = Feature.of(sample[name], None, data.schema.get(name))
-        return Cells.of(own.codes, own.numbers, own.schema.kind == "date")
+        return Cells.of(own.codes, own.values, own.schema)
 
     return list(determined_columns(*({name: cells(name) for name in own} for own in (qi, names))))

@@ -130,6 +130,7 @@ class Stage:
             mechanism=mechanism,
             schema=data.schema,
             people=both_groups(members, others, self._ids),
+            following=self._worked_out,
             seed=getattr(self.options, "seed", 0),
         )
 

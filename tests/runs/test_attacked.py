@@ -68,3 +68,59 @@ def test_a_small_class_that_covers_only_its_members_proves_them():
     others = pd.DataFrame({"age": rng.integers(20, 60, 200)})
     release = pd.DataFrame({"age": [f"[{n}0, {n}9]" for n in members["age"] // 10]})
     assert anonopt.attack(release, members=members, others=others, qi="age").members_proven == 3
+
+
+def test_the_minutes_between_two_moments_follow_from_them():
+    rng = np.random.default_rng(0)
+    arrived, minutes = rng.integers(27_000_000, 27_500_000, 600), rng.integers(20, 600, 600)
+    moments = {"arrived": arrived, "left": arrived + minutes}
+    table = pd.DataFrame({name: pd.to_datetime(own, unit="m") for name, own in moments.items()})
+    result = anonopt.anonymize(
+        table.assign(minutes=minutes), "arrived,left", keep="minutes", **QUICK
+    )
+    assert result.measures["determined"]["unique_rows"] == (result.table.value_counts() == 1).sum()
+    assert "With minutes counted" in repr(result)
+
+
+def test_a_column_that_follows_can_undo_diversity_though_k_holds():
+    ages = np.arange(60, 70).repeat(30)
+    illness = np.where(ages >= 65, "dementia", np.tile(["flu", "gout"], 150))
+    table = pd.DataFrame({"age": ages, "senior": np.where(ages >= 65, "y", "n"), "dx": illness})
+    result = anonopt.anonymize(table, "age", keep="senior", sensitive="dx", l_diversity=2, **QUICK)
+    alone = result.table.groupby(["age", "senior"])["dx"].transform("nunique") == 1
+    found = result.measures["determined"]
+    assert [*found["rows_failing"].values()] == [alone.sum()] and alone.sum() > 100
+    assert found["homogeneous"]["dx"] == alone.mean()
+    assert "At risk" in repr(result)
+
+
+def test_publishing_a_column_that_follows_hides_no_deduced_record():
+    members, others = (
+        own.assign(decade=own["age"].str[0] + "0s") for own in (people(600, 0), people(600, 1))
+    )
+    plain, parted = (
+        anonopt.attack(tight(members), members=members, others=others, qi=qi).records_deduced
+        for qi in (QI, [*QI, "decade"])
+    )
+    assert parted >= plain > 20
+
+
+def test_an_attack_reads_another_programs_spellings_or_says_that_it_cannot():
+    rng = np.random.default_rng(0)
+    born = pd.Series(pd.to_datetime(rng.integers(-9000, 9000, 800), unit="D"))
+    everyone = pd.DataFrame({"born": born.astype(str), "pay": rng.integers(10**4, 10**5, 800)})
+    everyone = everyone.assign(sex=rng.choice(["f", "m"], 800), dx=rng.choice(["flu", "gout"], 800))
+    members, options = everyone[:400], {"others": everyone[400:], "qi": "born,sex"}
+
+    def attacked(release):
+        return anonopt.attack(release, members=members, sensitive="pay,dx", **options)
+
+    bands = [f"{pay // 1000}000-{pay // 1000}999" for pay in members["pay"]]
+    found = attacked(members.assign(pay=bands, dx=members["dx"].str.upper()))
+    assert min(own.members.value for own in found.inference.values()) > 0.9 and not found.warnings
+    for release, words in (
+        (members.assign(dx="code " + members["dx"]), "could not be read"),
+        (members.rename(columns={"born": "birth date"}), "has no column 'born'"),
+        (members.assign(born=born.dt.strftime("%m/%d/%Y")), "taken to cover everyone"),
+    ):
+        assert words in " ".join(attacked(release).warnings)

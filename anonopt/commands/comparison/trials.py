@@ -133,6 +133,7 @@ class Bench:
             mechanism=job.method.mechanism(release.plan, everyone),
             schema=self._schema,
             people=both_groups(members, others, self._person),
+            following=self._worked_out,
             seed=self.options.seed,
         )
         measured = Measured(self.yardstick, table, rows[0], not release.artificial, words)

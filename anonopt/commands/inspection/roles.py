@@ -13,7 +13,6 @@ from anonopt.commands.inspection import words
 from anonopt.commands.inspection.profiles import Profile
 from anonopt.commands.inspection.words import says
 from anonopt.privacy.dependence import Cells, determined_columns, one_row_each, sampled_positions
-from anonopt.tables.values import natural_order
 
 Role = Literal["qi", "sensitive", "person", "sample_weight", "household", "identifier", "left out"]
 #: A number with more values than this, published exactly, would pick out its row.
@@ -64,13 +63,7 @@ def _determined(
         rows = rows[one_row_each(person.codes[rows], person.gaps[person.codes[rows]])]
 
     def cells(column: Profile) -> Cells:
-        used, codes = np.unique(column.codes[rows], return_inverse=True)
-        values = column.values.take(used)
-        in_order = np.argsort(natural_order(values.to_pylist()))
-        numbers = column.schema.numbers(values)
-        if numbers is None:
-            return Cells(in_order[codes])
-        return Cells.of(codes, numbers, column.schema.kind == "date")
+        return Cells.of(column.codes[rows], column.values, column.schema)
 
     qi = [column for column in published if guesses[column.name].role == "qi"]
     others = [

@@ -13,8 +13,8 @@ from anonopt.operators.generalization.exposure.kept import sample
 from anonopt.operators.generalization.exposure.removed import hardest_hit
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
-from anonopt.privacy.counts import ValueCounts, people_per_class, tally
-from anonopt.privacy.risk import class_risk, given_away
+from anonopt.privacy.counts import people_per_class, tally
+from anonopt.privacy.risk import class_risk
 from anonopt.release.release import Figure
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.values import names_nobody
@@ -23,7 +23,6 @@ from anonopt.utility.features import Codes, Mask
 
 DRAWN_ROWS, MOST_DRAWS = 2_500, 4
 MOST_CLASSES_SHOWN = 4
-MOST_VALUES_GIVEN_AWAY = 5
 _RISK_FIGURES = (
     ("Smallest class", "k", ","),
     ("Unique rows", "unique_rows", ","),
@@ -146,10 +145,10 @@ def figures(measures: dict[str, Any], objective: Collection[str]) -> tuple[Figur
         suffix = f", with {', '.join(worst['columns'])}"
     for label, key, style in _RISK_FIGURES:
         lines.append(Figure(label + suffix, format(worst[key], style), format(before[key], style)))
-    for name, share in measures["homogeneous"].items():
-        label = f"Rows whose class gives away {name}"
+    for name, share in worst["homogeneous"].items():
+        label = f"Rows whose class gives away {name}{suffix}"
         lines.append(Figure(label, percent(share), percent(before["homogeneous"][name])))
-        for value, count in measures["given_away"][name].items():
+        for value, count in worst["given_away"][name].items():
             lines.append(Figure(f"  as {value[:60]}", percent(count / (rows - suppressed))))
     how = ", weighted" if measures.get("weighted") else ""
     lines.append(Figure(f"Information loss{how}", f"{measures['loss']:.4f}", "0"))
@@ -206,15 +205,8 @@ def _linked(problem: Problem, name: str, kept: Mask) -> int:
 
 
 def _exposure(problem: Problem, classes: np.ndarray, kept: Mask) -> dict[str, Any]:
-    sizes, rows = _class_sizes(problem, classes, kept)
-
-    total, shares, values = max(int(rows.sum()), 1), {}, {}
-    for name in dict.fromkeys([*problem.sensitive, *filter(None, [problem.target])]):
-        counts = ValueCounts.of(classes, problem.frame[name][kept], schema=problem.schema[name])
-        told = given_away(counts, rows)
-        shares[name] = int(told.sum()) / total
-        values[name] = told.head(MOST_VALUES_GIVEN_AWAY).to_dict()
-    return class_risk(sizes, rows) | {"homogeneous": shares, "given_away": values}
+    secrets = singling.disclosed(problem, np.flatnonzero(kept), classes, problem.weight[kept])
+    return class_risk(*_class_sizes(problem, classes, kept)) | secrets
 
 
 def _accuracy_figures(report: dict[str, Any], how: str) -> list[Figure]:

@@ -60,7 +60,7 @@ def make_release(
     table = order.narrowed(labelled)
     treatments = {
         column.name: f"quasi-identifier, the {problem.averages[column.name]} of the row's class, "
-        "not the row's own value"
+        "which need not be the row's own value"
         if column.name in problem.averages
         else _treatment(column, recoded, recoding, notes.get(column.name, {}))
         for column in problem.columns

@@ -204,6 +204,13 @@ def seconds(texts: pa.Array) -> np.ndarray:
     return found
 
 
+def parts_of_days(texts: pa.Array) -> np.ndarray:
+    """The time that follows each date, as a share of its day; 0 where there is none."""
+    clock = r"(?i)[T ](?P<clock>[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?(?: ?[ap]m)?)"
+    found = pc.struct_field(pc.extract_regex(texts, clock), "clock").fill_null("")
+    return np.nan_to_num(seconds(found)) / 86_400
+
+
 def second_of(spelt: str) -> float:
     hours, minutes, *rest = map(int, spelt.split(":"))
     return 3600 * hours + 60 * minutes + sum(rest)

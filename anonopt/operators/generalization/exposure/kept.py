@@ -15,8 +15,11 @@ from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.dependence import sampled_positions
 from anonopt.tables.coded import Coded
 from anonopt.tables.dataset import Stretch
+from anonopt.tables.schema import ColumnSchema
 from anonopt.tables.values import strings
 from anonopt.utility.features import Feature
+
+_DAYS = ColumnSchema(kind="number")
 
 
 def unchanged_columns(problem: Problem) -> list[str]:
@@ -33,7 +36,7 @@ def intervals(problem: Problem, rows: np.ndarray | slice) -> Iterator[tuple[str,
     days = {n: problem.schema[n].ends(problem.frame[n].iloc[rows])[0] for n in problem.shifted}
     for name, (first, second) in interval_names(problem).items():
         numbers, codes = np.unique(days[second] - days[first], return_inverse=True)
-        yield name, Feature(codes.astype(np.int32), list(map(str, numbers)), numbers)
+        yield name, Feature(codes.astype(np.int32), list(map(str, numbers)), numbers, None, _DAYS)
 
 
 def stretches(problem: Problem, names: Sequence[str]) -> Iterator[Stretch]:

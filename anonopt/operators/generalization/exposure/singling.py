@@ -10,12 +10,15 @@ import pandas as pd
 
 from anonopt.operators.generalization.exposure.kept import intervals, stretches
 from anonopt.operators.generalization.problem import Problem
-from anonopt.privacy.counts import people_per_class, tally
+from anonopt.privacy.counts import ValueCounts, people_per_class, tally
 from anonopt.privacy.dependence import Cells, determined_columns, one_row_each
-from anonopt.privacy.risk import class_risk, linked_risk
+from anonopt.privacy.disclosure import meets
+from anonopt.privacy.risk import class_risk, given_away, linked_risk
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.values import names_nobody
 from anonopt.utility.features import Feature, Mask
+
+MOST_VALUES_GIVEN_AWAY = 5
 
 
 def determined(
@@ -29,10 +32,12 @@ def determined(
     if people := problem.people():
         among = one_row_each(people.codes[rows], names_nobody(people.values)[people.codes[rows]])
     qi = {
-        c.name: Cells.of(c.feature.codes[rows[among]], c.feature.numbers, c.schema.kind == "date")
+        c.name: Cells.of(c.feature.codes[rows[among]], c.feature.values, c.schema)
         for c in problem.columns
     }
-    others = {name: Cells.of(own.codes[among], own.numbers) for name, own in kept_cells.items()}
+    others = {
+        name: Cells.of(own.codes[among], own.values, own.schema) for name, own in kept_cells.items()
+    }
     return determined_columns(qi, others)
 
 
@@ -51,6 +56,8 @@ def singled_out(
             "columns": {name: list(sources) for name, sources in columns.items()},
             **class_risk(sizes, counts),
             "rows_below_k": int(counts[sizes < k].sum()),
+            **disclosed(problem, rows, classes, weight),
+            "rows_failing": _failing(problem, rows, classes, weight),
         }
     for name in problem.pseudonyms:
         ids = problem.features[name]
@@ -61,11 +68,45 @@ def singled_out(
     return found
 
 
+def disclosed(
+    problem: Problem, rows: np.ndarray, classes: np.ndarray, weight: np.ndarray
+) -> dict[str, Any]:
+    """For each secret, the share of rows whose class gives it away, and the commonest values."""
+    sizes, shares, values = tally(classes, weight), {}, {}
+    for name in _secrets(problem):
+        told = given_away(_value_counts(problem, name, rows, classes, weight), sizes)
+        shares[name] = int(told.sum()) / max(int(sizes.sum()), 1)
+        values[name] = told.head(MOST_VALUES_GIVEN_AWAY).to_dict()
+    return {"homogeneous": shares, "given_away": values}
+
+
+def _failing(
+    problem: Problem, rows: np.ndarray, classes: np.ndarray, weight: np.ndarray
+) -> dict[str, int]:
+    """For each model that some of these classes fail, their rows."""
+    sizes, found = tally(classes, weight), {}
+    for model in problem.requirement.models:
+        counts = _value_counts(problem, model.column, rows, classes, weight)
+        is_met = meets(model, counts, counts.totals(), problem.hierarchies)
+        found[model.describe()] = int(sizes[~is_met].sum())
+    return {model: failing for model, failing in found.items() if failing}
+
+
+def _secrets(problem: Problem) -> list[str]:
+    return list(dict.fromkeys([*problem.sensitive, *filter(None, [problem.target])]))
+
+
+def _value_counts(
+    problem: Problem, name: str, rows: np.ndarray, classes: np.ndarray, weight: np.ndarray
+) -> ValueCounts:
+    return ValueCounts.of(classes, problem.frame[name].iloc[rows], weight, problem.schema[name])
+
+
 def _parted(
     problem: Problem, classes: np.ndarray, kept: Mask, names: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The published rows, merged where all that counts is equal: a frame row, a class, a weight."""
-    ids = [problem.features[name].codes[kept] for name in problem.pseudonyms]
+    ids = [problem.features[name].codes[kept] for name in (*problem.pseudonyms, *_secrets(problem))]
     if people := problem.people():
         ids.append(people.codes[kept])
     units = number_rows([classes, *ids], len(classes))

@@ -10,9 +10,11 @@ from anonopt.operators.generalization.exposure.removed import GRAVE_SHARE
 
 
 def undoing_columns(measures: Mapping[str, Any]) -> list[str]:
-    """The determined columns, if some row falls below k once they are counted."""
+    """The determined columns, if some row fails k or a model once they are counted."""
     found = measures["determined"]
-    return list(found["columns"]) if found and found["rows_below_k"] else []
+    return (
+        list(found["columns"]) if found and (found["rows_below_k"] or found["rows_failing"]) else []
+    )
 
 
 def alarms(k: int, measures: Mapping[str, Any]) -> list[str]:
@@ -20,11 +22,14 @@ def alarms(k: int, measures: Mapping[str, Any]) -> list[str]:
     found = []
     if names := undoing_columns(measures):
         risk = measures["determined"]
-        found.append(
-            f"With {', '.join(names)} counted, k is {risk['k']:,}, not {k:,}: "
-            f"{risk['unique_rows']:,} rows are unique, and {risk['rows_below_k']:,} are in classes "
-            f"of fewer than {k:,}."
-        )
+        counted = f"With {', '.join(names)} counted,"
+        if risk["rows_below_k"]:
+            found.append(
+                f"{counted} k is {risk['k']:,}, not {k:,}: {risk['unique_rows']:,} rows are "
+                f"unique, and {risk['rows_below_k']:,} are in classes of fewer than {k:,}."
+            )
+        for model, rows in risk["rows_failing"].items():
+            found.append(f"{counted} {rows:,} rows are in classes that fail {model}.")
     for name, risk in measures["linked_people"].items():
         if risk["below_k"]:
             found.append(
