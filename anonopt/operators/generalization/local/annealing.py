@@ -6,12 +6,7 @@ import math
 
 from anonopt.kernels.chance import below, uniform
 from anonopt.kernels.compiling import helper, inlined, inner
-from anonopt.operators.generalization.local.disturbing import (
-    ODDS,
-    allowance,
-    disturb,
-    make_order,
-)
+from anonopt.operators.generalization.local.disturbing import allowance, disturb, make_order
 from anonopt.operators.generalization.local.gate import Gate
 from anonopt.operators.generalization.local.mending import Needs, fill, is_valid, rehome
 from anonopt.operators.generalization.local.partition import (
@@ -56,7 +51,7 @@ def anneal(
             continue
         state.work += 200
         kind, draw = 0, uniform(state)
-        while draw >= ODDS[kind]:
+        while draw >= state.odds[kind]:
             kind += 1
         if disturb(prices, partition, gate, needs, bench, row, kind) and _mend(
             prices, partition, gate, needs
@@ -75,7 +70,7 @@ def _is_worth_a_try(partition: Partition, row: int) -> bool:
     own = partition.classes[home]
     cost = state.label * own.price + state.crowding * own.rows + state.typical_mixing
     cost += 3 * state.blending / own.rows
-    return cost > state.typical * (2 * uniform(state) - 0.05)
+    return cost > state.typical * (state.focus * uniform(state) - 0.05)
 
 
 @inlined
@@ -120,7 +115,7 @@ def _is_hopeless(prices: Prices, partition: Partition) -> bool:
         own = partition.classes[number]
         if number != OUT and 0 < own.rows < state.k:
             change -= hope * (state.k - own.rows) * max(dearest - own.price, 0.0)
-    return state.label * change > 2 * state.typical * uniform(state) + state.heat
+    return state.label * change > state.patience * state.typical * uniform(state) + state.heat
 
 
 @helper

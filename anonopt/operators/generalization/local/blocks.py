@@ -19,34 +19,36 @@ from anonopt.operators.generalization.rows import Rows
 from anonopt.operators.generalization.rules import Rules, make_rules
 from anonopt.utility.features import Codes, Floats
 
-#: A block has at least this many classes; fewer, down to the second figure, in a small table.
-BLOCK_CLASSES, FEWEST_BLOCK_CLASSES = 64, 32
-#: A round's work per cell, in units of about a nanosecond.
-EFFORT = 128
+FEWEST_BLOCK_CLASSES = 32
 #: A block of a few rows gets this much, which is some dozens of moves.
 LEAST_EFFORT = 50_000
 
 
 class Block(NamedTuple):
-    """`homes` numbers the classes of `members` from 1, with 0 for the suppressed."""
+    """`homes` numbers the classes of `members` from 1, with 0 for the suppressed.
+
+    `effort` is the work per cell, in units of about a nanosecond.
+    """
 
     members: Slots
     homes: Codes
     state: Records
     whole: Floats
+    effort: int
 
 
 def deal(
-    prices: Prices, rows: Rows, classes: Codes, rng: np.random.Generator
+    prices: Prices, rows: Rows, classes: Codes, block_classes: int, rng: np.random.Generator
 ) -> list[tuple[Slots, Codes]]:
     """Each block's rows and their classes. The borders fall elsewhere in every round.
 
-    One random row stands for each class, and these are split just as a table is, with a large k.
+    One random row stands for each class, and these are split just as a table is, with a large k:
+    `block_classes`, or fewer in a small table.
     """
     starts, members = gather(classes)
     sizes, suppressed = np.diff(starts), members[: starts[0]]
     envoys = np.concatenate([members[starts[:-1] + rng.integers(sizes)], suppressed])
-    least = int(np.clip(len(sizes) // 6, FEWEST_BLOCK_CLASSES, BLOCK_CLASSES))
+    least = int(np.clip(len(sizes) // 6, FEWEST_BLOCK_CLASSES, block_classes))
     rules, tallied = make_rules((), {}, {}, None, None, len(envoys))
     gate = make_gate(
         least, rules, part_of(rows, envoys)._replace(tallied=tallied), np.zeros((2, 4, 0))
@@ -77,7 +79,7 @@ def refine(
     members, covered, near = np.empty((3, count + 1), np.int64)
     held, style = np.zeros(len(shares), np.int64), np.empty(len(prices.columns) + 2)
     needs = Needs(shares, held, members, covered, near, style)
-    effort = max(EFFORT * rows.codes.size, LEAST_EFFORT)
+    effort = max(block.effort * rows.codes.size, LEAST_EFFORT)
     anneal(prices, partition, gate, needs, new_bench(prices, count), block.homes, effort)
     return partition.rows["home"].copy(), int(state["work"][0])
 

@@ -67,12 +67,16 @@ def is_same(box: Codes, other: Codes) -> bool:
 @helper
 def price_box(prices: Prices, box: Codes) -> float:
     """The price of one row in this box, which is rounded out to whole nodes."""
-    price, ranges = 0.0, prices.ranges
+    price, ranges, widened, lone = 0.0, prices.ranges, 0, 0.0
     for place in range(prices.trees):
         value = prices.columns[place].start + box[place]
         node = prices.nodes[value, common_level(prices.nodes, value, wide(box[ranges + place]))]
         box[place], box[ranges + place] = node.first, node.last
         price += node.price
+        widened += node.first < node.last
+        lone += prices.columns[place].lone if node.first < node.last else 0.0
+    if widened == 1:
+        price += lone
     for place in range(prices.trees, ranges):
         price += prices.columns[place].step * (box[ranges + place] - box[place])
     for place in range(ranges, len(prices.columns)):

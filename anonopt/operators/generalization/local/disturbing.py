@@ -32,10 +32,6 @@ from anonopt.operators.generalization.local.prices import FORBIDDEN, Prices
 from anonopt.operators.generalization.local.splitting import BORROWING, THRIFT, Bench, split_fully
 
 EVICT, NARROW, FORK, DISSOLVE, OPEN, GROW, REBUILD = range(7)
-#: The chance of each kind or an earlier one.
-ODDS = (0.28, 0.64, 0.78, 0.82, 0.90, 0.94, 1.0)
-#: How often a class may be filled from classes that will then be short themselves.
-CHAIN_ODDS = 0.7
 
 
 @inlined
@@ -92,9 +88,10 @@ def make_order(
 ) -> Order:
     """A class that gets much dearer than `price`, which it replaces, is not worth finishing."""
     state = partition.state[0]
-    leeway = (0.5 if uniform(state) < 0.9 else 8.0) * uniform(state) * state.typical / state.label
-    chains = may_chain and uniform(state) < CHAIN_ODDS
-    fee = 2 * state.typical * uniform(state) if chains else math.inf
+    most = state.leeway if uniform(state) < 0.9 else 8.0
+    leeway = most * uniform(state) * state.typical / state.label
+    chains = may_chain and uniform(state) < state.chain_odds
+    fee = state.chain_fee * state.typical * uniform(state) if chains else math.inf
     return Order(number, min(price + leeway, FORBIDDEN / 2), fee, widen)
 
 

@@ -20,6 +20,7 @@ from anonopt.operators.generalization.local.boxes import (
     widen,
 )
 from anonopt.operators.generalization.local.prices import Prices, Records
+from anonopt.operators.generalization.local.tactics import BROAD, Tactics
 from anonopt.operators.generalization.rows import Rows
 from anonopt.utility.features import Codes, Floats
 
@@ -52,6 +53,8 @@ STATE = np.dtype(
             (name, "f8")
             for name in ("heat", "typical", "typical_mixing", "blending", "risk_limit", "risk_room")
         ),
+        ("odds", "f8", len(BROAD.odds)),
+        *((name, "f8") for name in Tactics._fields[1:]),
         ("frozen", "?"),
     ],
     align=True,
@@ -60,9 +63,9 @@ STATE = np.dtype(
 
 class Partition(NamedTuple):
     """
-    state:    the `Rates`; how many classes, moved rows and touched classes there are; how many
-              rows may be suppressed, and whether that set is frozen; a row's typical cost, and
-              the part of it that is for mixing; the risk above the limit that may still be added
+    state:    the `Rates` and `Tactics`; how many classes, moved rows and touched classes there are;
+              how many rows may be suppressed, and whether that set is frozen; a row's typical
+              cost, and the part of it that is for mixing; the risk that may still be added
     rows:     each row's class, its class before this change (or NONE), and its list's links
     boxes:    [class, lane], then as they were before this change, then a spare one
     points:   [row, lane]; `row_lanes` and `class_lanes` are [lane, row or class], for `scan`

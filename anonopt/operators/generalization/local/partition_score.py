@@ -53,7 +53,9 @@ def score_partition(prices: Prices, gate: Gate, classes: Codes) -> PartitionScor
     sizes = np.diff(starts)
     price, keys = np.zeros(len(sizes)), np.zeros(len(sizes), np.uint64)
     is_blank, seen = np.ones(len(sizes), bool), np.empty(len(prices.label_cost), np.int64)
-    _label(prices, gate.rows.codes, starts, members, seen, price, keys, is_blank)
+    lone = np.full(len(sizes), -1.0)
+    _label(prices, gate.rows.codes, starts, members, seen, price, lone, keys, is_blank)
+    price += np.maximum(lone, 0.0)
     worth = gate.rows.worth if len(gate.rows.worth) else None
     cost = float((price * np.bincount(classes + 1, worth)[1:]).sum())
     # Should two keys ever collide, their classes merge: that is safe, as a union stays valid.
@@ -83,10 +85,14 @@ def _label(
     members: Slots,
     seen: Slots,
     price: Floats,
+    lone: Floats,
     keys: NDArray[np.uint64],
     is_blank: NDArray[np.bool_],
 ) -> None:
-    """Per class: the price of its labels, a hash of them, and whether all are the widest."""
+    """Per class: the price of its labels, a hash of them, and whether all are the widest.
+
+    `lone` becomes the surcharge of a class's only wide label: 0 with several, and -1 with none.
+    """
     seen[:] = -1
     for place in range(len(prices.columns)):
         start, values = prices.columns[place].start, prices.columns[place].values
@@ -105,6 +111,8 @@ def _label(
                 node = prices.nodes[start + low, common_level(prices.nodes, start + low, high)]
                 low, high = node.first, node.last
                 price[number] += node.price
+                if low < high:
+                    lone[number] = prices.columns[place].lone if lone[number] < 0 else 0.0
             elif place < prices.ranges:
                 price[number] += prices.label_cost[start + high] - prices.label_cost[start + low]
             else:

@@ -32,6 +32,7 @@ COLUMN = np.dtype(
         ("lane", "i8"),  # Of a set's first word in a box.
         ("words", "i8"),
         ("step", "f8"),  # The price of one position, or of one more member.
+        ("lone", "f8"),  # What is added where this column alone has a wide label.
     ]
 )
 NODE = np.dtype([("first", "i4"), ("last", "i4"), ("price", "f8")])
@@ -95,6 +96,8 @@ def make_prices(problem: Problem, accuracy_costs: Sequence[Floats]) -> Prices:
             label_cost[-1] / POSITIONS if place < ranges else label_cost[:2].max()
         )
     nodes = _nodes(columns[:trees], own[:trees])
+    if trees == len(columns) > 2 and nodes.shape[1] == 2:
+        table["lone"] = _second_stars(columns, nodes["price"][table["start"], 1])
     label_cost = np.concatenate([np.zeros(len(nodes)), *own[trees:]])
     return Prices(
         table, nodes, label_cost, trees, ranges, 2 * ranges + int(table["words"].sum()), widest
@@ -147,3 +150,14 @@ def _nodes(columns: Sequence[Column], own: Sequence[Floats]) -> Records:
             nodes["price"][:, step] = label_cost[level] if level <= column.ceiling else FORBIDDEN
         parts.append(nodes)
     return np.concatenate(parts)
+
+
+def _second_stars(columns: Sequence[Column], stars: Floats) -> Floats:
+    """Where `*` is the only label: by column, the price of the star that `deduction` would add."""
+    second = np.zeros(len(columns))
+    may_widen = (stars < FORBIDDEN) & [column.domain > 1 for column in columns]
+    for place, column in enumerate(columns):
+        others = np.delete(stars, place)[np.delete(may_widen, place)]
+        if column.domain == 2 and column.hierarchy and column.hierarchy.built and len(others):
+            second[place] = others.min()
+    return second

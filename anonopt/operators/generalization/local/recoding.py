@@ -43,6 +43,7 @@ from anonopt.operators.generalization.local.prices import (
     make_prices,
 )
 from anonopt.operators.generalization.local.splitting import BORROWING, THRIFT
+from anonopt.operators.generalization.local.tactics import BROAD, NIMBLE
 from anonopt.operators.generalization.modelling.steering import Correction
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.rows import Rows
@@ -55,8 +56,10 @@ from anonopt.utility.features import Codes, Floats
 HOT, COOLING = 0.12, 0.08
 #: Where no measure pays for labels, loss breaks ties in refining, with about this weight.
 TIE_BREAK = 0.1
-#: The work of one `evaluate` per cell, in the units of `blocks.EFFORT`.
+#: The work of one `evaluate` per cell, in the units of `Block.effort`.
 EVALUATION_WORK = 64
+#: A round's work is at most the first figure, unless that leaves a cell less than the second.
+ROUND_WORK, LEAST_CELL_WORK = 2 * 10**8, 128
 #: Blending is worth this much of a row's price even where classes cost nothing as they are.
 LEAST_BLENDED_PRICE = 0.01
 #: A trial of steering refines a new construction this often. With its fit, it takes about as long
@@ -70,6 +73,8 @@ class LocalRecoding(Generalization):
     recoding = "local"
     improve_share = 0.9
     patience = 48
+    #: The classes in a block, and the most work that a round spends on a cell.
+    block_classes, most_effort = 64, 128
 
     def __init__(self, problem: Problem) -> None:
         order = by_kind(problem.columns)
@@ -90,6 +95,11 @@ class LocalRecoding(Generalization):
         self.prices = make_prices(problem, self._accuracy_costs)
         self.allow_steering(TRIAL_EFFORT)
         self.rates = self._rates()
+        is_plain = len(self.rules.values) == 0 and not self.rates.crowding
+        self.tactics = NIMBLE if is_plain else BROAD
+        self.effort = int(
+            np.clip(ROUND_WORK / self.rows.codes.size, LEAST_CELL_WORK, self.most_effort)
+        )
         self.whole = checks.new_tally(self.rules, self.rows).whole
         self.order, self.root_sizes = trim_roots(
             make_gate(problem.requirement.k, self.rules, self.rows, self.whole),
@@ -120,7 +130,7 @@ class LocalRecoding(Generalization):
         score = PartitionScore(home - 1, 0, 0.0, 1.0, 0.0, 0, 0.0)
         state = self._states(score, [(row, home)], 1, 0.0, np.random.default_rng(0))
         warm_up_together(
-            partial(_refine, self, blocks.Block(row, home, state, self.whole), self.prices),
+            partial(_refine, self, blocks.Block(row, home, state, self.whole, 1), self.prices),
             partial(split_roots, self.prices, gate, np.ones(self._style_genes), row, row + 1),
             partial(score_partition, self.prices, gate, score.classes),
         )
@@ -178,13 +188,14 @@ class LocalRecoding(Generalization):
             if figures is None
             else PartitionScore(classes, *figures)
         )
-        dealt = blocks.deal(self.prices, self.rows, score.classes, rng)
+        dealt = self._deal(score.classes, gate.k, rng)
         states = self._states(score, dealt, gate.k, progress, rng)
         tasks = [
-            blocks.Block(members, homes, states[number : number + 1], gate.tally.whole)
+            blocks.Block(members, homes, states[number : number + 1], gate.tally.whole, self.effort)
             for number, (members, homes) in enumerate(dealt)
         ]
-        classes, first, work = np.empty_like(classes), -1, 0
+        tasks.sort(key=lambda task: -len(task.members))  # So that the threads finish together.
+        classes, first, work = score.classes.copy(), int(score.classes.max()), 0
         refined = spread(partial(_refine, prices=self.prices), tasks)
         for task, (homes, spent) in zip(tasks, refined, strict=True):
             classes[task.members] = np.where(homes > 0, homes + first, -1)
@@ -197,6 +208,10 @@ class LocalRecoding(Generalization):
         )
         scores = self.scores(self._costs(score)[None], ks)
         return Improvement(Plan(plan.genome, detail), scores, evaluations)
+
+    def _deal(self, classes: Codes, k: int, rng: np.random.Generator) -> list[tuple[Slots, Codes]]:
+        """A row that is in no block stays in its class."""
+        return blocks.deal(self.prices, self.rows, classes, self.block_classes, rng)
 
     def recode(self, plan: Plan) -> Recoded:
         classes = self.classes(plan)
@@ -279,8 +294,8 @@ class LocalRecoding(Generalization):
     ) -> np.ndarray:
         """Each block's settings, with its share of the room for suppression and risk."""
         kept, states = len(score.classes) - score.suppressed, np.zeros(len(dealt), STATE)
-        for name, rate in self.rates._asdict().items():
-            states[name] = rate
+        for name, setting in (self.rates._asdict() | self.tactics._asdict()).items():
+            states[name] = setting
         (typical, mixing), states["blending"] = self._typical(score), self.blending
         states["k"], states["typical"], states["typical_mixing"] = k, typical, mixing
         states["heat"] = typical * HOT * math.sqrt(k) * COOLING**progress
