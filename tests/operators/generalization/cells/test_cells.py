@@ -104,7 +104,13 @@ def test_a_least_level_is_shown_in_place_of_the_value():
     result = anonopt.anonymize(frame, QI, **options, **CELLS)
     assert set(result.table["town"]) <= {"*", *county}
     assert any("hierarchy of town only at a --min-level" in own for own in result.warnings)
-    assert any("Most cells of age are starred" in own for own in result.warnings)
+
+
+def test_a_column_of_mostly_stars_is_warned_of():
+    frame = pd.DataFrame({"pay": [*range(100, 130), *[50] * 10], "sex": ["F", "M"] * 20})
+    result = anonopt.anonymize(frame, ["pay", "sex"], 5, **CELLS)
+    assert result.measures["stars"] == {"pay": 30, "sex": 0}
+    assert any("Most cells of pay are starred" in own for own in result.warnings)
 
 
 def test_a_lone_star_over_two_values_does_not_spell_out_both_records():
