@@ -45,7 +45,7 @@ def _limits(
     limits = [
         f"k-anonymity does not hide a value that a whole class shares: {percent(share)} of the "
         f"published rows are in classes with a single value of {name}."
-        for name, share in measures["homogeneous"].items()
+        for name, share in (measures["determined"] or measures)["homogeneous"].items()
     ] or ["k-anonymity does not hide a value that a whole class shares."]
     limits += general
     if problem.tight:
@@ -62,7 +62,7 @@ def _substitute_limits(problem: Problem) -> list[str]:
     averages = {n: own for n, own in problem.averages.items() if n not in problem.clustered}
     limits = [
         f"{name} is the {statistic} of the known values in the row's class, rounded, and blank if "
-        "there are none. It is not the row's own value, and it understates the column's spread."
+        "there are none. It need not be the row's own value, and it understates the spread."
         for name, statistic in averages.items()
     ]
     limits += [

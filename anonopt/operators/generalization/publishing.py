@@ -242,9 +242,10 @@ def _warnings(problem: Problem, recoded: Recoded, measures: Mapping[str, Any]) -
             "column's detail, raise its --weights, lower k, or name fewer quasi-identifiers."
         )
     modelled = {model.column for model in problem.requirement.models}
+    worst = measures["determined"] or measures
     for name in problem.sensitive:
-        if name not in modelled and (share := measures["homogeneous"][name]) > 0:
-            values = measures["given_away"][name].items()
+        if name not in modelled and (share := worst["homogeneous"][name]) > 0:
+            values = worst["given_away"][name].items()
             listed = ", ".join(f"{value[:60]!r} for {rows:,}" for value, rows in values)
             warnings.append(
                 f"{percent(share)} of the published rows are in classes that give away {name} "
