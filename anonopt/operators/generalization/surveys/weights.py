@@ -19,7 +19,7 @@ from scipy import sparse
 from anonopt.operators.generalization.averages import Scale, own_numbers
 from anonopt.operators.generalization.exposure.kept import unchanged_columns
 from anonopt.operators.generalization.problem import Problem
-from anonopt.privacy.counts import class_ids
+from anonopt.privacy.counts import class_ids, people_per_class
 from anonopt.privacy.surveys.claims import PART_TOLERANCE
 from anonopt.tables.schema import ColumnSchema
 from anonopt.utility.features import Feature, Floats, Mask
@@ -73,7 +73,7 @@ def calibrate(problem: Problem, table: pd.DataFrame, kept: Mask, weights: Floats
     k, rows = problem.requirement.k, len(table)
     least = max(LEAST_ROWS, k, LEAST_SHARE * rows)
     # Totals would spell out a few removed rows, by their difference from the published ones.
-    counted = weights if (~kept).sum() >= k else np.where(kept, weights, 0)
+    counted = weights if _people(problem, ~kept).sum() >= k else np.where(kept, weights, 0)
     classes, shares = class_ids(table, problem.qi), counted / counted.sum()
     sizes = np.bincount(classes)
     averaging = sparse.csr_array((1 / sizes[classes], (classes, np.arange(rows))))
@@ -100,6 +100,14 @@ def calibrate(problem: Problem, table: pd.DataFrame, kept: Mask, weights: Floats
         raked = np.maximum(raked * weights.sum() / (raked @ sizes), floor)
     texts = np.array([_spelt(weight) for weight in raked])[classes]
     return _judged(problem, table, kept, weights, texts, least)
+
+
+def _people(problem: Problem, rows: np.ndarray, codes: np.ndarray | None = None) -> np.ndarray:
+    """For each code, or for all as one, how many people have it in these rows."""
+    own = (np.zeros(len(problem.frame), dtype=np.intp) if codes is None else codes)[rows]
+    if problem.person and len(own):
+        return people_per_class(own, problem.frame[problem.person].iloc[rows])
+    return np.bincount(own)
 
 
 def _shown_numbers(problem: Problem, table: pd.DataFrame, name: str) -> Floats:
@@ -150,7 +158,7 @@ def _measured(
     for name in (name for name in unchanged_columns(problem) if name not in problem.clustered):
         feature = problem.features[name]
         if feature.numbers is None:
-            common = np.flatnonzero(np.bincount(feature.codes[kept]) >= least)
+            common = np.flatnonzero(_people(problem, kept, feature.codes) >= least)
             yield from (unchanged(name, (feature.codes == code).astype(float)) for code in common)
         else:
             yield unchanged(name, feature.numbers[feature.codes])
@@ -177,7 +185,7 @@ def _by_domain(
         after = _shown_numbers(problem, table, name) if name in problem.clustered else before[kept]
         own, has_some = _Measured.of(name, before, after, _MEAN_SLACK), np.nan_to_num(after) != 0
         for codes in keys:
-            holders = np.bincount(codes[kept], has_some)
+            holders = _people(problem, np.flatnonzero(kept)[has_some], codes)
             for code in np.flatnonzero(holders >= max(least, _DOMAIN_SHARE * len(table))):
                 inside = codes == code
                 parts = np.where(inside, own.before, 0), np.where(inside[kept], own.after, 0)

@@ -106,6 +106,14 @@ def test_totals_do_not_spell_out_a_lone_removed_row():
     assert result.table["wgt"].tolist() == ["101"] * 100
 
 
+def test_nor_the_many_rows_of_one_removed_person():
+    table = pd.DataFrame({"town": [*"a" * 100, *"zzzz"], "sex": [*"fm" * 50, *"ffff"], "wgt": 100})
+    options = {"sample_weight": "wgt", "max_level": {"town": 0}, "evaluations": 20}
+    table["who"] = [*range(100), *[100] * 4]
+    result = anonopt.anonymize(table, "town,sex", 3, person="who", **options)
+    assert result.table["wgt"].tolist() == ["104"] * 100
+
+
 def _one_weight_changed(table):
     table.loc[table.index[0], "wgt"] = "1"
     return table
