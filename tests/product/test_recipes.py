@@ -11,8 +11,8 @@ from tests.paths import ROOT
 from tests.product.test_manual import commands
 from tests.toys import command
 
-SURVEY = pd.read_csv(ROOT / "docs/survey.csv")
-STAYS = pd.read_csv(ROOT / "docs/admissions.csv", parse_dates=["admitted", "discharged"])
+SURVEY = pd.read_csv(ROOT / "docs/tables/survey.csv")
+STAYS = pd.read_csv(ROOT / "docs/tables/admissions.csv", parse_dates=["admitted", "discharged"])
 
 
 @pytest.fixture(scope="module")
