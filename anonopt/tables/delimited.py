@@ -20,6 +20,7 @@ import pyarrow.csv
 
 from anonopt.errors import InputError
 from anonopt.tables import limits
+from anonopt.tables.cellwise import NO_GUESSES
 from anonopt.tables.cleaning import tidy_rows
 from anonopt.tables.header import HEADER_ROWS, SAMPLE_ROWS, Row, are_row_names, find_header, holds
 from anonopt.tables.values import strings
@@ -175,6 +176,25 @@ def _table_merit(rows: list[Row], wanted: Sequence[str]) -> tuple[float, ...]:
     return 0, share + split if split > 1 / 3 else -split
 
 
+def _check_against_top_line(guess: str, text: str, source: str, wanted: Sequence[str]) -> None:
+    """The header, or else the first line, must tell the separator without the rows' help."""
+    if _EXCEL_HINT.match(text) or _SPACED_BY_R.match(text):
+        return
+    lines, merits = list(islice(io.StringIO(text, newline=""), HEADER_ROWS)), {}
+    for separator in SEPARATORS:
+        with long_cells(), suppress(csv.Error):
+            rows = tidy_rows([*csv.reader(lines, delimiter=separator, skipinitialspace=True)])
+            top = max(filter(any, rows), key=lambda row: holds(row, wanted), default=[])
+            merits[separator] = holds(top, wanted), len(top) > 1
+    best = [own for own in merits if merits[own] == max(merits.values())]
+    # If none splits that line there is one column, which the first separator stands for.
+    if [guess] != best[:1] or (len(best) > 1 and merits[guess][1]):
+        raise InputError(
+            f"The first lines of {source} leave its separator open. {NO_GUESSES} Give --separator "
+            "(tab, for a single column), and remove any title."
+        )
+
+
 def _checked_separator(given: str) -> str:
     separator = _SEPARATOR_NAMES.get(given.lower(), given)
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
@@ -203,11 +223,12 @@ def find_layout(
         raise InputError(
             f"{source} is not {encoding} text. Give its --encoding, such as utf-16-le."
         )
-    separator = (
-        _checked_separator(separator)
-        if separator
-        else find_separator(text, source, lambda rows: _table_merit(rows, columns or wanted))
-    )
+    if separator:
+        separator = _checked_separator(separator)
+    else:
+        separator = find_separator(text, source, lambda rows: _table_merit(rows, columns or wanted))
+        if drops_none:
+            _check_against_top_line(separator, text, source, columns or wanted)
     sample = _sample(text, separator, source)
     rows = [row for _, row in sample]
     limits.check_columns(max(map(len, rows), default=0), source)

@@ -67,28 +67,35 @@ def find_header(
     else:
         header = _own_header(rows, used, source, wanted)
     if drops_none and header.row is None:
-        first = next(i for i, row in enumerate(rows) if len(row) >= len(header.names))
+        first = next(i for i, row in enumerate(rows) if max(len(row), 1) >= len(header.names))
         header = replace(header, first_data_row=first)
     above = rows[: header.first_data_row if header.row is None else header.row]
     units = 0 if header.row is None else header.first_data_row - header.row - 1
     if drops_none and units:
         raise InputError(f"{source} seems to have a row of units. {NO_GUESSES} Remove it.")
-    if drops_none and not (columns or holds(header.names, wanted)):
-        _check_first_row(rows[used[0]], used[0], header, source)
+    if drops_none and not columns:
+        _check_guess(header, rows, used, source, wanted)
     skipped = count_rows(sum(map(any, above)), "above the table")
     skipped += count_rows(units, "below the header, taken for units")
     return replace(header, skipped=tuple(skipped), notes=_table_above(above, source))
 
 
-def _check_first_row(row: Row, index: int, header: Header, source: str) -> None:
-    """With no name to go by, that row alone must tell: it is a person if it holds any figure."""
-    is_person = any(re.match(r"\W*[0-9]|.+@", cell) for cell in row)
-    if header.row != (None if is_person else index) or (
-        is_person and header.first_data_row > index
-    ):
+def _check_guess(
+    header: Header, rows: list[Row], used: list[int], source: str, wanted: Sequence[str]
+) -> None:
+    """The guess looks at the people's rows, so it must agree with a rule that does not: the header
+    is the first row with the job's names, or else the very first unless that holds a figure."""
+    row = max(used[:HEADER_ROWS], key=lambda index: holds(rows[index], wanted))
+    has_figure = any(re.match(r"\W*[0-9]|.+@", cell) for cell in rows[row])
+    if has_figure and not holds(rows[row], wanted):
+        agrees = header.row is None and header.first_data_row <= row
+    else:
+        agrees = header.row == row
+    if not agrees:
         raise InputError(
-            f"The first row of {source} may be a title, the header or a person. {NO_GUESSES} Name "
-            "one of the header's columns in the job or, if there is no header, all with --columns."
+            f"The first row of {source} may be a title, the header or a person. {NO_GUESSES} "
+            "Remove any title and name one of the columns in the job or, if there is no header, "
+            "all with --columns."
         )
 
 

@@ -1,5 +1,7 @@
 """Under ε, one more row of a file changes nothing that is read of the others."""
 
+from contextlib import suppress
+
 import pandas as pd
 import pytest
 
@@ -90,3 +92,32 @@ def test_one_blank_cell_shifts_no_column_of_a_file_from_r(tmp_path, separator):
     (tmp_path / "t.csv").write_text("\n".join(lines) + "\n")
     assert set(synthesis_input(tmp_path / "t.csv").frame["sex"]) == {"F"}
     assert set(read_table(tmp_path / "t.csv")["job"]) == {"cook", ""}
+
+
+AUSTIN = ["Austin, TX|no", "Dallas, TX|yes"] * 20
+TWO_HEADERS = ["Person,,Outcome,", "area,job,2020,outcome", *["N1,,low,no", "N2,cook,high,yes"] * 9]
+
+
+@pytest.mark.parametrize(
+    ("lines", "more", "options"),
+    [
+        (AUSTIN, "Abroad|no", {"columns": "place,answer"}),
+        (["City, State|answer", *AUSTIN], "Abroad|no", {}),
+        (["x", *["yes,"] * 40], '"a\nb",', {"keep": "x"}),
+        (TWO_HEADERS, "N1,cook,low,no", {"keep": "outcome"}),
+        (TWO_HEADERS, "N1,,low,no", {"keep": "outcome"}),
+    ],
+)
+def test_one_more_line_changes_no_separator_and_no_header(tmp_path, lines, more, options):
+    found = []
+    for own in (lines, [*lines, more], [*lines, more, more]):
+        (tmp_path / "t.txt").write_text("\n".join(own) + "\n")
+        with suppress(InputError):
+            frame = synthesis_input(tmp_path / "t.txt", **options).frame
+            found.append(frame.head(10).to_dict("list"))
+    assert all(own == found[0] for own in found)
+
+
+def test_blank_records_count_at_the_top_of_a_single_column_too(tmp_path):
+    (tmp_path / "t.txt").write_text("\n" * 5 + "yes\nno\n" * 10)
+    assert synthesis_input(tmp_path / "t.txt", columns="x").rows == 25
