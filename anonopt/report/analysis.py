@@ -22,6 +22,7 @@ from anonopt.release.release import SHOWN_COLUMNS, Release
 from anonopt.report.distributions import in_shown_order
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.schema import ColumnSchema, guess_column
+from anonopt.tables.values import strings
 from anonopt.tables.vectors import Floats
 
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
@@ -55,7 +56,8 @@ class Sides:
             before, after = release.file.before, release.file.after
         assert after is not None
         self.before, self.after = before, gate.as_written(after)
-        self.is_sample, self.is_aligned = len(before) < data.rows, not release.artificial
+        self.is_sample = len(before) < data.rows
+        self.is_aligned = not release.artificial and after.index.isin(before.index).all()
         self.fields, self._data, self._pairs = fields, data, release.date_order
         self._treatments = release.columns
         self.weight = data.column("sample_weight")
@@ -84,16 +86,27 @@ class Sides:
 
     def numbers(self, name: str, values: Literal["mean", "draw"]) -> tuple[Floats, Floats]:
         """Before and after. A date is its day since 1970, and any other cell is NaN."""
-        read = self.read(name, values)
-        if read.dtype.kind == "M":
+        before = self.schema(name).ends(self.before[name])[0]
+        if self._is_copied(name):  # Many different numbers are slow to read a second time.
+            after = before[self._rows]
+        elif (read := self.read(name, values)).dtype.kind == "M":
             after = np.floor((read - pd.Timestamp(0, tz=read.dt.tz)) / pd.Timedelta(days=1))
         elif read.dtype.kind in "if":
             after = read.astype(float)
         else:
             after = self.schema(name).ends(self.after[name])[0]
-        both = np.asarray(self.schema(name).ends(self.before[name])[0]), np.asarray(after)
-        old, new = (np.where(np.isfinite(own), own, np.nan) for own in both)
+        old, new = (np.where(np.isfinite(own), own, np.nan) for own in (before, after))
         return old, new
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        """Each published row's place in `before`."""
+        return self.before.index.get_indexer(self.after.index)
+
+    def _is_copied(self, name: str) -> bool:
+        if not self.is_aligned or "labels" in self.fields[name]:
+            return False
+        return strings(self.before[name].iloc[self._rows]).equals(strings(self.after[name]))
 
     def intervals(self) -> list[tuple[str, str]]:
         """The pairs of dates whose distance an analyst would take."""
