@@ -91,6 +91,8 @@ def _anneal(own: Groups, gate: Gate, homes: Codes, heat: float, moves: int) -> N
             is_better = _dissolve(own, own.rows[row].home) < 0
         elif turn == 1:
             is_better = _found(own, gate, row) < allowance
+        elif turn % 4 == 2:
+            is_better = _draw(own, gate.k, row, allowance)
         else:
             is_better = _chain(own, gate.k, row, allowance)
         state.work += 1 + state.moved
@@ -148,6 +150,24 @@ def _chain(own: Groups, k: int, first: int, allowance: float) -> bool:
             return True
         row = ousted
     return False
+
+
+@helper
+def _draw(own: Groups, k: int, row: int, allowance: float) -> bool:
+    """Bring a row from a group nearby into this row's, if that adds less than `allowance`.
+
+    An outlying group is near to no row of the dense ones, so no chain would bring it any.
+    """
+    home, source = own.rows[row].home, own.near[row, below(own.state[0], own.near.shape[1])]
+    lender, size = own.groups[source], own.groups[home].rows
+    if source == home or lender.rows <= k:
+        return False
+    drawn = lender.head = own.rows[lender.head].next
+    added = _distance(own.points[drawn], own.means[home]) * size / (size + 1)
+    freed = _distance(own.points[drawn], own.means[source]) * lender.rows / (lender.rows - 1)
+    if added - freed < allowance:
+        _move(own, drawn, home)
+    return added - freed < allowance
 
 
 @helper
