@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import pandas as pd
 
 from anonopt.hierarchy import Hierarchy
+from anonopt.privacy.counts import class_ids
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.privacy.models import Requirement
 from anonopt.privacy.named_values import nameable_days, verify_named_values
@@ -156,7 +157,9 @@ class ClassRequirements:
         for name, statistic in self.averages.items():
             if name not in clustered:
                 column = data.schema.get(name, UNKNOWN)
-                verify_averages(data.frame, aligned, self.qi, name, statistic, column)
+                verify_averages(
+                    data.frame, aligned, class_ids(aligned, self.qi), name, statistic, column
+                )
         for block in self.blocks:  # Not by a subclass's check, which may be one that cannot fail.
             GroupMeans.check(block, data.frame, aligned, data.schema)
 

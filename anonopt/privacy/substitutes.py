@@ -6,7 +6,6 @@ import hashlib
 import hmac
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -58,8 +57,10 @@ class GroupMeans:
             )
             # Groups with too few known values each may be one group in the file.
             has_gaps = np.bincount(groups, np.isnan(numbers))[groups] > 0
-            if (shown := aligned[~(is_blank & has_gaps)]).size:
-                verify_averages(original, shown, self.columns, name, "mean", column)
+            if (shown := ~(is_blank & has_gaps)).any():
+                verify_averages(
+                    original, aligned[[name]][shown], groups[shown], name, "mean", column
+                )
             if name in self.zeros:
                 _reject((numbers == 0) & (aligned[name] != "0").to_numpy(), name, "own zero")
 
@@ -67,7 +68,7 @@ class GroupMeans:
 def verify_averages(
     original: pd.DataFrame,
     aligned: pd.DataFrame,
-    qi: Sequence[str],
+    classes: np.ndarray,
     name: str,
     statistic: str,
     schema: ColumnSchema,
@@ -75,24 +76,22 @@ def verify_averages(
     """Each cell must be the `mean` or `median` of the known values behind its published class.
 
     `aligned` is as for `verify_generalized`, which checks that the file holds its rows.
+    `classes` numbers them.
     """
-    codes, values = distinct(original[name])
+    codes, values = pd.factorize(original[name], use_na_sentinel=False)
     shown_codes, shown_values = distinct(aligned[name])
     blank = (shown_values == "").to_numpy()
     schema = schema if schema.kind else guess_column(name, values)
     numbers = schema.ends(values)[0]
     if schema.kind == "number":
-        exponents = (
-            int(Decimal(text).as_tuple().exponent) for text in schema.plain(values) if text
-        )
-        rounding = 0.5 * 10.0 ** (min(0, min(exponents, default=0)) - 2)
+        rounding = 0.5 * 10.0 ** (-schema.most_decimals(values) - 2)
         shown = pd.to_numeric(shown_values, errors="coerce").to_numpy(dtype=float)
     else:
         rounding = {"month": 16, "quarter": 47}.get(str(schema.unit), 0.5)
         read = date_bounds if schema.kind == "date" else time_bounds
         shown = np.array([(read(f">={text}") or [np.nan])[0] for text in shown_values], dtype=float)
     # A power of two scales exactly, and keeps the sums from overflowing.
-    scale, classes = 2.0**-32, class_ids(aligned, qi)
+    scale = 2.0**-32
     behind = pd.Series(numbers[codes[aligned.index.to_numpy()]] * scale)
     expected = behind.groupby(classes).transform(statistic).to_numpy()
     largest = behind.abs().groupby(classes).transform("max").to_numpy()

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from anonopt.privacy.claims import Claim, Written
 from anonopt.privacy.counts import distinct
@@ -35,6 +36,7 @@ def check(
 
     `short_names` are those of the written codebook; without one, the release's own.
     """
+    pa.default_memory_pool().release_unused()  # A run's memory peaks here.
     if isinstance(read_back, pd.DataFrame):
         assert release.table is not None
         aligned = as_written(release.table)

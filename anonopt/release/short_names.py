@@ -34,8 +34,9 @@ def name_sets(release: Release, data: Dataset) -> ShortNames:
     for column in (name for claim in class_claims(release) for name in claim.qi):
         if column not in release.table or column not in data.frame:
             continue  # The gate says what is wrong.
-        values = set(data.frame[column].unique())
-        if len(values) > MOST_SPELT_OUT and not data.schema.get(column, UNKNOWN).is_scale:
+        if data.schema.get(column, UNKNOWN).is_scale:
+            continue
+        if len(values := set(data.frame[column].unique())) > MOST_SPELT_OUT:
             labels = encode(map(str, release.table[column].unique()))[1]
             names[column] = _named(labels, values)
     return {column: own for column, own in names.items() if own}

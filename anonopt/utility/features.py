@@ -54,6 +54,12 @@ class Feature:
         )
 
     @cached_property
+    def ends(self) -> Floats:
+        """Each value's number, but for one such as `90+` the number that it names."""
+        ends, sides = self.schema.ends(self.values)
+        return ends if self.numbers is None or sides.any() else self.numbers
+
+    @cached_property
     def counts(self) -> Floats:
         return np.bincount(self.codes, self.weight, minlength=len(self.values)).astype(float)
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 
 from anonopt.errors import InputError
 from anonopt.operators.generalization.labelling import Averages, Recoded
@@ -54,7 +54,7 @@ def check_scale(name: str, feature: Feature, advice: str = "") -> None:
 
 def own_numbers(feature: Feature) -> Floats:
     """Each row's number, or NaN. A value in an open tail counts as that tail's end."""
-    return feature.schema.ends(feature.values)[0][feature.codes]
+    return feature.ends[feature.codes]
 
 
 def class_averages(problem: Problem, recoded: Recoded) -> dict[str, Averages]:
@@ -106,12 +106,13 @@ def variance_lost(feature: Feature, averages: Averages, kept: Mask, worth: Float
 def _published(feature: Feature, classes: np.ndarray, centres: Floats) -> Averages:
     schema = feature.schema
     if schema.kind == "number":
-        texts = _decimals(centres, schema.plain(feature.values))
+        texts = _decimals(centres, EXTRA_PLACES + schema.most_decimals(feature.values))
     else:
         texts = _moments(centres, schema)
-    distinct, first, codes = np.unique(texts, return_index=True, return_inverse=True)
-    nearest = _nearest(schema.ends(feature.values)[0], centres[first])
-    return Averages(codes.astype(np.int32)[classes], distinct.tolist(), nearest, centres[first])
+    codes, distinct = pd.factorize(pd.array(texts, dtype="str"), sort=True)
+    first = np.unique(codes, return_index=True)[1]
+    nearest = _nearest(feature.ends, centres[first])
+    return Averages(codes.astype(np.int32)[classes], distinct, nearest, centres[first])
 
 
 def _means(classes: np.ndarray, numbers: Floats) -> Floats:
@@ -134,9 +135,7 @@ def _moments(centres: Floats, schema: ColumnSchema) -> list[str]:
     return ["" if np.isnan(at) else schema.spell(round(at) + shift) for at in centres.tolist()]
 
 
-def _decimals(centres: Floats, plain: list[str]) -> list[str]:
-    exponents = (int(Decimal(text).as_tuple().exponent) for text in plain if text)
-    places = EXTRA_PLACES - min(0, min(exponents, default=0))
+def _decimals(centres: Floats, places: int) -> list[str]:
     return [
         "" if np.isnan(x) else np.format_float_positional(round(x, places) + 0.0, trim="-")
         for x in centres.tolist()

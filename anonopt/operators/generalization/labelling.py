@@ -59,7 +59,7 @@ class Averages:
     """
 
     codes: Codes
-    texts: list[str]
+    texts: pd.api.extensions.ExtensionArray
     nearest: Codes
     centres: Floats
 

@@ -158,7 +158,9 @@ def _blank_warnings(problem: Problem) -> list[str]:
 def _table(problem: Problem, recoded: Recoded, key: bytes) -> pd.DataFrame:
     cells, averages = {}, class_averages(problem, recoded)
     for name in problem.published:
-        if shown := averages.get(name) or recoded.labels.get(name):
+        if name in averages:
+            cells[name] = pd.array(averages[name].texts, dtype="str").take(averages[name].codes)
+        elif shown := recoded.labels.get(name):
             # Coded, a long set is held once until it gets its short name.
             is_coded = problem.merging or len(problem.features[name].values) > MOST_SPELT_OUT
             texts = pd.array(shown.texts, dtype="category" if is_coded else "str")

@@ -195,6 +195,19 @@ class ColumnSchema(BaseModel):
             plain[known] = [self.spell(end) for end in ends[known].tolist()]
         return plain.tolist()
 
+    def most_decimals(self, values: Iterable[str]) -> int:
+        """How many decimals the longest of a column of numbers has, when spelt plainly."""
+        texts = strings(values)
+        if self.decimal != ",":  # Most are plain already, and a million take seconds to spell.
+            is_plain = matches(texts, r"-?[0-9]{1,15}(?:\.[0-9]{1,15})?")
+            texts = pa.concat_arrays(
+                [texts.filter(is_plain), strings(self.plain(texts.filter(~is_plain)))]
+            )
+        else:
+            texts = strings(self.plain(texts))
+        fractions = pc.replace_substring_regex(texts, r"^[^.]*\.?", "")
+        return pc.max(pc.utf8_length(fractions)).as_py() or 0
+
     def spell(self, number: float) -> str:
         """Any point of the column's scale, as the end of an interval spells it."""
         if self.kind == "date":

@@ -33,9 +33,11 @@ class Axes:
 
     def standardized(self, numbers: Floats) -> Floats:
         """Zeros that are kept count for no scale, or a rare kind of income would outweigh all."""
-        measured = np.where(self.keeps_zeros & (self.numbers == 0), np.nan, self.numbers)
-        scores = [Scale.of(own)(new) for own, new in zip(measured.T, numbers.T, strict=True)]
-        return np.nan_to_num(np.column_stack(scores)) * np.sqrt(self.shares)
+        scores = np.empty(numbers.shape)
+        for place, own in enumerate(self.numbers.T):
+            scale = Scale.of(own[own != 0] if self.keeps_zeros[place] else own)
+            scores[:, place] = np.nan_to_num(scale(numbers[:, place])) * self.shares[place] ** 0.5
+        return scores
 
     def gaps(self, numbers: Floats) -> Mask:
         """[row, kind of gap]: where these rows have a blank, or a zero that is to be kept."""
@@ -60,6 +62,6 @@ def nearest_means(
     groups, points = (with_gaps(axes.standardized(own), axes.gaps(own)) for own in (published, new))
     nearest = codes.iloc[KDTree(groups).query(np.clip(points, -1e100, 1e100))[1]]
     return {
-        name: pd.Series(np.array(own.texts)[nearest[name]], rows.index, dtype="str")
+        name: pd.Series(own.texts.take(nearest[name].to_numpy()), rows.index)
         for name, own in block.items()
     }

@@ -51,6 +51,7 @@ class Clusters(Generalization):
             signal = rows.signal * math.sqrt(predicting * len(points))
             points = np.hstack([points * math.sqrt(1 - predicting), signal])
         self.grouping = Grouping(with_gaps(points, gaps), by_gaps(gaps, kept, gate), gate)
+        self._built: dict[int, Codes] = {}
 
     def warm_up(self) -> None:
         few = Grouping(np.eye(2), np.zeros(2, np.int32), plain_gate(1, 2))
@@ -78,7 +79,10 @@ class Clusters(Generalization):
     def classes(self, plan: Plan) -> Codes:
         if "classes" in plan.detail:
             return plan.detail["classes"]
-        return self.grouping.built(self.space.decode(plan.genome)["turns"], self.problem.seed)
+        turns = self.space.decode(plan.genome)["turns"]
+        if turns not in self._built:
+            self._built[turns] = self.grouping.built(turns, self.problem.seed)
+        return self._built[turns]
 
     def _costs(self, classes: Codes) -> Floats:
         """Every measure has the same figure, since the points already mix them."""

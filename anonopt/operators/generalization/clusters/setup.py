@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import pandas as pd
+
 from anonopt.errors import InputError
 from anonopt.operators.generalization.averages import check_scale
 from anonopt.operators.generalization.options import GeneralizationOptions
 from anonopt.operators.generalization.problem import Problem
 from anonopt.tables import find_columns
+from anonopt.utility.features import Feature
 from anonopt.utility.objective import parse_objective
 
 _FOR_KEYS = (
@@ -42,4 +45,11 @@ def with_clusters(problem: Problem, options: GeneralizationOptions) -> Problem:
             )
     weights = {find_columns([name], problem.frame)[0]: own for name, own in options.weights.items()}
     names = {name: weights.get(name, 1.0) for name in problem.published if name in clustered}
-    return replace(problem, clustered=names, keep_zeros=zeros)
+    features = {**problem.features, **{name: _packed(problem.features[name]) for name in names}}
+    columns = tuple(replace(own, feature=features[own.name]) for own in problem.columns)
+    return replace(problem, clustered=names, keep_zeros=zeros, features=features, columns=columns)
+
+
+def _packed(feature: Feature) -> Feature:
+    """Nearly every amount is a value of its own, and Python's strings take four times the room."""
+    return replace(feature, values=pd.Series(feature.values, dtype="str"))

@@ -18,6 +18,8 @@ from anonopt.utility.features import Codes, Floats
 ATTEMPTS = 8
 #: The smaller part has at least this share of the rows, which bounds the depth.
 LEAST_SHARE = 0.25
+#: A direction is found from at most about this many of the rows.
+SAMPLED_ROWS = 128
 
 
 def split_strata(
@@ -83,14 +85,15 @@ def _project(
         mean[axis], following[axis] = 0.0, uniform(state[0]) - 0.5
     for row in members:
         for axis in range(len(mean)):
-            mean[axis] += points[row, axis] / len(members)
-    for _ in range(turns + 1):
+            mean[axis] += points[row, axis] * (1 / len(members))
+    for turn in range(turns + 1):
         length = 1e-300
         for part in following:
             length += part * part
         for axis in range(len(mean)):
             direction[axis], following[axis] = following[axis] / math.sqrt(length), 0.0
-        for place in range(len(members)):
+        step = 1 if turn == turns else 1 + len(members) // SAMPLED_ROWS
+        for place in range(0, len(members), step):
             point, distance = points[members[place]], 0.0
             for axis in range(len(mean)):
                 distance += (point[axis] - mean[axis]) * direction[axis]
