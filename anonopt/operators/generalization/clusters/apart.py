@@ -19,7 +19,7 @@ from anonopt.tables.values import is_missing
 from anonopt.utility.features import Codes, Feature, Mask
 
 #: The rounds of annealing are about this many over the rows, within these bounds.
-ROW_ROUNDS, FEWEST_ROUNDS, MOST_ROUNDS = 600_000, 10, 100
+ROW_ROUNDS, FEWEST_ROUNDS, MOST_ROUNDS = 600_000, 10, 60
 
 
 def with_blocks(problem: Problem, recoded: Recoded) -> Recoded:

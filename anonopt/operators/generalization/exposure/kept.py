@@ -26,6 +26,11 @@ def unchanged_columns(problem: Problem) -> list[str]:
     return [name for name in problem.published if name not in (*problem.qi, *problem.pseudonyms)]
 
 
+def blank_name(name: str) -> str:
+    """What it is called where only whether a column is blank follows from the others."""
+    return f"the blank in {name}"
+
+
 def interval_names(problem: Problem) -> dict[str, tuple[str, str]]:
     """Each pair of shifted dates, by what the time between them is called."""
     return {f"the time between {a} and {b}": (a, b) for a, b in combinations(problem.shifted, 2)}

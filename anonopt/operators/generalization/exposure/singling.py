@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from anonopt.operators.generalization.exposure.kept import intervals, stretches
+from anonopt.operators.generalization.exposure.kept import blank_name, intervals, stretches
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import ValueCounts, people_per_class, tally
 from anonopt.privacy.dependence import Cells, determined_columns, one_row_each
 from anonopt.privacy.disclosure import meets
 from anonopt.privacy.risk import class_risk, given_away, linked_risk
 from anonopt.tables.distinct import first_rows, number_rows
-from anonopt.tables.values import names_nobody
+from anonopt.tables.values import is_missing, names_nobody
 from anonopt.utility.features import Feature, Mask
 
 MOST_VALUES_GIVEN_AWAY = 5
+#: In fewer rows, a rule among a column's known values might well be missed.
+_LEAST_KNOWN_ROWS = 1_000
 
 
 def determined(
@@ -31,14 +33,24 @@ def determined(
     among = np.arange(len(rows))
     if people := problem.people():
         among = one_row_each(people.codes[rows], names_nobody(people.values)[people.codes[rows]])
-    qi = {
-        c.name: Cells.of(c.feature.codes[rows[among]], c.feature.values, c.schema)
-        for c in problem.columns
-    }
-    others = {
-        name: Cells.of(own.codes[among], own.values, own.schema) for name, own in kept_cells.items()
-    }
-    return determined_columns(qi, others)
+
+    def rules(among: np.ndarray, names: Iterable[str]) -> dict[str, tuple[str, ...]]:
+        qi = {c.name: _cells(c.feature, rows[among]) for c in problem.columns}
+        return determined_columns(qi, {name: _cells(kept_cells[name], among) for name in names})
+
+    found = {}
+    for name, sources in rules(among, kept_cells).items():
+        own = kept_cells[name]
+        known = among[~is_missing(own.values)[own.codes[among]]]
+        # A rare income is blank for children and 0 for nearly all others. Age tells just the blank.
+        if name in problem.published and _LEAST_KNOWN_ROWS <= len(known) < len(among):
+            name = name if rules(known, [name]) else blank_name(name)
+        found[name] = sources
+    return found
+
+
+def _cells(feature: Feature, rows: np.ndarray) -> Cells:
+    return Cells.of(feature.codes[rows], feature.values, feature.schema)
 
 
 def singled_out(
@@ -113,11 +125,14 @@ def _parted(
     unit_of_row, firsts = np.full(len(kept), -1), first_rows(units)
     unit_of_row[kept] = units
     counts: list[pd.Series] = []
-    for rows, cells in stretches(problem, names):
+    blanks = {blank_name(name): name for name in problem.published}
+    for rows, cells in stretches(problem, [blanks.get(name, name) for name in names]):
         # Stretches each have their own codes, so values are told apart by 64 bits of hash.
         keys = np.zeros(len(rows), dtype=np.uint64)
-        for column in cells.values():
-            values = pd.util.hash_array(column.values.to_numpy(zero_copy_only=False))
+        for name in names:
+            column = cells[blanks.get(name, name)]
+            texts = column.values.to_numpy(zero_copy_only=False)
+            values = pd.util.hash_array(is_missing(column.values) if name in blanks else texts)
             keys = pd.util.hash_array(keys + values[column.codes])
         pairs = pd.DataFrame({"unit": unit_of_row[rows], "key": keys})[kept[rows]]
         counts.append(pairs.value_counts(sort=False))

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from anonopt.operators.generalization.exposure.kept import blank_name
 from anonopt.operators.generalization.exposure.removed import GRAVE_SHARE
 
 
@@ -57,12 +58,15 @@ def warnings(
             f"{'; '.join(rules)}, exactly or nearly. Published unchanged, that undoes the labels: "
             f"k is {risk['k']:,}, and {risk['unique_rows']:,} rows are unique."
         )
-        if columns := [name for name in names if name not in intervals]:
+        blanks = [name for name in names if name.startswith(blank_name(""))]
+        if blanks:
+            warning += " Give labels that part who has a value from who has none, or leave it out."
+        if columns := [name for name in names if name not in (*intervals, *blanks)]:
             warning += (
                 f" Use --qi {shlex.quote(','.join([*qi, *columns]))} and give "
                 f"{', '.join(columns)} no other role, or publish less."
             )
-        if columns != names:
+        if set(names) & set(intervals):
             warning += " A shift keeps the time between two dates, so leave one of them out."
         found.append(warning)
     for name, risk in measures["linked_people"].items():

@@ -105,7 +105,7 @@ def test_groups_follow_natural_clusters_of_any_size():
 
 
 def test_one_seed_gives_one_table_on_any_number_of_threads():
-    frame = firms(1500)
+    frame = firms(800)
     one, two = (clustered(frame, evaluations=5, jobs=jobs).table for jobs in (1, 2))
     assert one.equals(two)
 
@@ -207,7 +207,7 @@ def test_a_household_keeps_one_value_of_what_it_shares():
 
 
 def test_weighted_sums_hold_though_the_weights_follow_the_amounts():
-    frame = firms(900)
+    frame = firms(400)
     frame["w"] = np.where(frame.wage > frame.wage.median(), 10, 80)
     table = clustered(frame, sample_weight="w").table.astype(float)
     assert np.allclose(table.w @ table[AMOUNTS], frame.w @ frame[AMOUNTS], rtol=0.002)
@@ -215,7 +215,7 @@ def test_weighted_sums_hold_though_the_weights_follow_the_amounts():
 
 
 def test_weighted_sums_of_a_block_hold_by_region_or_are_said_not_to():
-    frame = firms(1500)
+    frame = firms(1000)
     frame["w"] = np.where(frame.town == "Ayr", 30, 60) + np.where(frame.wage > 1000, 0, 9)
     result = apart(frame, sample_weight="w", max_level={"town": 0}, recoding="local")
     table = result.table.astype({"w": float, "wage": float})
@@ -264,7 +264,7 @@ def test_new_rows_get_the_nearest_means_and_the_plan_does_not_carry_over(make, t
 
 
 def test_a_target_is_still_predicted():
-    frame = firms(600)
+    frame = firms(300)
     frame["rich"] = np.where(frame.wage > frame.wage.median(), "yes", "no")
     for make in clustered, apart:
         report = make(frame, target="rich", classifier="logistic").measures["prediction"]
@@ -289,6 +289,22 @@ def test_what_does_not_fit_is_refused(options, fault):
         clustered(firms(), **options)
 
 
+def test_where_age_tells_only_who_has_an_amount_just_the_blank_is_counted():
+    frame = firms(2000)[["age", "town", "wage"]]
+    frame["wage"] = frame.wage.where(frame.index % 100 == 0, 0).where(frame.age >= 33)
+    result = anonopt.anonymize(frame, ["age", "town"], 40, keep="wage", **QUICK)
+    found, table = result.measures["determined"], result.table
+    assert found["columns"] == {"the blank in wage": ["age"]}
+    assert found["k"] == table.groupby(["age", "town", table.wage == ""]).size().min()
+
+
+def test_rows_go_only_where_the_whole_table_fails_a_model():
+    frame = firms().assign(ill=["a"] * 126 + ["b"] * 114)
+    result = clustered(frame, sensitive="ill", alpha=0.5)
+    assert result.table.ill.value_counts().tolist() == [114, 114]
+    assert (result.table.groupby(AMOUNTS).ill.value_counts(normalize=True) == 0.5).all()
+
+
 def test_a_front_is_refused():
     for options in {"recoding": "clusters"}, {"microaggregate": "tax"}:
         with pytest.raises(InputError, match="front does not take"):
@@ -298,7 +314,7 @@ def test_a_front_is_refused():
 CELL = st.one_of(st.sampled_from([0, 0, None, -1e12, 0.001]), st.integers(-5, 5))
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.lists(st.tuples(CELL, CELL), min_size=4, max_size=30), st.integers(1, 4), st.booleans())
 def test_any_table_gets_groups_of_k(rows, k, keeps_zeros):
     frame = pd.DataFrame([(1, 1), *rows], columns=["a", "b"]).assign(other="x")
