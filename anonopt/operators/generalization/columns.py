@@ -34,6 +34,7 @@ class Column:
              A label that covers n of them loses (n - 1) / (domain - 1)
     holders: what tells the values that are too rare to name; None where a label may name any
     everyone: the population's rows, if the values are its; some then occur in no row of `feature`
+    kinship: which values of a `set` column belong together, where the objective has `meaning`
     """
 
     name: str
@@ -46,6 +47,7 @@ class Column:
     ceiling: int = 0
     holders: Holders | None = None
     everyone: Feature | None = None
+    kinship: Tree | None = None
 
     @property
     def schema(self) -> ColumnSchema:

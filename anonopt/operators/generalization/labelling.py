@@ -100,7 +100,7 @@ def label_groups(
         keys = [tuple(values[start:stop]) for start, stop in pairwise(starts.tolist())]
     else:
         keys = list(zip(value[starts[:-1]].tolist(), value[starts[1:] - 1].tolist(), strict=True))
-    namer = _Namer(column, k)
+    namer = _Namer(column, k, value)
     if column.kind == "tree":
         floors = np.broadcast_to(column.floor if level is None else level, len(keys)).tolist()
         keys = [(*key, floor) for key, floor in zip(keys, floors, strict=True)]
@@ -125,14 +125,14 @@ def label_groups(
 
 
 class _Namer:
-    def __init__(self, column: Column, k: int) -> None:
+    def __init__(self, column: Column, k: int, published: Codes) -> None:
         self.column, self.values, holders = column, column.feature.values, column.holders
         self.k = k
         self.is_rare = holders.rare(k) if holders else np.zeros(len(self.values), dtype=bool)
         self.ends = holders.ends(k) if holders else None
         self.nodes: dict[int, Label] = {}
         self.everything: Label = ("*", column.domain, range(len(self.values)))
-        self.named_sets = _named_sets(column) if column.kind == "set" else {}
+        self.named_sets = _named_sets(column, published) if column.kind == "set" else {}
         if column.kind == "tree" and column.tree and column.hierarchy:
             self.is_built = column.hierarchy.origin == "built"
             self.runs = [_runs(nodes) for nodes in column.tree.node_of]
@@ -208,8 +208,8 @@ class _Namer:
             return self.values[codes[0]], 1, codes
         if (~self.is_rare[list(codes)]).sum() > MOST_MEMBERS or len(codes) == self.column.domain:
             return self.everything
-        text = self.named_sets.get(codes) or self._listed(codes)
-        return text, self.column.domain if self.is_rare[list(codes)].any() else len(codes), codes
+        covered = self.column.domain if self.is_rare[list(codes)].any() else len(codes)
+        return self.named_sets.get(codes) or (self._listed(codes), covered, codes)
 
     def _listed(self, codes: Sequence[int]) -> str:
         named = [self.values[code] for code in codes if not self.is_rare[code]]
@@ -226,8 +226,11 @@ def _runs(nodes: Codes) -> tuple[list[int], list[int]]:
     ).tolist()
 
 
-def _named_sets(column: Column) -> dict[tuple[int, ...], str]:
-    """Sets that the hierarchy has a word for, where that word means nothing else."""
+def _named_sets(column: Column, published: Codes) -> dict[tuple[int, ...], Label]:
+    """Sets that the hierarchy has a word for, where that word means nothing else.
+
+    For the objective `meaning`, the word may also cover values that no published row holds.
+    """
     tree = column.tree
     if tree is None or column.holders:
         return {}
@@ -238,9 +241,10 @@ def _named_sets(column: Column) -> dict[tuple[int, ...], str]:
     for nodes in tree.node_of.tolist():
         for code, node in enumerate(nodes):
             under.setdefault(tree.labels[node], set()).add(code)
-    values = set(column.feature.values)
-    return {
-        tuple(sorted(codes)): text
-        for text, codes in under.items()
-        if len(codes) == widest[text] and text not in values
-    }
+    values, held = set(column.feature.values), set(published.tolist())
+    words = [(text, widest[text], sorted(under[text])) for text in under if text not in values]
+    named: dict[tuple[int, ...], Label] = {}
+    if column.kinship:  # From the root down, so that the narrowest word is the one that stays.
+        named = {tuple(c for c in word[2] if c in held): word for word in reversed(words)}
+        named = {codes: word for codes, word in named.items() if word[0] != ROOT}
+    return named | {tuple(word[2]): word for word in words if len(word[2]) == word[1]}

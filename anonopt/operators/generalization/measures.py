@@ -11,6 +11,7 @@ from anonopt.operators.generalization.averages import class_averages, variance_l
 from anonopt.operators.generalization.exposure import singling
 from anonopt.operators.generalization.exposure.kept import sample
 from anonopt.operators.generalization.exposure.removed import hardest_hit
+from anonopt.operators.generalization.global_recoding.meaning import as_read
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import people_per_class, tally
@@ -79,6 +80,7 @@ def plain_costs(problem: Problem, recoded: Recoded) -> dict[str, float]:
     sizes = tally(number_rows(shown, int(kept.sum())), problem.weight[kept])
     return {
         "loss": float(problem.column_weights @ list(_losses(problem, recoded).values())),
+        "meaning": float(problem.column_weights @ list(_losses(problem, recoded, True).values())),
         "discernibility": float(sizes @ sizes + (rows - sizes.sum()) * rows) / rows**2,
         "cosine": 1
         - mean_cosine([column.feature for column in problem.columns], shown, kept, problem.worth),
@@ -168,7 +170,7 @@ def _shown_codes(problem: Problem, recoded: Recoded) -> list[Codes]:
     return [(averages.get(name) or recoded.labels[name]).codes for name in problem.qi]
 
 
-def _losses(problem: Problem, recoded: Recoded) -> dict[str, float]:
+def _losses(problem: Problem, recoded: Recoded, of_meaning: bool = False) -> dict[str, float]:
     """A mean or median loses what the label would that it stands in for. A cluster has no label."""
     rows, weight, losses = problem.total, problem.worth[recoded.kept], {}
     removed = problem.worth[~recoded.kept].sum()
@@ -177,7 +179,8 @@ def _losses(problem: Problem, recoded: Recoded) -> dict[str, float]:
             losses[column.name] = variance_lost(column.feature, means, recoded.kept, problem.worth)
             continue
         own = recoded.labels[column.name]
-        lost = (own.covered[own.codes] - 1) @ weight + removed * (column.domain - 1)
+        covered = as_read(column, own) if of_meaning else own.covered
+        lost = (covered[own.codes] - 1) @ weight + removed * (column.domain - 1)
         losses[column.name] = float(lost) / (rows * max(column.domain - 1, 1))
     return losses
 

@@ -59,7 +59,8 @@ class GeneralizationOptions(StreamOptions, BuilderOptions, SampleOptions):
     any_borders: bool | None = option(None, "To resume a search that parted values anywhere.")
     objective: str | dict[str, float] | None = option(
         None,
-        "accuracy, cosine, loss, discernibility or classification; or a mix, accuracy:2,cosine:1.",
+        "accuracy, cosine, loss, meaning, discernibility or classification; or a mix, as in "
+        "accuracy:2,cosine:1.",
         "NAME",
     )
     classifier: Any = option(

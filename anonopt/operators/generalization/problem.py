@@ -119,8 +119,16 @@ class Problem:
 
     @property
     def measure_weights(self) -> Floats:
-        """The objective's weights, in the order of MEASURES."""
-        return np.array([self.objective.get(measure, 0.0) for measure in MEASURES])
+        """The objective's weights, in the order of MEASURES. `meaning` is a kind of loss."""
+        weights = np.array([self.objective.get(measure, 0.0) for measure in MEASURES])
+        weights[MEASURES.index("loss")] += self.objective.get("meaning", 0.0)
+        return weights
+
+    @property
+    def meaning_share(self) -> float:
+        """How much of that weight of loss is the weight of `meaning`."""
+        meaning = self.objective.get("meaning", 0.0)
+        return meaning and meaning / (meaning + self.objective.get("loss", 0.0))
 
     @property
     def column_weights(self) -> Floats:

@@ -13,6 +13,7 @@ from anonopt.operators.generalization.averages import check_scale
 from anonopt.operators.generalization.cells.columns import flat_hierarchy, with_stars
 from anonopt.operators.generalization.clusters.setup import with_clusters
 from anonopt.operators.generalization.columns import Column, make_column
+from anonopt.operators.generalization.global_recoding.meaning import with_kinship
 from anonopt.operators.generalization.naming import with_holders
 from anonopt.operators.generalization.options import GeneralizationOptions
 from anonopt.operators.generalization.problem import Problem
@@ -26,9 +27,10 @@ from anonopt.privacy.options import parse_models
 from anonopt.tables import find_columns
 from anonopt.tables.dataset import Dataset
 from anonopt.utility.features import Feature, Floats
-from anonopt.utility.objective import NEED_TARGET, parse_objective
+from anonopt.utility.objective import MEASURES, NEED_TARGET, parse_objective
 
 Value = TypeVar("Value")
+_MEASURES = (*MEASURES, "meaning")
 
 
 def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
@@ -90,7 +92,7 @@ def set_up(options: GeneralizationOptions, data: Dataset) -> Problem:
     )
     problem = with_clusters(problem, options)
     problem = with_holders(problem, options.recoding).predicting(options.classifier)
-    return replace(problem, objective=_objective(options, data, problem.obstacle))
+    return with_kinship(replace(problem, objective=_objective(options, data, problem.obstacle)))
 
 
 def _removable(options: GeneralizationOptions) -> float:
@@ -221,11 +223,16 @@ def _key_warnings(options: GeneralizationOptions) -> list[str]:
 def _objective(
     options: GeneralizationOptions, data: Dataset, obstacle: str | None
 ) -> dict[str, float]:
+    is_global = options.recoding in ("levels", "cuts")
     if options.objective is None:
-        return parse_objective(
-            "accuracy,cosine" if data.column("target") and not obstacle else "loss"
-        )
-    objective = parse_objective(options.objective)
+        if obstacle or not data.column("target"):
+            return {"loss": 1.0}
+        # The scores in a checkpoint that has any borders were made without `meaning`.
+        usual = "accuracy,cosine" + (",meaning" if is_global and not options.any_borders else "")
+        return parse_objective(usual, _MEASURES)
+    objective = parse_objective(options.objective, _MEASURES)
+    if "meaning" in objective and not is_global:
+        raise InputError("The objective meaning is for the recodings cuts and levels. Use loss.")
     for measure in objective:
         if measure in NEED_TARGET and data.column("target") is None:
             raise InputError(f"The objective {measure} needs a target column.")

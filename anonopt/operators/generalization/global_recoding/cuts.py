@@ -96,7 +96,8 @@ class Cuts(GlobalRecoding):
     def polished(self, plan: Plan, correction: Correction, seed: int) -> tuple[Plan, Scores]:
         """A column's blur is its loss, so the correction is a new mix of the kernels' measures."""
         loss, discernibility, classification, accuracy, cosine = self.weights.tolist()
-        prices = loss * self.problem.column_weights + accuracy * correction.prices
+        own = loss * self.problem.column_weights
+        prices = own + accuracy * correction.prices
         weights = [
             prices.sum(),
             discernibility,
@@ -107,7 +108,10 @@ class Cuts(GlobalRecoding):
         corrected, genome = copy(self), plan.genome
         corrected.weights = np.array(weights) / sum(weights)
         shares = prices / (prices.sum() or 1.0)
-        corrected.coding = self.coding._replace(loss=weighted_loss(self.problem.columns, shares))
+        corrected.coding = self.coding._replace(
+            loss=weighted_loss(self.problem.columns, shares),
+            by_kin=self.coding.by_kin * own / np.maximum(prices, 1e-300),
+        )
         corrected._prices = corrected._make_prices()
         for turn in range(POLISHES):
             genome = corrected.refine(genome, POLISH_EFFORT, seed + turn)

@@ -98,20 +98,30 @@ def _decode_sets(
 ) -> int:
     """Atoms with equal genes form a set."""
     first, count = coding.first_atom[column], 0
-    label_of_gene = scratch[: len(label), 0]
+    # A set's lowest common node is the one at level `height` above its `eldest` atom.
+    label_of_gene, eldest, height = scratch[: len(label), 0], scratch[:, 1], scratch[:, 2]
+    by_kin, nodes = coding.by_kin[column], coding.nodes
     label_of_gene[:] = -1
     for atom in range(len(label)):
         gene = int(genes[atom])
         if label_of_gene[gene] < 0:
             label_of_gene[gene], loss[count] = count, 0
+            eldest[count], height[count] = first + atom, 0
             count += 1
-        label[atom] = int(label_of_gene[gene])
-        loss[label[atom]] += coding.ranks[first + atom, 1] - coding.ranks[first + atom, 0] + 1
+        label[atom] = number = int(label_of_gene[gene])
+        loss[number] += coding.ranks[first + atom, 1] - coding.ranks[first + atom, 0] + 1
+        if by_kin > 0:
+            level, other = int(height[number]), int(eldest[number])
+            while nodes[level, first + atom, STOP] != nodes[level, other, STOP]:
+                level += 1
+            height[number] = level
     for number in range(count):
         if loss[number] > MOST_MEMBERS:
             loss[number] = coding.loss[column, 1]
         else:
-            loss[number] = (loss[number] - 1) * coding.loss[column, 0]
+            leaves = nodes[int(height[number]), int(eldest[number]), LEAVES]
+            covered = loss[number] + by_kin * max(leaves - loss[number], 0.0)
+            loss[number] = (covered - 1) * coding.loss[column, 0]
     return count
 
 

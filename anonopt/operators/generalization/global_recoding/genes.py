@@ -36,9 +36,11 @@ class Coding(NamedTuple):
 
     levels:     [column] -> the floor and the ceiling
     loss:       [column] -> the weighted loss of each value covered beyond the first, and of `*`
+    by_kin:     [column] -> how far a set's loss is that of the lowest node above its members
     ranks:      [atom] -> the first and last place that it covers in the column's domain
     nodes:      [level, atom] -> of the node above it: the atom after its last, the leaves that
-                it covers, and its gene (-1 where it has one child)
+                it covers, and its gene (-1 where it has one child). For a set column, the first
+                is just a number for the node
     moments:    [atom] -> its share of the rows, and its mean standardized number
     """
 
@@ -47,6 +49,7 @@ class Coding(NamedTuple):
     first_atom: Integers
     levels: Integers
     loss: Floats
+    by_kin: Floats
     ranks: Integers
     nodes: Integers
     moments: Floats
@@ -55,12 +58,12 @@ class Coding(NamedTuple):
 
 
 def make_coding(
-    columns: Sequence[Column], weights: Floats, by_levels: bool
+    columns: Sequence[Column], weights: Floats, by_levels: bool, meaning_share: float
 ) -> tuple[Coding, list[Gene], list[Codes]]:
     """The coding, its genes, and each column's atom for each value."""
     wide = sum(c.kind != "tree" and len(c.feature.values) > LEAST_ATOMS for c in columns)
     most = max(MOST_ATOMS // max(wide, 1), LEAST_ATOMS)
-    height = max(column.ceiling for column in columns) + 1
+    height = max(c.kinship.top if c.kinship else c.ceiling for c in columns) + 1
     parts = [_ColumnCoding(column, by_levels, most, height) for column in columns]
     coding = Coding(
         np.array([part.kind for part in parts], dtype=np.int64),
@@ -68,6 +71,7 @@ def make_coding(
         np.cumsum([0, *(len(part.ranks) for part in parts)], dtype=np.int64),
         np.array([(part.floor, part.column.ceiling) for part in parts], dtype=np.int64),
         weighted_loss(columns, weights),
+        np.array([meaning_share if column.kinship else 0.0 for column in columns]),
         np.concatenate([part.ranks for part in parts]),
         np.concatenate([part.nodes for part in parts], axis=1),
         np.concatenate([part.moments() for part in parts]),
@@ -150,6 +154,9 @@ class _ColumnCoding:
         if is_rare.any():  # A set with unnamed members loses what `*` does, like one too large.
             self.ranks[-1, 1] += MOST_MEMBERS
         self.nodes = np.full((height, len(self.ranks), 3), -1, dtype=np.int64)
+        if tree := self.column.kinship:
+            nodes = tree.node_of[:, order[edges[:-1]]]
+            self.nodes[: len(nodes), :, :2] = np.dstack([nodes, tree.leaves[nodes]])
         for atom in range(len(self.ranks)):
             if self.kind == SET:
                 self._add(Choice, atom, range(atom + 1))

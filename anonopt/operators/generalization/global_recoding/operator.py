@@ -31,7 +31,9 @@ class GlobalRecoding(Generalization):
     def __init__(self, problem: Problem) -> None:
         by_levels = self.recoding == "levels"
         columns = [replace(c, holders=None) if problem.any_borders else c for c in problem.columns]
-        self.coding, genes, self.atom_of = make_coding(columns, problem.column_weights, by_levels)
+        self.coding, genes, self.atom_of = make_coding(
+            columns, problem.column_weights, by_levels, problem.meaning_share
+        )
         super().__init__(problem, genes)
         rows, self.rules = problem.coded()
         for codes, atom_of in zip(rows.codes, self.atom_of, strict=True):
