@@ -41,6 +41,7 @@ class AtOneK(Operator):
         genes[gene] = Integer(genes[gene].name, k, k)
         self.inner, self.space = inner, Space(genes)
         self.refine_effort, self.improve_share = inner.refine_effort, inner.improve_share
+        self.outlines = inner.outlines
         # First a plan that meets a greater k, and so most likely this one.
         safe = min((c for c in known if c.k >= k), key=lambda c: c.cost, default=None)
         first = inner.starts() if safe is None else [safe.plan.genome]

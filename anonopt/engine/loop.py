@@ -26,6 +26,9 @@ WORTHWHILE_GAIN = 1e-3
 IMPROVE_ROUNDS = 100
 #: The most of a budget that steering may take.
 STEER_SHARE = 0.5
+#: The operator's challenge comes after this share of the budget, or these evaluations if that is
+#: sooner, and may take the same share.
+CHALLENGE_SHARE, CHALLENGE_AFTER = 0.25, 1500
 
 
 class Loop:
@@ -50,10 +53,14 @@ class Loop:
             preset=preset,
             starts=operator.starts(),
             repair=operator.repair,
+            outlines=operator.outlines if operator.refine_effort else None,
         )
         search = (self.file and self.file.restore(partial(self._restored, fresh))) or fresh()
         now = self.now
         if now.stage == Stage.SEARCHING:
+            now.challenged |= (
+                name != "hybrid" or preset is not None
+            )  # The textbook ones get no help.
             self._search(search)
         is_front = search.archive_scores.objectives.shape[1] > 1
         if now.stage == Stage.IMPROVING:
@@ -102,8 +109,11 @@ class Loop:
 
     def _search(self, search: Search) -> None:
         while (len(search.archive) == 0 or not self._search_is_over()) and self._generation(search):
+            if self.budget.spent >= CHALLENGE_AFTER or self.budget.used() >= CHALLENGE_SHARE:
+                self._challenge(search)
             self._note(search)
             self._save_if_due(search)
+        self._challenge(search)
         if not search.archive_scores.feasible[0]:
             raise self._unmet(search.archive[0], self.budget.interrupted)
         now = self.now
@@ -127,10 +137,29 @@ class Loop:
             return
         # Short at first, so that a small budget still sees several generations.
         effort = min(self.operator.refine_effort, 4 + self.budget.spent // 16)
-        effort = self.budget.affordable((effort + 1) * len(genomes)) // len(genomes) - 1
+        left = self.budget.capacity() - self.budget.spent
+        effort = int(min(effort + 1, left / len(genomes))) - 1
         if effort >= 1:
             seeds = search.rng.integers(2**63, size=len(genomes)).tolist()
             search.adopt(*self.scorer.refine(genomes, effort, seeds))
+
+    def _challenge(self, search: Search) -> None:
+        budget, now, best = self.budget, self.now, search.archive_scores[:1]
+        if now.challenged or budget.used() >= 1:
+            return
+        allowed = CHALLENGE_SHARE * budget.capacity() if budget.is_set else self.operator.patience
+        effort = budget.affordable(int(allowed))
+
+        def should_stop(evaluations: int) -> bool:
+            return evaluations >= effort or budget.used() >= 1
+
+        now.challenged = True
+        if found := self.operator.challenge(best, effort, self.backend.spread, should_stop):
+            budget.spent += found.evaluations
+            now.last_gain += found.evaluations  # They are no sign that the search has converged.
+            if found.scores.beats(best)[0]:
+                search.adopt(found.genome[None], found.scores)
+                self._note(search)
 
     def _search_is_over(self) -> bool:
         if self.budget.is_set or self.budget.interrupted:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from anonopt.release.release import Release
 from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes, Space
+from anonopt.search.swarm import Outlines
 
 # `spread(function, tasks)` gives `[function(operator, task) for task in tasks]`, computed on the
 # run's threads or workers. The function must be importable, and must not change the operator.
@@ -53,6 +54,8 @@ class Operator(ABC):
     confirm_may_refuse: bool = True
     #: The evaluations that one call of `refine` may spend. With 0 it is never called.
     refine_effort: int = 0
+    #: With `refine`: how to draw a plan from the detail of each block, for the hybrid to fly over.
+    outlines: Outlines | None = None
     #: The share of the budget that is left for `improve`. With 0 it is never called.
     improve_share: float = 0.0
     #: The most calls of `steer`, and the evaluations that each counts as.
@@ -115,6 +118,15 @@ class Operator(ABC):
         """Search exhaustively, or return None where the space does not allow it.
 
         `should_stop` takes the evaluations made so far and is asked between batches.
+        """
+        return None
+
+    def challenge(
+        self, best: Scores, effort: int, spread: Spread, should_stop: Callable[[int], bool]
+    ) -> Exact | None:
+        """Search a simpler family of plans exhaustively, for one that beats the hybrid's `best`.
+
+        It is called once, part of the way through, and is stopped after `effort` evaluations.
         """
         return None
 

@@ -17,8 +17,8 @@ from anonopt.search.space import Genomes
 
 Arrays = dict[str, NDArray[Any]]
 _NUMBERS = ("stage", "spent", "seconds", "last_gain", "turn", "improving_from", "proven")
-# A checkpoint from before there was steering lacks these.
-_STEERING = ("steer_rounds", "steered")
+# A checkpoint from before there was steering and a challenge lacks these.
+_LATER = ("steer_rounds", "steered", "challenged")
 
 
 class Stage(IntEnum):
@@ -52,9 +52,11 @@ class LoopState:
     #: The rounds of `steer` that the budget allowed when the search ended, and those done.
     steer_rounds: int = 0
     steered: int = 0
+    #: Whether the operator has had its one `challenge`.
+    challenged: bool = False
 
     def arrays(self) -> Arrays:
-        arrays = {name: np.array(getattr(self, name)) for name in _NUMBERS + _STEERING}
+        arrays = {name: np.array(getattr(self, name)) for name in _NUMBERS + _LATER}
         arrays["history"] = np.array([astuple(point)[:4] for point in self.history], dtype=float)
         arrays["milestones"] = np.array(self.milestones)
         arrays |= {"gain_mark": self.gain_mark.packed(), "scores": self.scores.packed()}
@@ -66,7 +68,7 @@ class LoopState:
     def read(cls, arrays: Arrays) -> LoopState:
         return cls(
             **{name: arrays[name].item() for name in _NUMBERS},
-            **{name: arrays[name].item() for name in _STEERING if name in arrays},
+            **{name: arrays[name].item() for name in _LATER if name in arrays},
             history=[
                 Progress(int(spent), seconds, best, None if np.isnan(used) else used)
                 for spent, seconds, best, used in arrays["history"].tolist()

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -51,6 +51,8 @@ class Search(ABC):
         self.starts = self.nobody if starts is None else starts
         self.archive, self.archive_scores = self.nobody, Scores([])
         self.generation = 0
+        #: How many generations running have had no new plan.
+        self.fruitless = 0
         self._memory: dict[int, NDArray[np.float64]] = {}
         self._asked: tuple[Genomes, list[int], list[int]] | None = None
 
@@ -71,8 +73,9 @@ class Search(ABC):
         self._remember(genomes, _fingerprints(genomes), scores)
 
     def ask(self) -> Genomes:
-        for _ in range(BARREN_LIMIT):
-            genomes = self.legal(self.propose())
+        for turn in range(BARREN_LIMIT):
+            self.fruitless = turn
+            genomes = self.legal_proposal()
             keys = _fingerprints(genomes)
             fresh = np.flatnonzero(self._unseen(keys)).tolist()
             self._asked = genomes, keys, fresh
@@ -96,6 +99,9 @@ class Search(ABC):
 
     def legal(self, positions: Genomes) -> Genomes:
         return self._repair(self.space.snap(positions))
+
+    def legal_proposal(self) -> Genomes:
+        return self.legal(self.propose())
 
     def is_new(self, genomes: Genomes) -> NDArray[np.bool_]:
         """Which genomes are neither in the memory nor earlier in the list."""
@@ -145,6 +151,10 @@ class Search(ABC):
     def _remember(self, genomes: Genomes, keys: list[int], scores: Scores) -> None:
         new = self._unseen(keys)
         self._memory.update(zip(keys, scores.packed(), strict=True))
+        if len(self.archive) >= ARCHIVE_SIZE and scores.objectives.shape[1] == 1:
+            new &= scores.beats(self.archive_scores[-1:])
+        if not new.any():
+            return
         genomes, scores = genomes[new], scores[new]
         if len(self.archive):
             genomes = np.vstack([self.archive, genomes])
@@ -158,5 +168,11 @@ class Search(ABC):
 
 def _fingerprints(genomes: Genomes) -> list[int]:
     # A collision could only misguide the search: the archive holds plans that were really scored.
-    digests = (hashlib.blake2b(genome.tobytes(), digest_size=8).digest() for genome in genomes)
-    return [int.from_bytes(digest, "little") for digest in digests]
+    bits = np.ascontiguousarray(genomes, dtype=float).view(np.uint64)
+    # The low bits of a small whole number are all zero, so its high bits are folded into them.
+    return list(((bits ^ (bits >> 44)) @ _multipliers(bits.shape[1])).tolist())
+
+
+@cache
+def _multipliers(count: int) -> NDArray[np.uint64]:
+    return np.random.PCG64(0).random_raw(count) | np.uint64(1)

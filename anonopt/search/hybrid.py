@@ -61,7 +61,7 @@ class HybridSearch(Search):
             founders = np.vstack([self.starts, self.space.sample(self.rng, FOUNDERS)])
             founders = founders[: max(FOUNDERS, len(self.starts) + 2)]
             self._ways, self._new_velocities = np.empty(0, dtype=int), np.zeros_like(founders)
-            return founders
+            return self.legal(founders)
         self.genetics.reseed(self.rng)
         size = min(max(self.told // 48, FEWEST_OFFSPRING), MOST_OFFSPRING)
         counts = self.rng.multinomial(size, self.shares())
@@ -77,6 +77,9 @@ class HybridSearch(Search):
         steps = genomes[size - len(walkers) :] - walkers
         self._new_velocities = np.vstack([velocities, 0 * bred, steps]) * ~self.space.is_choice
         return genomes
+
+    def legal_proposal(self) -> Genomes:
+        return self.propose()
 
     def shares(self) -> NDArray[np.float64]:
         """How much of the next generation is made by flying, breeding and stepping."""
@@ -100,9 +103,8 @@ class HybridSearch(Search):
 
     def adopt(self, genomes: Genomes, scores: Scores) -> None:
         super().adopt(genomes, scores)
-        self.stalled += 8 * len(
-            genomes
-        )  # A refinement that fails says more than a child that does.
+        # A refinement that fails says more than a child that does.
+        self.stalled += 8 * len(genomes)
         self._admit(genomes, scores, np.zeros_like(genomes))
 
     def _elite(self, count: int) -> NDArray[np.intp]:

@@ -42,7 +42,7 @@ class JointSearch(Composed):
         self.objective_name = f"{generalization.objective_name}, with the projection"
         self.finalists = 3
         self._settled: dict[bytes, tuple[Genomes, float]] = {}
-        self.refine_effort = max(self.refine_effort, 20)
+        self.refine_effort = min(max(self.refine_effort, 20), 80)
         self.patience = min(self.patience, 6000)
         self._aim = aim(self.max_leak, len(records.split.test))
         self._weight = len(records.roles.features) / (

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from copy import copy
 from functools import partial
 
 import numpy as np
 
-from anonopt.engine.operator import Plan
+from anonopt.engine.operator import Exact, Plan, Spread
 from anonopt.kernels.waiting import warm_up_together
 from anonopt.operators.generalization.global_recoding import annealing, scoring
+from anonopt.operators.generalization.global_recoding.exact import MOST_PLANS, search_exactly
 from anonopt.operators.generalization.global_recoding.genes import weighted_loss
 from anonopt.operators.generalization.global_recoding.incremental_score import (
     LabelPrices,
     new_incremental_score,
 )
+from anonopt.operators.generalization.global_recoding.level_plans import level_genes
 from anonopt.operators.generalization.global_recoding.operator import GlobalRecoding
-from anonopt.operators.generalization.global_recoding.outlines import Outlines
+from anonopt.operators.generalization.global_recoding.outlines import ColumnOutlines
 from anonopt.operators.generalization.modelling.steering import Correction
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.rules import compares_with_whole, if_any
@@ -25,9 +28,9 @@ from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes
 from anonopt.utility.features import Floats
 
-REFINE_EFFORT = 80
-#: Refinements are this short early in a search, and then every other one climbs among outlines.
-OUTLINE_EFFORT = 40
+REFINE_EFFORT = 200
+#: The bounds of the exact search seldom leave less than one plan in this many to be scored.
+PLANS_PER_EVALUATION = 100
 #: A trial of steering anneals this often with this effort. With its fit, it takes about as long as
 #: `TRIAL_EFFORT` evaluations.
 POLISHES, POLISH_EFFORT, TRIAL_EFFORT = 3, 300, 2500
@@ -52,10 +55,13 @@ class Cuts(GlobalRecoding):
         fits = width <= MOST_FIGURES and width * len(self.rows.weight) <= MOST_LEDGER_NUMBERS
         if fits and self.coding.first_gene[-1] > 0:
             self.refine_effort, self._prices = REFINE_EFFORT, self._make_prices()
-            self._outlines = Outlines(self.coding)
+            self.outlines = ColumnOutlines(
+                self.coding, math.log(problem.total / problem.requirement.k)
+            )
             self.allow_steering(TRIAL_EFFORT)
         else:
             self.patience = 3_000
+        self._level_genes = [level_genes(self, place) for place in range(len(problem.columns))]
 
     def warm_up(self) -> None:
         starts = self.starts()[:1]
@@ -65,8 +71,6 @@ class Cuts(GlobalRecoding):
     def refine(self, genome: Genomes, effort: int, seed: int) -> Genomes:
         if effort < 1:
             return genome
-        if effort <= OUTLINE_EFFORT and seed % 2:
-            return self._outlines.climb(genome, self.evaluate, effort, seed)
         if compares_with_whole(self.rules) or self.risk_limits:
             space, effort = self.score_on(self.rows, self.rules, genome[None])[1], effort - 1
         else:
@@ -92,6 +96,15 @@ class Cuts(GlobalRecoding):
             limits = limits._replace(suppressible=limits.suppressible + uniques)
         annealing.anneal(self.coding, self.rows, rules, prices, limits, space, running, desk)
         return self.repair(desk.best[None])[0]
+
+    def challenge(
+        self, best: Scores, effort: int, spread: Spread, should_stop: Callable[[int], bool]
+    ) -> Exact | None:
+        """The best plan of `levels`. Bounds pass over nearly all of them once `best` is good."""
+        plans = math.prod(map(len, self._level_genes))
+        if self.problem.greatest_k or plans > min(PLANS_PER_EVALUATION * effort, MOST_PLANS):
+            return None
+        return search_exactly(self, self._level_genes, spread, should_stop, best)
 
     def polished(self, plan: Plan, correction: Correction, seed: int) -> tuple[Plan, Scores]:
         """A column's blur is its loss, so the correction is a new mix of the kernels' measures."""

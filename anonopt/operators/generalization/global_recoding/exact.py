@@ -10,14 +10,13 @@ Other models, and the measures themselves, can go either way, and are never used
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
 
 from anonopt.engine.operator import Exact, Spread
 from anonopt.errors import InputError
-from anonopt.operators.generalization.global_recoding.decoding import LEAVES
 from anonopt.operators.generalization.global_recoding.operator import GlobalRecoding
 from anonopt.operators.generalization.global_recoding.scoring import (
     DISCERNIBILITY,
@@ -36,11 +35,16 @@ ROUNDING = 1e-12
 
 
 def search_exactly(
-    levels: GlobalRecoding, spread: Spread, should_stop: Callable[[int], bool]
+    levels: GlobalRecoding,
+    genes: Sequence[Genomes],
+    spread: Spread,
+    should_stop: Callable[[int], bool],
+    to_beat: Scores,
 ) -> Exact:
-    lattice = _Lattice(levels)
-    best, best_scores = levels.space.high, Scores([math.inf], [math.inf])
-    evaluations, limit = 0, math.inf
+    """`genes` has each column's genes on each level. If no plan wins, the scores are `to_beat`."""
+    lattice = _Lattice(levels, genes)
+    best, best_scores, evaluations = levels.space.high, to_beat, 0
+    limit = to_beat.objectives[0, 0] if to_beat.feasible[0] else math.inf
     while len(plans := lattice.next_plans(limit, 1 if evaluations == 0 else None)):
         while evaluations and len(plans) and should_stop(evaluations + len(plans) - 1):
             plans = plans[:-1]
@@ -67,17 +71,16 @@ def _score(levels: GlobalRecoding, genomes: Genomes) -> tuple[Floats, Floats]:
 
 
 class _Lattice:
-    def __init__(self, levels: GlobalRecoding) -> None:
-        self.levels = levels
-        floors, ceilings = levels.coding.levels.T
-        self.free = np.flatnonzero(ceilings > floors)
-        self.shape = tuple((ceilings - floors + 1)[self.free].tolist()) or (1,)
+    def __init__(self, levels: GlobalRecoding, genes: Sequence[Genomes]) -> None:
+        self.levels, self.genes = levels, genes
+        self.free = [column for column, own in enumerate(genes) if len(own) > 1]
+        self.shape = tuple(len(genes[column]) for column in self.free) or (1,)
         if (size := math.prod(self.shape)) > MOST_PLANS:
             raise InputError(
                 f"These hierarchies allow {size:,} plans, and the exact search takes at most "
                 f"{MOST_PLANS:,}. Use the hybrid search, or set min_level and max_level."
             )
-        losses = [self._label_losses(column) for column in range(len(floors))]
+        losses = self._label_losses()
         self.label_loss = reduce(np.add.outer, [losses[c] for c in self.free], np.zeros(1)).ravel()
         self.label_loss += sum(loss[0] for loss in losses if len(loss) == 1)
         self.surcharge = np.zeros(self.shape)
@@ -89,10 +92,9 @@ class _Lattice:
         self.last_limit = math.inf
 
     def genomes(self, plans: np.ndarray) -> Genomes:
-        genomes = np.tile(self.levels.space.low, (len(plans), 1))
-        steps = np.column_stack(np.unravel_index(plans, self.shape))
-        genomes[:, self.free] += steps[:, : len(self.free)]
-        return genomes
+        steps = np.zeros((len(self.genes), len(plans)), dtype=np.intp)
+        steps[self.free] = np.unravel_index(plans, self.shape)
+        return np.hstack([own[step] for own, step in zip(self.genes, steps, strict=True)])
 
     def next_plans(self, limit: float, count: int | None) -> np.ndarray:
         """Plans whose bound is below `limit`. Coarse ones come first, since they bound the most."""
@@ -119,11 +121,16 @@ class _Lattice:
             finer = self.surcharge[tuple(map(slice, corner))]
             np.maximum(finer, surcharge, out=finer)
 
-    def _label_losses(self, column: int) -> Floats:
-        """Per level, the column's loss if no row were suppressed."""
-        coding, rows = self.levels.coding, self.levels.rows
-        atoms = slice(*coding.first_atom[column : column + 2])
-        floor, ceiling = coding.levels[column]
-        covered = coding.nodes[floor : ceiling + 1, atoms, LEAVES]
-        worth = np.bincount(rows.codes[column], rows.worth if len(rows.worth) else rows.weight)
-        return (covered - 1) @ worth / worth.sum() * coding.loss[column, 0]
+    def _label_losses(self) -> list[Floats]:
+        """Per column and level, the loss if no row were suppressed."""
+        levels, rows = self.levels, self.levels.rows
+        worth = rows.worth if len(rows.worth) else rows.weight
+        shares = [np.bincount(codes, worth) / worth.sum() for codes in rows.codes]
+        losses = [np.empty(len(own)) for own in self.genes]
+        for step in range(max(self.shape)):
+            genome = np.hstack([own[min(step, len(own) - 1)] for own in self.genes])
+            mapping = levels.score_on(rows, levels.rules, genome[None])[1].mapping
+            for first, own, loss in zip(levels.coding.first_atom, shares, losses, strict=False):
+                labels = mapping.label[first : first + len(own)]
+                loss[step : step + 1] = mapping.loss[first + labels] @ own
+        return losses

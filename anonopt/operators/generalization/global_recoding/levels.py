@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -15,6 +16,7 @@ from anonopt.operators.generalization.global_recoding.operator import GlobalReco
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.rows import Rows, merged
 from anonopt.operators.generalization.rules import Rules
+from anonopt.search.scores import Scores
 from anonopt.search.space import Genomes
 from anonopt.tables.distinct import number_rows
 from anonopt.utility.features import Floats
@@ -62,7 +64,10 @@ class Levels(GlobalRecoding):
         return costs
 
     def exact(self, spread: Spread, should_stop: Callable[[int], bool]) -> Exact | None:
-        return None if self.problem.greatest_k else search_exactly(self, spread, should_stop)
+        if self.problem.greatest_k:
+            return None
+        genes = [np.arange(floor, top + 1.0)[:, None] for floor, top in self.coding.levels]
+        return search_exactly(self, genes, spread, should_stop, Scores([math.inf], [math.inf]))
 
     def _roll_up(self, levels: tuple[int, ...]) -> Rows:
         """Always built from the same finer one, so it does not matter which thread gets here."""

@@ -27,7 +27,7 @@ def with_kinship(problem: Problem) -> Problem:
 
     def kinship(column: Column) -> Tree | None:
         values = column.feature.values
-        if column.tree or len(values) > MOST_VALUES:
+        if column.tree or column.everyone or len(values) > MOST_VALUES:
             return column.tree
         built = build_hierarchy(
             column.name,

@@ -6,71 +6,53 @@ as much from the others. Without outlines, a column that is starred early may st
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Collection
+from itertools import pairwise
 
 import numpy as np
 
 from anonopt.operators.generalization.global_recoding.decoding import GENE, STOP
-from anonopt.operators.generalization.global_recoding.genes import ORDERED, SET, Coding, Integers
-from anonopt.search.scores import Scores
+from anonopt.operators.generalization.global_recoding.genes import ORDERED, SET, Coding
 from anonopt.search.space import Genomes
+from anonopt.search.swarm import Details
 
 # Each rung of a column's ladder has about this many times the labels of the one below.
 _GROWTH = 1.25
-# This share of climbs first share the detail out evenly, which gives a starred column its chance.
-_EVEN_SHARE = 0.25
 
 
-class Outlines:
+class ColumnOutlines:
     """Each column has a ladder of outlines. Its detail on a rung is the entropy of its labels."""
 
-    def __init__(self, coding: Coding) -> None:
-        self._coding = coding
+    def __init__(self, coding: Coding, room: float) -> None:
+        self._coding, self.room, self.width = coding, room, int(coding.first_gene[-1])
+        self._genes = [slice(*pair) for pair in pairwise(coding.first_gene.tolist())]
         self._ladders = [ladder(coding, column) for column in range(len(coding.kind))]
         self._details = [
             np.array([detail(coding, column, genes) for genes in own])
             for column, own in enumerate(self._ladders)
         ]
+        self.finest = np.array([own.max() for own in self._details])
+        widest_steps = [np.diff(own, prepend=0).max() for own in self._details]
+        self._by_coarseness = np.argsort(widest_steps, kind="stable")[::-1].tolist()
 
-    def climb(
-        self, genome: Genomes, evaluate: Callable[[Genomes], Scores], effort: int, seed: int
+    def details(self, genomes: Genomes) -> Details:
+        details = np.empty((len(genomes), len(self._genes)))
+        for row, column in np.ndindex(details.shape):
+            details[row, column] = detail(self._coding, column, genomes[row, self._genes[column]])
+        return details
+
+    def drawn(
+        self, details: Details, genome: Genomes, parts: Collection[int] | None = None
     ) -> Genomes:
-        """The best of `effort` outlines, starting from the one nearest to `genome`."""
-        rng, owns = np.random.default_rng(seed), np.split(genome, self._coding.first_gene[1:])
-        details = [detail(self._coding, at, own) for at, own in enumerate(owns[:-1])]
-        if rng.random() < _EVEN_SHARE:
-            details = [sum(details) / len(details)] * len(details)
-        rungs = self._nearest(details)
-        # Genes beyond the columns', such as a front's k, stay as they are.
-        best = self._drawn(rungs, owns[-1])
-        mark = evaluate(best[None])
-        for _ in range(effort - 1):
-            moved = self._traded(rungs, bool(mark.feasible[0]), rng)
-            another = self._drawn(moved, owns[-1])
-            if not mark.beats(score := evaluate(another[None]))[0]:
-                rungs, best, mark = moved, another, score
-        return best
-
-    def _traded(self, rungs: Integers, is_feasible: bool, rng: np.random.Generator) -> Integers:
-        """One column gains detail, and the others give up about as much between them."""
-        details = np.array([own[rung] for own, rung in zip(self._details, rungs, strict=True)])
-        given = details * rng.exponential(size=len(details)) ** 2
-        if not is_feasible:
-            return self._nearest(details - rng.uniform(0, 1) * given / (given.sum() or 1))
-        finer = rng.integers(len(rungs))
-        rung = min(rungs[finer] + rng.geometric(0.4), len(self._details[finer]) - 1)
-        gain, given[finer] = self._details[finer][rung] - details[finer], 0
-        moved = self._nearest(details - gain * rng.uniform(0, 1.3) * given / (given.sum() or 1))
-        moved[finer] = rung
-        return moved
-
-    def _nearest(self, details: Iterable[float]) -> Integers:
-        pairs = zip(self._details, details, strict=True)
-        return np.array([np.abs(own - wanted).argmin() for own, wanted in pairs])
-
-    def _drawn(self, rungs: Integers, rest: Genomes) -> Genomes:
-        genes = [own[rung] for own, rung in zip(self._ladders, rungs, strict=True)]
-        return np.concatenate([*genes, rest])
+        genomes, owed = np.tile(genome, (len(details), 1)), np.zeros(len(details))
+        columns = [column for column in self._by_coarseness if parts is None or column in parts]
+        for turn, column in enumerate(columns):
+            # What rounding to a rung has given or taken is shared among the columns still to come.
+            wanted = details[:, column] + owed / (len(columns) - turn)
+            rungs = np.abs(self._details[column] - wanted[:, None]).argmin(axis=1)
+            owed += details[:, column] - self._details[column][rungs]
+            genomes[:, self._genes[column]] = self._ladders[column][rungs]
+        return genomes
 
 
 def detail(coding: Coding, column: int, genes: Genomes) -> float:
