@@ -47,15 +47,16 @@ class OutlineHybrid(Search):
     def propose(self) -> Genomes:
         if len(self.members) == 0:
             return self.legal(self.founders(2))
-        flown = self.outlines.drawn(self.swarm.fly(), self.members[0]) if self.particles else None
-        crossed = mutated = self.nobody
+        flown = crossed = mutated = self.nobody
+        if self.particles:
+            flown = self.outlines.drawn(self.swarm.fly(), self.members[0])
         if self._is_brood(self.generation):
             crossed, mutated = self._crossed(), self._mutated()
-        parts = [self.nobody if flown is None else flown, crossed, mutated]
-        self._sizes = [len(part) for part in parts[:2]]
-        if self.fruitless:  # A small space runs out of outlines long before it runs out of plans.
+        parts, self._sizes = [flown, crossed, mutated], [len(flown), len(crossed)]
+        # A small space runs out of outlines long before it runs out of plans.
+        if self.fruitless or not any(map(len, parts)):
             parts.append(self.legal(self.stepper.step(np.tile(self.members, (4, 1)))))
-        return np.vstack([*parts, self.members[:1]])
+        return np.vstack(parts)
 
     def legal_proposal(self) -> Genomes:
         """Whole parts of legal genomes make a legal genome, and long ones are slow to repair."""
@@ -67,9 +68,7 @@ class OutlineHybrid(Search):
             self.swarm.learn(scores[:flown])
         cost = np.log(np.maximum(scores.objectives[:, 0], 1e-12))
         order = np.argsort(cost + _PRICE_OF_VIOLATION * scores.violations, kind="stable")
-        # A child with a member's score is that member over again.
-        is_copy = np.isin(scores.objectives[order, 0], self.scores.objectives[:, 0])
-        children = order[(order >= flown) & ~is_copy]
+        children = order[(order >= flown) & ~self._is_member(scores)[order]]
         crosses, mutants = children[children < crossed], children[children >= crossed]
         self._promising = genomes[np.r_[crosses[:1], mutants[:1], crosses[1:2], mutants[1:3]]]
         best = scores.order()[:2]
@@ -130,7 +129,16 @@ class OutlineHybrid(Search):
             mutants.append(self.outlines.drawn(details[None], self.members[row], parts))
         return np.vstack(mutants)
 
+    def _is_member(self, scores: Scores) -> NDArray[np.bool_]:
+        """A plan with a member's very scores is taken to be that member."""
+        is_equal = scores.objectives[:, :1] == self.scores.objectives[:, 0]
+        return np.any(is_equal & (scores.violations[:, None] == self.scores.violations), axis=1)
+
     def _admit(self, genomes: Genomes, scores: Scores) -> None:
+        has_chance = ~self._is_member(scores)
+        if len(self.members) >= POPULATION:
+            has_chance &= scores.beats(self.scores[-1:])
+        genomes, scores = genomes[has_chance], scores[has_chance]
         details = self.outlines.details(genomes)
         if len(self.members):
             genomes, details = np.vstack([self.members, genomes]), np.r_[self._details, details]

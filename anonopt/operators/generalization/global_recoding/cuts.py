@@ -29,8 +29,8 @@ from anonopt.search.space import Genomes
 from anonopt.utility.features import Floats
 
 REFINE_EFFORT = 200
-#: The bounds of the exact search seldom leave less than one plan in this many to be scored.
-PLANS_PER_EVALUATION = 100
+#: The exact search scores about one plan in so many: for loss, and for measures that bound less.
+PLANS_PER_EVALUATION = 100, 6
 #: A trial of steering anneals this often with this effort. With its fit, it takes about as long as
 #: `TRIAL_EFFORT` evaluations.
 POLISHES, POLISH_EFFORT, TRIAL_EFFORT = 3, 300, 2500
@@ -102,7 +102,9 @@ class Cuts(GlobalRecoding):
     ) -> Exact | None:
         """The best plan of `levels`. Bounds pass over nearly all of them once `best` is good."""
         plans = math.prod(map(len, self._level_genes))
-        if self.problem.greatest_k or plans > min(PLANS_PER_EVALUATION * effort, MOST_PLANS):
+        for_loss, otherwise = PLANS_PER_EVALUATION
+        reach = effort * (for_loss if self.weights[scoring.LOSS] > 0.99 else otherwise)
+        if self.problem.greatest_k or plans > min(reach, MOST_PLANS):
             return None
         return search_exactly(self, self._level_genes, spread, should_stop, best)
 

@@ -53,7 +53,7 @@ def published_jobs(counts, **options):
 
 
 def test_loss_joins_the_smallest_values_and_meaning_the_related_ones():
-    counts = {"nurse": 14, "doctor": 6, "mason": 12, "roofer": 6, "joiner": 40}
+    counts = {"nurse": 11, "doctor": 8, "mason": 10, "roofer": 8, "joiner": 40}
     assert "{doctor|roofer}" in published_jobs(counts, objective="loss")
     assert published_jobs(counts, objective="meaning") == {"care", "{mason|roofer}", "joiner"}
 
