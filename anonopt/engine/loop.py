@@ -54,6 +54,7 @@ class Loop:
             starts=operator.starts(),
             repair=operator.repair,
             outlines=operator.outlines if operator.refine_effort else None,
+            quick=operator.scores_quickly,
         )
         search = (self.file and self.file.restore(partial(self._restored, fresh))) or fresh()
         now = self.now

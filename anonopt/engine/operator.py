@@ -61,6 +61,8 @@ class Operator(ABC):
     #: The most calls of `steer`, and the evaluations that each counts as.
     steer_rounds: int = 0
     steer_effort: int = 1
+    #: Whether scoring a few plans takes less time than breeding them. Generations are then larger.
+    scores_quickly: bool = False
     #: With no budget given: evaluations without progress after which the search has converged.
     patience: int = 1000
     #: Whether a plug-in's plan depends on the private rows. Under ε its release then says so.

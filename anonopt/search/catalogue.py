@@ -26,15 +26,16 @@ def make_search(
     *,
     preset: str | None = None,
     outlines: Outlines | None = None,
+    quick: bool = False,
     **options: Any,
 ) -> Search:
-    """`options` are those of `Search`: `starts` and `repair`."""
+    """`options` are those of `Search`: `starts` and `repair`. The operator gives the rest."""
     if name == "random":
         return classic.RandomSearch(space, seed, **options)
     if name == "hybrid" and preset is None:
         # A gene beyond the outlines that is free, such as a front's k, needs the plain hybrid.
         if outlines and (space.low == space.high)[outlines.width :].all():
             return OutlineHybrid(space, seed, outlines=outlines, **options)
-        return HybridSearch(space, seed, **options)
+        return HybridSearch(space, seed, quick=quick, **options)
     settings = classic.PAPER if preset == "paper" else None
     return _POPULATIONS[name](space, seed, settings=settings, **options)

@@ -16,7 +16,8 @@ from anonopt.search.steps import Stepper
 
 FOUNDERS, POPULATION, FRONT_POPULATION = 8, 12, 64
 # Small generations learn fastest per evaluation; large ones cost less per plan and fill threads.
-FEWEST_OFFSPRING, MOST_OFFSPRING = 4, 48
+# So they grow: the fewest offspring, the plans scored for each one more, and the most offspring.
+GROWTH, GROWTH_IF_QUICK = (4, 48, 48), (8, 12, 192)
 REFINED_PER_GENERATION = 4
 SCOUTS, SCOUTS_SHARE = 3, 0.3
 LEAST_SHARE = 0.1
@@ -40,8 +41,9 @@ class HybridSearch(Search):
         *("champions", "champion_scores", "met_champions"),
     )
 
-    def __init__(self, space: Space, seed: int = 0, **options: Any) -> None:
+    def __init__(self, space: Space, seed: int = 0, *, quick: bool = False, **options: Any) -> None:
         super().__init__(space, seed, **options)
+        self._growth = GROWTH_IF_QUICK if quick else GROWTH
         self.genetics, self.flight = Genetics(space), Flight(space, self.rng)
         self.stepper = Stepper(space, self.rng)
         self.members = self.velocities = self.champions = self.scouts = self.nobody
@@ -63,7 +65,8 @@ class HybridSearch(Search):
             self._ways, self._new_velocities = np.empty(0, dtype=int), np.zeros_like(founders)
             return self.legal(founders)
         self.genetics.reseed(self.rng)
-        size = min(max(self.told // 48, FEWEST_OFFSPRING), MOST_OFFSPRING)
+        fewest, pace, most = self._growth
+        size = min(max(self.told // pace, fewest), most)
         counts = self.rng.multinomial(size, self.shares())
         self._ways = np.repeat([FLY, BREED, STEP], counts)
         flown, velocities = self._fly(counts[FLY])

@@ -24,6 +24,8 @@ from anonopt.utility.features import Floats
 # Each roll-up costs memory, and a call of its own in every batch, which a small table cannot repay.
 MOST_ROLL_UPS = 32
 ROWS_PER_ROLL_UP = 3_000
+# With fewer cells than this, a plan is scored in about the time that the search takes to make it.
+QUICK_CELLS = 300_000
 
 
 class Levels(GlobalRecoding):
@@ -34,6 +36,7 @@ class Levels(GlobalRecoding):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
+        self.scores_quickly = self.rows.codes.size < QUICK_CELLS
         floors, ceilings = self.coding.levels.T
         widest = np.argsort(-np.diff(self.coding.first_atom), kind="stable")
         most = min(len(self.rows.weight) // ROWS_PER_ROLL_UP, MOST_ROLL_UPS)
