@@ -101,15 +101,12 @@ class Images:
 def linked_rows(scene: Scene, nearest: Nearest, classes: Rows, owners: Rows) -> Contrast:
     """How often the nearest row is a member's own.
 
-    Others have no row, so theirs is the chance of hitting one that was picked for them by lot.
+    Others have no row, so theirs is the chance of hitting a member's by lot within the class.
     """
-    records = scene.record_of[owners]
-    right = (nearest.points[records, 0] == np.arange(len(owners)))[
-        scene.scored(nearest.asked)[owners]
-    ]
+    records, is_scored = scene.record_of[owners], scene.scored(nearest.asked)[owners]
+    right = nearest.points[records, 0] == np.arange(len(owners))
     rows = scene.by_record(np.bincount(classes, minlength=len(scene.sizes))[scene.pairs.classes])
-    others = scene.record_of[~scene.is_member & scene.is_scored]
-    return Contrast(Rate.of(right), Rate.of(1 / rows[others[rows[others] > 0]]))
+    return Contrast(Rate.of(right[is_scored]), Rate.of(1 / np.maximum(rows[records[is_scored]], 1)))
 
 
 def _inputs(domain: Domain, people: Rows) -> tuple[csr_array, csr_array]:

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 #: An area that is surely above this draws a warning.
 _TELLING_AUC = 0.65
-_REMEDY = "To limit that, give --max-membership or, under differential privacy, a lower epsilon."
+_AGAINST_MEMBERSHIP = (
+    "To limit the AUC, give --max-membership or, under differential privacy, a lower epsilon."
+)
+_AGAINST_DEDUCTION = "Against deduction, leave out --labels free and any hierarchy of narrow bands."
 _LEFT_TO_RESULT_JSON = ("Descriptions that single", "People whom exactly")
 
 
@@ -37,7 +40,7 @@ class Rehearsal:
                 figures["Records deduced, in the rehearsal only"] = figure
             elif not name.startswith(_LEFT_TO_RESULT_JSON):
                 figures[name] = figure
-        measures, alarms = found.to_json(), []
+        measures, alarms, remedies = found.to_json(), [], []
         if deduced is not None:
             del figures["Records deduced"]
             figures["Records deduced from the release itself"] = f"{deduced:,}"
@@ -48,6 +51,9 @@ class Rehearsal:
                 "A rehearsed attack tells who is in the table, with an AUC of "
                 f"{found.membership_auc:.2f}, where chance is 0.5."
             )
+            remedies.append(_AGAINST_MEMBERSHIP)
+        if deduced or (deduced is None and found.records_deduced):
+            remedies.append(_AGAINST_DEDUCTION)
         if deduced:
             alarms.append(f"{deduced:,} exact records can be deduced from the labels.")
         elif deduced is None and found.records_deduced:
@@ -55,7 +61,7 @@ class Rehearsal:
                 f"In a rehearsal, {found.records_deduced:,} exact records were deduced from the "
                 "labels."
             )
-        advice = [f"{' '.join(alarms)} {_REMEDY}"] if alarms else []
+        advice = [" ".join([*alarms, *remedies])] if alarms else []
         return cls(measures, figures, (*found.warnings, *advice), tuple(alarms))
 
     @classmethod

@@ -60,7 +60,7 @@ def release_page(
         headline=_headline(release.guarantee, at_risk=bool(release.alarms)),
         counts=counts,
         attacks=attacks,
-        readers=readers(counts, attacks),
+        readers=readers(counts, attacks, _find(release.measures, "added_linkage") is not None),
         in_100=in_100,
         release=release,
         warnings=release.warnings,

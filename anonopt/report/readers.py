@@ -8,6 +8,7 @@ from typing import Any
 
 MOST_SECRETS = 3
 _NOT_ATTACKED = "That was not measured; --attack does it."
+_BY_LABELS = "That is by the labels alone. Each row's vector is its own, and lets them do better."
 _WIDE_ONLY = "Rows whose labels are all exact show their record as it is, and are not counted."
 
 
@@ -35,7 +36,9 @@ def in_100(share: float) -> str:
     return "over 99" if 0.99 < share < 1 else f"{100 * share:.0f}"
 
 
-def readers(measures: Mapping[str, Any] | None, attacks: Mapping[str, Any] | None) -> list[Reader]:
+def readers(
+    measures: Mapping[str, Any] | None, attacks: Mapping[str, Any] | None, has_vectors: bool = False
+) -> list[Reader]:
     """`measures` are a generalization's exact counts. With neither, there is no account."""
     if not measures and not attacks:
         return []
@@ -46,6 +49,8 @@ def readers(measures: Mapping[str, Any] | None, attacks: Mapping[str, Any] | Non
     ]
     if measures:
         _counted(*found, measures=measures)
+        for reader in found if has_vectors else ():
+            reader.sentences.append(_BY_LABELS)
     if attacks:
         _attacked(*found, attacks=attacks, rows=measures["rows"] if measures else None)
     else:
@@ -117,12 +122,8 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
     register.chances.append(Chance("puts the right name on a row", *matched))
     register.sentences.append(
         f"Matching the names of the people in the table to its rows, they could expect to get "
-        f"{in_100(matched[0])} in 100 right. Now they can expect {in_100(matched[1])} in 100, and "
-        + (
-            "are certain of the rows that are one of a kind."
-            if after["unique_rows"]
-            else "must guess."
-        )
+        f"{in_100(matched[0])} in 100 right. Now they can expect {in_100(matched[1])} in 100"
+        + (", and are certain of the rows that are one of a kind." if after["unique_rows"] else ".")
     )
 
 
@@ -160,6 +161,12 @@ def _attacked(*three: Reader, attacks: Mapping[str, Any], rows: int | None) -> N
             f"It guessed {name} for {in_100(own['members'])} in 100 people who are in the table, "
             f"and {in_100(own['others'])} in 100 who are not. Only the difference comes from "
             "being in it."
+        )
+    if own := attacks["vector_linkage"]:
+        acquaintance.chances.append(Chance("finds the row by its vector", None, own["members"]))
+        acquaintance.sentences.append(
+            f"By the vectors, it found the very row of {in_100(own['members'])} in 100 people, "
+            f"where a guess would find {in_100(own['others'])}."
         )
     if (proven := attacks["members_proven"]) is not None:
         register.sentences.append(f"It proved membership for {proven:,} of {members:,} people.")

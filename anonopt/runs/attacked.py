@@ -47,7 +47,7 @@ def worked_out(data: Dataset, qi: Sequence[str], among: Sequence[str] | None = N
 
     They are looked for `among` these; by default, among the others that are in use.
     """
-    among = data.columns("keep", "sensitive", "target") if among is None else among
+    among = data.columns("keep", "sensitive", "target", "project") if among is None else among
     if not qi or not (names := [name for name in among if name not in qi]):
         return []
     rows = sampled_positions(len(data.frame))

@@ -20,7 +20,7 @@ from anonopt.attacks.rates import FALSE_POSITIVES, Rate, most_true_positives
 from anonopt.engine.method import Dial
 from anonopt.errors import InputError, RequirementError
 from anonopt.release.rehearsed import Rehearsal
-from anonopt.release.release import Release
+from anonopt.release.release import Figure, Release
 from anonopt.runs.rehearsal import Stage
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.vectors import Flags
@@ -115,8 +115,9 @@ class MembershipLimit:
         stage, rehearsal = replace(stage, data=stage.part(drawn)), self.rehearsal(trial, release)
         if not drawn.all() and "loss" in release.measures:
             loss = 1 - drawn.mean() * (1 - release.measures["loss"])
-            release = replace(release, measures={**release.measures, "loss": loss})
-            rehearsal.figures["Loss, with the rows that were not drawn"] = f"{loss:.4f}"
+            whole = Figure("Information loss, with the rows not drawn", f"{loss:.4f}", "0")
+            figures = tuple(whole if f.label == "Information loss" else f for f in release.figures)
+            release = replace(release, measures={**release.measures, "loss": loss}, figures=figures)
         return rehearsal.added_to(replace(release, undrawn=int((~drawn).sum()))), stage.data
 
     def confirmed(self) -> Trial:

@@ -119,7 +119,8 @@ class Stage:
             or data.columns(*data.roles)
             or list(members)
         )
-        known = list(dict.fromkeys([*known, *(own for own in self._worked_out if own in table)]))
+        shown = {*table, *data.columns("project")}
+        known = list(dict.fromkeys([*known, *(own for own in self._worked_out if own in shown)]))
         return Battery(
             table.reset_index(drop=True) if release.artificial else table,
             members,

@@ -12,23 +12,34 @@ import numpy as np
 import pandas as pd
 
 from anonopt.attacks.battery import Battery
+from anonopt.operators.generalization.exposure.singling import determined
 from anonopt.operators.generalization.problem import Problem
+from anonopt.privacy.dependence import sampled_positions
 from anonopt.tables.distinct import number_rows
 from anonopt.tables.vectors import Flags, Floats, Rows
+from anonopt.utility.features import Feature
 
 _CLASS, _MOST_ROWS = "\0class", 10_000
 
 
+def knowable(problem: Problem, projected: pd.DataFrame) -> pd.DataFrame:
+    """The quasi-identifiers, and the projected columns that could be looked up from them."""
+    rows = sampled_positions(len(projected))
+    features = {name: Feature.of(cells) for name, cells in projected.iloc[rows].items()}
+    following = projected[list(determined(problem, rows, features))]
+    return problem.frame[problem.qi].assign(**dict(following.items()))
+
+
 def added_linkage(
-    problem: Problem, groups: Mapping[str, Rows], kept: Flags, vectors: Floats
+    problem: Problem, known: pd.DataFrame, groups: Mapping[str, Rows], kept: Flags, vectors: Floats
 ) -> float:
-    """The share of people whose own row an attacker finds, less what chance would find."""
+    """The share of people whose own row is found from what is `known` of them, less chance's."""
     classes = number_rows(groups.values(), len(kept))
     # Whole classes are taken, since a part of one would be easier to link.
     order = np.random.default_rng(problem.seed).permutation(classes.max() + 1)[classes]
     chosen = np.flatnonzero(kept & (order <= np.sort(order[kept])[:_MOST_ROWS][-1]))
     names = pd.Series(classes[chosen]).map("class {}".format)
-    people = problem.frame[problem.qi].iloc[chosen].reset_index(drop=True).assign(**{_CLASS: names})
+    people = known.iloc[chosen].reset_index(drop=True).assign(**{_CLASS: names})
     table = pd.DataFrame(vectors[chosen]).add_prefix("\0").assign(**{_CLASS: names})
     attacks = Battery(
         table.set_axis(table.index.to_numpy()),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from anonopt.attacks.attackers import CONFIRMING
 from anonopt.engine.compose import Composed
@@ -30,7 +31,9 @@ _BEYOND_CONFIRMING = 1.25
 class JointSearch(Composed):
     """The two costs are weighted by their numbers of columns, and the added leak binds them."""
 
-    def __init__(self, generalization: GlobalRecoding, vectors: Vectors) -> None:
+    def __init__(
+        self, generalization: GlobalRecoding, vectors: Vectors, known: pd.DataFrame
+    ) -> None:
         super().__init__({"generalization": generalization, "projection": vectors})
         self.generalization, self.vectors, self.problem = (
             generalization,
@@ -40,7 +43,7 @@ class JointSearch(Composed):
         records, self.max_leak = vectors.records, vectors.requirement.max_leak
         self.leak = AddedLeak(vectors.trial, self.problem, self.max_leak)
         self.objective_name = f"{generalization.objective_name}, with the projection"
-        self.finalists = 3
+        self.finalists, self.known = 3, known
         self._settled: dict[bytes, tuple[Genomes, float]] = {}
         self.refine_effort = min(max(self.refine_effort, 20), 80)
         self.patience = min(self.patience, 6000)
@@ -145,7 +148,8 @@ class JointSearch(Composed):
         trial, designer = self.vectors.trial, self.vectors.designer
         for _ in range(0, NOISE_STEPS, _UNLINKING_STEPS):
             sent = trial.simulate(designer.mechanism(vectors), np.arange(len(kept)), 5).sent
-            if (linkage := added_linkage(self.problem, groups, kept, sent.vectors)) <= self._aim:
+            linkage = added_linkage(self.problem, self.known, groups, kept, sent.vectors)
+            if linkage <= self._aim:
                 break
             noisier = vectors
             for _ in range(_UNLINKING_STEPS):

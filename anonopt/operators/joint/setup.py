@@ -10,6 +10,7 @@ import pandas as pd
 from anonopt.engine.operator import Operator
 from anonopt.errors import InputError
 from anonopt.operators.generalization.global_recoding.operator import GlobalRecoding
+from anonopt.operators.joint.linkage import knowable
 from anonopt.operators.joint.publishing import Joint, refuse_linked_rows
 from anonopt.operators.joint.vectors import Vectors
 from anonopt.operators.projection.encoding import categories
@@ -64,4 +65,5 @@ def joint_operator(
         thresholds=False,
     )
     requirement = Limits(max_leak=max_leak, min_cosine=floor, families=PLAIN_NOISE_FAMILIES)
-    return Joint(generalization, Vectors(records, requirement, replace(problem, seed=seed)))
+    known = knowable(problem, frame[list(records.roles.features)])
+    return Joint(generalization, Vectors(records, requirement, replace(problem, seed=seed)), known)

@@ -39,5 +39,26 @@ def test_vectors_that_do_not_are_released_with_what_reads_back(tmp_path):
     measures = result.measures
     assert measures["projection"]["added_linkage"] < 0.03
     assert min(measures["projection"]["read_back"].values()) > 0.7
+    page = (tmp_path / "run/report.html").read_text()
+    assert "by the labels alone" in page and "By the vectors, it found the very row" in page
     assert measures["attacks"]["kind"] == "joint"
     assert measures["attacks"]["vector_linkage"]["harm"] < 0.05
+
+
+def test_the_attacker_looks_up_what_a_postcode_determines():
+    rng = np.random.default_rng(0)
+    area = rng.integers(450, size=900)
+    poverty, rent = rng.normal(size=(2, 450)).round(3)[:, area]
+    table = pd.DataFrame({"area": [f"A{n:03}" for n in area], "poverty": poverty, "rent": rent})
+    districts = [[own, own[:3], "*"] for own in table["area"].unique()]
+    options = {"hierarchies": {"area": districts}, "recoding": "levels", "max_level": {"area": 1}}
+    with pytest.raises(anonopt.RequirementError, match="their own row"):
+        anonopt.anonymize(
+            table,
+            "area",
+            project="poverty,rent",
+            min_cosine=0.95,
+            evaluations=40,
+            jobs=1,
+            **options,
+        )
