@@ -30,6 +30,8 @@ LEAST_PEOPLE = 10
 _TRUE_SHARE = 0.95
 #: The least share of a coordinate's variance that shows rows to be in the members' order.
 _IN_ORDER = 0.05
+#: What a synthetic table has in place of any rare value. No hierarchy could tell more of it.
+_RARE_VALUES = "(other)"
 
 
 class Battery:
@@ -285,6 +287,8 @@ class Battery:
         """What the attackers could not read, so that their figures are too low."""
         scene = self.scene
         for column in scene.columns:
+            if column.unread == [_RARE_VALUES]:
+                continue
             if scene.sizes[column.is_unread[column.labels]].sum() > 0.01 * scene.sizes.sum():
                 yield (
                     f"In {column.domain.name}, {a_few(column.unread)} is no value of anybody's, "

@@ -168,6 +168,8 @@ def _schema_table(column: Profile) -> list[str]:
     for field in (field for field in _DRAFTED if field in stated):
         remark = "  # GUESS" if schema.source(field) in ("guess", None) else ""
         lines.append(f"{field} = {_value(stated[field])}{remark}")
+    if "order" in stated:
+        lines.append("# This order lists the table's own values. Under epsilon it is not public.")
     known = column.values.filter(~column.gaps)
     if schema.kind == "number" and (codes := likely_codes(schema, known)):
         lines.append(
