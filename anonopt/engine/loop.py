@@ -23,7 +23,6 @@ from anonopt.search.space import Genomes
 
 # A gain smaller than this share does not keep a search without a budget going.
 WORTHWHILE_GAIN = 1e-3
-IMPROVE_ROUNDS = 100
 #: The most of a budget that steering may take.
 STEER_SHARE = 0.5
 #: The operator's challenge comes after this share of the budget, or these evaluations if that is
@@ -188,9 +187,9 @@ class Loop:
             self._save_if_due(search)
 
     def _improve(self, search: Search) -> None:
-        budget, now = self.budget, self.now
-        while budget.used() < 1 and (budget.is_set or now.turn < IMPROVE_ROUNDS):
-            done = now.turn / IMPROVE_ROUNDS
+        budget, now, rounds = self.budget, self.now, self.operator.improve_rounds
+        while budget.used() < 1 and (budget.is_set or now.turn < rounds):
+            done = now.turn / rounds
             if budget.is_set:
                 done = (budget.used() - now.improving_from) / (1 - now.improving_from)
             seed = int(np.random.SeedSequence([self.seed, now.turn]).generate_state(1)[0])

@@ -58,6 +58,8 @@ class Operator(ABC):
     outlines: Outlines | None = None
     #: The share of the budget that is left for `improve`. With 0 it is never called.
     improve_share: float = 0.0
+    #: The calls of `improve` where there is no budget.
+    improve_rounds: int = 100
     #: The most calls of `steer`, and the evaluations that each counts as.
     steer_rounds: int = 0
     steer_effort: int = 1

@@ -73,8 +73,8 @@ def refine(
 ) -> tuple[Codes, int]:
     """The block's new `homes`, and the work done."""
     rows, state, count = part_of(rows, block.members), block.state.copy(), len(block.members)
-    state["classes"] = block.homes.max() + 1
-    partition = new_partition(state, prices.lanes, rows, 2 * int(state["classes"][0]) + 32)
+    state["classes"] = classes = int(block.homes.max()) + 1
+    partition = new_partition(state, prices.lanes, rows, 2 * classes + 32)
     gate = make_gate(int(state["k"][0]), rules, rows, block.whole)
     members, covered, near = np.empty((3, count + 1), np.int64)
     held, style = np.zeros(len(shares), np.int64), np.empty(len(prices.columns) + 2)

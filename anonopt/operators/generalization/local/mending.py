@@ -25,7 +25,7 @@ from anonopt.operators.generalization.local.partition import (
 from anonopt.operators.generalization.local.prices import FORBIDDEN, Prices
 from anonopt.utility.features import Floats
 
-#: Choices are blurred by up to this share of a row's typical cost.
+#: The choice of rows for a class is blurred by up to this share of a row's typical cost.
 JITTER = 0.5
 MOST_WIDENINGS = 12
 #: Of many candidate rows, about this many are compared.
@@ -98,7 +98,7 @@ def best_home(prices: Prices, partition: Partition, row: int, blur: float) -> in
 def rehome(prices: Prices, partition: Partition, rows: Slots, allowance: float) -> bool:
     """Send each row to its best other class. Gives up once that has cost more than `allowance`."""
     state = partition.state[0]
-    blur = state.typical * JITTER * (1 if len(rows) > 1 else 4 * uniform(state))
+    blur = state.typical * state.blur * (1 if len(rows) > 1 else 4 * uniform(state))
     for row in rows:
         target = best_home(prices, partition, row, blur)
         if target == NONE:

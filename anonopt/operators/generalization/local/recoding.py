@@ -52,14 +52,15 @@ from anonopt.search.scores import Scores
 from anonopt.search.space import Gene, Genomes, Real
 from anonopt.utility.features import Codes, Floats
 
-#: The first temperature, as a share of a row's typical cost times √k, and how far it falls.
-HOT, COOLING = 0.12, 0.08
 #: Where no measure pays for labels, loss breaks ties in refining, with about this weight.
 TIE_BREAK = 0.1
 #: The work of one `evaluate` per cell, in the units of `Block.effort`.
 EVALUATION_WORK = 64
-#: A round's work is at most the first figure, unless that leaves a cell less than the second.
-ROUND_WORK, LEAST_CELL_WORK = 2 * 10**8, 128
+#: A plan's first round has this much work per cell, and each later one more by this factor. Short
+#: rounds suit a small budget; in long ones, threads wait less for the dealing and the score.
+FIRST_EFFORT, LENGTHENING = 128, 1.12
+#: Rounds grow no longer than this in all, so that a time limit is kept.
+ROUND_WORK = 2 * 10**8
 #: Blending is worth this much of a row's price even where classes cost nothing as they are.
 LEAST_BLENDED_PRICE = 0.01
 #: A trial of steering refines a new construction this often. With its fit, it takes about as long
@@ -74,7 +75,9 @@ class LocalRecoding(Generalization):
     improve_share = 0.9
     patience = 48
     #: The classes in a block, and the most work that a round spends on a cell.
-    block_classes, most_effort = 64, 128
+    block_classes, most_effort = 64, 384
+    #: The first temperature, as a share of a row's typical cost times √k, and how far it falls.
+    hot, cooling = 0.12, 0.08
 
     def __init__(self, problem: Problem) -> None:
         order = by_kind(problem.columns)
@@ -97,9 +100,10 @@ class LocalRecoding(Generalization):
         self.rates = self._rates()
         is_plain = len(self.rules.values) == 0 and not self.rates.crowding
         self.tactics = NIMBLE if is_plain else BROAD
-        self.effort = int(
-            np.clip(ROUND_WORK / self.rows.codes.size, LEAST_CELL_WORK, self.most_effort)
-        )
+        affordable = max(ROUND_WORK // self.rows.codes.size, FIRST_EFFORT)
+        self.most_effort = min(self.most_effort, affordable)
+        if self.most_effort > 2 * FIRST_EFFORT:
+            self.improve_rounds //= 2
         self.whole = checks.new_tally(self.rules, self.rows).whole
         self.order, self.root_sizes = trim_roots(
             make_gate(problem.requirement.k, self.rules, self.rows, self.whole),
@@ -188,10 +192,11 @@ class LocalRecoding(Generalization):
             if figures is None
             else PartitionScore(classes, *figures)
         )
+        effort = int(plan.detail.get("effort", FIRST_EFFORT))
         dealt = self._deal(score.classes, gate.k, rng)
         states = self._states(score, dealt, gate.k, progress, rng)
         tasks = [
-            blocks.Block(members, homes, states[number : number + 1], gate.tally.whole, self.effort)
+            blocks.Block(members, homes, states[number : number + 1], gate.tally.whole, effort)
             for number, (members, homes) in enumerate(dealt)
         ]
         tasks.sort(key=lambda task: -len(task.members))  # So that the threads finish together.
@@ -202,6 +207,7 @@ class LocalRecoding(Generalization):
             first, work = first + int(homes.max()), work + spent
         score = score_partition(self.prices, gate, classes)
         detail = {"classes": score.classes, "figures": np.array(score[1:])}
+        detail["effort"] = np.array(min(round(effort * LENGTHENING), self.most_effort))
         # Dealing, seating and the score together take about as long as one evaluation.
         evaluations = 1 + math.ceil(
             work / max(EVALUATION_WORK * self.rows.codes.size, blocks.LEAST_EFFORT)
@@ -298,7 +304,7 @@ class LocalRecoding(Generalization):
             states[name] = setting
         (typical, mixing), states["blending"] = self._typical(score), self.blending
         states["k"], states["typical"], states["typical_mixing"] = k, typical, mixing
-        states["heat"] = typical * HOT * math.sqrt(k) * COOLING**progress
+        states["heat"] = typical * self.hot * math.sqrt(k) * self.cooling**progress
         states["seed"] = rng.integers(2**63, size=len(dealt))
         states["frozen"] = self.frozen
         evenly = np.full(len(dealt), 1 / len(dealt))

@@ -13,6 +13,7 @@ class Tactics(NamedTuple):
     leeway:      a new label may, as a rule, be dearer than the old one by up to this much
     chain_odds:  how often a class may be filled from classes that will then be short themselves
     chain_fee:   a row from such a class counts as dearer by up to this much
+    blur:        the choice of a row's new class is blurred by about this much
     """
 
     odds: tuple[float, ...]
@@ -21,9 +22,12 @@ class Tactics(NamedTuple):
     leeway: float
     chain_odds: float
     chain_fee: float
+    blur: float
 
 
 #: Where a class must be diverse, or its size has a price, classes are often forked and rebuilt.
-BROAD = Tactics((0.28, 0.64, 0.78, 0.82, 0.90, 0.94, 1.0), 2.0, 2.0, 0.5, 0.7, 2.0)
+BROAD = Tactics((0.28, 0.64, 0.78, 0.82, 0.90, 0.94, 1.0), 2.0, 2.0, 0.5, 0.7, 2.0, 0.5)
 #: Where any k rows make a class, many short moves from the dearest rows gain more.
-NIMBLE = Tactics((0.30, 0.80, 0.84, 0.93, 0.965, 0.99, 1.0), 3.5, 1.0, 0.25, 0.95, 1.2)
+NIMBLE = Tactics((0.30, 0.80, 0.84, 0.93, 0.965, 0.99, 1.0), 3.5, 1.0, 0.25, 0.95, 1.2, 0.35)
+#: Where the typical cost is one whole star, blur has only ties to break.
+STARRING = Tactics((0.23, 0.83, 0.86, 0.95, 0.978, 0.992, 1.0), 3.5, 1.0, 0.25, 0.95, 1.8, 0.2)
