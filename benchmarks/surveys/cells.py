@@ -45,7 +45,7 @@ def greedy_stars(table: pd.DataFrame, k: int) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--evaluations", type=int, default=1200)
+    parser.add_argument("--evaluations", type=int, default=1300)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     search = {"evaluations": args.evaluations, "seed": args.seed, "jobs": 1}
