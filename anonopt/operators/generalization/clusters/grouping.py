@@ -48,6 +48,10 @@ class Grouping:
     strata: Codes
     gate: Gate
 
+    @property
+    def moves_per_row(self) -> int:
+        return int(np.clip(ROUND_MOVES / len(self.points), FEWEST_MOVES, MOST_MOVES))
+
     def built(self, turns: int, seed: int) -> Codes:
         starts, members = gather(self.strata)
         gate = self.gate_for(None)
@@ -74,7 +78,7 @@ class Grouping:
         points = np.ascontiguousarray(points[:, np.ptp(points, axis=0) > 0])
         if points.size == 0:
             return block.homes
-        moves = len(points) * int(np.clip(ROUND_MOVES / len(self.points), FEWEST_MOVES, MOST_MOVES))
+        moves = len(points) * self.moves_per_row
         return annealed(points, block.homes, gate, block.heat, moves, block.seed)
 
     def scatter(self, groups: Codes) -> float:

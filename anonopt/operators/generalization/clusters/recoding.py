@@ -25,6 +25,9 @@ from anonopt.search.space import Choice, Genomes
 from anonopt.utility.features import Codes, Floats
 from anonopt.utility.objective import MEASURES, NEED_TARGET
 
+#: The most moves for each row in one cooling.
+LONGEST_COOLING = 25_000
+
 
 class Clusters(Generalization):
     """`improve` keeps each row's group in `Plan.detail["classes"]`. A round is one evaluation."""
@@ -66,11 +69,17 @@ class Clusters(Generalization):
         return np.reshape(costs, (-1, len(MEASURES) + 2))
 
     def improve(self, plan: Plan, progress: float, seed: int, spread: Spread) -> Improvement:
-        classes = self.grouping.improved(
-            self.classes(plan), progress, seed, partial(spread, _refined)
-        )
+        """A long budget is spent on several coolings, of which the loop keeps the best. One that
+        is slower gains little, and may still settle a few outliers badly, which cost the most."""
+        classes, (began, cooled) = self.classes(plan), plan.detail.get("cooling", (0.0, 0.0))
+        if cooled >= 1:
+            classes, began, cooled = self.grouping.built(TURNS, seed), progress, 0.0
+        step = self.grouping.moves_per_row / LONGEST_COOLING
+        cooled = max(cooled + step, (progress - began) / (1 - began))
+        classes = self.grouping.improved(classes, cooled, seed, partial(spread, _refined))
         scores = self.scores(self._costs(classes)[None], self.ks(plan.genome[None]))
-        return Improvement(Plan(plan.genome, {"classes": classes}), scores, 1)
+        detail = {"classes": classes, "cooling": np.array([began, cooled])}
+        return Improvement(Plan(plan.genome, detail), scores, 1)
 
     def recode(self, plan: Plan) -> Recoded:
         classes = self.classes(plan)

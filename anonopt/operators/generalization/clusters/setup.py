@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from anonopt.errors import InputError
+from anonopt.errors import InputError, RequirementError
 from anonopt.operators.generalization.averages import check_scale
 from anonopt.operators.generalization.options import GeneralizationOptions
 from anonopt.operators.generalization.problem import Problem
@@ -45,6 +45,11 @@ def with_clusters(problem: Problem, options: GeneralizationOptions) -> Problem:
             )
     weights = {find_columns([name], problem.frame)[0]: own for name, own in options.weights.items()}
     names = {name: weights.get(name, 1.0) for name in problem.published if name in clustered}
+    homes = problem.survey.sample.households if names and problem.survey else None
+    if homes is not None and (count := homes.max() + 1) < problem.requirement.k:
+        raise RequirementError(
+            f"A mean is taken over k households, and the table has {count:,}. Lower k."
+        )
     features = {**problem.features, **{name: _packed(problem.features[name]) for name in names}}
     columns = tuple(replace(own, feature=features[own.name]) for own in problem.columns)
     return replace(problem, clustered=names, keep_zeros=zeros, features=features, columns=columns)

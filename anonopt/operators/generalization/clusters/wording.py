@@ -99,7 +99,7 @@ def _changes(found: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 def _limits(problem: Problem, zeros: list[str]) -> Iterator[str]:
     yield (
         f"{', '.join(problem.clustered)}: a cell is the rounded mean of a group of rows that were "
-        "chosen for being alike. Sums are kept, but variances and inequality shrink, and "
+        "chosen for being alike. A group keeps its sum, but variances and inequality shrink, and "
         "correlations are overstated."
     )
     yield (

@@ -305,6 +305,12 @@ def test_rows_go_only_where_the_whole_table_fails_a_model():
     assert (result.table.groupby(AMOUNTS).ill.value_counts(normalize=True) == 0.5).all()
 
 
+def test_too_few_households_are_refused():
+    for make in clustered, apart:
+        with pytest.raises(RequirementError, match="k households, and the table has 2"):
+            make(firms().assign(home=np.arange(240) % 2), household="home")
+
+
 def test_a_front_is_refused():
     for options in {"recoding": "clusters"}, {"microaggregate": "tax"}:
         with pytest.raises(InputError, match="front does not take"):
