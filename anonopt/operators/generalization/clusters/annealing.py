@@ -31,7 +31,7 @@ MOST_FETCHES = 16
 ROWS_PER_MOVE = 16
 
 ROW = np.dtype([(name, "i8") for name in ("home", "next", "previous")] + [("reach", "f8")])
-GROUP = np.dtype([("rows", "i8"), ("head", "i8"), ("checked", "i8")])
+GROUP = np.dtype([("rows", "i8"), ("head", "i8"), ("checked", "i8"), ("spread", "f8")])
 STATE = np.dtype([("seed", "u8"), ("moved", "i8"), ("work", "i8"), ("checks", "i8")])
 
 
@@ -82,6 +82,9 @@ def _anneal(own: Groups, gate: Gate, homes: Codes, heat: float, moves: int) -> N
     for row in range(len(homes)):
         _join(own, row, wide(homes[row]))
     for row in range(len(homes)):
+        group = own.groups[homes[row]]
+        group.spread += _distance(own.points[row], own.means[homes[row]]) / max(group.rows - 1, 1)
+    for row in range(len(homes)):
         _find_near(own, row)
     turn = 0
     while state.work < moves:
@@ -104,11 +107,14 @@ def _anneal(own: Groups, gate: Gate, homes: Codes, heat: float, moves: int) -> N
 
 @helper
 def _find_near(own: Groups, row: int) -> None:
-    near, gaps, found = own.near[row], own.distances, 0
+    """A wide group counts as nearer, since the row would oust one that is far from its mean."""
+    near, gaps, found, least, second = own.near[row], own.distances, 0, math.inf, math.inf
     for group in range(len(own.groups)):
         if own.groups[group].rows == 0:
             break
         gap = _distance(own.points[row], own.means[group])
+        least, second = min(least, gap), min(second, max(least, gap))
+        gap -= own.groups[group].spread
         if found == len(near) and gap >= gaps[found - 1]:
             continue
         found = min(found + 1, len(near))
@@ -116,7 +122,7 @@ def _find_near(own: Groups, row: int) -> None:
         while place > 0 and gaps[place - 1] > gap:
             near[place], gaps[place], place = near[place - 1], gaps[place - 1], place - 1
         near[place], gaps[place] = group, gap
-    own.rows[row].reach = gaps[min(1, found - 1)]
+    own.rows[row].reach = second if found > 1 else least
 
 
 @helper
