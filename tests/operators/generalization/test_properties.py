@@ -30,7 +30,7 @@ MODELS = st.one_of(
 JOBS = st.fixed_dictionaries(
     {
         "k": st.integers(1, 7),
-        "recoding": st.sampled_from(["levels", "cuts", "local"]),
+        "recoding": st.sampled_from(["levels", "cuts", "local", "cells"]),
         "labels": st.sampled_from([None, "hierarchy", "free"]),
         "max_suppression": st.sampled_from([0, 0.05, 0.3, 1]),
         "objective": st.sampled_from(["loss", "discernibility", "cosine", "loss:2,cosine"]),
@@ -57,6 +57,8 @@ def covers(label, value, tree):
 )
 @given(st.integers(0, 2**32 - 1), st.integers(1, 90), JOBS, st.lists(MODELS, max_size=2).map(dict))
 def test_every_release_is_true_and_meets_its_requirement(seed, rows, job, models):
+    if job["recoding"] == "cells":
+        job["labels"] = None
     rng = np.random.default_rng(seed)
     frame, trees = random_table(rng, rows)
     for name, gap in (("a", ""), ("b", "?"), ("who", "")):
