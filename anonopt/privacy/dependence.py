@@ -36,14 +36,20 @@ _SCREENED_PAIRS, _FITTED_ROWS = 200, 2_000
 #: A formula is tried on this many handfuls of rows, so that one has no typing error in it.
 _HANDFULS = 20
 _LEAST_UNUSUAL_ROWS = 20
+#: Rules are sought outside a column's tails, unless those hold this share of the rows.
+_MOST_IN_TAILS = 0.8
 
 
 class Cells(NamedTuple):
-    """A column's codes, in an order that puts like values near, and its numbers if it has any."""
+    """A column's codes, in an order that puts like values near, and its numbers if it has any.
+
+    `in_tail` marks the cells such as `90+`, of which an acquaintance knows more than the table.
+    """
 
     codes: np.ndarray
     numbers: np.ndarray | None = None
     is_date: bool = False
+    in_tail: np.ndarray | None = None
 
     @classmethod
     def of(cls, codes: np.ndarray, values: Iterable[str], schema: ColumnSchema) -> Cells:
@@ -56,7 +62,8 @@ class Cells(NamedTuple):
         if is_date:  # Labels are whole days, but the minutes between two moments are not.
             numbers = numbers + parts_of_days(texts)
         ranks = np.argsort(np.argsort(numbers, kind="stable"))
-        return cls(ranks[codes], numbers[codes], is_date)
+        in_tail = schema.sides(texts) != 0
+        return cls(ranks[codes], np.where(in_tail, np.nan, numbers)[codes], is_date, in_tail[codes])
 
     def calendar(self) -> list[np.ndarray]:
         """A date's day in its year, its month and its week, as for a birthday or a weekend."""
@@ -90,8 +97,13 @@ def determined_columns(
     rng, rows = np.random.default_rng(0), len(next(iter(qi.values())).codes)
     # A file may be sorted by the very column that is in question.
     order = rng.permutation(rows)
+    for cells in qi.values():
+        if cells.in_tail is not None and cells.in_tail[order].mean() < _MOST_IN_TAILS:
+            order = order[~cells.in_tail[order]]
     qi, others = (_taken(columns, order) for columns in (qi, others))
-    found = {name: own for name, cells in others.items() if (own := _by_formula(qi, cells))}
+    found: dict[str, tuple[str, ...]] = {}
+    for terms in _with_and_without_times(qi):
+        found |= {name: own for name, cells in others.items() if (own := _by_formula(terms, cells))}
     keys = [(subset, [qi[name].codes for name in subset]) for subset in _subsets(qi)]
     keys += [((name,), [part]) for name, cells in qi.items() for part in cells.calendar()]
     views, chance = _Views(others, rng), _FALSE_ALARM / (len(keys) * len(others))
@@ -106,8 +118,20 @@ def determined_columns(
 def _taken(columns: Mapping[str, Cells], rows: np.ndarray) -> dict[str, Cells]:
     return {
         name: Cells(codes[rows], None if numbers is None else numbers[rows], is_date)
-        for name, (codes, numbers, is_date) in columns.items()
+        for name, (codes, numbers, is_date, _) in columns.items()
     }
+
+
+def _with_and_without_times(qi: Mapping[str, Cells]) -> Iterator[Mapping[str, Cells]]:
+    """A stay may be counted by the clock or by the calendar."""
+    yield qi
+    days = {
+        name: own._replace(numbers=np.floor(own.numbers))
+        for name, own in qi.items()
+        if own.is_date and own.numbers is not None and (own.numbers % 1 > 0).any()
+    }
+    if days:
+        yield {**qi, **days}
 
 
 def _subsets(qi: Mapping[str, Cells]) -> list[tuple[str, ...]]:
@@ -133,7 +157,7 @@ class _Views:
 
     def __init__(self, columns: Mapping[str, Cells], rng: np.random.Generator) -> None:
         views = [(name, cells.codes.astype(float), 0.0) for name, cells in columns.items()]
-        for name, (_, numbers, _) in columns.items():
+        for name, (_, numbers, *_) in columns.items():
             if numbers is not None and len(known := _scaled(numbers)[~np.isnan(numbers)]) > 1:
                 near = _NEAR * np.abs(np.diff(known)).mean()
                 views.append((name, np.nan_to_num(_scaled(numbers), nan=9.0), near))

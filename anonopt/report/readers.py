@@ -92,20 +92,10 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
         for reader in (acquaintance, register):
             reader.has += " (for each person alone: knowing a whole household, they can do better)"
 
-    risks = before["highest_risk"], after["highest_risk"]
-    acquaintance.chances.append(Chance("picks the most exposed person from a class", *risks))
-    acquaintance.sentences.append(
-        f"Knowing that someone is in the table, and their {facts}, they could at worst "
-        f"{_narrow(before['k'])}. "
-        + (
-            "They still can."
-            if after["k"] == before["k"]
-            else f"Now they can at worst {_narrow(after['k'])}."
-        )
-    )
-    if any(risk["below_k"] for risk in measures["linked_people"].values()):
-        for reader in (acquaintance, register):
-            reader.has += " (for one row each: with several of a person's rows, they can do better)"
+    if linked := measures["linked_people"]:
+        _by_pseudonyms(acquaintance, register, facts, linked)
+    else:
+        _by_classes(acquaintance, register, facts, before, after)
     for name, share in list(after["homogeneous"].items())[:MOST_SECRETS]:
         was, values = before["homogeneous"][name], after["given_away"][name]
         acquaintance.chances.append(Chance(f"sees only one known value of {name}", was, share))
@@ -118,6 +108,25 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
             sentence += f". That is with {derived} counted"
         acquaintance.sentences.append(sentence + ".")
 
+
+def _by_classes(
+    acquaintance: Reader,
+    register: Reader,
+    facts: str,
+    before: Mapping[str, Any],
+    after: Mapping[str, Any],
+) -> None:
+    risks = before["highest_risk"], after["highest_risk"]
+    acquaintance.chances.append(Chance("picks the most exposed person from a class", *risks))
+    acquaintance.sentences.append(
+        f"Knowing that someone is in the table, and their {facts}, they could at worst "
+        f"{_narrow(before['k'])}. "
+        + (
+            "They still can."
+            if after["k"] == before["k"]
+            else f"Now they can at worst {_narrow(after['k'])}."
+        )
+    )
     matched = before["average_risk"], after["average_risk"]
     register.chances.append(Chance("puts the right name on a row", *matched))
     register.sentences.append(
@@ -125,6 +134,30 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
         f"{in_100(matched[0])} in 100 right. Now they can expect {in_100(matched[1])} in 100"
         + (", and are certain of the rows that are one of a kind." if after["unique_rows"] else ".")
     )
+
+
+def _by_pseudonyms(
+    acquaintance: Reader, register: Reader, facts: str, linked: Mapping[str, Any]
+) -> None:
+    """Rows are not people here, so a class is as large as the number of its pseudonyms."""
+    for name, risk in linked.items():
+        fewest, matched = risk["fewest_in_a_class"], risk["average_risk"]
+        acquaintance.chances.append(Chance(f"picks the most exposed {name}", None, 1 / fewest))
+        acquaintance.sentences.append(
+            f"Knowing that someone is in the table, and their {facts}, they can "
+            + (
+                f"find the very pseudonym of {name}, and so all its rows."
+                if fewest == 1
+                else f"narrow it down to one of {fewest:,} pseudonyms of {name}."
+            )
+        )
+        register.chances.append(Chance(f"puts the right {name} on a row", None, matched))
+        register.sentences.append(
+            f"Matching names to the pseudonyms of {name}, they can expect to get "
+            f"{in_100(matched)} in 100 rows right."
+        )
+    for reader in (acquaintance, register):
+        reader.has += " (for one row each: with several of a person's rows, they can do better)"
 
 
 def _attacked(*three: Reader, attacks: Mapping[str, Any], rows: int | None) -> None:

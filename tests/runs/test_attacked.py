@@ -124,3 +124,31 @@ def test_an_attack_reads_another_programs_spellings_or_says_that_it_cannot():
         (members.assign(born=born.dt.strftime("%m/%d/%Y")), "taken to cover everyone"),
     ):
         assert words in " ".join(attacked(release).warnings)
+
+
+def test_a_stay_in_calendar_days_follows_from_two_moments():
+    rng = np.random.default_rng(0)
+    came = pd.to_datetime(rng.integers(27_000_000, 27_500_000, 900), unit="m")
+    left = came + pd.to_timedelta(rng.gamma(2, 2880, 900).astype(int), unit="m")
+    stay = (left.normalize() - came.normalize()).days
+    table = pd.DataFrame({"came": came, "left": left, "stay": stay})
+    found = anonopt.anonymize(table, "came,left", keep="stay", **QUICK).measures["determined"]
+    assert found["columns"] == {"stay": ["came", "left"]}
+
+
+def test_top_coding_hides_no_rule():
+    age = np.random.default_rng(0).normal(88, 8, 900).astype(int)
+    table = pd.DataFrame({"age": age, "born": 2023 - age, "band": age // 5 * 5})
+    result = anonopt.anonymize(table, "age", keep="born,band", top={"age": 90}, **QUICK)
+    assert [*result.measures["determined"]["columns"]] == ["born", "band"]
+
+
+def test_the_report_counts_pseudonyms_where_rows_are_not_people(tmp_path):
+    options = {"pseudonyms": "patient", "key_file": tmp_path / "key", "out": tmp_path / "run"}
+    result = anonopt.anonymize(visits(200, 6), QI, **options, **QUICK)
+    sharing = result.table.groupby(QI)["patient"].transform("nunique")
+    found = result.measures["linked_people"]["patient"]
+    assert found["fewest_in_a_class"] == sharing.min() == 1
+    assert found["average_risk"] == pytest.approx((1 / sharing).mean())
+    page = (tmp_path / "run/report.html").read_text()
+    assert "find the very pseudonym" in page and "narrow it down to one of 6" not in page

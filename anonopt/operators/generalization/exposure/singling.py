@@ -13,7 +13,7 @@ from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import ValueCounts, people_per_class, tally
 from anonopt.privacy.dependence import Cells, determined_columns, one_row_each
 from anonopt.privacy.disclosure import meets
-from anonopt.privacy.risk import class_risk, given_away, linked_risk
+from anonopt.privacy.risk import average_risk, class_risk, given_away, linked_risk
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.values import is_missing, names_nobody
 from anonopt.utility.features import Feature, Mask
@@ -76,7 +76,12 @@ def singled_out(
         known = ~names_nobody(ids.values)[ids.codes[rows]]
         owners = ids.codes[rows][known]
         if (tally(owners, weight[known]) > 1).any():
-            found["linked_people"][name] = linked_risk(owners, classes[known], weight[known], k)
+            people = people_per_class(classes, problem.frame[name].iloc[rows])
+            found["linked_people"][name] = {
+                **linked_risk(owners, classes[known], weight[known], k),
+                "fewest_in_a_class": int(people.min()),
+                "average_risk": average_risk(people, tally(classes, weight)),
+            }
     return found
 
 

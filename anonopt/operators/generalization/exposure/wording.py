@@ -38,6 +38,8 @@ def alarms(k: int, measures: Mapping[str, Any]) -> list[str]:
                 f"together, which the pseudonyms of {name} link, and {risk['below_k']:,} are in "
                 f"groups of fewer than {k:,}."
             )
+        if (fewest := risk["fewest_in_a_class"]) < k:
+            found.append(f"k counts rows: by {name}, the smallest class has {fewest:,}, not {k:,}.")
     return found
 
 
@@ -73,7 +75,8 @@ def warnings(
         found.append(
             f"{measures['linked_rows'][name]:,} published rows share their pseudonym of {name} "
             f"with another. By such rows together {risk['unique']:,} people are unique, whatever k "
-            f"is. Name {name} with --person and not with --pseudonyms, or publish one row for each."
+            f"is. If {name} stands for people, name it with --person and not with --pseudonyms, or "
+            "publish one row for each."
         )
     return found + _skew(measures)
 
