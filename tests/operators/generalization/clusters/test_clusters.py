@@ -1,5 +1,6 @@
 """Microaggregation, judged by plain counts and sums of the published table."""
 
+import re
 from dataclasses import replace
 from functools import cache
 from itertools import combinations
@@ -14,6 +15,7 @@ import anonopt
 from anonopt.errors import InputError, RequirementError, VerificationError
 from anonopt.release import gate
 from anonopt.tables import sort_rows
+from tests.toys import command
 
 pytestmark = pytest.mark.filterwarnings("ignore::anonopt.errors.AnonoptWarning")
 AMOUNTS = ["wage", "rent", "tax"]
@@ -309,6 +311,22 @@ def test_too_few_households_are_refused():
     for make in clustered, apart:
         with pytest.raises(RequirementError, match="k households, and the table has 2"):
             make(firms().assign(home=np.arange(240) % 2), household="home")
+
+
+def test_the_lines_that_a_surveys_draft_suggests_run(tmp_path):
+    frame = firms()[[*AMOUNTS, "town"]].rename(columns={"town": "region"})
+    frame.loc[::3, "rent"] = 0
+    frame.assign(sampling_weight=50).to_csv(tmp_path / "t.csv", index=False)
+    assert command("inspect", tmp_path / "t.csv", "--write", tmp_path / "job.toml") == 0
+    draft = (tmp_path / "job.toml").read_text()
+    job = re.sub('# (microaggregate =|keep_zeros =|max_level =|"wage" =)', r"\1", draft)
+    (tmp_path / "job.toml").write_text(job)
+    assert (
+        command("anonymize", tmp_path / "job.toml", "--evaluations", 20, "--out", tmp_path / "o")
+        == 0
+    )
+    table = pd.read_csv(tmp_path / "o/release/table.csv")
+    assert (table.rent == 0).sum() == 80 and table.groupby(AMOUNTS).size().min() >= 5
 
 
 def test_a_front_is_refused():
