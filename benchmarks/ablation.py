@@ -128,12 +128,13 @@ def without(way: int, sizes: dict[str, Any], task: Operator, seconds: float, see
 
 
 PARTS: dict[str, Method] = {
-    "hybrid": partial(search, "hybrid"),
     "No GA": partial(without, hybrid.BREED, {"crosses": 0, "mutants": 0}),
     "No swarm": partial(without, hybrid.FLY, {"particles": 0}),
-    "Annealer alone": annealer_alone,
 }
-SEARCHES = {name: partial(search, name) for name in ("hybrid", "ga", "pso", "clpso", "random")}
+RIVALS: dict[str, Method] = {
+    "Annealer alone": annealer_alone,
+    **{name: partial(search, name) for name in ("ga", "pso", "clpso", "random")},
+}
 
 
 def cell(costs: list[float], hybrids: list[float]) -> str:
@@ -149,10 +150,10 @@ def cell(costs: list[float], hybrids: list[float]) -> str:
 def main() -> None:
     parser = data_parser(__doc__)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--parts", action="store_true", help="take the hybrid apart instead")
+    parser.add_argument("--parts", action="store_true", help="also take the hybrid apart")
     parser.add_argument("--only", default="", help="the tasks whose title has this word")
     arguments = parser.parse_args()
-    methods = PARTS if arguments.parts else SEARCHES
+    methods = {"hybrid": partial(search, "hybrid")} | (PARTS if arguments.parts else {}) | RIVALS
     print("| Task | CPU, s |", " | ".join(methods), "|")
     print("| --- " * (len(methods) + 2) + "|")
     for title, (make, seconds) in tasks(arguments.data).items():
