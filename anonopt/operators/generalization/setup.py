@@ -228,7 +228,8 @@ def _objective(
         if obstacle or not data.column("target"):
             return {"loss": 1.0}
         # The scores in a checkpoint that has any borders were made without `meaning`.
-        usual = "accuracy,cosine" + (",meaning" if is_global and not options.any_borders else "")
+        has_labels = is_global and len(options.means) + len(options.medians) < len(data.roles["qi"])
+        usual = "accuracy,cosine" + (",meaning" if has_labels and not options.any_borders else "")
         return parse_objective(usual, _MEASURES)
     objective = parse_objective(options.objective, _MEASURES)
     if "meaning" in objective and not is_global:
