@@ -52,7 +52,7 @@ class ClassRequirements:
 
     exempt:     columns that hold something else, such as noisy values. Not for quasi-identifiers
     averages:   quasi-identifiers that hold the `mean` or the `median` of their row's class
-    linked_by:  columns whose pseudonyms show that several rows are one person's
+    linked_by:  columns whose pseudonyms or shifted dates show that several rows are one person's
     undone_by:  unchanged columns that follow from the quasi-identifiers, and part the classes
     household:  the column that shows which rows live together
     population_size:  what the weights are scaled to, for the requirement's `max_risk`
@@ -99,13 +99,13 @@ class ClassRequirements:
             )
         if self.linked_by:
             statement += (
-                f" That holds for each row alone: the pseudonyms of {', '.join(self.linked_by)} "
+                f" Linked rows are not covered: the cells of {', '.join(self.linked_by)} "
                 "link rows, and linked rows taken together may be unique."
             )
         if self.household:
             statement += (
-                f" That holds for each row alone: {self.household} links a household's members, "
-                "who taken together may be unique."
+                f" Whole households are not covered: {self.household} links a household's "
+                "members, who taken together may be unique."
             )
         if apart := [own.statement() for own in self.blocks if set(own.columns) != set(self.qi)]:
             statement += (

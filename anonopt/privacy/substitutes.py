@@ -34,7 +34,8 @@ class GroupMeans:
 
     def statement(self) -> str:
         unit = f"rows that differ in {self.owner}" if self.owner else "rows"
-        return f"{', '.join(self.columns)} are the means of groups of at least {self.k} {unit}."
+        names = ", ".join(self.columns)
+        return f"The cells of {names} are the means of groups of at least {self.k} {unit}."
 
     def check(self, original: pd.DataFrame, aligned: pd.DataFrame, schema: Schema) -> None:
         groups, inputs = class_ids(aligned, self.columns), original.iloc[aligned.index]

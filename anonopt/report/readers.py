@@ -76,8 +76,9 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
         stranger.chances.append(
             Chance(f"sees a history that is one of a kind ({name})", None, share)
         )
+        links = "shifted dates" if risk.get("is_date") else "pseudonyms"
         stranger.sentences.append(
-            f"The pseudonyms of {name} link each person's rows, and by those together "
+            f"The {links} of {name} link each person's rows, and by those together "
             f"{risk['unique']:,} of {risk['people']:,} people are one of a kind."
         )
     if "households" in (risk := measures.get("risk", {})):
@@ -92,8 +93,11 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
         for reader in (acquaintance, register):
             reader.has += " (for each person alone: knowing a whole household, they can do better)"
 
-    if linked := measures["linked_people"]:
-        _by_pseudonyms(acquaintance, register, facts, linked)
+    linked = measures["linked_people"]
+    for reader in (acquaintance, register) if linked else ():
+        reader.has += " (for one row each: with several of a person's rows, they can do better)"
+    if pseudonyms := {name: risk for name, risk in linked.items() if not risk.get("is_date")}:
+        _by_pseudonyms(acquaintance, register, facts, pseudonyms)
     else:
         _by_classes(acquaintance, register, facts, before, after)
     for name, share in list(after["homogeneous"].items())[:MOST_SECRETS]:
@@ -156,8 +160,6 @@ def _by_pseudonyms(
             f"Matching names to the pseudonyms of {name}, they can expect to get "
             f"{in_100(matched)} in 100 rows right."
         )
-    for reader in (acquaintance, register):
-        reader.has += " (for one row each: with several of a person's rows, they can do better)"
 
 
 def _attacked(*three: Reader, attacks: Mapping[str, Any], rows: int | None) -> None:

@@ -71,7 +71,7 @@ def class_averages(problem: Problem, recoded: Recoded) -> dict[str, Averages]:
 
 
 def group_means(problem: Problem, names: Sequence[str], groups: Codes) -> dict[str, Averages]:
-    """For the rows whose group is not -1. A mean over fewer than k owners is left blank."""
+    """For the rows whose group is not -1. A mean over too few owners is left blank."""
     kept, found = groups >= 0, {}
     groups = groups[kept]
     for name in names:
@@ -82,7 +82,7 @@ def group_means(problem: Problem, names: Sequence[str], groups: Codes) -> dict[s
             if problem.owner:
                 ids = problem.frame[problem.owner][kept].where(~is_blank, "")
                 holders = people_per_class(groups, ids)
-            centres[holders < problem.requirement.k] = np.nan
+            centres[holders < problem.group_size(name)] = np.nan
         found[name] = _published(problem.features[name], groups, centres)
     return found
 
@@ -93,10 +93,10 @@ def variance_lost(feature: Feature, averages: Averages, kept: Mask, worth: Float
     A value that is suppressed or left blank is put at the column's mean.
     """
     numbers, shown = own_numbers(feature), np.full(len(kept), np.nan)
-    scale, known = Scale.of(numbers), ~np.isnan(numbers)
+    scale, known = Scale.of(numbers), ~np.isnan(numbers) & (worth > 0)
     shown[kept] = scale(averages.centres)[averages.codes]
     scores, shown, worth = scale(numbers)[known], shown[known], worth[known]
-    if not scores.any():
+    if (scores == scores[:1]).all():
         return 0.0
     mean = np.average(scores, weights=worth)
     errors = scores - np.where(np.isnan(shown), mean, shown)

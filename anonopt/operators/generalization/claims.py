@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from anonopt.operators.generalization.exposure.kept import linking_dates
 from anonopt.operators.generalization.exposure.wording import undoing_columns
 from anonopt.operators.generalization.measures import percent
 from anonopt.operators.generalization.problem import Problem
@@ -22,7 +23,10 @@ def class_claim(problem: Problem, measures: Mapping[str, Any]) -> ClassRequireme
         problem.person,
         exempt=problem.pseudonyms,
         averages=problem.averages,
-        linked_by=[name for name, rows in measures["linked_rows"].items() if rows],
+        linked_by=[
+            *(name for name, rows in measures["linked_rows"].items() if rows),
+            *linking_dates(problem),
+        ],
         undone_by=undoing_columns(measures),
         population_size=problem.survey.population_size if problem.survey else None,
     )

@@ -113,7 +113,7 @@ class GeneralizationOptions(StreamOptions, BuilderOptions, SampleOptions):
     @classmethod
     def _population_replaces_k(cls, given: dict[str, Any]) -> dict[str, Any]:
         """k-map and δ-presence are asked for in place of k, unless it is given too."""
-        # Microaggregation's groups are of k rows, and groups of 1 would change nothing.
+        # Microaggregation's groups grow with k, so they keep its usual size.
         if given.get("microaggregate") or not (given.get("k_map") or given.get("delta_presence")):
             return given
         return {"k": 1} | given

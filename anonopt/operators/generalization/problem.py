@@ -27,6 +27,10 @@ from anonopt.utility.accuracy import Prediction
 from anonopt.utility.features import Feature, Floats
 from anonopt.utility.objective import MEASURES
 
+#: Amounts apart from the keys are averaged over this many, however low k is. A mean of one is the
+#: amount itself, and a mean of two tells each the other's.
+LEAST_GROUP = 3
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -82,6 +86,11 @@ class Problem:
     def microaggregated(self) -> list[str]:
         """Those that are clustered apart from the quasi-identifiers."""
         return [name for name in self.clustered if name not in self.qi]
+
+    def group_size(self, name: str) -> int:
+        """The fewest owners behind a mean of this clustered column."""
+        k = self.requirement.k
+        return k if name in self.qi else max(k, LEAST_GROUP)
 
     @property
     def owner(self) -> str | None:

@@ -69,7 +69,13 @@ def verdicts(
 
 def statement(limits: Mapping[str, float]) -> str:
     parts = (f"{_WORDS[name]} is at most {limit:g}" for name, limit in limits.items())
-    return f"As estimated for an attacker who does not know who took part, {'; '.join(parts)}."
+    found = f"As estimated for an attacker who does not know who took part, {'; '.join(parts)}."
+    if limits.keys() & {"household_risk", "household_reidentifications"}:
+        found += (
+            " That takes a household's members as matched one at a time. It does not limit the "
+            "chance of matching them all at once, which may be far greater."
+        )
+    return found
 
 
 def _of_unique_rows(

@@ -17,9 +17,9 @@ from anonopt.tables.distinct import number_rows
 _LABELS = {
     "population_size": "people in the population",
     "individual_risk": "greatest individual risk",
-    "household_risk": "greatest household risk",
+    "household_risk": "greatest household risk, member by member",
     "expected_reidentifications": "expected re-identifications",
-    "household_reidentifications": "re-identifications through households",
+    "household_reidentifications": "re-identifications through single members",
     "unique_households": "households unique as a whole",
     "population_uniques": "rows unique in the population too",
     "expected_matches": "correct matches among unique rows",

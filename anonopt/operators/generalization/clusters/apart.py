@@ -49,12 +49,13 @@ def _grouped(
     problem: Problem, names: Sequence[str], kept: Mask, units: np.ndarray, owners: Feature | None
 ) -> Codes:
     """Each row's group, or -1. `units` numbers the kept rows that must stay together."""
-    first, k, axes = first_rows(units), problem.requirement.k, Axes.of(problem, names)
+    first, k, axes = first_rows(units), problem.group_size(names[0]), Axes.of(problem, names)
     gate = plain_gate(k, len(first), owners and replace(owners, codes=owners.codes[first]))
     if not people_in(gate, np.zeros(len(first), int), 1)[0]:
+        unit = f"different values of {problem.owner}" if problem.owner else "rows"
         raise RequirementError(
-            f"Each mean of {', '.join(names)} needs rows with {k:,} different values of "
-            f"{problem.owner}, and fewer are published. Lower k."
+            f"Each mean of {', '.join(names)} needs {k:,} {unit}, and fewer are published. "
+            "Lower k, or leave the amounts out."
         )
     numbers = axes.numbers[kept][first]
     gaps = axes.gaps(numbers)

@@ -25,6 +25,10 @@ def with_clusters(problem: Problem, options: GeneralizationOptions) -> Problem:
     for name in (name for name in problem.published if name in clustered):
         check_scale(name, problem.features[name])
     if options.recoding == "clusters":
+        if problem.requirement.k == 1:
+            raise InputError(
+                "The recoding clusters needs -k 2 or more: the mean of one row is its exact value."
+            )
         for option in ("medians", "labels", "min_level", "max_level"):
             if getattr(options, option):
                 raise InputError(f"Leave out {option}.{_FOR_KEYS}")

@@ -21,8 +21,13 @@ def with_means(release: Release, problem: Problem, recoded: Recoded) -> Release:
     found, k, apart = _measured(problem, recoded), problem.requirement.k, problem.microaggregated
     zeros = [name for name in problem.keep_zeros if name not in found["zeros_lost"]]
     blocks = [
-        GroupMeans(list(block), k, problem.owner, [name for name in zeros if name in block])
-        for block in recoded.blocks
+        GroupMeans(
+            names,
+            problem.group_size(names[0]),
+            problem.owner,
+            [name for name in zeros if name in names],
+        )
+        for names in map(list, recoded.blocks)
     ]
     classes, *others = release.claims
     assert isinstance(classes, ClassRequirements) and release.table is not None
@@ -34,6 +39,8 @@ def with_means(release: Release, problem: Problem, recoded: Recoded) -> Release:
     if apart:
         lost = np.mean([found["variance_lost"][name] for name in apart])
         figures.append(Figure("Variance lost by microaggregation", f"{lost:.2%}", "0"))
+        if problem.requirement.looks_to_population:  # k may be 1, and still promise something.
+            k = max(k, 2)
         ids = class_ids(release.table, [*problem.qi, *apart])
         people = problem.person and problem.frame[problem.person][recoded.kept]
         sizes = (np.bincount(ids) if people is None else people_per_class(ids, people))[ids]
@@ -58,10 +65,11 @@ def with_means(release: Release, problem: Problem, recoded: Recoded) -> Release:
 def _measured(problem: Problem, recoded: Recoded) -> dict[str, Any]:
     """By column: SSE / SST, and the counts of cells that became something of another sort."""
     found: dict[str, Any] = {"variance_lost": {}, "zeros_lost": {}, "blanked": {}, "filled": {}}
+    of_published = np.where(recoded.kept, problem.worth, 0)
     for name, means in recoded.means.items():
         feature = problem.features[name]
         before, after = own_numbers(feature)[recoded.kept], means.centres[means.codes]
-        found["variance_lost"][name] = variance_lost(feature, means, recoded.kept, problem.worth)
+        found["variance_lost"][name] = variance_lost(feature, means, recoded.kept, of_published)
         cells = {
             "blanked": ~np.isnan(before) & np.isnan(after),
             "filled": np.isnan(before) & ~np.isnan(after),
@@ -109,4 +117,7 @@ def _limits(problem: Problem, zeros: list[str]) -> Iterator[str]:
         "group's values but one, the mean gives the last away."
     )
     if zeros:
-        yield f"Zeros are kept in {', '.join(zeros)}, so the release shows who has none."
+        yield (
+            f"Zeros are kept in {', '.join(zeros)}, so the release shows who has none. That can "
+            "undo a star or narrow a label: only the employed have a wage."
+        )

@@ -9,10 +9,12 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.dependence import sampled_positions
+from anonopt.privacy.surveys.shifted_dates import owners_of
 from anonopt.tables.coded import Coded
 from anonopt.tables.dataset import Stretch
 from anonopt.tables.schema import ColumnSchema
@@ -24,6 +26,20 @@ _DAYS = ColumnSchema(kind="number")
 
 def unchanged_columns(problem: Problem) -> list[str]:
     return [name for name in problem.published if name not in (*problem.qi, *problem.pseudonyms)]
+
+
+def linking_dates(problem: Problem) -> list[str]:
+    """The shifted dates that most people have just one of, such as a birth's. All of a person's
+    rows show it alike, so it links them as a pseudonym would."""
+    if not problem.person or problem.person in problem.pseudonyms or not problem.shifted:
+        return []
+    owners, found = owners_of(problem.frame, problem.person), []
+    for name in problem.shifted:
+        days = pd.Series(problem.schema[name].ends(problem.frame[name])[0]).groupby(owners)
+        different = days.nunique()[days.count() > 1]
+        if (different == 1).sum() > len(different) / 2:
+            found.append(name)
+    return found
 
 
 def blank_name(name: str) -> str:

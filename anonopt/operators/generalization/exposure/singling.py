@@ -8,12 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anonopt.operators.generalization.exposure.kept import blank_name, intervals, stretches
+from anonopt.operators.generalization.exposure.kept import (
+    blank_name,
+    intervals,
+    linking_dates,
+    stretches,
+)
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import ValueCounts, people_per_class, tally
 from anonopt.privacy.dependence import Cells, determined_columns, one_row_each
 from anonopt.privacy.disclosure import meets
 from anonopt.privacy.risk import average_risk, class_risk, given_away, linked_risk
+from anonopt.privacy.surveys.shifted_dates import owners_of
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.values import is_missing, names_nobody
 from anonopt.utility.features import Feature, Mask
@@ -56,7 +62,7 @@ def _cells(feature: Feature, rows: np.ndarray) -> Cells:
 def singled_out(
     problem: Problem, classes: np.ndarray, kept: Mask, columns: Mapping[str, Sequence[str]]
 ) -> dict[str, Any]:
-    """The risk with the determined `columns` counted, and each pseudonym's by its rows together."""
+    """The risk with the determined `columns` counted, and each person's by their linked rows."""
     found: dict[str, Any] = {"determined": None, "linked_people": {}}
     rows, weight, k = np.flatnonzero(kept), problem.weight[kept], problem.requirement.k
     if columns:
@@ -82,6 +88,9 @@ def singled_out(
                 "fewest_in_a_class": int(people.min()),
                 "average_risk": average_risk(people, tally(classes, weight)),
             }
+    for name in linking_dates(problem):
+        owners = owners_of(problem.frame, problem.person)[rows]
+        found["linked_people"][name] = {**linked_risk(owners, classes, weight, k), "is_date": True}
     return found
 
 

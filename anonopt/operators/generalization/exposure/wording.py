@@ -32,13 +32,14 @@ def alarms(k: int, measures: Mapping[str, Any]) -> list[str]:
         for model, rows in risk["rows_failing"].items():
             found.append(f"{counted} {rows:,} rows are in classes that fail {model}.")
     for name, risk in measures["linked_people"].items():
+        links = "shifted dates" if risk.get("is_date") else "pseudonyms"
         if risk["below_k"]:
             found.append(
                 f"{risk['unique']:,} of {risk['people']:,} people are unique by their rows "
-                f"together, which the pseudonyms of {name} link, and {risk['below_k']:,} are in "
+                f"together, which the {links} of {name} link, and {risk['below_k']:,} are in "
                 f"groups of fewer than {k:,}."
             )
-        if (fewest := risk["fewest_in_a_class"]) < k:
+        if (fewest := risk.get("fewest_in_a_class", k)) < k:
             found.append(f"k counts rows: by {name}, the smallest class has {fewest:,}, not {k:,}.")
     return found
 
@@ -72,6 +73,13 @@ def warnings(
             warning += " A shift keeps the time between two dates, so leave one of them out."
         found.append(warning)
     for name, risk in measures["linked_people"].items():
+        if risk.get("is_date"):
+            found.append(
+                f"A person's rows all show the same shifted {name}, so it links them as a "
+                f"pseudonym would. By such rows together {risk['unique']:,} people are unique, "
+                f"whatever k is. Leave {name} out, or name it in --qi instead."
+            )
+            continue
         found.append(
             f"{measures['linked_rows'][name]:,} published rows share their pseudonym of {name} "
             f"with another. By such rows together {risk['unique']:,} people are unique, whatever k "

@@ -9,12 +9,15 @@ import numpy as np
 import pandas as pd
 
 from anonopt.errors import InputError
+from anonopt.operators.generalization.exposure.kept import linking_dates
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.surveys.publishing import with_columns
+from anonopt.privacy.dependence import Cells, determined_columns, sampled_positions
 from anonopt.privacy.surveys.shifted_dates import MOST_DAYS, ShiftedDates, owners_of, secret_shifts
 from anonopt.release import gate
 from anonopt.release.release import Release
 from anonopt.tables.dataset import Dataset
+from anonopt.tables.distinct import first_rows
 from anonopt.tables.schema.moments import day_of, spell_days
 from anonopt.utility.features import Mask
 
@@ -77,8 +80,43 @@ def with_shifted_dates(release: Release, problem: Problem, kept: Mask) -> Releas
     done = f"date, artificial: shifted by a secret number of days for each {unit}"
     release = with_columns(release, problem, cells, done, claim)
     words = {"names": ", ".join(problem.shifted), "unit": unit, "most": MOST_DAYS}
-    release = gate.limited(release, [limit.format(**words) for limit in _LIMITS])
+    limits = [limit.format(**words) for limit in _LIMITS]
+    limits += [
+        f"A person's rows show the same shifted {name}, which links them as a pseudonym would. "
+        "Someone who knows several of them, or only how many there are, may single that person out."
+        for name in linking_dates(problem)
+    ]
+    assert release.table is not None
+    for name, parts in _true_parts(problem, release.table, kept, owners):
+        limits.append(
+            f"The true {name} shows in {', '.join(parts)}. That narrows the shift, and a few such "
+            "cells together can give it away."
+        )
+        warnings.append(f"{limits[-1]} Leave out {', '.join(parts)}.")
+    release = gate.limited(release, limits)
     return replace(release, warnings=(*release.warnings, *warnings))
+
+
+def _true_parts(
+    problem: Problem, table: pd.DataFrame, kept: Mask, owners: np.ndarray
+) -> Iterator[tuple[str, list[str]]]:
+    """Each shifted date, with the exact columns that follow from it, as its month would."""
+    among = first_rows(pd.factorize(owners)[0])
+    among = among[sampled_positions(len(among))]
+    frame = problem.frame.iloc[np.flatnonzero(kept)[among]]
+
+    def cells(name: str) -> Cells:
+        return Cells.of(*pd.factorize(frame[name]), problem.schema[name])
+
+    exact = {
+        name: cells(name)
+        for name in problem.published
+        if problem.schema[name].kind != "date"
+        and (frame[name].to_numpy() == table[name].to_numpy()[among]).mean() > 0.5
+    }
+    for name in problem.shifted:
+        if parts := determined_columns({name: cells(name)}, exact):
+            yield name, list(parts)
 
 
 def _other_columns(problem: Problem) -> Iterator[str]:

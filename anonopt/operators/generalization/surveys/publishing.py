@@ -21,9 +21,11 @@ from anonopt.utility.features import Floats, Mask
 
 _WEIGHTS = (
     "The weights in {} are artificial: they were made anew, one for each class, from the input's "
-    "weighted totals. They tell those totals, to which any removed rows add. Detail by other "
+    "weighted totals. They tell those totals, to which removed rows may add as a group, though "
+    "never to those of a sensitive column. Detail by other "
     "groups than the labels is less exact, and standard errors from them are too small."
 )
+_MOST_NAMED_LABELS = 5
 _HOUSEHOLDS = (
     "{} shows who lives together, and so each household's size. Someone who knows several members "
     "may single the household out, whatever k is, and one member's label may narrow another's. "
@@ -70,14 +72,34 @@ def _with_weights(
     done = "sample weight, artificial: one for each class, calibrated to the input's totals"
     claim = CalibratedWeights(name, problem.qi, found.totals, found.sums)
     release = with_columns(release, problem, {name: found.cells}, done, claim)
-    limits = [_WEIGHTS.format(name)]
+    limits, warnings = [_WEIGHTS.format(name)], []
+    less_removed = "" if kept.all() else " Or lower --max-suppression."
     if found.moved:
         limits.append(
             f"Weighted totals or means of {', '.join(found.moved)} differ notably from the input's."
         )
-        advice = "Lower --max-suppression, or name the survey's strata among the quasi-identifiers."
-        release = replace(release, warnings=(*release.warnings, f"{limits[-1]} {advice}"))
-    return gate.limited(release, limits)
+        warnings.append(
+            f"{limits[-1]} A class has one weight, so name the survey's strata in --qi, and keep "
+            f"them exact with --max-level.{less_removed}"
+        )
+    if found.missed:
+        columns = ", ".join(dict.fromkeys(own.column for own in found.missed))
+        limits.append(
+            f"Weighted totals of some small labels of {columns} are far from the input's."
+        )
+        # For the owner alone: the true totals are what would give a key back.
+        named = [
+            f"{own.column} {own.label[:60]!r} has {own.after:,.0f}, not {own.before:,.0f}"
+            for own in found.missed[:_MOST_NAMED_LABELS]
+        ]
+        if more := len(found.missed) - len(named):
+            named.append(f"and {more:,} more")
+        warnings.append(
+            f"{limits[-1]} {'; '.join(named)}. The true total of so few rows could give back a "
+            "hidden key or a person. Merge such labels with --min-level, or keep the keys that the "
+            f"weights follow exact with --max-level.{less_removed}"
+        )
+    return gate.limited(replace(release, warnings=(*release.warnings, *warnings)), limits)
 
 
 def _with_households(

@@ -2,7 +2,7 @@
 
 A survey's weight follows from its strata, so it would give back what the labels hide. So would the
 mean weight of a class whose few rows share a stratum. The raking therefore starts from equal
-weights, and sees the old ones only in totals over many rows.
+weights, and sees the old ones only in totals over many rows, or over rows that hide no stratum.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from scipy import sparse
 from anonopt.operators.generalization.averages import Scale, own_numbers
 from anonopt.operators.generalization.exposure.kept import unchanged_columns
 from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.surveys.small_labels import telling_rows
 from anonopt.privacy.counts import class_ids, people_per_class
 from anonopt.privacy.surveys.claims import PART_TOLERANCE
 from anonopt.tables.schema import ColumnSchema
@@ -26,6 +27,11 @@ from anonopt.utility.features import Feature, Floats, Mask
 
 #: A label or a value has a total of its own if it has this many rows, and this share of them all.
 LEAST_ROWS, LEAST_SHARE = 30, 0.005
+#: A smaller label needs this many people, and a column has at most so many such totals.
+_LEAST_PEOPLE, _MOST_SMALL_LABELS = 5, 200
+#: Totals tell of the removed rows, by their difference from the published ones. So those count
+#: only as a group of this many people, however low k is.
+LEAST_REMOVED = 10
 #: Ridge penalties. Totals that cannot all be met then give way, before weights become extreme.
 _LABEL_SLACK, _MEAN_SLACK = 1e-3, 1e-2
 #: For a column of averages: apart from the classes, and as a quasi-identifier, which has more pull.
@@ -37,43 +43,60 @@ _DOMAIN_SHARE = 0.02
 _STEPS, _DIGITS = 100, 4
 #: A mean that moves by more standard deviations than this is reported.
 _NOTABLE_SHIFT = 0.02
+#: So is a small label whose total is off by this share.
+_NOTABLE_ERROR = 0.05
+
+
+class Missed(NamedTuple):
+    """A small label's weighted total, in the input and in the release."""
+
+    column: str
+    label: str
+    before: float
+    after: float
 
 
 @dataclass(frozen=True)
 class Calibration:
     """
     cells:   each published row's weight
-    totals:  by quasi-identifier, the common values that are published as they are, and whose
-             weighted totals hold
+    totals:  by quasi-identifier, the values that are published as they are, and whose weighted
+             totals hold
     sums:    the columns of means whose weighted sums hold
     moved:   the columns in which such a total, or a weighted mean or share, does not
+    missed:  the small labels whose totals are far off, the worst first
     """
 
     cells: list[str]
     totals: dict[str, list[str]]
     sums: list[str]
     moved: list[str]
+    missed: list[Missed]
 
 
 class _Measured(NamedTuple):
-    """Standardized values, of the input's rows and of the published. A missing one is the mean."""
+    """Standardized values, of the input's rows and of the published. A missing one is the mean.
+
+    `counted` marks the input's rows that the total is taken over.
+    """
 
     name: str
     before: Floats
     after: Floats
     slack: float
+    counted: Mask
 
     @classmethod
-    def of(cls, name: str, before: Floats, after: Floats, slack: float) -> _Measured:
-        scale = Scale.of(before)
-        return cls(name, np.nan_to_num(scale(before)), np.nan_to_num(scale(after)), slack)
+    def of(cls, name: str, before: Floats, after: Floats, slack: float, counted: Mask) -> _Measured:
+        scale = Scale.of(before[counted])
+        return cls(name, np.nan_to_num(scale(before)), np.nan_to_num(scale(after)), slack, counted)
 
 
 def calibrate(problem: Problem, table: pd.DataFrame, kept: Mask, weights: Floats) -> Calibration:
     k, rows = problem.requirement.k, len(table)
     least = max(LEAST_ROWS, k, LEAST_SHARE * rows)
-    # Totals would spell out a few removed rows, by their difference from the published ones.
-    counted = weights if _people(problem, ~kept).sum() >= k else np.where(kept, weights, 0)
+    counted = np.where(_counted(problem, kept, ~kept), weights, 0)
+    is_telling = telling_rows(problem, table, kept, weights)
     classes, shares = class_ids(table, problem.qi), counted / counted.sum()
     sizes = np.bincount(classes)
     averaging = sparse.csr_array((1 / sizes[classes], (classes, np.arange(rows))))
@@ -83,7 +106,7 @@ def calibrate(problem: Problem, table: pd.DataFrame, kept: Mask, weights: Floats
         if name in problem.clustered:
             bands = len(sizes) // (_CLASSES_PER_BAND * len(problem.qi))
             labels = _bands(_shown_numbers(problem, table, name), min(bands, _MOST_BANDS))
-        groups = _pooled(labels, least)
+        groups = _pooled(labels, _has_total(problem, kept, labels, is_telling, least), least)
         blocks.append(averaging @ sparse.csr_array((np.ones(rows), (np.arange(rows), groups))))
         targets += list(own := _shares_of(groups, problem.features[name], kept, shares))
         slacks += list(_LABEL_SLACK * own)
@@ -91,7 +114,9 @@ def calibrate(problem: Problem, table: pd.DataFrame, kept: Mask, weights: Floats
         _measured(problem, table, kept, least), _by_domain(problem, table, kept, least)
     ):
         blocks.append(sparse.csr_array((averaging @ measured.after)[:, None]))
-        targets.append(shares @ measured.before)
+        targets.append(
+            np.average(measured.before[measured.counted], weights=weights[measured.counted])
+        )
         slacks.append(measured.slack)
     design = sparse.hstack(blocks, format="csr")
     raked = _raked(design, sizes / rows, np.array(targets), np.array(slacks))
@@ -110,6 +135,16 @@ def _people(problem: Problem, rows: np.ndarray, codes: np.ndarray | None = None)
     return np.bincount(own)
 
 
+def _counted(problem: Problem, kept: Mask, holders: Mask, name: str | None = None) -> Mask:
+    """The rows of a total. The removed ones join if enough of them are `holders` that add to it.
+
+    They never join for a secret: rows that fail l-diversity are removed for sharing one.
+    """
+    is_few = _people(problem, ~kept & holders).sum() < max(LEAST_REMOVED, problem.requirement.k)
+    is_secret = name is not None and name in (*problem.sensitive, problem.target)
+    return kept if is_few or is_secret else np.ones_like(kept)
+
+
 def _shown_numbers(problem: Problem, table: pd.DataFrame, name: str) -> Floats:
     """An average is spelt plainly, however the column's own cells are."""
     own = problem.schema[name]
@@ -122,10 +157,23 @@ def _bands(numbers: Floats, count: int) -> np.ndarray:
     return pd.factorize(np.ceil(ranks * count), use_na_sentinel=False)[0]
 
 
-def _pooled(labels: np.ndarray, least: float) -> np.ndarray:
-    """Small labels form one group, which joins the largest label if it is small itself."""
-    counts = np.bincount(labels)
-    is_small = counts[labels] < least
+def _has_total(
+    problem: Problem, kept: Mask, labels: np.ndarray, is_telling: Mask, least: float
+) -> Mask:
+    """For each label: whether it is large, or its total gives back no key and no one's weight."""
+    counts, codes = np.bincount(labels), np.zeros(len(kept), dtype=np.intp)
+    codes[kept] = labels
+    is_safe = _people(problem, kept, codes) >= max(_LEAST_PEOPLE, problem.requirement.k)
+    is_safe &= np.bincount(labels, is_telling) == 0
+    found = counts >= least
+    small = np.flatnonzero(is_safe & ~found)
+    found[small[np.argsort(-counts[small], kind="stable")[:_MOST_SMALL_LABELS]]] = True
+    return found
+
+
+def _pooled(labels: np.ndarray, has_total: Mask, least: float) -> np.ndarray:
+    """The other labels form one group, which joins the largest label if it is small itself."""
+    counts, is_small = np.bincount(labels), ~has_total[labels]
     pool = len(counts) if is_small.sum() >= least else counts.argmax()
     return pd.factorize(np.where(is_small, pool, labels))[0]
 
@@ -152,8 +200,12 @@ def _measured(
     The weights follow the published means alone, or they would tell more of the amounts.
     """
 
+    def of(name: str, before: Floats, after: Floats, slack: float) -> _Measured:
+        counted = _counted(problem, kept, np.nan_to_num(before) != 0, name)
+        return _Measured.of(name, before, after, slack, counted)
+
     def unchanged(name: str, values: Floats) -> _Measured:
-        return _Measured.of(name, values, values[kept], _MEAN_SLACK)
+        return of(name, values, values[kept], _MEAN_SLACK)
 
     for name in (name for name in unchanged_columns(problem) if name not in problem.clustered):
         feature = problem.features[name]
@@ -165,11 +217,9 @@ def _measured(
     for name in problem.clustered:
         before, after = own_numbers(problem.features[name]), _shown_numbers(problem, table, name)
         slack = _AVERAGE_SLACK if name in problem.qi else _APART_SLACK
-        yield _Measured.of(name, before, after, slack)
+        yield of(name, before, after, slack)
         if least <= np.isnan(after).sum() <= len(after) - least:
-            yield _Measured.of(
-                name, np.isnan(before).astype(float), np.isnan(after).astype(float), slack
-            )
+            yield of(name, np.isnan(before).astype(float), np.isnan(after).astype(float), slack)
 
 
 def _by_domain(
@@ -183,13 +233,15 @@ def _by_domain(
             continue
         before = own_numbers(problem.features[name])
         after = _shown_numbers(problem, table, name) if name in problem.clustered else before[kept]
-        own, has_some = _Measured.of(name, before, after, _MEAN_SLACK), np.nan_to_num(after) != 0
+        had_some, has_some = np.nan_to_num(before) != 0, np.nan_to_num(after) != 0
         for codes in keys:
             holders = _people(problem, np.flatnonzero(kept)[has_some], codes)
             for code in np.flatnonzero(holders >= max(least, _DOMAIN_SHARE * len(table))):
                 inside = codes == code
+                counted = _counted(problem, kept, inside & had_some, name)
+                own = _Measured.of(name, before, after, _MEAN_SLACK, counted)
                 parts = np.where(inside, own.before, 0), np.where(inside[kept], own.after, 0)
-                yield _Measured(name, *parts, own.slack * inside.mean())
+                yield _Measured(name, *parts, own.slack * inside[counted].mean(), counted)
 
 
 def _raked(design: sparse.csr_array, sizes: Floats, targets: Floats, slacks: Floats) -> Floats:
@@ -215,15 +267,21 @@ def _judged(
     problem: Problem, table: pd.DataFrame, kept: Mask, old: Floats, texts: np.ndarray, least: float
 ) -> Calibration:
     new, totals, moved = texts.astype(float), {}, []
+    missed: list[Missed] = []
     for name in (name for name in problem.qi if name not in problem.clustered):
         before, after = problem.frame[name].to_numpy(), table[name].to_numpy()
         is_exact = pd.Series(before[kept] == after).groupby(before[kept]).agg(["all", "size"])
-        values = is_exact.index[is_exact["all"] & (is_exact["size"] >= least)]
-        ratios = pd.Series(new).groupby(after).sum() / pd.Series(old).groupby(before).sum()
-        holds = ((ratios[values] - 1).abs() < PART_TOLERANCE).to_numpy()
+        labels = pd.DataFrame({"old": old[kept], "new": new, "rows": 1}).groupby(after).sum()
+        values = is_exact.index[is_exact["all"]]
+        labels.loc[values, "old"] = pd.Series(old).groupby(before).sum()[values]
+        errors, is_small = (labels["new"] / labels["old"] - 1).abs(), labels["rows"] < least
+        holds = (errors[values] < PART_TOLERANCE).to_numpy()
         totals[name] = values[holds].tolist()
-        if not holds.all():
+        if not is_small[values[~holds]].all():
             moved.append(name)
+        far = labels.loc[is_small & (errors > _NOTABLE_ERROR), ["old", "new"]]
+        missed += [Missed(name, *own) for own in far.itertuples()]
+    missed.sort(key=lambda own: -abs(np.log(own.after / own.before)))
     for own in _measured(problem, table, kept, least):
         shift = np.average(own.after, weights=new) - np.average(own.before, weights=old)
         if abs(shift) > _NOTABLE_SHIFT:
@@ -235,4 +293,4 @@ def _judged(
         (sums if error <= 0.99 * PART_TOLERANCE * np.nansum(old * abs(amounts)) else moved).append(
             name
         )
-    return Calibration(texts.tolist(), totals, sums, list(dict.fromkeys(moved)))
+    return Calibration(texts.tolist(), totals, sums, list(dict.fromkeys(moved)), missed)

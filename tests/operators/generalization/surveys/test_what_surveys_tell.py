@@ -1,0 +1,141 @@
+"""What new weights, shifted dates and means could tell beyond the labels, by plain counts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import anonopt
+from anonopt.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("ignore::anonopt.errors.AnonoptWarning")
+QUICK = {"evaluations": 30, "jobs": 1}
+WEIGHTED = {"sample_weight": "w", "max_level": {"region": 0}, **QUICK}
+
+
+def people(rows=600):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "region": rng.choice([*"ABC"], rows),
+            "sex": rng.choice([*"FM"], rows),
+            "dx": rng.choice(["flu", "none", "hiv"], rows),
+            "wage": rng.integers(10, 60, rows) * 1000,
+            "w": 1000,
+        }
+    )
+
+
+def with_strangers(count, **cells):
+    own = {"region": "Z", "sex": "F", "dx": "hiv", "wage": 250_000, "w": 1000} | cells
+    return pd.concat([people(), pd.DataFrame(own, index=range(count))], ignore_index=True)
+
+
+def weights(table, k, **options):
+    result = anonopt.anonymize(table, "region,sex", k, **WEIGHTED | options)
+    assert len(result.table) == 600
+    return result.table.groupby(["region", "sex"])["w"].first()
+
+
+def test_at_k_of_1_the_weights_tell_nothing_of_a_removed_row():
+    table = with_strangers(1)
+    options = {"population": pd.concat([people()] * 5 + [table]), "k_map": 5, "keep": "dx,wage"}
+    assert weights(table, 1, **options).nunique() == 1
+
+
+@pytest.mark.parametrize("role", [{}, {"target": "ill", "objective": "loss"}])
+def test_the_weights_do_not_depend_on_the_secrets_of_removed_rows(role):
+    def of(dx):
+        table = with_strangers(12, dx=dx).assign(ill=lambda own: own["dx"] == "hiv")
+        return weights(table, 5, sensitive="dx", l_diversity="distinct:2", **role)
+
+    assert of("hiv").equals(of("flu"))
+
+
+def test_nor_on_an_amount_that_one_of_many_removed_people_has():
+    def of(wage):
+        table = with_strangers(12, region=[*"OPQRSTUVWXYZ"], wage=[wage] + [0] * 11)
+        return weights(table, 5, keep="wage")
+
+    assert of(900_000).equals(of(20_000))
+
+
+def island():
+    table = pd.concat([people(), people(20).assign(region="Island")], ignore_index=True)
+    return table.assign(w=table["region"].map({"A": 300, "B": 200, "C": 250, "Island": 10}))
+
+
+def test_a_small_regions_total_holds():
+    result = anonopt.anonymize(island(), "region,sex", 3, **WEIGHTED)
+    totals = result.table["w"].astype(float).groupby(result.table["region"]).sum()
+    assert totals["Island"] == pytest.approx(200, rel=0.01)
+    assert not any("eighted totals" in warning for warning in result.warnings)
+
+
+def test_a_small_total_that_would_give_a_key_back_is_named_to_the_owner_alone():
+    table = island()
+    table.loc[table["region"] == "Island", "sex"] = "X"
+    trees = {"region": pd.DataFrame([[name, "*"] for name in table["region"].unique()])}
+    options = {"min_level": {"region": 1}, "max_level": {"sex": 0}, "hierarchies": trees}
+    result = anonopt.anonymize(table, "region,sex", 3, **WEIGHTED | options)
+    assert result.table["w"].astype(float).min() > 200
+    (warning,) = (text for text in result.warnings if "small labels" in text)
+    assert "sex 'X' has" in warning and "not 200" in warning and "suppression" not in warning
+    (limit,) = (text for text in result.guarantee.limits if "small labels of sex" in text)
+    assert "200" not in limit
+
+
+@pytest.fixture(scope="module")
+def stays():
+    rng = np.random.default_rng(0)
+    who, first = rng.integers(0, 200, 500), pd.Timestamp("1940-01-01")
+    came = first + pd.to_timedelta(29_000 + rng.integers(0, 1500, 500), "D")
+    born = first + pd.to_timedelta(rng.integers(0, 20_000, 200)[who], "D")
+    table = pd.DataFrame({"who": who, "ward": rng.choice([*"abcdef"], 500), "born": born})
+    parts = {"month": came.month, "year": came.year, "day": came.day_name()}
+    return table.assign(came=came, cost=rng.integers(0, 999, 500), **parts)
+
+
+def test_a_shifted_birth_date_links_a_persons_rows(stays, tmp_path):
+    options = {"person": "who", "shift_dates": "born,came", "out": tmp_path / "run", **QUICK}
+    result = anonopt.anonymize(stays, "ward", 3, **options)
+    assert result.table["ward"].value_counts().equals(stays["ward"].value_counts())
+    histories = stays.groupby("who")["ward"].agg(sorted).map(tuple)
+    unique = (~histories.duplicated(keep=False)).sum()
+    assert list(result.measures["linked_people"]) == ["born"]
+    assert repr(result).startswith(f"At risk: {unique} of {len(histories)} people")
+    assert "born link rows" in result.guarantee.statement
+    assert "The shifted dates of born link" in (tmp_path / "run/report.html").read_text()
+    assert "same shifted born" in (tmp_path / "run/release/datasheet.md").read_text()
+
+
+def test_true_parts_of_a_shifted_date_draw_a_warning(stays):
+    options = {"person": "who", "shift_dates": "came", "keep": "cost,month,year,day", **QUICK}
+    result = anonopt.anonymize(stays, "ward", 3, **options)
+    assert any("true came shows in month, year, day." in text for text in result.warnings)
+
+
+def test_a_limit_on_household_risk_says_what_it_leaves_out():
+    options = {"household": "home", "max_risk": {"household_risk": 0.2}, **WEIGHTED}
+    result = anonopt.anonymize(people().assign(home=np.arange(600) // 3), "region,sex", **options)
+    assert "does not limit the chance of matching them all at once" in result.guarantee.statement
+
+
+def test_at_k_of_1_amounts_are_still_means():
+    table = people(90).assign(wage=np.arange(90) ** 2)
+    result = anonopt.anonymize(table, "sex", 1, microaggregate="wage", keep_zeros="wage", **QUICK)
+    assert result.table["wage"].value_counts().min() >= 3
+    assert "groups of at least 3 rows" in result.guarantee.statement
+    with pytest.raises(InputError, match="exact value"):
+        anonopt.anonymize(table, "wage", 1, recoding="clusters", **QUICK)
+
+
+def test_variance_lost_is_that_of_the_published_rows():
+    table = with_strangers(2)
+    table.loc[:599, "wage"] += np.arange(600) - 10_000
+    table.loc[:9, "wage"] = 0
+    options = {"microaggregate": "wage", "keep_zeros": "wage", "max_level": {"region": 0}}
+    result = anonopt.anonymize(table, "region", 5, **options, **QUICK)
+    shrunk = 1 - result.table["wage"].astype(float).var() / table["wage"][:600].var()
+    lost = result.measures["microaggregation"]["variance_lost"]["wage"]
+    assert lost == pytest.approx(shrunk, abs=1e-6)
+    assert any("undo a star" in limit for limit in result.guarantee.limits)
