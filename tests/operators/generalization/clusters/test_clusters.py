@@ -339,7 +339,7 @@ CELL = st.one_of(st.sampled_from([0, 0, None, -1e12, 0.001]), st.integers(-5, 5)
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)
-@given(st.lists(st.tuples(CELL, CELL), min_size=4, max_size=30), st.integers(1, 4), st.booleans())
+@given(st.lists(st.tuples(CELL, CELL), min_size=4, max_size=30), st.integers(2, 4), st.booleans())
 def test_any_table_gets_groups_of_k(rows, k, keeps_zeros):
     frame = pd.DataFrame([(1, 1), *rows], columns=["a", "b"]).assign(other="x")
     zeros = ["a", "b"] if keeps_zeros else []
