@@ -106,7 +106,8 @@ def _true_parts(
     frame = problem.frame.iloc[np.flatnonzero(kept)[among]]
 
     def cells(name: str) -> Cells:
-        return Cells.of(*pd.factorize(frame[name]), problem.schema[name])
+        codes, values = pd.factorize(frame[name])
+        return Cells.of(codes, values, problem.schema[name])
 
     exact = {
         name: cells(name)
