@@ -195,19 +195,30 @@ def _by_formula(qi: Mapping[str, Cells], cells: Cells) -> tuple[str, ...]:
     """The terms of a sum that gives the column, as of a stay; or of a product, as of a BMI."""
     if cells.numbers is None:
         return ()
-    result = cells.numbers[:_FITTED_ROWS]
-    terms = {
-        name: own.numbers[:_FITTED_ROWS]
-        for name, own in qi.items()
-        if own.numbers is not None and np.isnan(own.numbers[:_FITTED_ROWS]).mean() < 0.5
-    }
-    factors = {name: _logarithms(own) for name, own in terms.items() if (own <= 0).mean() < 0.1}
-    found = _fitted(terms, result) or _fitted(factors, _logarithms(result))
+    numbers = {name: own.numbers for name, own in qi.items() if own.numbers is not None}
+    return next(filter(None, (_fitted(*own) for own in _readings(numbers, cells.numbers))), ())
+
+
+def _readings(
+    terms: Mapping[str, np.ndarray], result: np.ndarray
+) -> Iterator[tuple[dict[str, np.ndarray], np.ndarray]]:
+    """The terms and results among which a sum may hold. Only rows that have a result count."""
+
+    def among(rows: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        rows = np.flatnonzero(rows)[:_FITTED_ROWS]
+        return {name: own[rows] for name, own in terms.items()}, result[rows]
+
+    is_known = ~np.isnan(result)
+    own, results = among(is_known)
+    yield own, results
+    if any(np.isnan(term).any() for term in own.values()):  # A blank bonus is none.
+        yield {name: np.nan_to_num(term) for name, term in own.items()}, results
     # Where most stays last no night, the others show the rule, and it is those that it gives away.
-    is_unusual = result != np.median(np.nan_to_num(result))
-    if not found and _LEAST_UNUSUAL_ROWS <= is_unusual.sum() < len(result) / 2:
-        found = _fitted({name: own[is_unusual] for name, own in terms.items()}, result[is_unusual])
-    return found
+    is_unusual = is_known & (result != np.median(results)) if len(results) else is_known
+    if _LEAST_UNUSUAL_ROWS <= is_unusual.sum() < is_known.sum() / 2:
+        yield among(is_unusual)
+    own, results = among(result > 0)
+    yield {name: _logarithms(term) for name, term in own.items()}, np.log(results)
 
 
 def _logarithms(numbers: np.ndarray) -> np.ndarray:
@@ -216,6 +227,7 @@ def _logarithms(numbers: np.ndarray) -> np.ndarray:
 
 def _fitted(terms: Mapping[str, np.ndarray], result: np.ndarray) -> tuple[str, ...]:
     """By least trimmed squares, since one date in the wrong century would capture a plain fit."""
+    terms = {name: own for name, own in terms.items() if 2 * np.isnan(own).sum() < len(own)}
     table = np.column_stack([_scaled(own) for own in (*terms.values(), result)])
     table = table[~np.isnan(table).any(axis=1)]
     if not terms or len(table) < 2 * len(terms) + 2:
@@ -231,7 +243,9 @@ def _fitted(terms: Mapping[str, np.ndarray], result: np.ndarray) -> tuple[str, .
         slopes = np.linalg.lstsq(design[is_used], result[is_used])[0]
         errors = np.abs(result - design @ slopes)
     error, spread = np.quantile([errors, np.abs(result)], 0.9, axis=1, method="higher")
-    if not error < _FORMULA_ERROR * spread:
+    # An age in whole years is up to half a year off any sum, which is much among children.
+    step = np.diff(np.unique(result)).min(initial=np.inf)
+    if not (error < _FORMULA_ERROR * spread or 2 * error <= step <= spread / 2 + 1e-12):
         return ()
     parts = np.abs(slopes[:-1]) * table[is_used, :-1].std(axis=0)
     least = _FORMULA_ERROR * min(spread, parts.max())

@@ -41,11 +41,15 @@ def linked_risk(
     """How many people there are, and how many share their rows' classes with none or too few.
 
     Entry i says that `owners[i]` has `rows[i]` rows in `classes[i]`. Two people are alike if they
-    have as many rows in every class, which a sum of 64-bit hashes tells.
+    have as many rows in every class, which a sum of random 64-bit marks tells.
     """
     owners = pd.factorize(owners)[0]
     sums = np.zeros(owners.max(initial=-1) + 1, dtype=np.uint64)
-    np.add.at(sums, owners, pd.util.hash_array(classes + 1) * rows.astype(np.uint64))
+    # Hashes of small numbers are too often multiples of one another, so each class draws a mark.
+    marks = np.random.default_rng(0).integers(
+        2**64, size=classes.max(initial=0) + 1, dtype=np.uint64
+    )
+    np.add.at(sums, owners, marks[classes] * rows.astype(np.uint64))
     alike = np.unique(sums, return_counts=True)[1]
     return {
         "people": len(sums),

@@ -12,6 +12,11 @@ from anonopt.report.text import printable
 Point = Mapping[str, Any]
 _POINT_STYLES = {"k": "", "cost": ".4f", "loss": ".4f", "suppressed": ",", "average_risk": ".2%"}
 
+_MAY_FOLLOW = (
+    "If one of those can be worked out from the quasi-identifiers, k does not hold. The run looks "
+    "for such columns, and can miss one."
+)
+
 
 def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]) -> str:
     guarantee = release.guarantee
@@ -22,6 +27,8 @@ def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]
         lines += [f"Verified: {part.statement}" for part in guarantee.parts if part.verified]
     if guarantee.not_covered:
         lines.append(f"Published but not covered: {', '.join(guarantee.not_covered)}.")
+        if "determined" in release.measures.get("generalization", release.measures):
+            lines.append(_MAY_FOLLOW)
     if release.columns:
         lines += ["", *aligned([("Column", "What was done"), *release.columns.items()])]
     if left_out:

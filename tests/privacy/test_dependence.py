@@ -105,3 +105,19 @@ def test_the_parts_of_a_date_follow_from_it():
     parts = {form: codes(born.strftime(form)) for form in ("%m-%d", "%B", "%d", "%A")}
     found = determined_columns({"born": numbers(days)._replace(is_date=True)}, parts)
     assert found == dict.fromkeys(parts, ("born",))
+
+
+def test_blanks_zeros_and_rounding_hide_no_formula():
+    rng = np.random.default_rng(1)
+    start, days = rng.integers(1800, size=3000), rng.integers(1, 2190, 3000)
+    some = np.where(rng.random((2, 3000)) < 0.35, 1, np.nan)
+    hours, rate = rng.integers(1, 60, 3000) * (rng.random(3000) < 0.8), rng.uniform(9, 90, 3000)
+    pay, bonus = rng.uniform(2e4, 5e4, 3000), rng.uniform(0, 3e4, 3000) * some[1]
+    for terms, result in (
+        ((start, (start + days) * some[0]), days * some[0]),
+        ((hours, rate), hours * rate),
+        ((pay, bonus), pay + np.nan_to_num(bonus)),
+        ((start, start + days), days // 365),
+    ):
+        qi = dict(zip("ab", map(numbers, terms), strict=True))
+        assert determined_columns(qi, {"c": numbers(result)}) == {"c": ("a", "b")}

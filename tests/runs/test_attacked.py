@@ -152,3 +152,12 @@ def test_the_report_counts_pseudonyms_where_rows_are_not_people(tmp_path):
     assert found["average_risk"] == pytest.approx((1 / sharing).mean())
     page = (tmp_path / "run/report.html").read_text()
     assert "find the very pseudonym" in page and "narrow it down to one of 6" not in page
+
+
+def test_people_are_alike_only_if_their_rows_are(tmp_path):
+    rows = [(f"P{area}_{n}", f"Z{area:02}") for area in range(30) for n in (0, 1, 2, 3, 4, 5, 5)]
+    options = {"pseudonyms": "id", "person": "id", "key_file": tmp_path / "key"}
+    result = anonopt.anonymize(
+        pd.DataFrame(rows, columns=["id", "area"]), "area", **options, **QUICK
+    )
+    assert result.measures["linked_people"]["id"]["unique"] == 30

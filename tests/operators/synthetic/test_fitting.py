@@ -46,8 +46,9 @@ def test_relations_are_kept_and_none_is_invented(rows):
     real, made = patients(), cells(patients(), rows=rows, target="ill")
     assert len(made) == (rows or pytest.approx(4000, abs=60))
     real, made = (own.assign(age=own["age"].astype(int) >= 50) for own in (real, made))
-    assert distance(real[["age", "ill", "ward"]], made[["age", "ill", "ward"]]) < 0.04
-    assert distance(real, made) < 0.06
+    sampling = len(made) ** -0.5
+    assert distance(real[["age", "ill", "ward"]], made[["age", "ill", "ward"]]) < 0.03 + sampling
+    assert distance(real, made) < 0.04 + 2 * sampling
 
 
 def test_the_search_improves_on_its_start_and_the_reported_error_is_a_plain_count():
