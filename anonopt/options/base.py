@@ -38,7 +38,9 @@ def option(default: Any, help: str, metavar: str = "VALUE", **more: Any) -> Any:
     `more` holds `short`, `rare` and `repeated`, and pydantic's limits, such as `ge=1`.
     """
     looks = {name: more.pop(name) for name in ("short", "rare", "repeated") if name in more}
-    field = Field(default, description=help, **more)
+    # Before pydantic 2.10, its plug-in for mypy takes `**more` for a second default.
+    declare: Callable[..., Any] = Field
+    field = declare(default, description=help, **more)
     field.metadata.append(Flag(metavar, **looks))
     return field
 
