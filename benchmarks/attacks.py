@@ -18,13 +18,14 @@ import anonopt
 from anonopt.runs import rehearsal
 
 LOCAL: dict[str, Any] = {"recoding": "local", "evaluations": 500}
+LIMITED: dict[str, Any] = {"recoding": "local", "time": 30, "jobs": 2}
 CASES: dict[str, dict[str, Any]] = {
     "cuts": {"labels": "free", "evaluations": 3000},
     "local": LOCAL,
     "tight": LOCAL | {"labels": "free"},
     "project": {"private": "sex", "keep_rest": True, "min_cosine": 0.35, "evaluations": 100},
-    "0.57": LOCAL | {"evaluations": 3000, "max_membership": 0.57},
-    "0.55": LOCAL | {"evaluations": 3000, "max_membership": 0.55},
+    "0.57": LIMITED | {"max_membership": 0.57},
+    "0.55": LIMITED | {"max_membership": 0.55},
 }
 
 
@@ -42,7 +43,7 @@ def main(members_file: str, others_file: str, hierarchies: str, *cases: str) -> 
 
     rehearsal.with_rehearsal = timed  # type: ignore[assignment]
     for case in cases or CASES:
-        options = CASES[case] | {"attack": True, "jobs": 1}
+        options = {"attack": True, "jobs": 1} | CASES[case]
         started, spent[0] = time.process_time(), 0.0
         if case == "project":
             result = anonopt.project(members, target=target, **options)

@@ -1,6 +1,6 @@
 """The stars that `--recoding cells` needs with no row removed, beside a greedy rule's.
 
-python -m benchmarks.surveys.cells DATA [--evaluations N] [--seed S]
+python -m benchmarks.surveys.cells DATA [--time SECONDS] [--seed S]
 
 DATA has adult/train.csv, surveys/testdata.csv and surveys/eusilc.csv. Stars and k are counted in
 the published table, by pandas.
@@ -11,7 +11,6 @@ from __future__ import annotations
 import argparse
 from itertools import combinations
 from pathlib import Path
-from time import process_time
 
 import pandas as pd
 
@@ -45,23 +44,22 @@ def greedy_stars(table: pd.DataFrame, k: int) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--evaluations", type=int, default=1300)
+    parser.add_argument("--time", type=float, default=10)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    search = {"evaluations": args.evaluations, "seed": args.seed, "jobs": 1}
-    print("| Table | k | Greedy | `cells` | CPU seconds |\n|" + " --- |" * 5)
+    search = {"time": args.time, "seed": args.seed}
+    print("| Table | k | Greedy | `cells` |\n|" + " --- |" * 4)
     for file, qi in TABLES.items():
         table = read_table(args.data / file)[qi]
         anonopt.anonymize(table.head(200), qi, recoding="cells", evaluations=20)  # Loads kernels.
         for k in (3, 5):
-            before = process_time()
             found = anonopt.anonymize(table, qi, k, recoding="cells", max_suppression=0, **search)
-            seconds, published = process_time() - before, found.table
+            published = found.table
             assert len(published) == len(table)
             assert published.groupby(qi).size().min() >= k
             stars = int((published == "*").to_numpy().sum())
             greedy = greedy_stars(table, k)
-            print(f"| {file} | {k} | {greedy:,} | {stars:,} | {seconds:.1f} |", flush=True)
+            print(f"| {file} | {k} | {greedy:,} | {stars:,} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Microaggregation, judged from the written files.
 
-python benchmarks/surveys/microaggregation.py loss census.csv tarragona.csv --evaluations 400
+python benchmarks/surveys/microaggregation.py loss census.csv tarragona.csv --time 10
 python benchmarks/surveys/microaggregation.py scale 50000 200000
 python benchmarks/surveys/microaggregation.py eusilc eusilc.csv
 """
@@ -50,7 +50,7 @@ def mdav(points: np.ndarray, k: int) -> np.ndarray:
 def clustered(table: Path, k: int, out: Path, *more: object) -> str:
     frame = pd.read_csv(table)
     flags = ["--qi", ",".join(frame), "-k", k, "--recoding", "clusters", "--keep-order"]
-    seconds, memory = anonopt("anonymize", table, *flags, "--jobs", 1, "--out", out, *more)
+    seconds, memory = anonopt("anonymize", table, *flags, "--out", out, *more)
     assert pd.read_csv(out / "release/table.csv").value_counts().min() >= k
     loss = loss_of(frame.to_numpy(float), pd.read_csv(out / "in-order.csv").to_numpy(float))
     return f"{loss:.3f} in {seconds:.1f} CPU s and {memory:.0f} MB"
@@ -60,7 +60,7 @@ def loss(given: argparse.Namespace, folder: Path) -> None:
     for table in map(Path, given.inputs):
         points = pd.read_csv(table).to_numpy(float)
         for k in 3, 5, 10:
-            budget = ["--evaluations", given.evaluations, "--seed", given.seed]
+            budget = ["--time", given.time, "--seed", given.seed]
             found = clustered(table, k, folder / f"{table.stem}{k}", *budget)
             print(f"{table.stem}, k = {k}: {found}; MDAV {loss_of(points, mdav(points, k)):.3f}")
 
@@ -71,7 +71,8 @@ def scale(given: argparse.Namespace, folder: Path) -> None:
         rng, table = np.random.default_rng(given.seed), folder / f"{rows}.csv"
         amounts = np.exp(10 + rng.normal(size=(rows, 1)) + rng.normal(0, 0.5, (rows, 13)))
         pd.DataFrame(amounts.round().astype(int)).add_prefix("x").to_csv(table, index=False)
-        found = clustered(table, 3, folder / str(rows), "--evaluations", given.evaluations)
+        budget = ["--evaluations", given.evaluations, "--jobs", 1]
+        found = clustered(table, 3, folder / str(rows), *budget)
         print(f"{rows:,} rows: {found}")
 
 
@@ -123,7 +124,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["loss", "scale", "eusilc"])
     parser.add_argument("inputs", nargs="+")
-    parser.add_argument("--evaluations", type=int, default=400)
+    parser.add_argument("--time", type=float, default=10, help="for loss")
+    parser.add_argument("--evaluations", type=int, default=400, help="for the other parts")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
