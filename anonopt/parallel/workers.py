@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from anonopt.parallel import cluster
+from anonopt.parallel.ahead import map_ahead
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -21,10 +22,20 @@ Outcome = TypeVar("Outcome")
 
 @dataclass(frozen=True)
 class Workers:
-    """Tasks hand their rows on through files, and return only what is small."""
+    """Tasks hand their rows on through files, and return only what is small.
+
+    jobs:  the threads that one task, or this process, may use
+    """
 
     client: Client | None = None
     count: int = 1
+    jobs: int | None = 1
+
+    def map_parts(
+        self, task: Callable[[Item], Outcome], parts: Iterable[Item]
+    ) -> Iterator[Outcome]:
+        """As `map`. A part is small, so with no cluster this process takes a few at a time."""
+        return self.map(task, parts) if self.client else map_ahead(task, parts, self.jobs)
 
     def map(self, task: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
         """The outcomes in order. Few tasks run ahead, so that outcomes do not pile up."""
@@ -44,12 +55,12 @@ class Workers:
 def workers_for(scheduler: Any, jobs: int | None, shared: Sequence[Path]) -> Iterator[Workers]:
     """The scheduler's workers if they all can enter the `shared` folders, or else this process."""
     if scheduler is None:
-        yield Workers()
+        yield Workers(jobs=jobs)
         return
     with cluster.connect(scheduler, jobs) as client:
         count = len(cluster.worker_slots(client))
         seen = client.run(_can_enter, [str(path.resolve()) for path in shared])
-        yield Workers(client, count) if all(seen.values()) else Workers()
+        yield Workers(client, count) if all(seen.values()) else Workers(jobs=jobs)
 
 
 def _can_enter(folders: list[str]) -> bool:

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy, set_label
 from anonopt.hierarchy.labels import ROOT
+from anonopt.options.groups import OutputOptions
 from anonopt.privacy.claims import KeyedPseudonyms
 from anonopt.privacy.surveys.claims import CalibratedWeights, WholeHouseholds
 from anonopt.privacy.surveys.shifted_dates import ShiftedDates
@@ -164,7 +165,12 @@ def _public(column: ColumnSchema, under_epsilon: bool) -> ColumnSchema:
     return UNKNOWN.updated("job", **{name: getattr(column, name) for name in declared})
 
 
-def entries(
+def is_typed(options: OutputOptions) -> bool:
+    """CSV has no types to write."""
+    return options.typed and options.format != "csv"
+
+
+def _entries(
     release: Release, names: Sequence[str], data: Dataset, format: str, typed: bool
 ) -> list[Entry]:
     # A joint release's one claim holds the release of its labels.
@@ -215,6 +221,12 @@ class Codebook:
     columns: list[Entry]
     rows: int = 0
     has_blank_rows: bool = False
+
+    @classmethod
+    def empty(
+        cls, release: Release, names: Sequence[str], data: Dataset, options: OutputOptions
+    ) -> Codebook:
+        return cls(_entries(release, names, data, options.format, is_typed(options)))
 
     def add(self, stretch: Sequence[Coded]) -> None:
         self.rows += len(stretch[0].codes)

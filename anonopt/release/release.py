@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -13,6 +13,9 @@ from anonopt.hierarchy import Hierarchy
 from anonopt.privacy.claims import Claim
 from anonopt.privacy.guarantee import NO_GUARANTEE, Guarantee
 from anonopt.tables.dataset import Dataset
+
+if TYPE_CHECKING:
+    from anonopt.release.codebook import Codebook
 
 #: The most rows and columns of a release that its report draws.
 SHOWN_ROWS, SHOWN_COLUMNS = 100_000, 30
@@ -34,6 +37,7 @@ class TableFile:
     names:    its columns
     checksum: of the bytes that were verified
     guarded:  how many cells have the guard against formulas
+    codebook: of the cells that were verified
     before:   a sample of the input, indexed by position; `after` is what those rows publish
     """
 
@@ -41,6 +45,7 @@ class TableFile:
     names: Sequence[str]
     checksum: str
     guarded: int
+    codebook: Codebook
     before: pd.DataFrame
     after: pd.DataFrame
 

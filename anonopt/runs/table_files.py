@@ -12,7 +12,7 @@ import pandas as pd
 from anonopt.options.groups import OutputOptions
 from anonopt.privacy.verifier import rejected
 from anonopt.release import gate
-from anonopt.release.codebook import CODEBOOK, Codebook, entries, short_names_in
+from anonopt.release.codebook import CODEBOOK, Codebook, is_typed, short_names_in
 from anonopt.release.release import Release, TableFile, speaks_of_epsilon
 from anonopt.release.short_names import shortened
 from anonopt.release.typed import check_typed, write_typed
@@ -31,11 +31,11 @@ def write_checked_table(
     staging: Path, release: Release, data: Dataset, options: OutputOptions
 ) -> TableFacts:
     file = staging / f"table.{options.format}"
-    typed = options.typed and options.format != "csv"
+    typed = is_typed(options)
     text: pd.DataFrame | None = None
     if release.file:
-        names, stretches = _streamed(release.file, None if typed else file)
-        guarded = release.file.guarded
+        stretches = _streamed(release.file, None if typed else file)
+        guarded, codebook = release.file.guarded, release.file.codebook
     else:
         assert release.table is not None
         # Not `result.table`, which the caller may have changed since it was verified.
@@ -46,12 +46,11 @@ def write_checked_table(
             gate.as_written(table) if typed else read_written(file),
             guarded_cells(table),
         )
-        names = list(text)
-        stretches = partial(list, [[Coded.of(cells) for _, cells in text.items()]])
+        whole = [Coded.of(cells) for _, cells in text.items()]
+        stretches = partial(list, [whole])
+        codebook = Codebook.empty(release, list(text), data, options)
+        codebook.add(whole)
 
-    codebook = Codebook(entries(release, names, data, options.format, typed))
-    for stretch in stretches():
-        codebook.add(stretch)
     if typed:
         write_typed(file, codebook.columns, stretches())
         check_typed(file, codebook.columns, stretches())
@@ -77,11 +76,11 @@ def _removed(release: Release, data: Dataset, published: int) -> int | None:
     return max(data.rows - published, 0)
 
 
-def _streamed(verified: TableFile, copy: Path | None) -> tuple[list[str], Stretches]:
-    """The columns and cells of a streamed table, which has been through the gate already."""
+def _streamed(verified: TableFile, copy: Path | None) -> Stretches:
+    """The cells of a streamed table, which has been through the gate already."""
     from anonopt.streaming.verifying import read_back  # Here, because it brings in DuckDB.
 
     path = shutil.copyfile(verified.path, copy) if copy else verified.path
     if file_checksum(path) != verified.checksum:
         raise rejected("the file is not the one that was verified")
-    return list(verified.names), partial(read_back, path, list(verified.names))
+    return partial(read_back, path, list(verified.names))

@@ -84,7 +84,7 @@ def merge(
     held: list[_Distinct] = []
     waiting: list[_Counted] = []
     samples, values = [], dict.fromkeys(carried, 0)
-    for counted in workers.map(partial(_count, keys, carried, sampling), spool.parts):
+    for counted in workers.map_parts(partial(_count, keys, carried, sampling), spool.parts):
         waiting.append(counted)
         samples.append(counted.sample)
         values = {name: count + counted.values[name] for name, count in values.items()}

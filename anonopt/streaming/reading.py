@@ -101,7 +101,8 @@ def _stream(path: Path, kind: str, options: StreamOptions, needs: Needs) -> Stre
         carried = [
             name for name in table.names if name in {*roles.get(str(needs.carried), ())} - needed
         ]
-        declarations, count = Declarations(**options.declarations()), partial(tally_of, table.parts)
+        declarations = Declarations(**options.declarations())
+        count = partial(tally_of, table.parts, options.jobs)
         schema, notes = interpret(table.names, roles, needs, declarations, table.stated, count)
         read_by = changing(schema, needs)
         table = replace(table, parts=[replace(part, schema=read_by) for part in table.parts])

@@ -58,7 +58,9 @@ class Orders:
         kinds: dict[str, set[bool | None]] = {name: set() for name in recoding.carried}
         listed = {name: strings([]) for name in kinds}
         most = min(MOST_LISTED, MOST_LISTED_IN_ALL // max(len(kinds), 1))
-        for found in workers.map(partial(_published_values, recoding), parts if kinds else []):
+        for found in workers.map_parts(
+            partial(_published_values, recoding), parts if kinds else []
+        ):
             for name, values in found.items():
                 if name in listed:
                     values = listed[name] = pc.unique(pa.concat_arrays([listed[name], values]))
@@ -149,7 +151,7 @@ def sorted_ranges(
 ) -> list[Range]:
     """At most `count` ranges of about equal size."""
     samples, widths = zip(
-        *workers.map(partial(_stage, recoding, orders, count > 1), parts), strict=True
+        *workers.map_parts(partial(_stage, recoding, orders, count > 1), parts), strict=True
     )
     sample = pa.concat_tables(samples)
     keys, files = sample.column_names, [_staged(part) for part in parts]

@@ -16,6 +16,7 @@ import pyarrow as pa
 from anonopt.options.groups import StreamOptions
 from anonopt.parallel.workers import workers_for
 from anonopt.release import gate
+from anonopt.release.codebook import Codebook
 from anonopt.release.release import SHOWN_COLUMNS, SHOWN_ROWS, Release, TableFile
 from anonopt.release.short_names import shortened
 from anonopt.storage.checksums import file_checksum
@@ -64,16 +65,15 @@ def written(release: Release, stream: Dataset) -> Release:
         checksum = file_checksum(path)
         pa.default_memory_pool().release_unused()
         facts = (stream.parts, stream.merged, weight, aligned, recoding.names, numeric)
-        verify_file(
-            path,
-            Contents(*facts, stream.schema, partial(gate.check, release, data=stream)),
-            stream.options.jobs,
-        )
+        contents = Contents(*facts, stream.schema, partial(gate.check, release, data=stream))
+        codebook = Codebook.empty(release, recoding.names, stream, stream.options)
+        verify_file(path, contents, codebook, stream.options.jobs)
         attachments = dict(release.attachments)
         if stream.options.keep_order:
             write_in_order(in_order, recoding, stream.parts)
             attachments[in_order.name] = partial(shutil.copyfile, in_order)
-        file = TableFile(path, recoding.names, checksum, guarded, *_sample(stream, recoding))
+        sample = _sample(stream, recoding)
+        file = TableFile(path, recoding.names, checksum, guarded, codebook, *sample)
     stream.spill.keep_only(path, in_order)
     return replace(release, table=None, file=file, attachments=attachments)
 
@@ -86,8 +86,7 @@ def _write_table(stream: Stream, path: Path, recoding: Recoding) -> tuple[set[st
         orders = Orders.of(recoding, stream.parts, workers)
         count = workers.count if options.format == "csv" else 1
         ranges = sorted_ranges(recoding, stream.parts, orders, count, workers)
-        threads = 1 if workers.client else options.jobs
-        return orders.numeric, write_sorted(path, ranges, threads, workers)
+        return orders.numeric, write_sorted(path, ranges, workers)
 
 
 def _sample(stream: Stream, recoding: Recoding) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -19,9 +19,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from anonopt.parallel.ahead import one_ahead
+from anonopt.parallel.ahead import map_ahead, one_ahead
 from anonopt.privacy.tails import verify_tails
 from anonopt.privacy.verifier import rejected
+from anonopt.release.codebook import Codebook
 from anonopt.streaming import sources
 from anonopt.streaming.sorting import BATCH_CELLS, keys_of
 from anonopt.streaming.spool import Part
@@ -58,8 +59,11 @@ class Contents:
     verify: Callable[[pd.DataFrame], None]
 
 
-def verify_file(path: Path, contents: Contents, jobs: int | None = None) -> None:
-    """Raise VerificationError unless the file is true and meets the requirement."""
+def verify_file(path: Path, contents: Contents, codebook: Codebook, jobs: int | None) -> None:
+    """Raise VerificationError unless the file is true and meets the requirement.
+
+    The codebook is given the cells as they are read back.
+    """
     hashes, counts = _Hashes(), _Counts(list(contents.aligned))
     found, last = 0, None
     try:
@@ -71,11 +75,12 @@ def verify_file(path: Path, contents: Contents, jobs: int | None = None) -> None
             last = [column.take(np.array([-1])) for column in columns]
             found += hashes.of_rows(hashes.of_cells(column) for column in columns)
             counts.add(dict(zip(contents.names, columns, strict=True)))
+            codebook.add(columns)
     except (pa.ArrowInvalid, csv.Error, UnicodeError) as error:
         raise rejected(f"the file cannot be read back ({type(error).__name__})") from None
     if last is None:
         raise rejected("the file has no rows")
-    if (found - _expected(contents, hashes)) % 2**64:
+    if (found - _expected(contents, hashes, jobs)) % 2**64:
         raise rejected("the file's rows are not those of the release")
     pa.default_memory_pool().release_unused()
     contents.verify(counts.frame(contents.aligned.dtypes))
@@ -102,28 +107,32 @@ class _Hashes:
         return int(rows.sum())
 
 
-def _expected(contents: Contents, hashes: _Hashes) -> int:
+def _expected(contents: Contents, hashes: _Hashes, jobs: int | None) -> int:
     """The sum that the release's rows have, worked out from the input row by row."""
     shown = {str(name): Coded.of(cells) for name, cells in contents.aligned.items()}
     labels = {name: hashes.of_values(column.values) for name, column in shown.items()}
     values = {name: hashes.of_values(column.values) for name, column in contents.merged.items()}
     place = np.full(len(contents.weight), -1)
     place[contents.aligned.index] = np.arange(len(contents.aligned))
-    total, weight = 0, np.zeros(len(contents.weight))
-    for part in contents.parts:
+
+    def of_part(part: Part) -> tuple[np.ndarray, int]:
         merged, columns = part.merged_rows(), part.read({*contents.merged, *contents.names})
-        np.add.at(weight, merged, 1.0)
         for name, column in contents.merged.items():
             if (values[name][column.codes[merged]] != hashes.of_cells(columns[name])).any():
                 raise rejected(f"rows with different values of {name!r} were merged")
         kept = place[merged] >= 0
         places = place[merged[kept]]
-        total += hashes.of_rows(
+        return merged, hashes.of_rows(
             labels[name][shown[name].codes[places]]
             if name in shown
             else hashes.of_cells(columns[name])[kept]
             for name in contents.names
         )
+
+    total, weight = 0, np.zeros(len(contents.weight))
+    for merged, own in map_ahead(of_part, contents.parts, jobs):
+        np.add.at(weight, merged, 1.0)
+        total += own
     if (weight != contents.weight).any():
         raise rejected("the merged rows do not add up to the input")
     return total

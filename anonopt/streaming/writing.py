@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from anonopt.parallel.ahead import map_ahead
 from anonopt.parallel.workers import Workers
 from anonopt.streaming.recoding import Recoding
 from anonopt.streaming.sorting import Range
@@ -27,9 +28,9 @@ GROUP_ROWS = 1 << 20
 _SUPPRESSED = Coded.of(strings(["*"]))
 
 
-def write_sorted(path: Path, ranges: Sequence[Range], threads: int | None, workers: Workers) -> int:
+def write_sorted(path: Path, ranges: Sequence[Range], workers: Workers) -> int:
     """Write the table, and return how many cells got the guard. Parquet takes a single range."""
-    guarded = sum(workers.map(partial(_write_range, path, threads), ranges))
+    guarded = sum(workers.map(partial(_write_range, path, workers.jobs), ranges))
     _range_file(path, ranges[0]).rename(path)
     with path.open("ab") as file:
         for later in ranges[1:]:
@@ -63,7 +64,7 @@ def _write_range(path: Path, threads: int | None, own: Range) -> int:
         if path.suffix == ".parquet":
             return _guarded(_header(names))[1] + _write_parquet(file, names, own.rows(threads))
         guarded = _write_csv(file, [_header(names)]) if own.number == 0 else 0
-        return guarded + _write_csv(file, own.rows(threads))
+        return guarded + _write_csv(file, own.rows(threads), threads)
 
 
 def _header(names: Sequence[str]) -> list[Coded]:
@@ -77,12 +78,17 @@ def _guarded(columns: Sequence[Coded]) -> tuple[list[Coded], int]:
     return safe, count
 
 
-def _write_csv(file: BinaryIO, stretches: Iterable[list[Coded]]) -> int:
+def _write_csv(file: BinaryIO, stretches: Iterable[list[Coded]], threads: int | None = 1) -> int:
     total = 0
-    for columns, guarded in map(_guarded, stretches):
-        file.write(joined_lines([csv_cells(c.values, len(columns)).take(c.codes) for c in columns]))
+    for lines, guarded in map_ahead(_csv_lines, stretches, threads):
+        file.write(lines)
         total += guarded
     return total
+
+
+def _csv_lines(stretch: list[Coded]) -> tuple[bytes, int]:
+    columns, guarded = _guarded(stretch)
+    return joined_lines([csv_cells(c.values, len(columns)).take(c.codes) for c in columns]), guarded
 
 
 def _write_parquet(file: BinaryIO, names: Sequence[str], stretches: Iterable[list[Coded]]) -> int:

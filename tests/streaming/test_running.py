@@ -142,7 +142,7 @@ def test_the_engine_stays_in_its_folder(tmp_path, spills):
 def test_ranges_join_into_the_sorted_table(tmp_path, monkeypatch):
     path, options = saved(registry(), tmp_path), {"stream": True, "keep_rest": True}
     whole = files_of(anonymized(path, **options), tmp_path / "whole")
-    monkeypatch.setattr(workers, "Workers", lambda made=workers.Workers: made(None, 7))
+    monkeypatch.setattr(workers, "Workers", lambda jobs, made=workers.Workers: made(None, 7, jobs))
     assert files_of(anonymized(path, **options), tmp_path / "ranges") == whole
 
 
