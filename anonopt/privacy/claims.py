@@ -57,6 +57,8 @@ class ClassRequirements:
     household:  the column that shows which rows live together
     population_size:  what the weights are scaled to, for the requirement's `max_risk`
     blocks:     columns that were microaggregated: the quasi-identifiers, or others apart from them
+    narrowed:   quasi-identifiers whose labels a reader can narrow by the `household`
+    has_spans:  False if no label is an interval or a set
     """
 
     qi: Sequence[str]
@@ -70,6 +72,8 @@ class ClassRequirements:
     household: str | None = None
     population_size: int | None = None
     blocks: Sequence[GroupMeans] = ()
+    narrowed: Sequence[str] = ()
+    has_spans: bool = True
 
     def guarantee(self) -> Guarantee:
         requirement, k = self.requirement, self.requirement.k
@@ -106,6 +110,11 @@ class ClassRequirements:
             statement += (
                 f" Whole households are not covered: {self.household} links a household's "
                 "members, who taken together may be unique."
+            )
+        if self.narrowed:
+            statement += (
+                f" Nor are single rows, once {self.household} is used to narrow the labels of "
+                f"{', '.join(self.narrowed)}."
             )
         if apart := [own.statement() for own in self.blocks if set(own.columns) != set(self.qi)]:
             statement += (
@@ -169,12 +178,15 @@ class ClassRequirements:
                 "This is not differential privacy. The groups were chosen by looking at the data, "
                 "and whoever knows a person's values can often tell that they are in the table.",
             )
+        spans = (
+            "The ends of an interval, and the members of a set, may be values that occur. If "
+            "only one class has that label, they may be its own people's, and so spell out a "
+            "person's quasi-identifiers."
+        )
         return (
             "This is not differential privacy. The labels were chosen by looking at the data, "
             "and it may be possible to tell that someone is in the table.",
-            "The ends of an interval, and the members of a set, may be values that occur. If "
-            "only one class has that label, they may be its own people's, and so spell out a "
-            "person's quasi-identifiers.",
+            *([spans] if self.has_spans else []),
             "The labels are as narrow as the search could make them, and that itself can tell "
             "(minimality): someone who knows the method and the sizes of the groups can ask "
             "why a label had to be so wide, and may infer what the people under it hold.",

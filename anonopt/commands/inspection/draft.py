@@ -48,7 +48,7 @@ typed = true
 """
 _SURVEY = {
     "sample_weight": "# How many people a row stands for. New weights are published in its place.",
-    "household": "# Households stay whole, under new ids. k holds for rows, not for households.",
+    "household": "# Households stay whole, under new ids. k does not cover what the ids tell.",
 }
 _AMOUNTS = """\
 

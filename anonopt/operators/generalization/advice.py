@@ -69,7 +69,9 @@ def what_to_relax(problem: Problem, suppressed: int, risk: float) -> str:
         fault = "suppresses so many of those who fit no class that it shows them to be in the table"
     elif suppressed > allowed:
         fault = f"suppresses {suppressed:,} of {rows:,} rows, where {allowed:,} are allowed"
-        if suppressed < rows:
+        if problem.survey and problem.survey.household:  # The search gets a part of the limit.
+            remedies.append("raise max_suppression, with the recoding cuts or levels")
+        elif suppressed < rows:
             remedies.append(
                 f"raise max_suppression to {math.ceil(1000 * suppressed / rows) / 1000}"
             )

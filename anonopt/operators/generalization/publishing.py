@@ -71,7 +71,8 @@ def make_release(
                 f"quasi-identifier, {table[name].nunique():,} ranges of dates, narrowed to what "
                 "the order of the row's dates leaves possible"
             )
-    claim = class_claim(problem, measures)
+    has_spans = recoding != "cells" or any(column.floor for column in problem.columns)
+    claim = replace(class_claim(problem, measures), has_spans=has_spans)
     promised = guarantee(claim, problem, measures)
     release = Release(
         replace(promised, limits=(*promised.limits, *order.limits())),

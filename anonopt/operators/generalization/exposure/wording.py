@@ -58,7 +58,7 @@ def warnings(
             f"{name} follows from {' and '.join(own)}" for name, own in risk["columns"].items()
         )
         warning = (
-            f"{'; '.join(rules)}, exactly or nearly. Published unchanged, that undoes the labels: "
+            f"{'; '.join(rules)}, exactly or nearly. Once published, that undoes the labels: "
             f"k is {risk['k']:,}, and {risk['unique_rows']:,} rows are unique."
         )
         blanks = [name for name in names if name.startswith(blank_name(""))]

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.surveys.design import Survey
+from anonopt.operators.generalization.surveys.housemates import narrowed_labels
 from anonopt.privacy.claims import Claim, ClassRequirements
-from anonopt.privacy.counts import class_ids
+from anonopt.privacy.counts import class_ids, people_per_class
 from anonopt.privacy.risk import linked_risk
 from anonopt.privacy.surveys.claims import CalibratedWeights, WholeHouseholds, household_numbers
 from anonopt.release import gate
@@ -33,12 +35,14 @@ _HOUSEHOLDS = (
 )
 
 
-def as_survey(release: Release, problem: Problem, survey: Survey, kept: Mask) -> Release:
+def as_survey(release: Release, problem: Problem, survey: Survey, recoded: Recoded) -> Release:
+    kept = recoded.kept
     if survey.weight and survey.given_weights is not None:
         release = _with_weights(release, problem, survey.weight, survey.given_weights, kept)
     if survey.household and survey.sample.households is not None:
-        households = survey.sample.households[kept]
-        release = _with_households(release, problem, survey.household, households)
+        households = survey.sample.households
+        release = _with_households(release, problem, survey.household, households[kept])
+        release = _unless_narrowed(release, problem, recoded, survey.household, households)
     return release
 
 
@@ -61,6 +65,15 @@ def with_columns(
     )
 
 
+def restated(release: Release, **changes: Any) -> Release:
+    """With these fields of its claim about classes changed, and the statement that follows."""
+    classes, *others = release.claims
+    assert isinstance(classes, ClassRequirements)
+    classes = replace(classes, **changes)
+    guarantee = replace(release.guarantee, statement=classes.guarantee().statement)
+    return replace(release, guarantee=guarantee, claims=(classes, *others))
+
+
 def _with_weights(
     release: Release, problem: Problem, name: str, weights: Floats, kept: Mask
 ) -> Release:
@@ -78,9 +91,12 @@ def _with_weights(
         limits.append(
             f"Weighted totals or means of {', '.join(found.moved)} differ notably from the input's."
         )
+        sums = "".join(
+            f" {own} sums to {now:,.0f}, not {was:,.0f}." for own, (was, now) in found.off.items()
+        )
         warnings.append(
-            f"{limits[-1]} A class has one weight, so name the survey's strata in --qi, and keep "
-            f"them exact with --max-level.{less_removed}"
+            f"{limits[-1]}{sums} A class has one weight, so name the survey's strata in --qi, and "
+            f"keep them exact with --max-level.{less_removed}"
         )
     if found.missed:
         columns = ", ".join(dict.fromkeys(own.column for own in found.missed))
@@ -112,11 +128,7 @@ def _with_households(
     numbers = household_numbers(gate.as_written(table), households)
     done = "household, artificial: numbered anew; each is published whole or not at all"
     release = with_columns(release, problem, {name: numbers}, done, WholeHouseholds(name))
-    classes, *others = release.claims
-    assert isinstance(classes, ClassRequirements)
-    classes = replace(classes, household=name)
-    guarantee = replace(release.guarantee, statement=classes.guarantee().statement)
-    release = replace(release, guarantee=guarantee, claims=(classes, *others))
+    release = restated(release, household=name)
     risk = linked_risk(households, class_ids(table, problem.qi), np.ones(len(table)), k)
     if risk["below_k"]:
         alarm = (
@@ -128,3 +140,32 @@ def _with_households(
             release, alarms=(*release.alarms, alarm), warnings=(*release.warnings, warning)
         )
     return gate.limited(release, [_HOUSEHOLDS.format(name)])
+
+
+def _unless_narrowed(
+    release: Release, problem: Problem, recoded: Recoded, name: str, households: np.ndarray
+) -> Release:
+    table, requirement = release.table, problem.requirement
+    assert table is not None
+    if not (cells := narrowed_labels(problem, recoded, table, households)):
+        return release
+    ids, k = class_ids(table[problem.qi].assign(**cells), problem.qi), requirement.k
+    people = problem.person and problem.frame[problem.person][recoded.kept]
+    sizes = (np.bincount(ids) if people is None else people_per_class(ids, people))[ids]
+    alarm = f"{name} narrows the labels of {', '.join(cells)}, which a household's members share."
+    if sizes.min() < k:
+        alarm += (
+            f" With that counted, k is {sizes.min():,}, not {k:,}: {(sizes == 1).sum():,} rows are "
+            f"unique, and {(sizes < k).sum():,} are in classes of fewer than {k:,}."
+        )
+    elif requirement.models or requirement.max_average_risk or requirement.looks_to_population:
+        alarm += " The requirements beside k were checked on the labels as they stand."
+    else:
+        return release
+    warning = (
+        f"Through {name}, one member's label or the number of members shows what another's label "
+        f"hides. Keep such columns exact with a --max-level of 0, or leave out {name}. Under "
+        "--recoding cuts, only the household's size needs that limit."
+    )
+    release = restated(release, narrowed=list(cells))
+    return replace(release, alarms=(*release.alarms, alarm), warnings=(*release.warnings, warning))

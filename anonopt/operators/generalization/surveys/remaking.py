@@ -17,4 +17,4 @@ def remade(release: Release, problem: Problem, recoded: Recoded) -> Release:
         release = with_risk(release, problem, recoded)
     if problem.shifted:
         release = with_shifted_dates(release, problem, recoded.kept)
-    return as_survey(release, problem, survey, recoded.kept) if survey else release
+    return as_survey(release, problem, survey, recoded) if survey else release

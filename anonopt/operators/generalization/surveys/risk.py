@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.surveys.publishing import restated
 from anonopt.privacy.claims import ClassRequirements
 from anonopt.privacy.surveys.measures import risk_lines, sample_risk
 from anonopt.privacy.surveys.population import exact_presence, presence
@@ -37,22 +38,19 @@ def with_risk(release: Release, problem: Problem, recoded: Recoded) -> Release:
 def _unless_undone(release: Release, recoded: Recoded) -> Release:
     """A kept column that follows from a generalized one leaves fewer people to hide among, even
     where it parts no class of the table."""
-    classes, *others = release.claims
+    classes = release.claims[0]
     assert isinstance(classes, ClassRequirements)
     follows = (release.measures["determined"] or {}).get("columns", {})
     wide = {name for name, own in recoded.labels.items() if (own.covered > 1).any()}
     names = [name for name, sources in follows.items() if wide.intersection(sources)]
     if not names or classes.undone_by:
         return release
-    classes = replace(classes, undone_by=names)
     alarm = (
-        f"Published unchanged, {', '.join(names)} undoes the labels, so each class fits fewer "
+        f"Once published, {', '.join(names)} undoes the labels, so each class fits fewer "
         "people of the population than the figures say."
     )
     return replace(
-        release,
-        guarantee=replace(release.guarantee, statement=classes.guarantee().statement),
-        claims=(classes, *others),
+        restated(release, undone_by=names),
         alarms=(*release.alarms, alarm),
         warnings=(*release.warnings, f"{alarm} Name it in --qi, or leave it out."),
     )

@@ -7,7 +7,7 @@ weights, and sees the old ones only in totals over many rows, or over rows that 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
@@ -40,6 +40,8 @@ _APART_SLACK, _AVERAGE_SLACK = 1e-3, 1e-5
 _MOST_BANDS, _CLASSES_PER_BAND = 10, 10
 #: The share of all rows that must have an amount within a domain, for its total there.
 _DOMAIN_SHARE = 0.02
+#: Totals beside the labels' may add errors to the weights, of about this share of their mean.
+_MOST_NOISE = 0.25
 _STEPS, _DIGITS = 100, 4
 #: A mean that moves by more standard deviations than this is reported.
 _NOTABLE_SHIFT = 0.02
@@ -63,13 +65,15 @@ class Calibration:
     totals:  by quasi-identifier, the values that are published as they are, and whose weighted
              totals hold
     sums:    the columns of means whose weighted sums hold
-    moved:   the columns in which such a total, or a weighted mean or share, does not
+    off:     for the other columns of means, the weighted sums of the input and of the release
+    moved:   the columns in which a total, or a weighted mean or share, does not hold
     missed:  the small labels whose totals are far off, the worst first
     """
 
     cells: list[str]
     totals: dict[str, list[str]]
     sums: list[str]
+    off: dict[str, tuple[float, float]]
     moved: list[str]
     missed: list[Missed]
 
@@ -92,6 +96,15 @@ class _Measured(NamedTuple):
         return cls(name, np.nan_to_num(scale(before)), np.nan_to_num(scale(after)), slack, counted)
 
 
+class _Wanted(NamedTuple):
+    """The classes' means of something in a column, and the weighted mean that they should have."""
+
+    name: str
+    means: Floats
+    target: float
+    slack: float
+
+
 def calibrate(problem: Problem, table: pd.DataFrame, kept: Mask, weights: Floats) -> Calibration:
     k, rows = problem.requirement.k, len(table)
     least = max(LEAST_ROWS, k, LEAST_SHARE * rows)
@@ -110,21 +123,55 @@ def calibrate(problem: Problem, table: pd.DataFrame, kept: Mask, weights: Floats
         blocks.append(averaging @ sparse.csr_array((np.ones(rows), (np.arange(rows), groups))))
         targets += list(own := _shares_of(groups, problem.features[name], kept, shares))
         slacks += list(_LABEL_SLACK * own)
-    for measured in chain(
-        _measured(problem, table, kept, least), _by_domain(problem, table, kept, least)
-    ):
-        blocks.append(sparse.csr_array((averaging @ measured.after)[:, None]))
-        targets.append(
-            np.average(measured.before[measured.counted], weights=weights[measured.counted])
+    wanted = [
+        _Wanted(
+            own.name,
+            averaging @ own.after,
+            np.average(own.before[own.counted], weights=weights[own.counted]),
+            own.slack,
         )
-        slacks.append(measured.slack)
-    design = sparse.hstack(blocks, format="csr")
-    raked = _raked(design, sizes / rows, np.array(targets), np.array(slacks))
-    floor = min(weights.min(), 1)
-    for _ in range(_STEPS):
-        raked = np.maximum(raked * weights.sum() / (raked @ sizes), floor)
+        for own in chain(
+            _measured(problem, table, kept, least), _by_domain(problem, table, kept, least)
+        )
+    ]
+
+    def raked_to(wanted: list[_Wanted]) -> Floats:
+        means = (sparse.csr_array(own.means[:, None]) for own in wanted)
+        found = _raked(
+            sparse.hstack([*blocks, *means], format="csr"),
+            sizes / rows,
+            np.array([*targets, *(own.target for own in wanted)]),
+            np.array([*slacks, *(own.slack for own in wanted)]),
+        )
+        for _ in range(_STEPS):
+            found = np.maximum(found * weights.sum() / (found @ sizes), min(weights.min(), 1))
+        return found
+
+    raked = _within_reach(raked_to, wanted, sizes / rows, averaging @ weights[kept])
     texts = np.array([_spelt(weight) for weight in raked])[classes]
     return _judged(problem, table, kept, weights, texts, least)
+
+
+def _within_reach(
+    raked_to: Callable[[list[_Wanted]], Floats], wanted: list[_Wanted], shares: Floats, old: Floats
+) -> Floats:
+    """The weights for as many columns' totals as leave them near `old`, the classes' true means.
+
+    Where the old weights follow an amount and not the keys, as firms' follow their size, its total
+    is approached only by loading a few classes, which ruins every table of the keys.
+    """
+    plain = raked_to([])
+
+    def error(found: Floats) -> float:
+        return float(shares @ (found / (shares @ found) - old / (shares @ old)) ** 2)
+
+    while wanted:
+        if error(found := raked_to(wanted)) <= error(plain) + _MOST_NOISE**2:
+            return found
+        masses = shares * plain / (shares @ plain)
+        worst = max(wanted, key=lambda own: abs(masses @ own.means - own.target))
+        wanted = [own for own in wanted if own.name != worst.name]
+    return plain
 
 
 def _people(problem: Problem, rows: np.ndarray, codes: np.ndarray | None = None) -> np.ndarray:
@@ -286,11 +333,13 @@ def _judged(
         shift = np.average(own.after, weights=new) - np.average(own.before, weights=old)
         if abs(shift) > _NOTABLE_SHIFT:
             moved.append(own.name)
-    sums: list[str] = []
+    sums, off = [], {}
     for name in (name for name in problem.clustered if problem.schema[name].kind == "number"):
         amounts, means = own_numbers(problem.features[name]), _shown_numbers(problem, table, name)
-        error = abs(np.nansum(new * means) - np.nansum(old * amounts))
-        (sums if error <= 0.99 * PART_TOLERANCE * np.nansum(old * abs(amounts)) else moved).append(
-            name
-        )
-    return Calibration(texts.tolist(), totals, sums, list(dict.fromkeys(moved)), missed)
+        was, now = float(np.nansum(old * amounts)), float(np.nansum(new * means))
+        if abs(now - was) <= 0.99 * PART_TOLERANCE * np.nansum(old * abs(amounts)):
+            sums.append(name)
+        else:
+            off[name] = was, now
+    moved = list(dict.fromkeys([*moved, *off]))
+    return Calibration(texts.tolist(), totals, sums, off, moved, missed)

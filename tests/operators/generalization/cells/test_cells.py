@@ -169,3 +169,12 @@ def test_a_point_that_is_picked_later_keeps_its_protected_column(tmp_path):
 def test_free_labels_are_refused():
     with pytest.raises(InputError, match="no label but"):
         anonopt.anonymize(people(), QI, labels="free", **CELLS)
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_the_limits_speak_of_intervals_only_if_there_are_some(level):
+    frame = pd.DataFrame({"age": np.arange(120) % 40, "wage": np.arange(120) * 7 % 53})
+    options = {"min_level": {"age": level}, "microaggregate": "wage", **CELLS}
+    result = anonopt.anonymize(frame, "age", 3, **options)
+    has_intervals = result.table["age"].str.startswith("[").any()
+    assert has_intervals == level == any("interval" in own for own in result.guarantee.limits)

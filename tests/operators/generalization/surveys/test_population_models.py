@@ -157,7 +157,7 @@ def test_the_gate_counts_for_itself(people, limit):
 def test_a_kept_column_that_undoes_the_labels_is_an_alarm(people):
     table = people.assign(age=people["pay"] // 1000, born=2000 - people["pay"] // 1000)
     found = anonopt.anonymize(table[:300], "age", keep="born", population=table, k_map=99, **QUICK)
-    assert repr(found).startswith("At risk: Published unchanged, born")
+    assert repr(found).startswith("At risk: Once published, born")
     assert "does not hold once born" in found.guarantee.statement
 
 

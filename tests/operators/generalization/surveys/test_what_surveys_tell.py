@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import anonopt
-from anonopt.errors import InputError
+from anonopt.errors import InputError, RequirementError
 
 pytestmark = pytest.mark.filterwarnings("ignore::anonopt.errors.AnonoptWarning")
 QUICK = {"evaluations": 30, "jobs": 1}
@@ -139,3 +139,67 @@ def test_variance_lost_is_that_of_the_published_rows():
     lost = result.measures["microaggregation"]["variance_lost"]["wage"]
     assert lost == pytest.approx(shrunk, abs=1e-6)
     assert any("undo a star" in limit for limit in result.guarantee.limits)
+
+
+def homes():
+    rng = np.random.default_rng(0)
+    sizes = rng.choice([1, 2, 3, 4], 150)
+    home = np.repeat(np.arange(150), sizes)
+    own = {"region": rng.choice([*"ABCDEF"], 150)[home], "job": rng.choice([*"pqrstu"], len(home))}
+    return pd.DataFrame({"home": home, "size": sizes[home], **own})
+
+
+def narrowing(result):
+    return [line for line in repr(result).splitlines() if "narrows the labels" in line]
+
+
+def test_one_members_region_undoes_anothers_star():
+    options = {"household": "home", "recoding": "cells", "weights": {"job": 9}, **QUICK}
+    result = anonopt.anonymize(homes(), "region,job", 10, **options)
+    table = result.table.astype(str)
+    region = table["region"].groupby(table["home"]).transform("max")
+    sizes = table.groupby([region, "job"])["job"].transform("size")
+    (alarm,) = narrowing(result)
+    assert alarm.startswith("At risk: home narrows the labels of region, which")
+    assert f"{(sizes == 1).sum()} rows are unique, and {(sizes < 10).sum()} are in" in alarm
+    assert "Nor are single rows" in result.guarantee.statement
+    exact = anonopt.anonymize(homes(), "region,job", 10, max_level={"region": 0}, **options)
+    assert not narrowing(exact) and "single rows" not in exact.guarantee.statement
+
+
+def test_the_number_of_members_undoes_the_label_of_the_size():
+    options = {"household": "home", "max_suppression": 0, "min_level": {"size": 1}, **QUICK}
+    result = anonopt.anonymize(homes(), "size,region,job", 5, **options)
+    table = result.table.astype(str)
+    size = table.groupby("home")["job"].transform("size")
+    sizes = table.groupby([size, "region", "job"])["job"].transform("size")
+    (alarm,) = narrowing(result)
+    assert "labels of size, which" in alarm and f"and {(sizes < 5).sum()} are in" in alarm
+
+
+def test_no_limit_on_suppression_is_advised_that_households_would_not_get():
+    options = {"household": "home", "recoding": "local", "max_level": {"region": 0, "job": 0}}
+    with pytest.raises(RequirementError, match="max_suppression, with the recoding cuts"):
+        anonopt.anonymize(homes(), "region,job", 8, **options, **QUICK)
+
+
+@pytest.mark.parametrize("role", ["keep", "microaggregate"])
+def test_a_total_out_of_reach_does_not_ruin_the_weights(role):
+    rng = np.random.default_rng(0)
+    keys = {"region": rng.choice([*"ABCDEF"], 900), "sector": rng.choice([*"pqrstu"], 900)}
+    staff = np.ceil(rng.lognormal(2, 1.5, 900))
+    firms = pd.DataFrame({**keys, "staff": staff, "w": np.where(staff > 20, 2, 40)})
+    result = anonopt.anonymize(firms, list(keys), 3, **WEIGHTED, **{role: "staff"})
+    table = result.table.astype({"w": float, "staff": float})
+    ratios = table.groupby(list(keys))["w"].sum() / firms.groupby(list(keys))["w"].sum()
+    assert len(ratios) == 36 and ratios.between(0.7, 1.4).all()
+    (warning,) = (text for text in result.warnings if "of staff differ" in text)
+    assert role == "keep" or f"not {firms['w'] @ staff:,.0f}." in warning
+
+
+def test_means_that_undo_the_labels_are_not_called_unchanged():
+    table = people().assign(age=np.arange(600) % 80)
+    table["months"] = 12 * table["age"]
+    result = anonopt.anonymize(table, "region,sex,age", microaggregate="months", **QUICK)
+    (warning,) = (text for text in result.warnings if "months follows from age" in text)
+    assert "unchanged" not in warning
