@@ -110,11 +110,14 @@ class Sides:
 
     def intervals(self) -> list[tuple[str, str]]:
         """The pairs of dates whose distance an analyst would take."""
-        shifted = sorted(
-            self._data.columns("shift_dates"),
-            key=lambda name: pd.Series(self.numbers(name, "mean")[0]).median(),
+        days = pd.DataFrame(
+            {name: self.numbers(name, "mean")[0] for name in self._data.columns("shift_dates")}
         )
-        return [pair for pair in (*self._pairs, *pairwise(shifted)) if set(pair) <= {*self.names}]
+        # By their places within a row, since a date such as a death's is known for few rows.
+        shifted = days.rank(axis=1, method="first").mean().sort_values(kind="stable").index
+        # Two dates that are always equal are in order both ways round.
+        pairs = {frozenset(pair): pair for pair in (*self._pairs, *pairwise(shifted))}
+        return [pair for pair in pairs.values() if set(pair) <= {*self.names}]
 
 
 def statistics(sides: Sides) -> list[Statistics]:

@@ -115,6 +115,13 @@ def test_the_days_between_dates_are_compared(survey, tmp_path):
     assert before.equals(after) and before["Median"] == 4
 
 
+def test_a_date_that_few_rows_have_takes_its_place_within_those_rows(survey, tmp_path):
+    came = pd.Series(pd.Timestamp("2020-01-01") + pd.to_timedelta(survey.index * 7 % 900, "D"))
+    died = (came + pd.Timedelta(days=5)).where(came < "2020-06-01")
+    run(survey.assign(came=came, died=died), tmp_path, shift_dates="died,came", max_suppression=0)
+    assert next(shown(tmp_path))[0].loc["Days from came to died", "Median"] == 5
+
+
 def test_the_days_between_generalized_dates_are_those_that_a_reader_gets(tmp_path):
     came = pd.Timestamp("2020-01-01") + pd.to_timedelta([*range(300), 5000], "D")
     table = pd.DataFrame({"came": came, "left": came + pd.Timedelta(days=3)})
