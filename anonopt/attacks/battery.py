@@ -17,6 +17,7 @@ from anonopt.attacks.neighbours import Nearest, nearest_classes
 from anonopt.attacks.population import Population
 from anonopt.attacks.rates import Contrast
 from anonopt.attacks.records import deduced_records, proven_members, singled_out, tight_labels
+from anonopt.attacks.rounded import rounded_labels
 from anonopt.attacks.scene import Definitions, Scene
 from anonopt.errors import InputError
 from anonopt.hierarchy.covers import Domain
@@ -28,6 +29,8 @@ from anonopt.tables.vectors import Flags, Floats, Rows
 LEAST_PEOPLE = 10
 #: Labels are taken to be true if members account for this share of the rows.
 _TRUE_SHARE = 0.95
+#: Means and synthetic rows lie near their members too, so rounded labels must fit nearly all.
+_ROUNDED_SHARE = 0.995
 #: The least share of a coordinate's variance that shows rows to be in the members' order.
 _IN_ORDER = 0.05
 #: What a synthetic table has in place of any rare value. No hierarchy could tell more of it.
@@ -84,17 +87,38 @@ class Battery:
         if self._release.empty:
             raise InputError("The release has no rows, so there is nothing to attack.")
         self._known = [self._domain(name) for name in qi]
-        self.scene = Scene(self._release, self._known, is_member, hierarchies or {}, is_scored)
+        hierarchies = hierarchies or {}
+        self.scene = Scene(self._release, self._known, is_member, hierarchies, is_scored)
+        self._as_written = self.scene
+        if self.scene.covered_share < _TRUE_SHARE:
+            hierarchies = self._read_as_rounded(hierarchies)
         # A label is tight for its whole class, and not for the parts that such a column makes.
         self._labelled = self.scene
         if parting := [name for name in following if name in qi and name in release]:
             labels = self._release.drop(columns=parting)
-            self._labelled = Scene(labels, self._known, is_member, hierarchies or {}, is_scored)
+            self._labelled = Scene(labels, self._known, is_member, hierarchies, is_scored)
         if not self.scene.columns and self._images is None:
             raise InputError(
                 f"The release has none of the columns {a_few(qi)}"
                 + (_NO_MECHANISM if self._vectors.size else ", and no columns of vectors either.")
             )
+
+    def _read_as_rounded(self, hierarchies: Definitions) -> Definitions:
+        """Take single values for bands, if that makes the release true of the members."""
+        is_member, known = self.scene.is_member, [self._domain(name) for name in self._qi]
+        given = {own.name: hierarchies.get(own.name, {}) for own in known}
+        bands = {
+            own.name: rounded_labels(own, self._release[own.name], is_member, given[own.name])
+            for own in known
+            if own.name in self._release
+        }
+        if all(own is given[name] for name, own in bands.items()):
+            return hierarchies
+        scene = Scene(self._release, known, is_member, bands, self.scene.is_scored)
+        if scene.covered_share < _ROUNDED_SHARE:
+            return hierarchies
+        self.scene, self._known = scene, known
+        return bands
 
     def _domain(self, name: str) -> Domain:
         return Domain(name, self._people[name], self._schema.get(name, UNKNOWN))
@@ -204,7 +228,7 @@ class Battery:
     @cached_property
     def _nearest(self) -> Nearest | None:
         """Rows by their vectors or, where the labels are not true, classes by their values."""
-        scene = self.scene
+        scene = self._as_written
         if self._images is not None:
             return self._images.nearest_rows(scene, scene.class_of, self._vectors, self._rng(6))
         return nearest_classes(scene, self._rng(6)) if scene.covered_share < _TRUE_SHARE else None

@@ -190,6 +190,12 @@ class Domain:
         return [(start, stop)] if start < stop else []
 
     @cached_property
+    def texts(self) -> list[str]:
+        """One spelling of each value, in the column's order."""
+        by_place = {place: text for text, place in self._place.items()}
+        return [by_place[place] for place in range(self.size)]
+
+    @cached_property
     def _alike(self) -> dict[str, int]:
         """Another program may change the letter case."""
         return {folded(text): place for text, place in self._place.items()}

@@ -214,3 +214,36 @@ def test_the_area_is_scikit_learns_and_its_interval_holds_the_truth():
 
 def test_a_constant_score_finds_as_many_members_as_it_accuses_others():
     assert true_positives(np.zeros(900), np.arange(900) < 300).value == pytest.approx(0.01)
+
+
+ROUNDINGS = {
+    "down": lambda ages: ages // 5 * 5,
+    "up": lambda ages: -(-ages // 5) * 5,
+    "nearest": lambda ages: (ages + 2) // 5 * 5,
+    "middle": lambda ages: ages // 10 * 10 + 4.5,
+}
+
+
+@pytest.mark.parametrize("way", ROUNDINGS)
+def test_rounded_numbers_are_attacked_as_the_bands_that_they_stand_for(way):
+    members, others = (own[QI] for own in (MEMBERS, OTHERS))
+    release = members.assign(age=ROUNDINGS[way](members["age"].astype(int)).astype(str))
+    found = attack_release(release, members, others, QI)
+    assert found.kind == "generalized"
+    assert found.linkage.members.value == pytest.approx((~release.duplicated(keep=False)).mean())
+
+
+def test_the_first_of_a_year_is_attacked_as_that_year():
+    rng, first = np.random.default_rng(0), np.datetime64("1950-01-01")
+    members, others = (
+        own[QI].assign(age=(first + rng.integers(9000, size=len(own))).astype(str))
+        for own in (MEMBERS, OTHERS)
+    )
+    release = members.assign(age=members["age"].str[:4] + "-01-01")
+    found = attack_release(release, members, others, QI)
+    assert found.linkage.members.value == pytest.approx((~release.duplicated(keep=False)).mean())
+
+
+def test_a_few_medians_are_not_taken_for_rounded_values():
+    release = pd.DataFrame({"age": np.repeat(["25", "31", "44", "46", "70"], 100)})
+    assert attack_release(release, MEMBERS, OTHERS, ["age"]).kind == "synthetic"
