@@ -115,6 +115,29 @@ def determined_columns(
     return {name: found[name] for name in others if name in found}
 
 
+def shown_name(qi: str, columns: Iterable[str] = ()) -> str:
+    return f"the {qi} shown by {' and '.join(columns)}"
+
+
+def shown_columns(
+    qi: Mapping[str, Cells], others: Mapping[str, Cells], is_blank: Mapping[str, np.ndarray]
+) -> dict[str, str]:
+    """The quasi-identifiers that `others` determine, each under its `shown_name`.
+
+    Nobody can work out a clinic from its county, and yet the clinic undoes the county's label.
+    """
+    found = {}
+    for name, sources in determined_columns(others, qi).items():
+        # Two answers that are blank together do not tell each other's values.
+        known = np.flatnonzero(~is_blank[name])
+        if not is_blank[name].any() or (
+            len(known)
+            and determined_columns(_taken(others, known), _taken({name: qi[name]}, known))
+        ):
+            found[shown_name(name, sources)] = name
+    return found
+
+
 def _taken(columns: Mapping[str, Cells], rows: np.ndarray) -> dict[str, Cells]:
     return {
         name: Cells(codes[rows], None if numbers is None else numbers[rows], is_date)

@@ -38,6 +38,8 @@ class Rehearsal:
         for name, figure in found.lines().items():
             if name == "Records deduced" and deduced is None:
                 figures["Records deduced, in the rehearsal only"] = figure
+            elif name == "Members proven with a register":
+                figures[name] = f"{figure} of the rehearsal's {found.members:,}"
             elif not name.startswith(_LEFT_TO_RESULT_JSON):
                 figures[name] = figure
         measures, alarms, remedies = found.to_json(), [], []

@@ -13,8 +13,8 @@ Point = Mapping[str, Any]
 _POINT_STYLES = {"k": "", "cost": ".4f", "loss": ".4f", "suppressed": ",", "average_risk": ".2%"}
 
 _MAY_FOLLOW = (
-    "If one of those can be worked out from the quasi-identifiers, k does not hold. The run looks "
-    "for such columns, and can miss one."
+    "If one of those can be worked out from the quasi-identifiers, or tells one of them, k does "
+    "not hold. The run looks for such columns, and can miss one."
 )
 
 

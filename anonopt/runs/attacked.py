@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from anonopt.attacks.battery import LEAST_PEOPLE
-from anonopt.privacy.dependence import Cells, determined_columns, sampled_positions
+from anonopt.privacy.dependence import Cells, determined_columns, sampled_positions, shown_columns
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.distinct import first_rows
-from anonopt.tables.values import people_of
+from anonopt.tables.values import is_missing, people_of
 from anonopt.tables.vectors import Rows
 from anonopt.utility.features import Feature
 
@@ -50,12 +50,26 @@ def worked_out(data: Dataset, qi: Sequence[str], among: Sequence[str] | None = N
     among = data.columns("keep", "sensitive", "target", "project") if among is None else among
     if not qi or not (names := [name for name in among if name not in qi]):
         return []
+    sample = _sample(data)
+    return list(determined_columns(_cells(data, sample, qi), _cells(data, sample, names)))
+
+
+def read_off(data: Dataset, following: Sequence[str]) -> dict[str, str]:
+    """The quasi-identifiers that are shown by unchanged columns other than the `following`."""
+    qi, unchanged = data.columns("qi"), data.columns("keep", "sensitive", "target")
+    if not qi or not (names := [name for name in unchanged if name not in (*qi, *following)]):
+        return {}
+    sample = _sample(data)
+    is_blank = {name: is_missing(sample[name]) for name in qi}
+    return shown_columns(_cells(data, sample, qi), _cells(data, sample, names), is_blank)
+
+
+def _sample(data: Dataset) -> pd.DataFrame:
     rows = sampled_positions(len(data.frame))
     people = pd.factorize(people_by(data.frame, data.column("person"))[rows])[0]
-    sample = data.frame.iloc[rows[first_rows(people)]]
+    return data.frame.iloc[rows[first_rows(people)]]
 
-    def cells(name: str) -> Cells:
-        own = Feature.of(sample[name], None, data.schema.get(name))
-        return Cells.of(own.codes, own.values, own.schema)
 
-    return list(determined_columns(*({name: cells(name) for name in own} for own in (qi, names))))
+def _cells(data: Dataset, sample: pd.DataFrame, names: Sequence[str]) -> dict[str, Cells]:
+    features = {name: Feature.of(sample[name], None, data.schema.get(name)) for name in names}
+    return {name: Cells.of(own.codes, own.values, own.schema) for name, own in features.items()}

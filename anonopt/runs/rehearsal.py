@@ -19,7 +19,7 @@ from anonopt.hierarchy.covers import definitions
 from anonopt.options.groups import SearchOptions
 from anonopt.release.rehearsed import Rehearsal
 from anonopt.release.release import Release
-from anonopt.runs.attacked import both_groups, id_column, people_by, worked_out
+from anonopt.runs.attacked import both_groups, id_column, people_by, read_off, worked_out
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.vectors import Flags, Floats, Rows
 
@@ -55,6 +55,10 @@ class Stage:
     def _worked_out(self) -> list[str]:
         """Found once and in the whole table, so that every rehearsal has the same attacker."""
         return worked_out(self.data, self.data.columns("qi"))
+
+    @cached_property
+    def _read_off(self) -> dict[str, str]:
+        return read_off(self.data, self._worked_out)
 
     @cached_property
     def _lots(self) -> Floats:
@@ -121,17 +125,21 @@ class Stage:
         )
         shown = {*table, *data.columns("project")}
         known = list(dict.fromkeys([*known, *(own for own in self._worked_out if own in shown)]))
+        # What can be read off a row is as good as one more column, published unchanged.
+        read = {} if release.artificial else self._read_off
+        members, others = (own.assign(**{n: own[qi] for n, qi in read.items()}) for own in everyone)
+        table = table.assign(**{name: members[name].array.take(table.index) for name in read})
         return Battery(
             table.reset_index(drop=True) if release.artificial else table,
             members,
             others,
-            known,
+            [*known, *read],
             sensitive=[name for name in data.columns("sensitive", "target") if name not in known],
             hierarchies=definitions(release.hierarchies),
             mechanism=mechanism,
-            schema=data.schema,
+            schema={**data.schema, **{name: data.schema[qi] for name, qi in read.items()}},
             people=both_groups(members, others, self._ids),
-            following=self._worked_out,
+            following=[*self._worked_out, *read],
             seed=getattr(self.options, "seed", 0),
         )
 

@@ -80,6 +80,44 @@ def test_a_kept_weight_that_differs_by_region_is_named(run, stream):
     assert result.measures["determined"]["rows_below_k"] == 7
 
 
+def clinics(rows=600):
+    rng = np.random.default_rng(0)
+    county = pd.Series(rng.choice(list("abcdefgh"), rows))
+    columns = {"age": rng.integers(20, 80, rows), "county": county}
+    kept = {"clinic": county + rng.choice(list("1234"), rows), "ward": rng.integers(9, size=rows)}
+    return pd.DataFrame(columns | kept).astype(str)
+
+
+@in_both_ways
+def test_a_kept_clinic_that_tells_its_county_is_named_and_counted(run, stream):
+    result = run(clinics(), qi="age,county", keep="clinic,ward", k=20, stream=stream)
+    read_off = result.table.assign(county=result.table["clinic"].str[0]).astype(str)
+    sizes, found = read_off.value_counts(["age", "county"]), result.measures["determined"]
+    assert found["columns"] == {"the county shown by clinic": ["county"]}
+    assert (found["k"], found["rows_below_k"]) == (sizes.min(), sizes[sizes < 20].sum())
+    assert repr(result).startswith("At risk: With the county shown by clinic counted, k is")
+    assert any("county follows from clinic" in warning for warning in result.warnings)
+
+
+def test_a_rehearsal_reads_the_county_off_the_clinic(run):
+    table = clinics()
+    table["county"] = np.random.default_rng(1).integers(100, size=len(table)).astype(str)
+    table["clinic"] = "c" + table["county"] + table["clinic"].str[1]
+    plain, told = (
+        run(table, qi="age,county", keep=keep, k=30, attack=True).measures["attacks"]
+        for keep in ("ward", "clinic")
+    )
+    assert "the county shown by clinic" in told["known"]
+    assert told["membership_auc"] > plain["membership_auc"] + 0.1
+
+
+def test_a_column_that_is_blank_with_a_quasi_identifier_does_not_tell_it(run):
+    table = clinics()
+    table.loc[40:, ["county", "ward"]] = ""
+    found = run(table, qi="age,county", keep="ward", k=5).measures["determined"]
+    assert not any("shown" in name for name in (found or {}).get("columns", ()))
+
+
 def test_a_determined_column_that_parts_no_class_raises_no_alarm(run):
     table = pd.DataFrame({"region": list("abc") * 9, "weight": [1, 2, 3] * 9})
     result = run(table, qi="region", keep="weight", k=5)

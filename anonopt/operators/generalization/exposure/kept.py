@@ -5,7 +5,7 @@ The time between two shifted dates is among them, since the shift leaves it as i
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from anonopt.operators.generalization.problem import Problem
-from anonopt.privacy.dependence import sampled_positions
+from anonopt.privacy.dependence import sampled_positions, shown_name
 from anonopt.privacy.surveys.shifted_dates import owners_of
 from anonopt.tables.coded import Coded
 from anonopt.tables.dataset import Stretch
@@ -45,6 +45,11 @@ def linking_dates(problem: Problem) -> list[str]:
 def blank_name(name: str) -> str:
     """What it is called where only whether a column is blank follows from the others."""
     return f"the blank in {name}"
+
+
+def shown_ones(determined: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """Those of the determined that are quasi-identifiers, each with its column's own name."""
+    return {n: own[0] for n, own in determined.items() if n.startswith(shown_name(own[0]))}
 
 
 def interval_names(problem: Problem) -> dict[str, tuple[str, str]]:

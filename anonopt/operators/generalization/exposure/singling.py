@@ -12,11 +12,12 @@ from anonopt.operators.generalization.exposure.kept import (
     blank_name,
     intervals,
     linking_dates,
+    shown_ones,
     stretches,
 )
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import ValueCounts, people_per_class, tally
-from anonopt.privacy.dependence import Cells, determined_columns, one_row_each
+from anonopt.privacy.dependence import Cells, determined_columns, one_row_each, shown_columns
 from anonopt.privacy.disclosure import meets
 from anonopt.privacy.risk import average_risk, class_risk, given_away, linked_risk
 from anonopt.privacy.surveys.shifted_dates import owners_of
@@ -32,7 +33,10 @@ _LEAST_KNOWN_ROWS = 1_000
 def determined(
     problem: Problem, rows: np.ndarray, kept_cells: Mapping[str, Feature]
 ) -> dict[str, tuple[str, ...]]:
-    """From a sample: the unchanged columns that follow from quasi-identifiers, and from which."""
+    """From a sample: the unchanged columns that follow from quasi-identifiers, and from which.
+
+    So too the quasi-identifiers that unchanged columns show, each as following from itself.
+    """
     kept_cells = {**kept_cells, **dict(intervals(problem, rows))}
     if not kept_cells:
         return {}
@@ -52,7 +56,14 @@ def determined(
         if name in problem.published and _LEAST_KNOWN_ROWS <= len(known) < len(among):
             name = name if rules(known, [name]) else blank_name(name)
         found[name] = sources
-    return found
+    unfound = [name for name in kept_cells if name in problem.published and name not in found]
+    qi = {column.name: column.feature for column in problem.columns if unfound}
+    shown = shown_columns(
+        {name: _cells(own, rows[among]) for name, own in qi.items()},
+        {name: _cells(kept_cells[name], among) for name in unfound},
+        {name: is_missing(own.values)[own.codes[rows[among]]] for name, own in qi.items()},
+    )
+    return found | {name: (own,) for name, own in shown.items()}
 
 
 def _cells(feature: Feature, rows: np.ndarray) -> Cells:
@@ -66,7 +77,11 @@ def singled_out(
     found: dict[str, Any] = {"determined": None, "linked_people": {}}
     rows, weight, k = np.flatnonzero(kept), problem.weight[kept], problem.requirement.k
     if columns:
-        rows, classes, weight = _parted(problem, classes, kept, list(columns))
+        shown = shown_ones(columns)
+        exact = (own.feature.codes[kept] for own in problem.columns if own.name in shown.values())
+        classes = number_rows([classes, *exact], len(classes))
+        if names := [name for name in columns if name not in shown]:
+            rows, classes, weight = _parted(problem, classes, kept, names)
         sizes = counts = tally(classes, weight)
         if problem.person:
             sizes = people_per_class(classes, problem.frame[problem.person].iloc[rows])

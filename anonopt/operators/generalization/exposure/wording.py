@@ -6,8 +6,9 @@ import shlex
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from anonopt.operators.generalization.exposure.kept import blank_name
+from anonopt.operators.generalization.exposure.kept import blank_name, shown_ones
 from anonopt.operators.generalization.exposure.removed import GRAVE_SHARE
+from anonopt.privacy.dependence import shown_name
 
 
 def undoing_columns(measures: Mapping[str, Any]) -> list[str]:
@@ -54,8 +55,11 @@ def warnings(
     found = []
     if names := undoing_columns(measures):
         risk = measures["determined"]
+        shown = shown_ones(risk["columns"])
+        showing = {name: name.removeprefix(shown_name(own)) for name, own in shown.items()}
         rules = (
-            f"{name} follows from {' and '.join(own)}" for name, own in risk["columns"].items()
+            f"{shown.get(name, name)} follows from {showing.get(name) or ' and '.join(own)}"
+            for name, own in risk["columns"].items()
         )
         warning = (
             f"{'; '.join(rules)}, exactly or nearly. Once published, that undoes the labels: "
@@ -64,11 +68,14 @@ def warnings(
         blanks = [name for name in names if name.startswith(blank_name(""))]
         if blanks:
             warning += " Give labels that part who has a value from who has none, or leave it out."
-        if columns := [name for name in names if name not in (*intervals, *blanks)]:
+        if columns := [name for name in names if name not in (*intervals, *blanks, *shown)]:
             warning += (
                 f" Use --qi {shlex.quote(','.join([*qi, *columns]))} and give "
                 f"{', '.join(columns)} no other role, or publish less."
             )
+        if shown:
+            listed = ", ".join(dict.fromkeys(showing.values()))
+            warning += f" Name {listed} in --qi too, or publish less."
         if set(names) & set(intervals):
             warning += " A shift keeps the time between two dates, so leave one of them out."
         found.append(warning)
