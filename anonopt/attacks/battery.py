@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anonopt.attacks.disguised import disguised_labels
 from anonopt.attacks.findings import Attacks
 from anonopt.attacks.images import Images, KnownMechanism, linked_rows
 from anonopt.attacks.inference import inferred, lone_rows, unread_secrets
@@ -17,7 +18,6 @@ from anonopt.attacks.neighbours import Nearest, nearest_classes
 from anonopt.attacks.population import Population
 from anonopt.attacks.rates import Contrast
 from anonopt.attacks.records import deduced_records, proven_members, singled_out, tight_labels
-from anonopt.attacks.rounded import rounded_labels
 from anonopt.attacks.scene import Definitions, Scene
 from anonopt.errors import InputError
 from anonopt.hierarchy.covers import Domain
@@ -29,8 +29,8 @@ from anonopt.tables.vectors import Flags, Floats, Rows
 LEAST_PEOPLE = 10
 #: Labels are taken to be true if members account for this share of the rows.
 _TRUE_SHARE = 0.95
-#: Means and synthetic rows lie near their members too, so rounded labels must fit nearly all.
-_ROUNDED_SHARE = 0.995
+#: Means and synthetic rows lie near their members too, so a wider reading must fit nearly all.
+_UNDISGUISED_SHARE = 0.995
 #: The least share of a coordinate's variance that shows rows to be in the members' order.
 _IN_ORDER = 0.05
 #: What a synthetic table has in place of any rare value. No hierarchy could tell more of it.
@@ -91,7 +91,7 @@ class Battery:
         self.scene = Scene(self._release, self._known, is_member, hierarchies, is_scored)
         self._as_written = self.scene
         if self.scene.covered_share < _TRUE_SHARE:
-            hierarchies = self._read_as_rounded(hierarchies)
+            hierarchies = self._undisguise(hierarchies)
         # A label is tight for its whole class, and not for the parts that such a column makes.
         self._labelled = self.scene
         if parting := [name for name in following if name in qi and name in release]:
@@ -103,22 +103,21 @@ class Battery:
                 + (_NO_MECHANISM if self._vectors.size else ", and no columns of vectors either.")
             )
 
-    def _read_as_rounded(self, hierarchies: Definitions) -> Definitions:
-        """Take single values for bands, if that makes the release true of the members."""
-        is_member, known = self.scene.is_member, [self._domain(name) for name in self._qi]
-        given = {own.name: hierarchies.get(own.name, {}) for own in known}
-        bands = {
-            own.name: rounded_labels(own, self._release[own.name], is_member, given[own.name])
-            for own in known
-            if own.name in self._release
-        }
-        if all(own is given[name] for name, own in bands.items()):
+    def _undisguise(self, hierarchies: Definitions) -> Definitions:
+        """Take single values for wide labels, if that makes the release true of the members."""
+        is_member, labels = self.scene.is_member, dict(hierarchies)
+        for own in (column.domain for column in self.scene.columns):
+            given = hierarchies.get(own.name, {})
+            if found := disguised_labels(own, self._release[own.name], is_member, given):
+                labels[own.name] = {**given, **found}
+        if labels == hierarchies:
             return hierarchies
-        scene = Scene(self._release, known, is_member, bands, self.scene.is_scored)
-        if scene.covered_share < _ROUNDED_SHARE:
+        known = [self._domain(name) for name in self._qi]  # A domain reads by one set of labels.
+        scene = Scene(self._release, known, is_member, labels, self.scene.is_scored)
+        if scene.covered_share < _UNDISGUISED_SHARE:
             return hierarchies
         self.scene, self._known = scene, known
-        return bands
+        return labels
 
     def _domain(self, name: str) -> Domain:
         return Domain(name, self._people[name], self._schema.get(name, UNKNOWN))

@@ -13,6 +13,10 @@ from anonopt.attacks.records import Finding
 FORMAT_VERSION = 1
 NOT_A_PROOF = "These are measurements, not proofs: a better attacker may find more."
 _WIDE_ONLY = "Rows with no wide label show their record as it is, and do not count as deduced."
+_NOT_TRUE = (
+    "It is taken for synthetic because its cells are not true of the members. If values were only "
+    "merged or recoded, the figures are too low: say how, with --hierarchies."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -111,6 +115,7 @@ class Attacks:
             "",
             NOT_A_PROOF,
             *([_WIDE_ONLY] if self.deduction else []),
+            *([_NOT_TRUE] if self.kind == "synthetic" else []),
         ]
         return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in text)
 

@@ -247,3 +247,15 @@ def test_the_first_of_a_year_is_attacked_as_that_year():
 def test_a_few_medians_are_not_taken_for_rounded_values():
     release = pd.DataFrame({"age": np.repeat(["25", "31", "44", "46", "70"], 100)})
     assert attack_release(release, MEMBERS, OTHERS, ["age"]).kind == "synthetic"
+
+
+def test_cells_that_were_suppressed_to_blanks_are_attacked_as_stars_are():
+    members, others = (own[QI].copy() for own in (MEMBERS, OTHERS))
+    members.loc[:15, "age"] = others.loc[:15, "age"] = ""
+    is_hidden = ~members.duplicated(keep=False) | (members["age"] == "")
+    blank, star = (
+        attack_release(members.assign(age=members["age"].mask(is_hidden, own)), members, others, QI)
+        for own in ("", "*")
+    )
+    assert blank.members_proven == star.members_proven > 100
+    assert blank.membership_auc == pytest.approx(star.membership_auc, abs=0.02)

@@ -1,4 +1,4 @@
-"""Other programs write a band as one of its values: 20 for the twenties, 1 April for the month."""
+"""Wide labels that look like values: 20 for the twenties, or a blank for a suppressed cell."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from anonopt.hierarchy.covers import Domain
-from anonopt.tables.vectors import Flags, Floats
+from anonopt.tables.values import is_missing
+from anonopt.tables.vectors import Flags, Floats, Rows
 
 #: Cells are true as they stand if members hold the values of this share of the rows.
 _HELD = 0.99
@@ -16,21 +17,33 @@ _HELD = 0.99
 _UNEVEN = 31 / 28
 
 
-def rounded_labels(
+def disguised_labels(
     domain: Domain, cells: pd.Series, is_member: Flags, defined: Mapping[str, Sequence[str]]
-) -> Mapping[str, Sequence[str]]:
-    """`defined`, and the values under each single number or date if those cannot be true as they
-    stand. They are rounded down, up or to the nearest, whichever the members' values fit best."""
+) -> dict[str, list[str]]:
+    """The values under each label that more rows show than members hold, where that is plain."""
     counts = cells.value_counts()
-    readings = {label: domain.read(label, defined) for label in counts.index[counts > 0]}
-    labels = {n: own.position for n, own in readings.items() if own and not own.is_wide}
-    labels = {label: point for label, point in labels.items() if not np.isnan(point)}
+    holders = np.bincount(domain.codes[is_member], minlength=domain.size)
+    found, points = {}, {}
+    for label, is_blank in zip(counts.index, is_missing(list(counts.index)), strict=True):
+        if not counts[label] or (reading := domain.read(label, defined)) is None or reading.is_wide:
+            continue
+        if not np.isnan(reading.position):
+            points[label] = reading.position
+        elif is_blank and counts[label] > sum(holders[slice(*run)].sum() for run in reading.runs):
+            found[label] = domain.texts
+    return found | _bands(domain, points, counts, holders)
+
+
+def _bands(
+    domain: Domain, labels: Mapping[str, float], counts: pd.Series, holders: Rows
+) -> dict[str, list[str]]:
+    """Numbers or dates are rounded down, up or to the nearest, whichever the members fit best."""
     points, point_of = np.unique(list(labels.values()), return_inverse=True)
     # Means, medians and noisy values are not evenly spaced.
     if len(points) < 2 or np.median(gaps := np.diff(points)) > _UNEVEN * gaps.min():
-        return defined
+        return {}
     rows, positions = np.bincount(point_of, counts[list(labels)]), domain.positions
-    below = np.r_[0, np.cumsum(np.bincount(domain.codes[is_member], minlength=domain.size))]
+    below = np.r_[0, np.cumsum(holders)]
 
     def runs(lows: Floats, highs: Floats) -> np.ndarray:
         return np.array([positions.searchsorted(lows), positions.searchsorted(highs, "right")])
@@ -39,7 +52,7 @@ def rounded_labels(
         return float(np.minimum(below[bands[1]] - below[bands[0]], rows).sum() / rows.sum())
 
     if held(runs(points, points)) >= _HELD:
-        return defined
+        return {}
     middles = (points[1:] + points[:-1]) / 2
     bands = max(
         runs(np.r_[-np.inf, points[1:]], np.r_[np.nextafter(points[1:], -np.inf), np.inf]),
@@ -49,4 +62,4 @@ def rounded_labels(
         key=held,
     )
     under = (domain.texts[start:stop] for start, stop in bands.T[point_of])
-    return {**defined, **dict(zip(labels, under, strict=True))}
+    return dict(zip(labels, under, strict=True))
