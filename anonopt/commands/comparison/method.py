@@ -11,7 +11,7 @@ from anonopt.commands.comparison import verdict
 from anonopt.commands.comparison.contenders import Contender, as_spelt, contenders, job_of
 from anonopt.commands.comparison.contest import Contest
 from anonopt.commands.comparison.options import CompareOptions
-from anonopt.commands.comparison.picking import point_job
+from anonopt.commands.comparison.picking import point_job, unchanged_table
 from anonopt.commands.comparison.stored import FILE, ComparisonFile
 from anonopt.commands.comparison.trials import Bench
 from anonopt.commands.keywords import CompareKeywords, RunKeywords
@@ -120,6 +120,8 @@ class Comparison(RunOutput):
     def pick(self, point: int | None = None, **options: Unpack[RunKeywords]) -> Result:
         """Release the whole table with a point's method and settings; by default the chosen one."""
         job = point_job(self._stored, point, as_spelt(self._job.options, self._data), options)
+        if job.options.table:
+            unchanged_table(self._stored, self._job.changed(table=job.options.table))
         return warned(run_as_asked(job, None if job.options.table else self._frame))
 
     def __repr__(self) -> str:

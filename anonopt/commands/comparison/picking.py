@@ -16,6 +16,7 @@ from anonopt.options.groups import ReadingOptions
 from anonopt.runs.job import Job
 from anonopt.runs.ownership import JOB
 from anonopt.storage.stored import read_json
+from anonopt.tables.dataset import Dataset
 
 
 def point_job(
@@ -32,7 +33,8 @@ def point_job(
             AnonoptWarning,
             stacklevel=3,
         )
-    settings = {**point.settings, "format": options.format, "keep_order": options.keep_order}
+    written = {name: getattr(options, name) for name in ("format", "typed", "keep_order")}
+    settings = {**point.settings, **written}
     # The rehearsal puts the release's own measured risk in its report.
     settings["attack"] = True
     takes_public = "public" in registry.options_of(point.command).model_fields
@@ -54,11 +56,16 @@ def stored_point_job(folder: Path, number: int | None, given: Mapping[str, Any])
     if table is None or not table.exists():
         was = f"{table}, which is gone" if table else "a DataFrame"
         raise InputError(f"The comparison was made from {was}. Name the table with --table.")
+    data = unchanged_table(stored, compared)
+    rest = {name: own for name, own in given.items() if name not in reading}
+    return point_job(stored, number, as_spelt(compared.options, data), rest)
+
+
+def unchanged_table(stored: ComparisonFile, compared: Job) -> Dataset:
     data = compared.load()
     if data.checksum(data.columns(*data.roles)) != stored.sha256:
         raise InputError(
-            f"{table} or the columns' roles have changed since the comparison, so its figures no "
-            "longer hold. Compare again."
+            f"{compared.options.table} or the columns' roles have changed since the comparison, so "
+            "its figures no longer hold. Compare again."
         )
-    rest = {name: own for name, own in given.items() if name not in reading}
-    return point_job(stored, number, as_spelt(compared.options, data), rest)
+    return data

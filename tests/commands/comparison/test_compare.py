@@ -93,6 +93,20 @@ def test_pick_refuses_what_it_cannot_bear_out(run, tmp_path, capsys):
         assert cause in capsys.readouterr().err and not out[1].exists()
 
 
+def test_python_picks_as_the_comparison_asked_and_only_from_the_same_file(
+    example_installed, tmp_path
+):
+    file, options = tmp_path / "people.csv", {"methods": "smudge", "set": {"smudge.evaluations": 4}}
+    people(400).to_csv(file, index=False)
+    found = anonopt.compare(file, "age,pay", format="parquet", typed=True, **QUICK, **options)
+    found.pick(out=tmp_path / "same")
+    assert pd.read_parquet(tmp_path / "same/release/table.parquet")["age"].dtype.kind in "if"
+    people(400)[1:].to_csv(file, index=False)
+    with pytest.raises(anonopt.InputError, match="changed since the comparison"):
+        found.pick(out=tmp_path / "changed")
+    assert not (tmp_path / "changed").exists()
+
+
 def test_the_first_format_is_still_picked_from(tmp_path):
     folder = shutil.copytree(SAMPLES / "compare-1", tmp_path / "compare")
     assert command("pick", folder, "--out", tmp_path / "out") == 0
