@@ -87,7 +87,7 @@ def apply_plan(plan: Mapping[str, Any], frame: pd.DataFrame, schema: Schema) -> 
     codes = {name: pd.factorize(np.array(own, dtype=object))[0] for name, own in texts.items()}
     classes = number_rows((codes[c.name][c.feature.codes] for c in problem.columns), len(frame))
     kept = passing(problem, classes, np.ones(len(frame), dtype=bool))
-    unseen = _unseen_warnings(problem, saved, texts)
+    unseen = _unseen_warnings(problem, saved, planned, texts)
     _check_suppression(problem, kept, unseen)
 
     labels = {c.name: _labels(c, texts[c.name], codes[c.name], kept) for c in problem.columns}
@@ -136,11 +136,14 @@ def _labels(column: Column, texts: list[str], label_of: np.ndarray, kept: Mask) 
     return Labels(codes.astype(np.int32), names, np.array(covered), [m.tolist() for m in members])
 
 
-def _unseen_warnings(problem: Problem, plan: StoredPlan, texts: dict[str, list[str]]) -> list[str]:
+def _unseen_warnings(
+    problem: Problem, plan: StoredPlan, planned: dict[str, list[str]], texts: dict[str, list[str]]
+) -> list[str]:
+    """`planned` has each value's label by the plan, and `texts` after some were drawn anew."""
     warnings = []
     for column in problem.columns:
         groups, feature = plan.columns[column.name].groups or {}, column.feature
-        outside = [code for code, text in enumerate(texts[column.name]) if text not in groups]
+        outside = [code for code, text in enumerate(planned[column.name]) if text not in groups]
         if outside:
             given = dict.fromkeys(texts[column.name][code] for code in outside)
             warnings.append(

@@ -181,6 +181,7 @@ def test_apply_keeps_safe_labels_and_redraws_those_of_a_first_plan(tmp_path, rec
     assert all(rare_values_named(plan["columns"][n]["groups"], table[n], 5) for n in names)
     with pytest.warns(AnonoptWarning, match="drawn anew"):
         again = anonopt.apply(tmp_path / "safe", table, max_suppression=0.1)
+    assert not any("No label of the plan covers" in warning for warning in again.warnings)
     assert_safe(again.table, table, 5)
     assert again.table["income"].nunique() == 3
 
