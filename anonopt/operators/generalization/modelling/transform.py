@@ -17,9 +17,9 @@ from anonopt.operators.generalization.labelling import Labels, Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.pseudonyms import pseudonymize
 from anonopt.operators.generalization.surveys.date_order import DateOrder
-from anonopt.tables import find_columns
+from anonopt.tables import find_columns, is_missing
 from anonopt.tables.distinct import first_rows, number_rows
-from anonopt.utility.features import Floats, Mask
+from anonopt.utility.features import Feature, Floats, Mask
 
 Integers = NDArray[np.intp]
 
@@ -99,6 +99,7 @@ class _Cover:
         self._column, self._labels, self._kept = column, recoded.labels[column.name], recoded.kept
         values, labels = column.feature.values, self._labels
         self.is_exact = bool((labels.covered == 1).all()) and set(labels.texts) <= set(values)
+        cells = _with_known_gaps(cells, column.feature)
         self._domain = Domain(column.name, pd.concat([pd.Series(values), cells]), column.schema)
         self._size = len(values) + self._domain.size
         runs = [_runs(members) for members in labels.members]
@@ -151,6 +152,16 @@ class _Cover:
         for text in self._labels.texts:
             reading = self._domain.read(text, words)
             yield [(first + start, first + stop) for start, stop in reading.runs] if reading else []
+
+
+def _with_known_gaps(cells: pd.Series, feature: Feature) -> pd.Series:
+    """A new marker for a gap becomes the table's commonest: pandas reads a file's NA as blank."""
+    gaps = feature.counts * is_missing(feature.values)
+    if not gaps.any():
+        return cells
+    return cells.mask(
+        is_missing(cells) & ~cells.isin(feature.values), feature.values[gaps.argmax()]
+    )
 
 
 def _runs(members: Sequence[int]) -> list[Run]:

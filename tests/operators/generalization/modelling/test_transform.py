@@ -82,6 +82,15 @@ def test_gaps_words_and_no_rows_at_all_are_taken(result):
 
 
 @pytest.mark.parametrize("recoding", ["cuts", "local"])
+def test_a_gap_gets_its_label_however_pandas_read_it(recoding, tmp_path):
+    table, file = staff(600, 0), tmp_path / "staff.csv"
+    table.assign(pay=table["pay"].mask(table["id"] % 4 == 0)).to_csv(file, index=False, na_rep="NA")
+    rows = pd.read_csv(file)
+    labels = run(file, recoding=recoding).transform(rows)["pay"]
+    assert labels[rows["pay"].isna()].str.contains("NA").mean() > 0.9
+
+
+@pytest.mark.parametrize("recoding", ["cuts", "local"])
 def test_means_are_those_of_a_class_near_the_row(recoding):
     result, rows = run(qi="age,pay", means="age,pay", recoding=recoding), staff(300, 1)
     means, published = result.transform(rows), result.table.set_index("id")
