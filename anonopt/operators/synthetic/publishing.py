@@ -114,7 +114,7 @@ class Publisher:
         if self._unnamed[name]:
             text += f"; {OTHER if domain.rest else 'a blank'} is any other value"
         partners = {other for names in measured if name in names for other in names} - {name}
-        return f"{text}; measured with {len(partners) or 'no'} of the other columns"
+        return f"{text}; measured with {len(partners) or 'none'} of the other columns"
 
     @property
     def _clarity(self) -> float:
