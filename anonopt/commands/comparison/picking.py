@@ -43,7 +43,11 @@ def point_job(
     settings |= given
     if options.chosen_on_private or not stored.on_public:
         settings["chosen_on_private"] = True
-    return job_of(point.command, settings, options)
+    job = job_of(point.command, settings, options)
+    if point.ruled_out or job.needs.spends_epsilon or not job.method.sends_rows_alone(job.options):
+        return job
+    # A projection's risk lies in genes that its search tunes anew, and not in the point's settings.
+    return job.changed(max_membership=job.options.max_membership or stored.max_membership)
 
 
 def stored_point_job(folder: Path, number: int | None, given: Mapping[str, Any]) -> Job:

@@ -11,6 +11,8 @@ import anonopt
 from anonopt.commands import registry
 from anonopt.commands.comparison.contenders import contenders, job_of
 from anonopt.commands.comparison.options import CompareOptions
+from anonopt.commands.comparison.picking import point_job
+from anonopt.commands.comparison.stored import ComparisonFile
 from anonopt.commands.comparison.trials import Bench
 from anonopt.extend import Choice, Guarantee, Method, Release, Space, TableOperator, TaskOptions
 from anonopt.hierarchy import build_hierarchy, write_hierarchy
@@ -105,6 +107,16 @@ def test_python_picks_as_the_comparison_asked_and_only_from_the_same_file(
     with pytest.raises(anonopt.InputError, match="changed since the comparison"):
         found.pick(out=tmp_path / "changed")
     assert not (tmp_path / "changed").exists()
+
+
+@pytest.mark.parametrize(("ruled_out", "limit"), [(None, 0.6), ("it is past the limit", None)])
+@pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
+def test_a_picked_projection_is_held_to_the_limit_that_its_point_met(run, ruled_out, limit):
+    found = stored(run)
+    point = {"command": "project", "settings": {"max_leak": 0.1}, "ruled_out": ruled_out}
+    found = ComparisonFile.read(found | {"points": [found["points"][0] | point], "chosen": 0}, "")
+    options = CompareOptions(qi=("age",), keep=("pay",), target="rich")
+    assert point_job(found, None, options, {}).options.max_membership == limit
 
 
 def test_the_first_format_is_still_picked_from(tmp_path):
