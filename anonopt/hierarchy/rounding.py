@@ -1,8 +1,8 @@
 """Round ends for intervals, so that an interval does not begin or end at somebody's own value.
 
-The line is cut into cells at round places, and a cell is cut finer only if k people lie in it. So
-cells are narrow where people are many, and wide round an outlier. All arithmetic is on whole
-numbers: a column's last decimal place, or days.
+The line is cut into cells at round places, and a cell is cut finer only if k people lie in or close
+beside it. So cells are narrow where people are many, and wide round an outlier. All arithmetic is
+on whole numbers: a column's last decimal place, or days.
 """
 
 from __future__ import annotations
@@ -19,6 +19,9 @@ import numpy as np
 LEAST_WIDTH = 5
 #: A cell is not cut finer once it holds less than this share of the column's different values.
 _LEAST_SHARE = 1 / 1024
+#: People this part of a cell's width away are close beside it. Without them, one person aged 103
+#: would end the ages at 199.
+_CLOSE = 5
 #: Months are cut, at their 11th and 21st days, only in a column that spans fewer days than this.
 _SHORT_SPAN = 730
 _CLOCK_WIDTHS = [60 * minutes for minutes in (720, 360, 180, 60, 30, 15, 5)]
@@ -115,10 +118,15 @@ def _cells(
     while waiting:
         low, after = waiting.pop()
         first, stop = bisect_left(points, low), bisect_left(points, after)
-        is_full = running[stop] - running[first] >= k and stop - first > least
-        if is_full and (parts := divide(low, after)):
+        if first == stop:
+            continue
+        reach = (after - low) // _CLOSE
+        near = (
+            running[bisect_left(points, after + reach)] - running[bisect_left(points, low - reach)]
+        )
+        if near >= k and stop - first > least and (parts := divide(low, after)):
             waiting += pairwise(parts)
-        elif first < stop:
+        else:
             cells.append(Cell(low, after - 1, first, stop))
     return cells
 

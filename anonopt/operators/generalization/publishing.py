@@ -188,7 +188,8 @@ def _treatment(column: Column, recoded: Recoded, recoding: str, note: Mapping[st
     if "level" in note:
         how = f"level {note['level']} of its hierarchy"
     how += ", chosen for each class" if recoding == "local" else ""
-    return f"quasi-identifier, {how}: {len(labels.texts):,} labels, {exact:.0%} of cells exact"
+    share = "over 99%" if 0.99 < exact < 1 else "under 1%" if 0 < exact < 0.01 else f"{exact:.0%}"
+    return f"quasi-identifier, {how}: {len(labels.texts):,} labels, {share} of cells exact"
 
 
 def _role(problem: Problem, name: str) -> str:

@@ -308,3 +308,10 @@ def test_the_codebook_lists_no_leaf_of_an_exported_hierarchy_while_its_note_is_t
     assert b"care" in noted and b"embalmer" not in noted
     (trees / "job.csv.private").unlink()
     assert b"embalmer" in published("public")
+
+
+@pytest.mark.parametrize(("greatest", "end"), [(103, 109), (187, 199), (1234, 1999)])
+def test_the_last_interval_ends_near_a_tail_and_far_from_an_outlier(greatest, end):
+    table = pd.DataFrame({"age": [*range(20, 100), *range(20, 100), greatest]})
+    result = anonopt.anonymize(table, "age", 10, max_suppression=0, evaluations=300, jobs=1)
+    assert max(json.loads(label)[1] for label in result.table["age"]) == end
