@@ -91,7 +91,6 @@ def eusilc(given: argparse.Namespace, folder: Path) -> None:
     before = pd.read_csv(given.inputs[0])
     anonopt("inspect", given.inputs[0], "--write", folder / "draft.toml")
     draft = (folder / "draft.toml").read_text().replace("\nk = 5", "\nk = 3")
-    draft = draft.replace("# max_level", "max_level")
     unweighted = re.sub("# (microaggregate|keep_zeros) =", r"\1 =", draft)
     jobs = {
         "microaggregated": unweighted.replace('# "eqIncome" =', '"eqIncome" ='),

@@ -5,17 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import tomli_w
 
 from anonopt.commands.inspection.findings import Findings
 from anonopt.commands.inspection.profiles import Profile
 from anonopt.commands.inspection.roles import AMOUNT
 from anonopt.commands.inspection.words import AREA, says
+from anonopt.operators.generalization.surveys.housemates import shared_columns
+from anonopt.tables.distinct import number_rows
 from anonopt.tables.schema.guessing import is_gap_word
 from anonopt.tables.schema.notes import likely_codes
 
 #: With more quasi-identifiers, one label for each value leaves only two or three in a column.
 _MOST_FOR_CUTS = 5
+_SUPPRESSION = 0.05
 _OPENING = """\
 # A job for `anonopt anonymize`, drafted by `anonopt inspect`. It runs as it stands.
 # Every line marked GUESS comes from the columns' names and values alone: check each one.
@@ -30,13 +34,13 @@ _REQUIREMENT = """\
 # Everyone looks the same as at least k - 1 others in the quasi-identifiers.
 k = {k}  # GUESS: a common minimum; your own rules may ask for more
 # The share of the rows that may be left out, to keep the others detailed.
-max_suppression = 0.05
+max_suppression = {suppression}
 # k does not hide a sensitive value that a whole class shares. This does:
 {diversity}
 
 # "cuts" gives a value the same label in every row; "local" keeps more detail, with labels that
 # overlap; "levels" keeps a whole column on one level of its hierarchy.
-recoding = "{recoding}"  # GUESS: suits this many quasi-identifiers
+recoding = "{recoding}"  # GUESS: suits these quasi-identifiers
 # Seconds for the search. Without a limit it goes on until it stops improving.
 {time}
 # To keep the table good for predicting one column, name it:
@@ -57,6 +61,10 @@ _AMOUNTS = """\
 _DOMAIN = """\
 
 # A quasi-identifier that is never generalized keeps its weighted totals."""
+_SHARED = """\
+
+# A household's id would give these back, so they stay exact: k then holds for single rows.
+# They also keep their weighted totals."""
 #: In a column with this share of zeros, a zero means that someone has no such amount.
 _OFTEN = 0.01
 _FEW = 100
@@ -105,13 +113,16 @@ def job_draft(
         for name in findings.named(role):
             lines += ["", remark, f"{role} = {_value(name)}  # GUESS: by its name"]
     lines += ["", "# Published unchanged and NOT protected. Add only what no outsider could know."]
-    lines += ["keep = []", *_survey_choices(findings, profiles), "", *_left_out(findings)]
+    recoding, exact = _recoding(findings, {column.name: column.codes for column in profiles}, k)
+    lines += ["keep = []", *_amount_choices(findings, profiles)]
+    lines += [*_exact_columns(findings, profiles, exact), "", *_left_out(findings)]
     diversity = (
         f"{_DIVERSITY}  # GUESS: the values are varied enough" if diverse else f"# {_DIVERSITY}"
     )
-    recoding = "cuts" if len(findings.named("qi")) <= _MOST_FOR_CUTS else "local"
     time = "time = 20" if recoding == "local" and findings.rows > 2000 else "# time = 20"
-    choices = _REQUIREMENT.format(k=k, diversity=diversity, recoding=recoding, time=time)
+    choices = _REQUIREMENT.format(
+        k=k, suppression=_SUPPRESSION, diversity=diversity, recoding=recoding, time=time
+    )
     lines += [choices.rstrip(), _BUILDERS]
     for name, spec in builders.items():
         lines.append(f"{_value(name)} = {_value(spec)}  # GUESS: suits this type of column")
@@ -130,18 +141,38 @@ def job_draft(
     return "\n".join([*lines, ""])
 
 
-def _survey_choices(findings: Findings, profiles: Sequence[Profile]) -> list[str]:
+def _recoding(findings: Findings, codes: Mapping[str, np.ndarray], k: int) -> tuple[str, list[str]]:
+    """The recoding, and the quasi-identifiers that must stay exact for k to hold under it."""
+    qi = {name: codes[name] for name in findings.named("qi")}
+    recoding = "cuts" if len(qi) <= _MOST_FOR_CUTS else "local"
+    if not (households := findings.named("household")):
+        return recoding, []
+    shared, sizes = shared_columns(qi, codes[households[0]])
+    # `local` removes the households that fewer than k rows are like in the exact columns.
+    alike = number_rows((qi[name] for name in shared), findings.rows)
+    if recoding == "local" and (np.bincount(alike)[alike] < k).mean() <= _SUPPRESSION:
+        return recoding, shared
+    return "cuts", sizes
+
+
+def _exact_columns(findings: Findings, profiles: Sequence[Profile], exact: list[str]) -> list[str]:
+    def line(names: Sequence[str]) -> str:
+        return f"max_level = {{ {', '.join(f'{_value(name)} = 0' for name in names)} }}"
+
+    areas = [c.name for c in profiles if c.name in findings.named("qi") and says(c.meaning, AREA)]
+    lines = [_SHARED, line(exact)] if exact else []
+    if findings.named("sample_weight") and areas and areas[0] not in exact:
+        lines += [_DOMAIN + " In its place:" * bool(exact), f"# {line([*exact, areas[0]])}"]
+    return lines
+
+
+def _amount_choices(findings: Findings, profiles: Sequence[Profile]) -> list[str]:
     """What a weighted survey usually needs, left for its steward to switch on."""
-    if not findings.named("sample_weight"):
-        return []
     lines = []
-    if amounts := _amounts(findings, profiles):
+    if findings.named("sample_weight") and (amounts := _amounts(findings, profiles)):
         lines += [_AMOUNTS, f"# microaggregate = {_value([own.name for own in amounts])}"]
         if sparse := [own.name for own in amounts if _is_often_zero(own)]:
             lines.append(f"# keep_zeros = {_value(sparse)}")
-    keys = [column for column in profiles if column.name in findings.named("qi")]
-    for column in [column for column in keys if says(column.meaning, AREA)][:1]:
-        lines += [_DOMAIN, f"# max_level = {{ {_value(column.name)} = 0 }}"]
     return lines
 
 

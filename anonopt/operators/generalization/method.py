@@ -20,7 +20,7 @@ from anonopt.operators.generalization.options import BY_CLASS, GeneralizationOpt
 from anonopt.operators.generalization.plan import StoredPlan
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.setup import set_up
-from anonopt.operators.generalization.surveys.households import TooManyHouseholds
+from anonopt.operators.generalization.surveys.households import TooManyHouseholds, isolated_share
 from anonopt.options.groups import ApplyOptions
 from anonopt.release.release import Release
 from anonopt.tables.columns import folded
@@ -85,7 +85,7 @@ class Generalize(Method[Own]):
         problem = self.problem(options, data)
         refuse_the_impossible(problem)
         assert problem.survey
-        for limit in problem.survey.search_limits(options.recoding):
+        for limit in problem.survey.search_limits(options.recoding, isolated_share(problem)):
             own = replace(problem, requirement=replace(problem.requirement, max_suppression=limit))
             try:
                 return search(_operator(options.recoding, own))

@@ -38,12 +38,15 @@ class Survey:
         sample = Sample.of(data, population_size)
         return cls(sample, weight, household, given, max_suppression, population_size)
 
-    def search_limits(self, recoding: str) -> list[float]:
-        """The suppression that one search after another may use, until whole households fit."""
+    def search_limits(self, recoding: str, isolated: float) -> list[float]:
+        """The suppression that one search after another may use, until whole households fit.
+
+        `isolated` is the share of the rows that no class can hold.
+        """
         if self.sample.households is None:
             return [self.max_suppression]
         if recoding in BY_CLASS:  # Their classes have no row to spare, so each loss brings more.
-            return [0.0]
+            return list(dict.fromkeys([min(isolated, self.max_suppression), 0.0]))
         # A row takes its household along, and they take about as many again from small classes.
         sizes = np.bincount(self.sample.households)[self.sample.households]
         first = self.max_suppression / (2 * float(sizes.mean()))

@@ -25,6 +25,15 @@ def as_asked(problem: Problem, k: int) -> Problem:
     return replace(problem, requirement=replace(problem.requirement, k=k, max_suppression=limit))
 
 
+def isolated_share(problem: Problem) -> float:
+    """Of the rows, those that fewer than k are like in the columns that must stay exact."""
+    exact = (own.feature.codes for own in problem.columns if own.kind == "tree" and not own.ceiling)
+    alike = number_rows(exact, len(problem.frame))
+    isolated = np.count_nonzero(np.bincount(alike)[alike] < problem.requirement.k)
+    # Half a row more, since a limit is rounded down.
+    return (isolated + 0.5) / len(alike) if isolated else 0.0
+
+
 def in_whole_households(problem: Problem, recoded: Recoded) -> Recoded:
     """Without the households that lost a row, and the classes that then fail, until none does."""
     if problem.survey is None or (households := problem.survey.sample.households) is None:

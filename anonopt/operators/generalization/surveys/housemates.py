@@ -6,6 +6,8 @@ narrowed from the release alone, and it takes no knowledge of the other members 
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -25,12 +27,12 @@ def narrowed_labels(
     `households` numbers the input's rows.
     """
     homes, kept, found = pd.factorize(households)[0], recoded.kept, {}
-    heads, sizes = first_rows(homes), np.bincount(homes)
-    for name in problem.qi:
+    shared, sizes = shared_columns(
+        {name: problem.features[name].codes for name in problem.qi}, homes
+    )
+    for name in shared:
         codes, shown = problem.features[name].codes, table[name].to_numpy(dtype=object)
-        if not _is_shared(codes, homes):
-            continue
-        if _is_shared(codes[heads], sizes):
+        if name in sizes:
             cells = problem.frame[name].to_numpy(dtype=object)[kept]
         elif name not in problem.averages:
             labels = recoded.labels[name]
@@ -43,6 +45,16 @@ def narrowed_labels(
         if (cells != shown).any():
             found[name] = cells
     return found
+
+
+def shared_columns(
+    columns: Mapping[str, np.ndarray], households: np.ndarray
+) -> tuple[list[str], list[str]]:
+    """The coded columns that a household's members share, and those that follow from its size."""
+    homes = pd.factorize(households)[0]
+    heads, sizes = first_rows(homes), np.bincount(homes)
+    shared = [name for name, codes in columns.items() if _is_shared(codes, homes)]
+    return shared, [name for name in shared if _is_shared(columns[name][heads], sizes)]
 
 
 def _is_shared(codes: np.ndarray, groups: np.ndarray) -> bool:

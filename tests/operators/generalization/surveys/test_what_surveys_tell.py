@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import anonopt
+from anonopt.cli import main
 from anonopt.errors import InputError, RequirementError
 
 pytestmark = pytest.mark.filterwarnings("ignore::anonopt.errors.AnonoptWarning")
@@ -203,3 +204,29 @@ def test_means_that_undo_the_labels_are_not_called_unchanged():
     result = anonopt.anonymize(table, "region,sex,age", microaggregate="months", **QUICK)
     (warning,) = (text for text in result.warnings if "months follows from age" in text)
     assert "unchanged" not in warning
+
+
+@pytest.mark.parametrize("further", [0, 3])
+def test_a_drafted_job_keeps_k_for_someone_who_reads_the_ids(tmp_path, further):
+    rng = np.random.default_rng(1)
+    frame = homes().rename(columns={"home": "hh_id", "size": "hsize"})
+    frame = frame.assign(**{f"trait{n}": rng.choice([*"xyz"], len(frame)) for n in range(further)})
+    frame.to_csv(tmp_path / "homes.csv", index=False)
+    anonopt.inspect(tmp_path / "homes.csv", k=3).write(job := tmp_path / "job.toml")
+    with pytest.raises(SystemExit, match="0"):
+        main(["anonymize", str(job), "--out", str(tmp_path / "run"), "--evaluations", "30"])
+    table = pd.read_csv(tmp_path / "run/release/table.csv", dtype=str)
+    members = table.groupby("hh_id")
+    assert (members["region"].nunique() == 1).all()
+    assert (table["hsize"] == members["job"].transform("size").astype(str)).all()
+    assert table.drop(columns="hh_id").value_counts().min() >= 3
+
+
+@pytest.mark.parametrize("recoding", ["local", "cells"])
+def test_only_the_households_that_exact_columns_isolate_are_removed(recoding):
+    frame, options = homes(), {"max_level": {"size": 0, "region": 0}, **QUICK}
+    alike = frame.groupby(["size", "region"])["job"].transform("size")
+    result = anonopt.anonymize(
+        frame, "size,region,job", 6, household="home", recoding=recoding, **options
+    )
+    assert len(result.table) == (alike >= 6).sum() < len(frame)
