@@ -105,6 +105,7 @@ class _Column:
         self.labels = dict(zip(unguard(labels).to_pylist(), labels.values(), strict=True))
         stated = {key: field[key] for key in (*READING, "order", "codes") if key in field}
         self.schema = ColumnSchema.model_validate({"kind": self._evident_kind()} | stated)
+        self.tails = [str(field.get(key, "")) for key in ("bottom", "top")]
         self.plain = ColumnSchema(kind=self.schema.kind, unit=self.schema.unit, decimal=".")
 
     def _evident_kind(self) -> str | None:
@@ -180,7 +181,7 @@ class _Column:
     def _parts(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The known intervals and values that the cells cover: their ends, and whose each is.
 
-        An open range is taken to lie at its one end.
+        An open range reaches to the column's top or bottom, or else lies at its one end.
         """
         singles: list[tuple[int, str]] = []
         spans: list[tuple[Any, ...]] = []
@@ -193,11 +194,15 @@ class _Column:
         points = self.schema.ends(values)[0]
         low, high = (self._positions([span[side] for span in spans]) for side in (1, 2))
         is_whole = (np.nan_to_num(np.concatenate([points, low, high])) % 1 == 0).all()
-        if is_whole and spans:
-            leaves_low, leaves_high, is_open = np.array([span[3:] for span in spans]).T
-            step = leaves_low.astype(int) - leaves_high
-            low = low + np.where(is_open, step, leaves_low)
-            high = high + np.where(is_open, step, -leaves_high.astype(int))
+        if spans:
+            leaves_low, leaves_high, falls, rises = np.array([span[3:] for span in spans]).T
+            if is_whole:
+                step = leaves_low.astype(int) - leaves_high
+                low = low + np.where(falls | rises, step, leaves_low)
+                high = high + np.where(falls | rises, step, -leaves_high.astype(int))
+            bottom, top = self._positions(self.tails)
+            low = np.where(falls, np.fmin(low, bottom), low)
+            high = np.where(rises, np.fmax(high, top), high)
         low, high = np.append(points, low), np.append(points, high)
         order = np.argsort(owners, kind="stable")
         order = order[~np.isnan(low + high)[order]]
@@ -246,14 +251,14 @@ class _Column:
         ]
 
 
-def _ends(meaning: Meaning) -> tuple[str, str, bool, bool, bool] | None:
-    """A range's two ends as text, whether it leaves out each, and whether it has only one."""
+def _ends(meaning: Meaning) -> tuple[str, str, bool, bool, bool, bool] | None:
+    """A range's two ends as text, whether it leaves out each, and whether each is open."""
     low = meaning.get("minimum", meaning.get("exclusiveMinimum"))
     high = meaning.get("maximum", meaning.get("exclusiveMaximum"))
     if not (ends := [str(end) for end in (low, high) if end is not None]):
         return None
     leaves_out = "exclusiveMinimum" in meaning, "exclusiveMaximum" in meaning
-    return ends[0], ends[-1], *leaves_out, len(ends) == 1
+    return ends[0], ends[-1], *leaves_out, low is None, high is None
 
 
 def _pick(

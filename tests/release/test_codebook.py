@@ -256,3 +256,15 @@ def test_what_cannot_be_read_is_named(tmp_path):
         anonopt.read_release(tmp_path)
     with pytest.raises(InputError, match="'labels', 'mean' or 'draw'"):
         anonopt.read_release(tmp_path, "median")
+
+
+@pytest.mark.parametrize("values", ["mean", "draw"])
+def test_an_open_label_is_read_as_far_as_the_top_or_the_bottom(values, tmp_path):
+    table = pd.DataFrame({"age": np.repeat(np.arange(15, 95), 5), "id": range(400)})
+    tails = {"top": {"age": 90}, "bottom": {"age": 18}}
+    result = anonopt.anonymize(table, "age", keep="id", **tails, **JOB | {"k": 150})
+    assert {label[:2] for label in result.table["age"]} == {"<=", ">="}
+    read = anonopt.read_release(result.save(tmp_path / "run"), values)
+    truth = table["age"].clip(18, 90)[read["id"].to_numpy(int)].to_numpy()
+    errors = (read["age"] - truth).groupby(result.table["age"].to_numpy()).mean()
+    assert read["age"].between(18, 90).all() and errors.abs().max() < 4
