@@ -146,7 +146,7 @@ class ProjectionSearch(Operator):
             reached += f" and a leak of {leak:.2f}, in {column!r}"
             relax += ", raise --max-leak"
         if need.max_membership is not None:
-            wanted += f" and a membership AUC of at most {need.max_membership:g}"
+            wanted.append(f"a membership AUC of at most {need.max_membership:g}")
             relax += ", raise --max-membership"
         if need.budget is not None:
             relax += ", raise --epsilon"
