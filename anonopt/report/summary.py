@@ -16,6 +16,7 @@ _MAY_FOLLOW = (
     "If one of those can be worked out from the quasi-identifiers, or tells one of them, k does "
     "not hold. The run looks for such columns, and can miss one."
 )
+_MEASURED = "The attacks' figures are measurements, not proofs: a better attacker may find more."
 
 
 def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]) -> str:
@@ -36,6 +37,8 @@ def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]
     if release.figures:
         figures = [(figure.label, figure.before, figure.after) for figure in release.figures]
         lines += ["", *aligned([("", "Before", "After"), *figures])]
+    if "attacks" in release.measures:
+        lines.append(_MEASURED)
     return "\n".join(map(printable, lines + _search_lines(search)))
 
 

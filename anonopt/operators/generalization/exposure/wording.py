@@ -32,6 +32,8 @@ def alarms(k: int, measures: Mapping[str, Any]) -> list[str]:
             )
         for model, rows in risk["rows_failing"].items():
             found.append(f"{counted} {rows:,} rows are in classes that fail {model}.")
+    # Where determined columns part the classes, that is no fault of counting rows.
+    smallest = min(k, measures["determined"]["k"]) if measures["determined"] else k
     for name, risk in measures["linked_people"].items():
         links = "shifted dates" if risk.get("is_date") else "pseudonyms"
         if risk["below_k"]:
@@ -40,7 +42,7 @@ def alarms(k: int, measures: Mapping[str, Any]) -> list[str]:
                 f"together, which the {links} of {name} link, and {risk['below_k']:,} are in "
                 f"groups of fewer than {k:,}."
             )
-        if (fewest := risk.get("fewest_in_a_class", k)) < k:
+        if (fewest := risk.get("fewest_in_a_class", k)) < smallest:
             found.append(f"k counts rows: by {name}, the smallest class has {fewest:,}, not {k:,}.")
     return found
 
