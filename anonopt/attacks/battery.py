@@ -13,11 +13,18 @@ from anonopt.attacks.disguised import disguised_labels
 from anonopt.attacks.findings import Attacks
 from anonopt.attacks.images import Images, KnownMechanism, linked_rows
 from anonopt.attacks.inference import inferred, lone_rows, unread_secrets
+from anonopt.attacks.medians import middle_members, middle_records
 from anonopt.attacks.membership import Evidence, Membership, best_attack, register_scores
 from anonopt.attacks.neighbours import Nearest, nearest_classes
 from anonopt.attacks.population import Population
 from anonopt.attacks.rates import Contrast
-from anonopt.attacks.records import deduced_records, proven_members, singled_out, tight_labels
+from anonopt.attacks.records import (
+    Finding,
+    deduced_records,
+    proven_members,
+    singled_out,
+    tight_labels,
+)
 from anonopt.attacks.scene import Definitions, Scene
 from anonopt.errors import InputError
 from anonopt.hierarchy.covers import Domain
@@ -66,7 +73,8 @@ class Battery:
         seed: int = 0,
     ) -> None:
         is_member = np.arange(len(members) + len(others)) < len(members)
-        is_scored = np.ones_like(is_member) if people is None else _one_row_each(people, seed)
+        self._whose = np.arange(len(is_member)) if people is None else people
+        is_scored = _one_row_each(self._whose, seed)
         self._counts = int(is_scored[is_member].sum()), int(is_scored[~is_member].sum())
         if min(self._counts) < LEAST_PEOPLE:
             raise InputError(
@@ -92,11 +100,11 @@ class Battery:
         self._as_written = self.scene
         if self.scene.covered_share < _TRUE_SHARE:
             hierarchies = self._undisguise(hierarchies)
+        self._hierarchies = hierarchies
         # A label is tight for its whole class, and not for the parts that such a column makes.
         self._labelled = self.scene
         if parting := [name for name in following if name in qi and name in release]:
-            labels = self._release.drop(columns=parting)
-            self._labelled = Scene(labels, self._known, is_member, hierarchies, is_scored)
+            self._labelled = self._staged(self._release.drop(columns=parting))
         if not self.scene.columns and self._images is None:
             raise InputError(
                 f"The release has none of the columns {a_few(qi)}"
@@ -119,6 +127,11 @@ class Battery:
         self.scene, self._known = scene, known
         return labels
 
+    def _staged(self, table: pd.DataFrame) -> Scene:
+        """The same people, beside a part of the release."""
+        scene = self.scene
+        return Scene(table, self._known, scene.is_member, self._hierarchies, scene.is_scored)
+
     def _domain(self, name: str) -> Domain:
         return Domain(name, self._people[name], self._schema.get(name, UNKNOWN))
 
@@ -136,8 +149,10 @@ class Battery:
             register = best_attack(scene, scores, self._hints, self._asked, self._rng(1))
             found = {
                 "register": max(register, self.membership, key=lambda own: own.auc.value),
-                "deduction": deduced_records(scene, tight),
-                "proof": proven_members(scene, tight),
+                "deduction": _greater(deduced_records(scene, tight), middle_records(scene)),
+                "proof": _greater(
+                    proven_members(scene, tight), middle_members(scene, self._release, self._staged)
+                ),
                 "singling_out": singled_out(scene, self._population, tight, self._rng(2)),
                 "linkage": lone_rows(scene, kept, self._release),
             }
@@ -164,7 +179,7 @@ class Battery:
             return None
         if self._mechanism is None:
             assert self._owners is not None
-            return linked_rows(scene, self._nearest, scene.class_of, self._owners)
+            return linked_rows(scene, self._nearest, scene.class_of, self._owners, self._whose)
         # A sorted table does not say whose each row is, so the mechanism draws rows that do.
         classes = np.full(len(scene.members), -1)
         classes[scene.pairs.records] = scene.pairs.classes
@@ -173,12 +188,13 @@ class Battery:
             return None
         vectors, classes = self._drawn(owners, rng), classes[scene.record_of[owners]]
         nearest = self._images.nearest_rows(scene, classes, vectors, rng)
-        return linked_rows(scene, nearest, classes, owners)
+        return linked_rows(scene, nearest, classes, owners, self._whose)
 
     @property
     def sure_records(self) -> int:
-        """The records that tight labels give, for a release whose labels are known to tell."""
-        return deduced_records(self.scene, self._tight(if_telling=False)).count
+        """The records that tight labels or medians give, in a release that is known to tell."""
+        by_labels = deduced_records(self.scene, self._tight(if_telling=False))
+        return _greater(by_labels, middle_records(self.scene, if_telling=False)).count
 
     def _tight(self, *, if_telling: bool) -> list[Flags]:
         names = (own.domain.name for own in self._labelled.columns)
@@ -326,6 +342,10 @@ _NO_MECHANISM = (
     ". To attack vectors, give the run folder that they came from, or their rows in the order of "
     "the members, so that the projection can be learnt."
 )
+
+
+def _greater(found: Finding, other: Finding | None) -> Finding:
+    return other if other and other.count > found.count else found
 
 
 def _one_row_each(people: Rows, seed: int) -> Flags:

@@ -13,6 +13,7 @@ from anonopt.attacks.neighbours import Nearest
 from anonopt.attacks.rates import Contrast, Rate
 from anonopt.attacks.scene import Scene
 from anonopt.hierarchy.covers import Domain
+from anonopt.tables.distinct import number_rows
 from anonopt.tables.vectors import Floats, Rows
 
 _FOLDS, _MOST_EXAMPLES = 4, 40_000
@@ -98,15 +99,20 @@ class Images:
         return Nearest.among(images, vectors, [own for own in groups if len(own[1])], rng)
 
 
-def linked_rows(scene: Scene, nearest: Nearest, classes: Rows, owners: Rows) -> Contrast:
-    """How often the nearest row is a member's own.
+def linked_rows(
+    scene: Scene, nearest: Nearest, classes: Rows, owners: Rows, people: Rows
+) -> Contrast:
+    """How often the nearest row is a member's own: any of theirs, if `people` have several.
 
     Others have no row, so theirs is the chance of hitting a member's by lot within the class.
     """
     records, is_scored = scene.record_of[owners], scene.scored(nearest.asked)[owners]
-    right = nearest.points[records, 0] == np.arange(len(owners))
+    found, whose = nearest.points[records, 0], people[owners]
+    right = (found >= 0) & (whose[found] == whose)
     rows = scene.by_record(np.bincount(classes, minlength=len(scene.sizes))[scene.pairs.classes])
-    return Contrast(Rate.of(right[is_scored]), Rate.of(1 / np.maximum(rows[records[is_scored]], 1)))
+    together = number_rows([classes, whose], len(owners))
+    chance = np.bincount(together)[together] / np.maximum(rows[records], 1)
+    return Contrast(Rate.of(right[is_scored]), Rate.of(np.minimum(chance, 1)[is_scored]))
 
 
 def _inputs(domain: Domain, people: Rows) -> tuple[csr_array, csr_array]:

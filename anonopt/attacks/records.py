@@ -14,7 +14,7 @@ from anonopt.tables.distinct import number_rows
 from anonopt.tables.vectors import Flags, Floats, Rows
 
 #: A rule that is right this often counts as knowledge; below that, it is a guess.
-_SURE = 0.99
+SURE = 0.99
 _DRAWS = 6
 
 
@@ -41,7 +41,7 @@ def tight_labels(scene: Scene, *, if_telling: bool = True) -> list[Flags]:
         ]
         tight.append(np.zeros_like(column.is_pair))
         for kind in (column.is_pair, ~column.is_pair):
-            if (own := kind[column.labels[classes]]).any() and held[0][own].mean() >= _SURE:
+            if (own := kind[column.labels[classes]]).any() and held[0][own].mean() >= SURE:
                 tight[-1] |= kind
                 members.append(held[0][own])
                 others.append(held[1][own])
@@ -90,10 +90,15 @@ def proven_members(scene: Scene, tight: list[Flags]) -> Finding:
     scored, is_member = scene.record_of[scene.is_scored], scene.is_member[scene.is_scored]
     proven, counted = ((scene.by_record(own) > 0)[scored] for own in (proof, is_full))
     rates = Contrast.of(proven, is_member)
-    if rates.harm.low > 0 and rates.others.value <= (1 - _SURE) * rates.members.value:
+    if is_proof(rates):
         return Finding(int(proven[is_member].sum()), rates)
     # Where the labels are true, counting a class is a proof, however few people it is about.
-    return Finding(int(counted[is_member].sum()) if scene.covered_share >= _SURE else 0, rates)
+    return Finding(int(counted[is_member].sum()) if scene.covered_share >= SURE else 0, rates)
+
+
+def is_proof(rates: Contrast) -> bool:
+    """Whether a rule clearly holds for members, and hardly ever for others."""
+    return rates.harm.low > 0 and rates.others.value <= (1 - SURE) * rates.members.value
 
 
 def singled_out(

@@ -17,7 +17,9 @@ _TELLING_AUC = 0.65
 _AGAINST_MEMBERSHIP = (
     "To limit the AUC, give --max-membership or, under differential privacy, a lower epsilon."
 )
-_AGAINST_DEDUCTION = "Against deduction, leave out --labels free and any hierarchy of narrow bands."
+_AGAINST_DEDUCTION = (
+    "Against deduction, leave out --labels free, --medians and any hierarchy of narrow bands."
+)
 _LEFT_TO_RESULT_JSON = ("Descriptions that single", "People whom exactly")
 
 

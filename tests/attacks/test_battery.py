@@ -259,3 +259,26 @@ def test_cells_that_were_suppressed_to_blanks_are_attacked_as_stars_are():
     )
     assert blank.members_proven == star.members_proven > 100
     assert blank.membership_auc == pytest.approx(star.membership_auc, abs=0.02)
+
+
+@pytest.mark.parametrize("columns", [["pay"], ["pay", "rent"]])
+def test_a_median_of_an_odd_class_is_somebody_s_own_value(columns):
+    def table(seed):
+        rng = np.random.default_rng(seed)
+        amounts = {name: 2 * rng.integers(10**6, size=900) for name in columns}
+        return pd.DataFrame({"town": [f"t{n}" for n in rng.integers(120, size=900)], **amounts})
+
+    def found(source, statistic):
+        towns = source.groupby("town")
+        release = source.assign(**towns.transform(statistic))[towns.transform("size") > 1]
+        return attack_release(*(own.astype(str) for own in (release, members, others)), [*source])
+
+    members, others, strangers = map(table, range(3))
+    towns = members.groupby("town")
+    is_middle = (towns.transform("median") == members[columns]).any(axis=1)
+    middles = (is_middle & (towns.transform("size") > 1)).sum()
+    medians = found(members, "median")
+    assert medians.members_proven == middles > 50
+    assert medians.records_deduced == (middles if columns == ["pay"] else 0)
+    for harmless in (found(members, "mean"), found(strangers, "median")):
+        assert harmless.members_proven == harmless.records_deduced == 0

@@ -209,3 +209,21 @@ def test_the_summary_names_the_objective_and_whether_it_is_proven(
     expected = (sizes**2).sum() + 400 * (400 - sizes.sum())
     assert ["Discernibility", f"{expected:,}"] in [line.split() for line in printed.splitlines()]
     assert f"Objective: discernibility; {verdict}." in printed
+
+
+def test_a_class_of_people_that_a_kept_column_parts_is_not_blamed_on_rows(run, tmp_path):
+    table = pd.concat([stays(150).rename_axis("pid").reset_index()] * 2)
+    options = {"person": "pid", "pseudonyms": "pid", "key_file": tmp_path / "key"}
+    summary = repr(run(table, qi="admitted,discharged", keep="stay", k=5, **options))
+    assert "With stay counted, k is 1" in summary and "k counts rows" not in summary
+
+
+def test_a_run_counts_the_records_in_its_medians_and_calls_that_a_measurement(run):
+    rng = np.random.default_rng(0)
+    towns = [f"t{n}" for n in rng.integers(80, size=800)]
+    table = pd.DataFrame({"town": towns, "pay": rng.integers(10**6, size=800)})
+    result = run(table, qi="town,pay", medians="pay", k=3, max_level={"town": 0}, attack=True)
+    shown = result.table.astype({"town": str, "pay": float}).drop_duplicates()
+    exact = len(shown.merge(table.astype({"pay": float})))
+    assert repr(result).startswith(f"At risk: {exact} exact records can be deduced")
+    assert "measurements, not proofs" in repr(result)

@@ -147,8 +147,8 @@ class JointSearch(Composed):
         groups, kept = self.groups(table)
         trial, designer = self.vectors.trial, self.vectors.designer
         for _ in range(0, NOISE_STEPS, _UNLINKING_STEPS):
-            sent = trial.simulate(designer.mechanism(vectors), np.arange(len(kept)), 5).sent
-            linkage = added_linkage(self.problem, self.known, groups, kept, sent.vectors)
+            records, mechanism = self.vectors.records, designer.mechanism(vectors)
+            linkage = added_linkage(self.problem, self.known, groups, kept, records, mechanism)
             if linkage <= self._aim:
                 break
             noisier = vectors

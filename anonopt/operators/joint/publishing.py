@@ -58,7 +58,7 @@ def publish(joint: Joint, genome: Genomes) -> Release:
     batches = only_kept(own.trial.for_reporting(plan.mechanism, sanitized.sent), kept)
     findings = joint.leak.attack(batches, groups, kept, _EFFORT)
     plan = publishing.with_evidence(plan, findings, batches, records)
-    linkage = added_linkage(joint.problem, joint.known, groups, kept, sanitized.sent.vectors)
+    linkage = added_linkage(joint.problem, joint.known, groups, kept, records, plan.mechanism)
     if linkage > plan.max_leak:
         raise RequirementError(
             f"Nothing is released: the vectors lead {linkage:.0%} more people's quasi-identifiers "

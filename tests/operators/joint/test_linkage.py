@@ -1,12 +1,15 @@
 """A projected birthday adds nothing to a birth date's R², and yet finds its row."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import anonopt
+from anonopt.operators.joint.linkage import added_linkage
+from anonopt.operators.projection.mechanism import Mechanism
 
 pytestmark = pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
 
@@ -62,3 +65,27 @@ def test_the_attacker_looks_up_what_a_postcode_determines():
             jobs=1,
             **options,
         )
+
+
+@pytest.mark.parametrize("visits", [1, 6])
+def test_linkage_is_of_people_and_sees_through_clipping(visits):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(1000, 2)).round(3)
+    person = np.arange(len(values)).repeat(visits)
+    features, classes = values[person], person % 25
+    known = pd.DataFrame(features, columns=["a", "b"]).astype(str)
+    mechanism = Mechanism(np.eye(2), np.full(2, 0.005), clip=0.2)
+
+    images = mechanism.clean(features)
+    vectors = images + rng.normal(0, 0.005, images.shape)
+    hits = []
+    for rows in pd.Series(classes).groupby(classes).indices.values():
+        nearest = np.linalg.norm(images[rows, None] - vectors[rows], axis=2).argmin(axis=1)
+        hits += list(person[rows][nearest] == person[rows])
+
+    frame = pd.DataFrame({"id": person.astype(str)})
+    problem = SimpleNamespace(frame=frame, person="id", schema={}, seed=0)
+    encoder = SimpleNamespace(names=["a", "b"], owners=np.arange(2))
+    records, kept = SimpleNamespace(features=features, encoder=encoder), person >= 0
+    found = added_linkage(problem, known, {"class": classes}, kept, records, mechanism)
+    assert found == pytest.approx(np.mean(hits) - 1 / 40, abs=0.05) and found > 0.5
