@@ -215,10 +215,14 @@ class Battery:
     def _evidence(self) -> Evidence:
         return Evidence(self.scene, self._population)
 
-    @property
+    @cached_property
     def _scores(self) -> dict[str, Floats]:
-        by_labels = self._evidence.scores if self.scene.columns else {}
-        return by_labels | (self._nearest.scores() if self._nearest else {})
+        scores = self._nearest.scores() if self._nearest else {}
+        if self.scene.columns:
+            return self._evidence.scores | scores
+        assert self._images is not None
+        weighed = self._images.likelihoods(self._vectors, self._asked, self._rng(8))
+        return scores | {"likelihood": weighed}
 
     @property
     def _hints(self) -> list[Floats]:

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, hstack
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
 
 from anonopt.attacks.neighbours import Nearest
 from anonopt.attacks.rates import Contrast, Rate
 from anonopt.attacks.scene import Scene
 from anonopt.hierarchy.covers import Domain
 from anonopt.tables.distinct import number_rows
-from anonopt.tables.vectors import Floats, Rows
+from anonopt.tables.vectors import Flags, Floats, Rows
 
 _FOLDS, _MOST_EXAMPLES = 4, 40_000
 _MOST_COMMON, _MOST_RARE, _BINS = 50, 300, 16
+#: With more coordinates than this a row has no crowd, and the nearest one tells as much.
+_MOST_WEIGHED = 16
+_COMPONENTS, _MOST_FITTED, _PAIRS_AT_ONCE = (1, 3, 8), 10_000, 2**21
 
 
 @dataclass(frozen=True)
@@ -97,6 +103,31 @@ class Images:
         centre = vectors.mean(axis=0)
         images, vectors = ((own - centre) @ self.white for own in (self.of_records, vectors))
         return Nearest.among(images, vectors, [own for own in groups if len(own[1])], rng)
+
+    def likelihoods(self, vectors: Floats, asked: Flags, rng: np.random.Generator) -> Floats:
+        """Over all rows: the chance that the record gave the row, over that anybody did.
+
+        Under much noise a member's own row is seldom the nearest, yet it adds to this sum.
+        """
+        scores, centre = np.zeros(len(asked)), vectors.mean(axis=0)
+        if not len(vectors) > 1 or vectors.shape[1] > _MOST_WEIGHED:
+            return scores
+        images, rows = ((own - centre) @ self.white for own in (self.of_records, vectors))
+        fitted = rng.permutation(rows)[:_MOST_FITTED]
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            crowds = [
+                GaussianMixture(parts, reg_covar=0.05, random_state=0).fit(fitted)
+                for parts in _COMPONENTS
+            ]
+        # A model with more parts than it needs would learn the members themselves.
+        density = min(crowds, key=lambda crowd: crowd.bic(fitted)).score_samples(rows)
+        weights = np.exp(np.minimum(density.max() - density, 40)).astype(np.float32)
+        images, rows = images.astype(np.float32), rows.astype(np.float32)
+        records, halves = np.flatnonzero(asked), (rows**2).sum(axis=1) / 2
+        for own in np.array_split(records, 1 + len(records) * len(rows) // _PAIRS_AT_ONCE):
+            logs = images[own] @ rows.T - halves - (images[own] ** 2).sum(axis=1)[:, None] / 2
+            scores[own] = np.exp(np.clip(logs, -70, 0)) @ weights
+        return scores
 
 
 def linked_rows(

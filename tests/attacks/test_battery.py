@@ -282,3 +282,18 @@ def test_a_median_of_an_odd_class_is_somebody_s_own_value(columns):
     assert medians.records_deduced == (middles if columns == ["pay"] else 0)
     for harmless in (found(members, "mean"), found(strangers, "median")):
         assert harmless.members_proven == harmless.records_deduced == 0
+
+
+def test_noisy_vectors_are_attacked_about_as_well_as_with_the_true_density():
+    rng, rows, sigma = np.random.default_rng(0), 1500, 0.25
+    images = rng.normal(size=(2 * rows, 3)).round(4)
+    vectors = images[:rows] + rng.normal(0, sigma, (rows, 3))
+    near = np.exp(-((images[:, None] - vectors) ** 2).sum(axis=2) / (2 * sigma**2))
+    best = near @ np.exp((vectors**2).sum(axis=1) / (2 + 2 * sigma**2))
+    everyone, names = pd.DataFrame(images, columns=list("abc")).astype(str), ["z1", "z2", "z3"]
+    known = KnownMechanism("abc", pd.DataFrame(images, columns=names), sigma**2 * np.eye(3))
+    release = pd.DataFrame(vectors, columns=names)
+    found = Battery(release, everyone[:rows], everyone[rows:], list("abc"), mechanism=known)
+    expected = roc_auc_score(np.arange(2 * rows) < rows, best)
+    assert found.membership.auc.value == pytest.approx(expected, abs=0.01)
+    assert found.membership.attacker == "likelihood"
