@@ -13,6 +13,7 @@ from anonopt.attacks.disguised import disguised_labels
 from anonopt.attacks.findings import Attacks
 from anonopt.attacks.images import Images, KnownMechanism, linked_rows
 from anonopt.attacks.inference import inferred, lone_rows, unread_secrets
+from anonopt.attacks.means import summed_members
 from anonopt.attacks.medians import middle_members, middle_records
 from anonopt.attacks.membership import Evidence, Membership, best_attack, register_scores
 from anonopt.attacks.neighbours import Nearest, nearest_classes
@@ -140,7 +141,8 @@ class Battery:
         found: dict[str, Any] = {}
         if scene.columns:
             tight = self._tight(if_telling=True)
-            scores = self._scores | register_scores(scene, self._evidence)
+            by_sums, summed = summed_members(scene, self._release, self._staged)
+            scores = self._scores | register_scores(scene, self._evidence) | by_sums
             kept = [
                 self._domain(name)
                 for name in self._release
@@ -151,10 +153,12 @@ class Battery:
                 "register": max(register, self.membership, key=lambda own: own.auc.value),
                 "deduction": _greater(deduced_records(scene, tight), middle_records(scene)),
                 "proof": _greater(
-                    proven_members(scene, tight), middle_members(scene, self._release, self._staged)
+                    proven_members(scene, tight),
+                    middle_members(scene, self._release, self._staged),
+                    summed,
                 ),
                 "singling_out": singled_out(scene, self._population, tight, self._rng(2)),
-                "linkage": lone_rows(scene, kept, self._release),
+                "linkage": self._linkage(kept),
             }
         return Attacks(
             kind=self._kind,
@@ -285,6 +289,15 @@ class Battery:
         vectors, noise = self._mechanism.vectors.to_numpy()[people], self._mechanism.noise
         return vectors + rng.multivariate_normal(0 * vectors[0], noise, len(people), method="eigh")
 
+    def _linkage(self, kept: list[Domain]) -> Contrast:
+        """No class covers the people behind a mean or a noisy number, so the nearest stands in."""
+        scene = self.scene
+        ways = [(scene.links(), np.ones_like(self._asked))]
+        if self._nearest is not None and self._images is None:
+            ways.append((self._nearest.links(len(scene.sizes), 1), self._asked))
+        found = (lone_rows(scene, *way, kept, self._release) for way in ways)
+        return max(found, key=lambda rates: rates.harm.value)
+
     def _inference(self, name: str) -> Contrast:
         """By the covering classes or by the nearest rows, whichever serves the attacker better."""
         scene, ways = self.scene, []
@@ -348,8 +361,8 @@ _NO_MECHANISM = (
 )
 
 
-def _greater(found: Finding, other: Finding | None) -> Finding:
-    return other if other and other.count > found.count else found
+def _greater(found: Finding, *others: Finding | None) -> Finding:
+    return max([found, *filter(None, others)], key=lambda own: own.count)
 
 
 def _one_row_each(people: Rows, seed: int) -> Flags:

@@ -51,17 +51,20 @@ def unread_secrets(domain: Domain, cells: pd.Series) -> list[str]:
     return list(map(str, cells[is_unread].unique())) if is_unread.mean() > 0.01 else []
 
 
-def lone_rows(scene: Scene, domains: list[Domain], release: pd.DataFrame) -> Contrast:
+def lone_rows(
+    scene: Scene, links: csr_array, asked: Flags, domains: list[Domain], release: pd.DataFrame
+) -> Contrast:
     """How often exactly one row fits a person's quasi-identifiers and kept columns together."""
     people = len(scene.record_of)
     both = [np.r_[own.codes, _places(own, release[own.name])] for own in domains]
     keys = number_rows(both, people + len(release))
     shape = len(scene.sizes), keys.max() + 1
     rows = csr_array((np.ones(len(release)), (scene.class_of, keys[people:])), shape=shape)
-    person, classes = scene.links()[scene.record_of].nonzero()
+    person, classes = links[scene.record_of].nonzero()
     fitting = np.bincount(person, rows[classes, keys[person]], people) if len(person) else 0
     is_alone = np.broadcast_to(fitting == 1, people)
-    return Contrast.of(is_alone[scene.is_scored], scene.is_member[scene.is_scored])
+    chosen = scene.scored(asked)
+    return Contrast.of(is_alone[chosen], scene.is_member[chosen])
 
 
 def _places(domain: Domain, cells: pd.Series, *, nearest: bool = False) -> Rows:

@@ -59,9 +59,9 @@ class Nearest:
     def hints(self) -> list[Floats]:
         return [self.distances[:, place] for place in (1, 3, -1)]
 
-    def links(self, points: int) -> csr_array:
+    def links(self, points: int, voters: int = _VOTERS) -> csr_array:
         """Records by points: the nearest few, and the nearer the heavier."""
-        records, ranks = np.nonzero(self.points[:, :_VOTERS] >= 0)
+        records, ranks = np.nonzero(self.points[:, :voters] >= 0)
         weights = (self.distances[records, ranks] + 1e-6) ** -2
         shape = len(self.points), points
         return csr_array((weights, (records, self.points[records, ranks])), shape=shape)

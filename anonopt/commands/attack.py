@@ -23,9 +23,9 @@ from anonopt.hierarchy.covers import definitions
 from anonopt.options.base import listing_keywords
 from anonopt.options.groups import ReadingOptions
 from anonopt.privacy.separation import check_public
+from anonopt.release.attacked import both_groups, worked_out
 from anonopt.release.codebook import short_names_beside
 from anonopt.release.short_names import ShortNames, renamed
-from anonopt.runs.attacked import both_groups, worked_out
 from anonopt.runs.folder import RELEASE
 from anonopt.runs.job import Table, named_table
 from anonopt.runs.loading import load

@@ -58,6 +58,7 @@ class AttackLimit:
         from anonopt.attacks.battery import Battery
         from anonopt.attacks.rates import most_true_positives
         from anonopt.hierarchy.covers import definitions
+        from anonopt.release.attacked import read_off, worked_out
 
         members, table = self.members(data.frame), written.table
         if not self.artificial:
@@ -70,7 +71,26 @@ class AttackLimit:
             # In the members' order, attackers can learn a projection.
             table = written.aligned.set_axis(members.index.get_indexer(written.aligned.index))
         others, words = data.frame.drop(members.index), definitions(self.hierarchies)
-        attacks = Battery(table, members, others, self.qi, hierarchies=words, schema=data.schema)
+        # Whoever knows `qi` knows what follows from them, and sees what a kept column tells.
+        published = [name for name in table if name in members]
+        following, read = worked_out(data, self.qi, published), {}
+        if not self.artificial:
+            owners = members.iloc[table.index]
+            kept = [name for name in published if table[name].tolist() == owners[name].tolist()]
+            read = read_off(data, self.qi, kept, following)
+            table = table.assign(**{name: owners[qi].array for name, qi in read.items()})
+        members, others = (
+            own.assign(**{name: own[qi] for name, qi in read.items()}) for own in (members, others)
+        )
+        attacks = Battery(
+            table,
+            members,
+            others,
+            [*self.qi, *following, *read],
+            hierarchies=words,
+            schema={**data.schema, **{name: data.schema[qi] for name, qi in read.items()}},
+            following=[*following, *read],
+        )
         for doubt in attacks.blind_spots():
             raise rejected(f"the attack on it would prove little. {doubt.rstrip('.')}")
         auc, exposed = attacks.membership.auc, attacks.membership.true_positives

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from anonopt.privacy.guarantee import Guarantee
+from anonopt.privacy.synthetic import SyntheticRows
 from anonopt.release.release import Release
 from anonopt.report.text import printable
 
@@ -37,8 +38,13 @@ def datasheet(release: Release, checksums: Mapping[str, str], table: TableFacts 
 
 
 def _rows(release: Release, table: TableFacts) -> str:
-    if release.artificial:
+    if any(type(claim) is SyntheticRows for claim in release.claims):
         return f"The {table.rows:,} rows are artificial: none is a person's record."
+    if release.artificial:
+        return (
+            f"The operator states that the {table.rows:,} rows are artificial. That was not "
+            "verified: they may be copies of people's records."
+        )
     if table.removed is None:
         return f"{table.rows:,} rows are published. How many the input has is not told."
     total, whole, drawn = table.rows + table.removed, "input", ""

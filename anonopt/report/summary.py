@@ -14,7 +14,7 @@ _POINT_STYLES = {"k": "", "cost": ".4f", "loss": ".4f", "suppressed": ",", "aver
 
 _MAY_FOLLOW = (
     "If one of those can be worked out from the quasi-identifiers, or tells one of them, k does "
-    "not hold. The run looks for such columns, and can miss one."
+    "not hold."
 )
 _MEASURED = "The attacks' figures are measurements, not proofs: a better attacker may find more."
 
@@ -29,7 +29,9 @@ def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]
     if guarantee.not_covered:
         lines.append(f"Published but not covered: {', '.join(guarantee.not_covered)}.")
         if "determined" in release.measures.get("generalization", release.measures):
-            lines.append(_MAY_FOLLOW)
+            lines.append(f"{_MAY_FOLLOW} The run looks for such columns, and can miss one.")
+        elif guarantee.kind == "syntactic":
+            lines.append(f"{_MAY_FOLLOW} This run did not look for such columns.")
     if release.columns:
         lines += ["", *aligned([("Column", "What was done"), *release.columns.items()])]
     if left_out:

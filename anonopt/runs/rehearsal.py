@@ -17,9 +17,9 @@ from anonopt.engine.tuner import Tuner
 from anonopt.errors import InputError, RequirementError
 from anonopt.hierarchy.covers import definitions
 from anonopt.options.groups import SearchOptions
+from anonopt.release.attacked import both_groups, id_column, people_by, read_off, worked_out
 from anonopt.release.rehearsed import Rehearsal
 from anonopt.release.release import Release
-from anonopt.runs.attacked import both_groups, id_column, people_by, read_off, worked_out
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.vectors import Flags, Floats, Rows
 
@@ -58,7 +58,8 @@ class Stage:
 
     @cached_property
     def _read_off(self) -> dict[str, str]:
-        return read_off(self.data, self._worked_out)
+        unchanged = self.data.columns("keep", "sensitive", "target")
+        return read_off(self.data, self.data.columns("qi"), unchanged, self._worked_out)
 
     @cached_property
     def _lots(self) -> Floats:

@@ -280,8 +280,9 @@ def test_a_median_of_an_odd_class_is_somebody_s_own_value(columns):
     medians = found(members, "median")
     assert medians.members_proven == middles > 50
     assert medians.records_deduced == (middles if columns == ["pay"] else 0)
-    for harmless in (found(members, "mean"), found(strangers, "median")):
-        assert harmless.members_proven == harmless.records_deduced == 0
+    assert found(members, "mean").records_deduced == 0
+    harmless = found(strangers, "median")
+    assert harmless.members_proven == harmless.records_deduced == 0
 
 
 def test_noisy_vectors_are_attacked_about_as_well_as_with_the_true_density():

@@ -222,6 +222,53 @@ def test_the_gate_checks_an_attack_limit():
         released(claim.members, replace(claim, artificial=True))
 
 
+def hiding_pay(claim, artificial=False):
+    class Own(extend.TableOperator):
+        space = extend.Space([extend.Bit("unused")])
+
+        def __init__(self, frame):
+            self.artificial = artificial
+
+        def simulate(self, genes, rows, rng=None):
+            return rows if artificial else rows.assign(pay="*")
+
+        def publish(self, genes, rows):
+            rows = claim.members(rows) if isinstance(claim, extend.AttackLimit) else rows
+            return extend.Release(table=self.simulate(genes, rows), claims=[claim] if claim else [])
+
+    return Own
+
+
+PAY = pd.DataFrame({"pay": np.random.default_rng(0).integers(20_000, 90_000, 600), "town": "a"})
+BY_PAY = {"qi": ["pay"], "keep_rest": True, "objective": "marginals", "jobs": 1}
+
+
+def test_an_attack_limit_counts_a_column_that_follows_from_what_is_known():
+    operator = hiding_pay(extend.AttackLimit(["pay"], 0.65))
+    assert extend.tune(operator, PAY, **BY_PAY).guarantee.verified
+    monthly = PAY.assign(monthly=(PAY["pay"] / 12).round(2))
+    assert monthly["monthly"].nunique() > 590
+    with pytest.raises(anonopt.VerificationError, match="tell its members"):
+        extend.tune(operator, monthly, **BY_PAY)
+
+
+def test_a_plug_in_s_k_is_not_said_to_have_been_searched_for_what_undoes_it():
+    claim = extend.ClassRequirements(["pay"], extend.Requirement(k=5))
+    assert "did not look for such columns" in repr(extend.tune(hiding_pay(claim), PAY, **BY_PAY))
+
+
+def test_the_datasheet_does_not_vouch_for_rows_that_a_plug_in_calls_artificial(tmp_path):
+    extend.tune(hiding_pay(None, artificial=True), PAY, **BY_PAY).save(tmp_path / "run")
+    assert set(pd.read_csv(tmp_path / "run/release/table.csv")["pay"]) == set(PAY["pay"])
+    datasheet = (tmp_path / "run/release/datasheet.md").read_text()
+    assert "may be copies" in datasheet and "none is a person's record" not in datasheet
+
+
+def test_the_summary_says_what_a_median_shows():
+    result = anonopt.anonymize(PAY, ["pay"], 5, medians=["pay"], evaluations=20, jobs=1)
+    assert "often one person's exact value" in repr(result)
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_one_person_is_too_few_to_rehearse_on():
     table = pd.DataFrame({"age": [30, 31, 32], "id": "a"})

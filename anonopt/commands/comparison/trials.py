@@ -21,8 +21,8 @@ from anonopt.hierarchy.covers import definitions
 from anonopt.kernels.compiling import timing_compiler
 from anonopt.options.groups import ApplyOptions
 from anonopt.release import gate
+from anonopt.release.attacked import both_groups, people_by, worked_out
 from anonopt.release.release import Release
-from anonopt.runs.attacked import both_groups, people_by, worked_out
 from anonopt.runs.job import Job
 from anonopt.runs.loading import load
 from anonopt.runs.result import Result

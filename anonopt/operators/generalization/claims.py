@@ -81,6 +81,11 @@ def _substitute_limits(problem: Problem) -> list[str]:
     ]
     if "mean" in averages.values():
         limits.append("Given all of a class's values but one, its mean gives the last away.")
+    if "mean" in averages.values() or problem.clustered:
+        limits.append(
+            "Someone who has everyone's values can often find the only people who add up to a "
+            "small group's means, and so prove who is in the table and in which group."
+        )
     if "median" in averages.values():
         limits.append("A median is often one person's exact value.")
     if problem.pseudonyms:

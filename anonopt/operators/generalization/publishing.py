@@ -61,6 +61,8 @@ def make_release(
     treatments = {
         column.name: f"quasi-identifier, the {problem.averages[column.name]} of the row's class, "
         "which need not be the row's own value"
+        + " but is often one person's exact value"
+        * (problem.averages[column.name] == "median")
         if column.name in problem.averages
         else _treatment(column, recoded, recoding, notes.get(column.name, {}))
         for column in problem.columns

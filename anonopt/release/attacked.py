@@ -54,9 +54,10 @@ def worked_out(data: Dataset, qi: Sequence[str], among: Sequence[str] | None = N
     return list(determined_columns(_cells(data, sample, qi), _cells(data, sample, names)))
 
 
-def read_off(data: Dataset, following: Sequence[str]) -> dict[str, str]:
-    """The quasi-identifiers that are shown by unchanged columns other than the `following`."""
-    qi, unchanged = data.columns("qi"), data.columns("keep", "sensitive", "target")
+def read_off(
+    data: Dataset, qi: Sequence[str], unchanged: Sequence[str], following: Sequence[str]
+) -> dict[str, str]:
+    """Those of `qi` that are shown by `unchanged` columns other than the `following`."""
     if not qi or not (names := [name for name in unchanged if name not in (*qi, *following)]):
         return {}
     sample = _sample(data)
