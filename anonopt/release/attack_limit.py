@@ -58,7 +58,7 @@ class AttackLimit:
         from anonopt.attacks.battery import Battery
         from anonopt.attacks.rates import most_true_positives
         from anonopt.hierarchy.covers import definitions
-        from anonopt.release.attacked import read_off, worked_out
+        from anonopt.release.attacked import read_off, with_read_off, worked_out
 
         members, table = self.members(data.frame), written.table
         if not self.artificial:
@@ -78,10 +78,7 @@ class AttackLimit:
             owners = members.iloc[table.index]
             kept = [name for name in published if table[name].tolist() == owners[name].tolist()]
             read = read_off(data, self.qi, kept, following)
-            table = table.assign(**{name: owners[qi].array for name, qi in read.items()})
-        members, others = (
-            own.assign(**{name: own[qi] for name, qi in read.items()}) for own in (members, others)
-        )
+        table, members, others = with_read_off(read, table, members, others)
         attacks = Battery(
             table,
             members,

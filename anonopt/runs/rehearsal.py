@@ -17,7 +17,14 @@ from anonopt.engine.tuner import Tuner
 from anonopt.errors import InputError, RequirementError
 from anonopt.hierarchy.covers import definitions
 from anonopt.options.groups import SearchOptions
-from anonopt.release.attacked import both_groups, id_column, people_by, read_off, worked_out
+from anonopt.release.attacked import (
+    both_groups,
+    id_column,
+    people_by,
+    read_off,
+    with_read_off,
+    worked_out,
+)
 from anonopt.release.rehearsed import Rehearsal
 from anonopt.release.release import Release
 from anonopt.tables.dataset import Dataset
@@ -126,10 +133,8 @@ class Stage:
         )
         shown = {*table, *data.columns("project")}
         known = list(dict.fromkeys([*known, *(own for own in self._worked_out if own in shown)]))
-        # What can be read off a row is as good as one more column, published unchanged.
         read = {} if release.artificial else self._read_off
-        members, others = (own.assign(**{n: own[qi] for n, qi in read.items()}) for own in everyone)
-        table = table.assign(**{name: members[name].array.take(table.index) for name in read})
+        table, members, others = with_read_off(read, table, members, others)
         return Battery(
             table.reset_index(drop=True) if release.artificial else table,
             members,

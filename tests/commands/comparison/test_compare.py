@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -246,3 +247,15 @@ def test_a_person_s_rows_stay_on_one_side_and_a_tiny_table_is_refused():
     assert sorted([*heat, *judges]) == sorted(final)
     with pytest.raises(anonopt.InputError, match="at least 100 people"):
         anonopt.compare(people(60), "age")
+
+
+def test_the_attacker_reads_a_quasi_identifier_off_a_kept_column():
+    rng = np.random.default_rng(0)
+    clinics = pd.Series(rng.integers(60, size=600))
+    table = pd.DataFrame(
+        {"county": (clinics // 3).map("k{}".format), "clinic": clinics.map("c{}x".format)}
+    ).assign(age=rng.integers(20, 80, 600))
+    assert (table.groupby("clinic")["county"].nunique() == 1).all()
+    options = {"keep": ["clinic"], "methods": ["levels"], "evaluations": 1, "jobs": 1}
+    found = anonopt.compare(table, ["age", "county"], **options)
+    assert "the county shown by clinic" in found._stored.points[0].attacks["known"]
