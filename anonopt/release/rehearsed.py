@@ -14,9 +14,12 @@ if TYPE_CHECKING:
 
 #: An area that is surely above this draws a warning.
 _TELLING_AUC = 0.65
+#: So does proof that this share of the members are in the table.
+_TELLING_PROOF = 0.1
 _AGAINST_MEMBERSHIP = (
     "To limit the AUC, give --max-membership or, under differential privacy, a lower epsilon."
 )
+_AGAINST_PROOF = "Against such proof, raise k."
 _AGAINST_DEDUCTION = (
     "Against deduction, leave out --labels free, --medians and any hierarchy of narrow bands."
 )
@@ -56,6 +59,12 @@ class Rehearsal:
                 f"{found.membership_auc:.2f}, where chance is 0.5."
             )
             remedies.append(_AGAINST_MEMBERSHIP)
+        if (proven := found.members_proven or 0) >= _TELLING_PROOF * found.members:
+            alarms.append(
+                f"In a rehearsal, a register of everyone proved {proven:,} of {found.members:,} "
+                "members to be in the table."
+            )
+            remedies.append(_AGAINST_PROOF)
         if deduced or (deduced is None and found.records_deduced):
             remedies.append(_AGAINST_DEDUCTION)
         if deduced:

@@ -16,6 +16,10 @@ _MAY_FOLLOW = (
     "If one of those can be worked out from the quasi-identifiers, or tells one of them, k does "
     "not hold."
 )
+_MEANS_TELL = (
+    "The means of small groups can prove who is in the table, to someone who has everyone's "
+    "values. Where being in it is a secret, do not publish them at a small k."
+)
 _MEASURED = "The attacks' figures are measurements, not proofs: a better attacker may find more."
 
 
@@ -41,6 +45,8 @@ def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]
         lines += ["", *aligned([("", "Before", "After"), *figures])]
     if "attacks" in release.measures:
         lines.append(_MEASURED)
+    if "microaggregation" in release.measures:
+        lines.append(_MEANS_TELL)
     return "\n".join(map(printable, lines + _search_lines(search)))
 
 

@@ -283,3 +283,13 @@ def test_a_rehearsal_does_not_pass_its_deduced_records_off_as_the_releases():
     options = {"max_suppression": 0.05, "evaluations": 2000, "jobs": 1, "attack": True}
     result = anonopt.anonymize(table, ["age", "sex"], 5, **options)
     assert "Records deduced, in the rehearsal only" in repr(result)
+
+
+@pytest.mark.parametrize("k", [3, 60])
+def test_means_that_prove_most_members_head_the_summary(k):
+    amounts = np.random.default_rng(0).integers(10**6, size=(600, 3))
+    frame, options = pd.DataFrame(amounts, columns=[*"abc"]), {"evaluations": 5, "jobs": 1}
+    found = anonopt.anonymize(frame, "a,b,c", k, recoding="clusters", attack=True, **options)
+    alarms = [line for line in repr(found).splitlines() if line.startswith("At risk")]
+    assert any("a register of everyone proved" in line for line in alarms) == (k == 3)
+    assert "means of small groups can prove" in repr(found)
