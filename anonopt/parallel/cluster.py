@@ -124,7 +124,6 @@ def _checked_client(scheduler: Any) -> Client:
 @contextmanager
 def _losses_explained(client: Client) -> Iterator[None]:
     from distributed import KilledWorker
-    from distributed.client import ClosedClientError
     from distributed.comm import CommClosedError
 
     try:
@@ -135,7 +134,7 @@ def _losses_explained(client: Client) -> Iterator[None]:
         ) from error
     except Exception as error:
         # A client without its scheduler fails in many ways, AttributeError among them.
-        is_lost = isinstance(error, CancelledError | ClosedClientError | CommClosedError)
+        is_lost = isinstance(error, CancelledError | CommClosedError)
         if isinstance(error, AnonoptError) or not (is_lost or client.status != "running"):
             raise
         raise FaultError("The connection to the scheduler was lost.") from error

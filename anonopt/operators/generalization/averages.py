@@ -109,7 +109,7 @@ def _published(feature: Feature, classes: np.ndarray, centres: Floats) -> Averag
         texts = _decimals(centres, EXTRA_PLACES + schema.most_decimals(feature.values))
     else:
         texts = _moments(centres, schema)
-    codes, distinct = pd.factorize(pd.array(texts, dtype="str"), sort=True)
+    codes, distinct = pd.factorize(pd.Series(texts, dtype="str"), sort=True)
     first = np.unique(codes, return_index=True)[1]
     nearest = _nearest(feature.ends, centres[first])
     return Averages(codes.astype(np.int32)[classes], distinct, nearest, centres[first])

@@ -309,4 +309,4 @@ class Shaped(_Sanitizer):
 
 
 def _covariance(records: Floats) -> Floats:
-    return np.atleast_2d(np.cov(records, rowvar=False, bias=True))
+    return np.atleast_2d(np.cov(records.T, bias=True))
