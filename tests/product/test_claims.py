@@ -146,6 +146,15 @@ def test_people_who_are_unique_by_their_linked_rows_are_counted(run, tmp_path, s
     )
 
 
+def test_a_large_group_that_bears_all_of_the_removal_is_named(run):
+    jobs = [f"rare {n}" for n in range(20)] + ["clerk", "nurse"] * 240
+    table = pd.DataFrame({"sex": ["f"] * 200 + ["m"] * 300, "job": jobs})
+    result = run(table, qi="sex,job", k=5, recoding="levels", max_level={"sex": 0, "job": 0})
+    assert result.table["sex"].value_counts().to_dict() == {"f": 180, "m": 300}
+    named = {"column": "sex", "text": "sex is f", "rows": 200, "removed": 20}
+    assert result.measures["hardest_hit"] == [named]
+
+
 @in_both_ways
 def test_the_recipient_is_told_of_a_removal_and_the_steward_of_its_skew(run, tmp_path, stream):
     table = pd.DataFrame(

@@ -19,7 +19,7 @@ MOST_GROUPS = 5
 GRAVE_SHARE = 0.25
 #: An unchanged column with more values than this is not searched for groups.
 _MOST_KEPT_VALUES = 200
-#: A group is hit hard if it loses this many times the table's share of rows...
+#: A group is hit hard if it loses this many times the share that the other rows lose...
 _LEAST_RATIO = 3
 #: ...and the log-likelihood ratio for that passes this, plus the log of the groups tried.
 _LEAST_EVIDENCE = 4
@@ -100,7 +100,8 @@ def _hard_hit(counts: _Counts, numbers: np.ndarray | None, share: float) -> Iter
     least = _LEAST_EVIDENCE + np.log(len(counts.values))
     for relation, codes, rows, removed in kinds:
         evidence = _excess(removed, rows * share) + _excess(rows - removed, rows * (1 - share))
-        is_hard = removed >= rows * min(_LEAST_RATIO * share, (1 + share) / 2)
+        rest = (counts.removed.sum() - removed) / np.maximum(counts.rows.sum() - rows, 1)
+        is_hard = removed >= rows * np.minimum(_LEAST_RATIO * rest, (1 + share) / 2)
         is_hard &= evidence > least
         for among in (is_hard, is_hard & (removed >= GRAVE_SHARE * rows)):
             if among.any():
