@@ -78,7 +78,7 @@ class Audit:
         )
         if self.sample:
             lines += ["", "As a sample:"]
-            lines += [f"  {label:<41}{text}" for label, text in risk_lines(self.sample).items()]
+            lines += [f"  {label:<40} {text}" for label, text in risk_lines(self.sample).items()]
         for column, figures in self.sensitive.items():
             lines += ["", f"Sensitive: {column}"]
             lines += _indented({label: figures[key] for key, label in _FIGURES.items()})

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.privacy.synthetic import SyntheticRows
+from anonopt.release.attack_limit import AttackLimit
 from anonopt.release.release import Release
 from anonopt.report.text import printable
 
@@ -53,9 +54,12 @@ def _rows(release: Release, table: TableFacts) -> str:
         drawn = f"A random sample of {total:,} of the input's {rows:,} rows was drawn. "
     if not table.removed:
         return f"{drawn}All {table.rows:,} rows of the {whole} are published."
+    which = "They are not a random sample: as a rule they are"
+    if any(type(claim) is AttackLimit for claim in release.claims):
+        which = "A fifth of the rows were held out by lot, for the attack. Any others may be"
     return (
         f"{drawn}{table.removed:,} of the {whole}'s {total:,} rows ({table.removed / total:.1%}) "
-        "were removed. They are not a random sample: as a rule they are the most unusual people, "
+        f"were removed. {which} the most unusual people, "
         "so rare groups and extreme values may be undercounted or absent."
     )
 

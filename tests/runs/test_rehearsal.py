@@ -253,6 +253,12 @@ def test_an_attack_limit_counts_a_column_that_follows_from_what_is_known():
         extend.tune(operator, monthly, **BY_PAY)
 
 
+def test_the_datasheet_says_that_an_attack_limit_holds_rows_out_by_lot(tmp_path):
+    extend.tune(hiding_pay(extend.AttackLimit(["pay"], 0.65)), PAY, **BY_PAY).save(tmp_path / "run")
+    text = (tmp_path / "run/release/datasheet.md").read_text()
+    assert "120 of the input's 600 rows (20.0%) were removed. A fifth of the rows were held" in text
+
+
 def test_a_plug_in_s_k_is_not_said_to_have_been_searched_for_what_undoes_it():
     claim = extend.ClassRequirements(["pay"], extend.Requirement(k=5))
     assert "did not look for such columns" in repr(extend.tune(hiding_pay(claim), PAY, **BY_PAY))
