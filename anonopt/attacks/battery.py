@@ -157,9 +157,11 @@ class Battery:
                     middle_members(scene, self._release, self._staged),
                     summed,
                 ),
-                "singling_out": singled_out(scene, self._population, tight, self._rng(2)),
                 "linkage": self._linkage(kept),
             }
+            if singled := singled_out(scene, self._population, tight, self._whose, self._rng(2)):
+                found["singling_out"], found["singling_out_of_all"] = singled
+        guessed = {n: self._inference(n) for n in self._sensitive if n in self._release}
         return Attacks(
             kind=self._kind,
             known=self._qi,
@@ -168,7 +170,8 @@ class Battery:
             membership=self.membership,
             **found,
             vector_linkage=self.vector_linkage,
-            inference={n: self._inference(n) for n in self._sensitive if n in self._release},
+            inference={name: own for name, (own, _) in guessed.items()},
+            rare_inference={name: rare for name, (_, rare) in guessed.items() if rare},
             warnings=tuple(self._warnings()),
         )
 
@@ -295,10 +298,10 @@ class Battery:
         ways = [(scene.links(), np.ones_like(self._asked))]
         if self._nearest is not None and self._images is None:
             ways.append((self._nearest.links(len(scene.sizes), 1), self._asked))
-        found = (lone_rows(scene, *way, kept, self._release) for way in ways)
+        found = (lone_rows(scene, *way, kept, self._release, self._whose) for way in ways)
         return max(found, key=lambda rates: rates.harm.value)
 
-    def _inference(self, name: str) -> Contrast:
+    def _inference(self, name: str) -> tuple[Contrast, Contrast | None]:
         """By the covering classes or by the nearest rows, whichever serves the attacker better."""
         scene, ways = self.scene, []
         if scene.columns:
@@ -307,8 +310,11 @@ class Battery:
             groups = scene.class_of if self._images is None else np.arange(len(scene.class_of))
             ways.append((self._nearest.links(groups.max() + 1), groups))
         domain = self._domain(name)
-        found = (inferred(scene, *way, domain, self._release[name], self._asked) for way in ways)
-        return max(found, key=lambda rates: rates.members.value)
+        found = [inferred(scene, *way, domain, self._release[name], self._asked) for way in ways]
+        return (
+            max((own for own, _ in found), key=lambda rates: rates.members.value),
+            max((own for _, own in found if own), key=lambda rates: rates.harm.value, default=None),
+        )
 
     def _warnings(self) -> Iterator[str]:
         yield from self.blind_spots()

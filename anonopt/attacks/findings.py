@@ -14,8 +14,8 @@ FORMAT_VERSION = 1
 NOT_A_PROOF = "These are measurements, not proofs: a better attacker may find more."
 _WIDE_ONLY = "Rows with no wide label show their record as it is, and do not count as deduced."
 _NOT_TRUE = (
-    "It is taken for synthetic because its cells are not true of the members. If values were only "
-    "merged or recoded, the figures are too low: say how, with --hierarchies."
+    "Its cells are not true of the members, as with synthetic rows, means or noise. If values were "
+    "only merged or recoded, the figures are too low: say how, with --hierarchies."
 )
 
 
@@ -23,11 +23,13 @@ _NOT_TRUE = (
 class Attacks:
     """Each attack on members beside the same attack on others. None means that it does not apply.
 
-    kind:            generalized, synthetic, projected or joint
+    kind:            generalized, synthetic (also for means and noise), projected or joint
     membership:      by an attacker who has the release and one person's known columns
     register:        by one who also has those columns of everybody
     linkage:         exactly one row fits a person's known and kept columns
     vector_linkage:  the row whose vector best fits a person's known columns is their own
+    rare_inference:  among those who hold a rare value, the release points to that value
+    singling_out_of_all:  among all the members, where `singling_out` takes as many as the others
     """
 
     kind: str
@@ -43,6 +45,8 @@ class Attacks:
     vector_linkage: Contrast | None = None
     inference: Mapping[str, Contrast] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    rare_inference: Mapping[str, Contrast] = field(default_factory=dict)
+    singling_out_of_all: Rate | None = None
 
     @property
     def membership_auc(self) -> float:
@@ -72,9 +76,11 @@ class Attacks:
             "members_proven": self.members_proven,
             "proof": _contrast(self.proof.rates if self.proof else None),
             "singling_out": _contrast(self.singling_out),
+            **_rate("singling_out_of_all", self.singling_out_of_all),
             "linkage": _contrast(self.linkage),
             "vector_linkage": _contrast(self.vector_linkage),
             "inference": {name: _contrast(own) for name, own in self.inference.items()},
+            "rare_inference": {name: _contrast(own) for name, own in self.rare_inference.items()},
             "warnings": list(self.warnings),
         }
 
@@ -90,12 +96,18 @@ class Attacks:
         if self.deduction and self.proof:
             lines["Records deduced"] = f"{self.deduction.count:,}"
             lines["Members proven with a register"] = f"{self.proof.count:,}"
+        singling = "Descriptions that single out one"
+        if self.singling_out_of_all and self.members > self.others:
+            of_all = _with_interval(self.singling_out_of_all, ".1%")
+            lines[f"{singling} of all {self.members:,} members"] = of_all
         contrasts = {
-            "Descriptions that single out one person": self.singling_out,
+            f"{singling} of {min(self.members, self.others):,} people": self.singling_out,
             "People whom exactly one row fits": self.linkage,
             "Own row found by its vector": self.vector_linkage,
-            **{f"{name} inferred": own for name, own in self.inference.items()},
         }
+        for name, guessed in self.inference.items():
+            contrasts[f"{name} inferred"] = guessed
+            contrasts[f"{name} suspected, if it is rare"] = self.rare_inference.get(name)
         for name, own in contrasts.items():
             if own:
                 lines[name] = (
@@ -107,8 +119,9 @@ class Attacks:
     def __repr__(self) -> str:
         lines = self.lines()
         width = max(map(len, lines)) + 2
+        kind = "synthetic or perturbed" if self.kind == "synthetic" else self.kind
         text = [
-            f"A {self.kind} table; {self.members:,} members and {self.others:,} others.",
+            f"A {kind} table; {self.members:,} members and {self.others:,} others.",
             f"The attacker knows a person's {', '.join(self.known)}. Intervals are 95%.",
             "",
             *(f"  {name:<{width}}{figure}" for name, figure in lines.items()),

@@ -15,12 +15,15 @@ from anonopt.tables.vectors import Flags, Rows
 #: A number with more values than this counts as guessed if its tenth of the people is.
 _MOST_NUMBERS, _PARTS = 20, 10
 _CANDIDATES = 8
+#: A value is rare if it has less than this share of the commonest one's rows.
+_RARE = 0.5
 
 
 def inferred(
     scene: Scene, links: csr_array, groups: Rows, domain: Domain, cells: pd.Series, asked: Flags
-) -> Contrast:
-    """How often the likeliest value among a record's rows is right.
+) -> tuple[Contrast, Contrast | None]:
+    """How often the likeliest value among a record's rows is right; and, for those who hold a rare
+    value, how often theirs is the one whose share among those rows is raised most.
 
     `links` weighs, for each record, the groups of rows; `groups` gives each published row's.
     """
@@ -39,10 +42,21 @@ def inferred(
     shares *= 1 + 1e-9 * overall[counts["value"]] / len(groups)
     shape = links.shape[1], len(overall)
     votes = links @ csr_array((shares, (counts["group"], counts["value"])), shape=shape)
-    likeliest = votes.argmax(axis=1).ravel()  # scipy 1.13 gives a column.
-    guesses = np.where(np.diff(votes.indptr) > 0, likeliest, overall.argmax())
-    chosen = scene.scored(asked)
-    return Contrast.of((guesses[scene.record_of] == truths)[chosen], scene.is_member[chosen])
+
+    def success(votes: csr_array, chosen: Flags) -> Contrast:
+        best = votes.argmax(axis=1).ravel()  # scipy 1.13 gives a column.
+        guesses = np.where(np.diff(votes.indptr) > 0, best, overall.argmax())
+        return Contrast.of((guesses[scene.record_of] == truths)[chosen], scene.is_member[chosen])
+
+    # A rare value is hardly ever the likeliest, however much a class tells of it.
+    chosen, held = scene.scored(asked), np.bincount(truths)
+    holders = chosen & (held < _RARE * held.max())[truths]
+    raised = csr_array(
+        (votes.data / overall[votes.indices], votes.indices, votes.indptr), votes.shape
+    )
+    is_on_both_sides = len(np.unique(scene.is_member[holders])) == 2
+    rare = success(raised.copy(), holders) if is_on_both_sides else None
+    return success(votes, chosen), rare
 
 
 def unread_secrets(domain: Domain, cells: pd.Series) -> list[str]:
@@ -52,9 +66,17 @@ def unread_secrets(domain: Domain, cells: pd.Series) -> list[str]:
 
 
 def lone_rows(
-    scene: Scene, links: csr_array, asked: Flags, domains: list[Domain], release: pd.DataFrame
+    scene: Scene,
+    links: csr_array,
+    asked: Flags,
+    domains: list[Domain],
+    release: pd.DataFrame,
+    whose: Rows,
 ) -> Contrast:
-    """How often exactly one row fits a person's quasi-identifiers and kept columns together."""
+    """How often exactly one row fits a person's quasi-identifiers and kept columns together.
+
+    A person's equal rows count as one, since they do not hide each other.
+    """
     people = len(scene.record_of)
     both = [np.r_[own.codes, _places(own, release[own.name])] for own in domains]
     keys = number_rows(both, people + len(release))
@@ -62,7 +84,8 @@ def lone_rows(
     rows = csr_array((np.ones(len(release)), (scene.class_of, keys[people:])), shape=shape)
     person, classes = links[scene.record_of].nonzero()
     fitting = np.bincount(person, rows[classes, keys[person]], people) if len(person) else 0
-    is_alone = np.broadcast_to(fitting == 1, people)
+    equal = number_rows([whose, scene.record_of, keys[:people]], people)
+    is_alone = (fitting > 0) & (fitting <= np.bincount(equal)[equal])
     chosen = scene.scored(asked)
     return Contrast.of(is_alone[chosen], scene.is_member[chosen])
 

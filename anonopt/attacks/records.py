@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from anonopt.attacks.population import Population
 from anonopt.attacks.rates import Contrast, Rate
 from anonopt.attacks.scene import Column, Scene
-from anonopt.tables.distinct import number_rows
+from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.vectors import Flags, Floats, Rows
 
 #: A rule that is right this often counts as knowledge; below that, it is a guess.
@@ -102,11 +102,15 @@ def is_proof(rates: Contrast) -> bool:
 
 
 def singled_out(
-    scene: Scene, population: Population, tight: list[Flags], rng: np.random.Generator
-) -> Contrast:
+    scene: Scene, population: Population, tight: list[Flags], whose: Rows, rng: np.random.Generator
+) -> tuple[Contrast, Rate] | None:
     """Each class gives one description: its labels, and the value that most likely one of its
-    rows alone holds. It succeeds where exactly one person fits, of equally many."""
-    sizes, everyone = scene.sizes, np.arange(len(scene.sizes))
+    people alone holds. It succeeds where exactly one person fits: of equally many members and
+    others, and of all the members. None if no class gives one."""
+    distinct = first_rows(number_rows([whose, scene.record_of], len(whose)))
+    # A person's equal rows do not hide each other, so a class has fewer people than rows.
+    sizes = np.maximum(np.rint(scene.sizes * len(distinct) / len(whose)), 1)
+    everyone = np.arange(len(sizes))
     best = np.where(sizes == 1, 1.0, 0.0)
     places, chosen = np.full((2, len(sizes)), -1)
     for place, (column, shares) in enumerate(zip(scene.columns, population.shares, strict=True)):
@@ -124,16 +128,24 @@ def singled_out(
         order = order[chance[order] > best[classes[order]]]
         best[classes[order]], chosen[classes[order]] = chance[order], values[order]
         places[classes[order]] = place
+    if not best.any():
+        return None
     records, classes = scene.pairs.records, scene.pairs.classes
     fits = places[classes] < 0
     for place, column in enumerate(scene.columns):
         fits |= (places[classes] == place) & (column.values[records] == chosen[classes])
-    equally_many, rates = min(scene.members.sum(), scene.others.sum()), []
-    for own in (scene.is_member, ~scene.is_member):
-        asked = rng.permutation(scene.record_of[own])[:equally_many]
-        people = np.bincount(asked, minlength=len(scene.members))
-        rates.append(Rate.of(scene.by_class(people[records] * fits)[best > 0] == 1))
-    return Contrast(*rates)
+    fitting = scene.links(fits.astype(float))[:, np.flatnonzero(best)]
+    shape = whose.max() + 1, len(scene.members)
+    held = csr_array((np.ones(len(whose)), (whose, scene.record_of)), shape=shape)
+
+    def success(people: Rows) -> Rate:
+        return Rate.of((held[people] @ fitting > 0).sum(axis=0) == 1)
+
+    members, others = (
+        rng.permutation(whose[scene.is_scored & own]) for own in (scene.is_member, ~scene.is_member)
+    )
+    rates = Contrast(success(members[: len(others)]), success(others[: len(members)]))
+    return rates, success(members)
 
 
 def _named(column: Column) -> tuple[Rows, Rows]:

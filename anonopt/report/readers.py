@@ -197,6 +197,12 @@ def _attacked(*three: Reader, attacks: Mapping[str, Any], rows: int | None) -> N
             f"and {in_100(own['others'])} in 100 who are not. Only the difference comes from "
             "being in it."
         )
+        if rare := attacks.get("rare_inference", {}).get(name):
+            acquaintance.sentences.append(
+                f"Of the people with a rare value of {name}, it suspected that value for "
+                f"{in_100(rare['members'])} in 100 who are in the table, and "
+                f"{in_100(rare['others'])} in 100 who are not."
+            )
     if own := attacks["vector_linkage"]:
         acquaintance.chances.append(Chance("finds the row by its vector", None, own["members"]))
         acquaintance.sentences.append(

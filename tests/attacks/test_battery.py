@@ -110,6 +110,44 @@ def test_members_are_singled_out(kind):
     assert attacked(kind).singling_out.harm.low > 0.3
 
 
+def test_singling_out_counts_every_member_however_few_the_others_are():
+    found = attack_release(MEMBERS, MEMBERS, OTHERS[:150], QI)
+    assert found.singling_out.members.value < 0.15 and found.singling_out_of_all.value == 1
+    assert "one of all 1,500 members  100.0%" in repr(found)
+
+
+def test_singling_out_does_not_apply_where_no_class_gives_a_description():
+    assert attack_release(MEMBERS[["sex"]], MEMBERS, OTHERS, ["sex"]).singling_out is None
+
+
+def test_a_person_s_own_rows_do_not_hide_them():
+    members, others = (own.loc[own.index.repeat(3)] for own in (MEMBERS, OTHERS))
+    whose = np.arange(3000).repeat(3)
+    found = attack_release(members[QI].reset_index(drop=True), members, others, QI, people=whose)
+    lone = MEMBERS[QI].value_counts().loc[lambda rows: rows == 1].index
+    assert found.singling_out.members.value == 1
+    fitting = OTHERS[QI].value_counts().reindex(lone)
+    assert found.singling_out.others.value == pytest.approx((fitting == 1).mean())
+    assert found.linkage.members.value == pytest.approx(len(lone) / 1500)
+
+
+def test_a_rare_value_is_suspected_though_it_is_never_the_likeliest():
+    rng = np.random.default_rng(0)
+    members, others, strangers = (
+        pd.DataFrame({"street": np.arange(1500) // 5, "ill": rng.random(1500) < 0.04}).astype(str)
+        for _ in range(3)
+    )
+    found, none = (
+        attack_release(own, members, others, ["street"], sensitive=["ill"])
+        for own in (members, strangers)
+    )
+    assert found.inference["ill"].harm.low < 0
+    rare, streets = found.rare_inference["ill"], members.query("ill == 'True'")["street"]
+    assert rare.members.value == 1
+    assert rare.others.value == others.query("ill == 'True'")["street"].isin(streets).mean() < 0.3
+    assert none.rare_inference["ill"].harm.low < 0
+
+
 def test_a_kept_column_links_a_person_to_one_row_of_a_class():
     release = coarse(MEMBERS)
     alone = (release.groupby(["age", "sex", "stay"])["stay"].transform("size") == 1).mean()
