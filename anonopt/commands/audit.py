@@ -26,7 +26,7 @@ from anonopt.privacy.options import parse_models
 from anonopt.privacy.risk import class_risk
 from anonopt.privacy.spellings import marker_warnings, refuse_misleading, spelt_twice
 from anonopt.privacy.surveys.limits import verdicts
-from anonopt.privacy.surveys.measures import sample_risk
+from anonopt.privacy.surveys.measures import household_alarms, sample_risk
 from anonopt.privacy.surveys.sample import Sample
 from anonopt.privacy.tails import beyond_tails
 from anonopt.runs.job import Table, named_table
@@ -89,6 +89,7 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
         checks += [_check(m, counts, classes, trees) for m in own]
     sample, held = _sample_risk(job, data, classes)
     checks += held
+    notes += household_alarms(sample)
     if job.population is not None:
         counted = frame.loc[classes.counted[classes.ids], list(qi)]
         sample, held, read = against_population(job, counted)

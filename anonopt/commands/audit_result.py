@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from anonopt.privacy.surveys.measures import risk_lines
+from anonopt.privacy.surveys.measures import household_alarms, risk_lines
 from anonopt.report.text import printable
 
 _FIGURES = {
@@ -64,7 +64,8 @@ class Audit:
         return {"format_version": 1, "passed": self.passed, **figures, **sample}
 
     def __repr__(self) -> str:
-        lines = [*self._verdict(), "", f"Quasi-identifiers: {', '.join(self.qi)}"]
+        lines = [f"At risk: {own}" for own in household_alarms(self.sample)]
+        lines += [*self._verdict(), "", f"Quasi-identifiers: {', '.join(self.qi)}"]
         lines += _indented(
             {
                 "rows": self.rows,

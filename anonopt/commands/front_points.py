@@ -20,6 +20,7 @@ from anonopt.operators.generalization.surveys.households import (
     as_asked,
     in_whole_households,
 )
+from anonopt.privacy.risk import most_exposed
 
 Option = TypeVar("Option", Candidate, Point)
 Settled = tuple[dict[int, tuple[Point, bytes]], list[str]]
@@ -55,10 +56,10 @@ def settled(
         picked = Unpacked(at_k, generalization.recoding, packed).recode(plan)
         figures = outline(problem, picked) | {"k": k}
         exposed = singled_out(at_k, picked, following)
-        figures["average_risk"] = (exposed["determined"] or figures)["average_risk"]
+        figures["average_risk"] = most_exposed(figures | exposed)["average_risk"]
         warnings[k] = [
             f"The point of k = {k} is at risk, and others may be. {own}"
-            for own in alarms(k, exposed)
+            for own in alarms(at_k.requirement, figures | exposed)
         ]
         if operator is not generalization:
             settings = list(operator.space.decode(candidate.plan.genome).items())[genes:]

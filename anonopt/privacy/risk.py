@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,11 @@ def class_risk(sizes: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
         "highest_risk": 1 / k if k else 0.0,
         "average_risk": average_risk(sizes, rows),
     }
+
+
+def most_exposed(measures: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Of a generalization's exact counts, those that allow for all that undoes its labels."""
+    return measures.get("narrowed") or measures["determined"] or measures
 
 
 def linked_risk(

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from anonopt.privacy.risk import most_exposed
+
 MOST_SECRETS = 3
 _NOT_ATTACKED = "That was not measured; --attack does it."
 _BY_LABELS = "That is by the labels alone. Each row's vector is its own, and lets them do better."
@@ -61,7 +63,7 @@ def readers(
 def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
     stranger, acquaintance, register = three
     before, rows = measures["before"], measures["rows"]
-    after, published = measures["determined"] or measures, rows - measures["suppressed"]
+    after, published = most_exposed(measures), rows - measures["suppressed"]
     facts, derived = (", ".join(own) for own in (measures["column_loss"], after.get("columns", ())))
 
     unique = before["unique_rows"] / rows, after["unique_rows"] / published
@@ -108,7 +110,7 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
         if values:
             listed = (f"“{value[:60]}” for {count:,}" for value, count in values.items())
             sentence += f", since all who look alike share it or have none: {', '.join(listed)}"
-        if after["classes"] > measures["classes"]:
+        if "narrowed" in measures or after["classes"] > measures["classes"]:
             sentence += f". That is with {derived} counted"
         acquaintance.sentences.append(sentence + ".")
 

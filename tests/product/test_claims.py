@@ -236,3 +236,53 @@ def test_a_run_counts_the_records_in_its_medians_and_calls_that_a_measurement(ru
     exact = len(shown.merge(table.astype({"pay": float})))
     assert repr(result).startswith(f"At risk: {exact} exact records can be deduced")
     assert "measurements, not proofs" in repr(result)
+
+
+def visits():
+    rng = np.random.default_rng(0)
+    owner = rng.integers(250, size=600)
+    own = {"region": rng.choice([*"ABCDEF"], 250)[owner], "job": rng.choice([*"pqrstu"], 600)}
+    return pd.DataFrame({"id": owner, **own, "ill": rng.choice(["flu", "gout"], 600)})
+
+
+def test_a_limit_on_the_average_risk_is_counted_with_a_determined_column(run):
+    result = run(stays(), qi="admitted,discharged", keep="stay", k=1, max_average_risk=0.1)
+    risk = len(result.table.drop_duplicates()) / len(result.table)
+    assert repr(result).startswith(f"At risk: With stay counted, the average risk is {risk:.3g},")
+    assert "does not hold once stay" in result.guarantee.statement
+
+
+def test_a_limit_on_the_average_risk_is_counted_by_pseudonyms(run, tmp_path):
+    table = visits()[["id", "region"]]
+    options = {"pseudonyms": "id", "key_file": tmp_path / "key", "max_average_risk": 0.015}
+    result = run(table, qi="region", k=1, **options)
+    risk = (1 / result.table.groupby("region")["id"].transform("nunique")).mean()
+    assert f"At risk: Risk counts rows: by id, the average risk is {risk:.3g}" in repr(result)
+
+
+@pytest.mark.parametrize("link", ["household", "pseudonyms"])
+def test_the_figures_allow_for_labels_that_linked_rows_narrow(run, tmp_path, link):
+    options = {link: "id", "recoding": "cells", "weights": {"job": 9}, "out": tmp_path / "run"}
+    if link == "pseudonyms":
+        options |= {"person": "id", "key_file": tmp_path / "key"}
+    result = run(visits(), qi="region,job", sensitive="ill", k=15, **options)
+    table = result.table.astype(str)
+    table["region"] = table.groupby("id")["region"].transform("max")
+    classes = table.groupby(["region", "job"])
+    k = classes["id"].transform("size" if link == "household" else "nunique").min()
+    alone = (classes["ill"].transform("nunique") == 1).mean()
+    assert k < 15 and f"With that counted, k is {k}, not 15" in repr(result)
+    (line,) = (own for own in repr(result).splitlines() if own.startswith("Smallest class"))
+    assert "with the region shown by id" in line and line.split()[-1] == str(k)
+    assert result.measures["narrowed"]["homogeneous"]["ill"] == pytest.approx(alone)
+    page = (tmp_path / "run/report.html").read_text(encoding="utf-8")
+    assert "one of 15" not in page and ("find the very" if k == 1 else f"to one of {k}") in page
+
+
+def test_an_audit_leads_with_the_households_that_are_unique():
+    table = visits()
+    members = (table["region"] + table["job"]).groupby(table["id"]).agg(lambda x: str(sorted(x)))
+    told = f"{(~members.duplicated(keep=False)).sum()} of {len(members)} households are unique"
+    audit = anonopt.audit(table, qi="region,job", household="id", k=5)
+    assert audit.passed and repr(audit).startswith(f"At risk: {told}")
+    assert audit.warnings[0].startswith(told)

@@ -12,6 +12,7 @@ from anonopt.operators.generalization.measures import percent
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.claims import ClassRequirements
 from anonopt.privacy.guarantee import Guarantee
+from anonopt.privacy.risk import most_exposed
 from anonopt.tables import is_missing
 
 
@@ -27,7 +28,7 @@ def class_claim(problem: Problem, measures: Mapping[str, Any]) -> ClassRequireme
             *(name for name, rows in measures["linked_rows"].items() if rows),
             *linking_dates(problem),
         ],
-        undone_by=undoing_columns(measures),
+        undone_by=undoing_columns(problem.requirement, measures),
         population_size=problem.survey.population_size if problem.survey else None,
     )
 
@@ -49,7 +50,7 @@ def _limits(
     limits = [
         f"k-anonymity does not hide a value that a whole class shares: {percent(share)} of the "
         f"published rows are in classes with a single value of {name}."
-        for name, share in (measures["determined"] or measures)["homogeneous"].items()
+        for name, share in most_exposed(measures)["homogeneous"].items()
     ] or ["k-anonymity does not hide a value that a whole class shares."]
     limits += general
     if problem.tight:

@@ -15,7 +15,7 @@ from anonopt.operators.generalization.global_recoding.meaning import as_read
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import people_per_class, tally
-from anonopt.privacy.risk import class_risk
+from anonopt.privacy.risk import class_risk, most_exposed
 from anonopt.release.release import Figure
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.values import names_nobody
@@ -70,8 +70,7 @@ def singled_out(
     problem: Problem, recoded: Recoded, determined: Mapping[str, Sequence[str]]
 ) -> dict[str, Any]:
     """What `measure` counts of the `determined` columns and of linked rows, without the rest."""
-    classes = number_rows(_shown_codes(problem, recoded), int(recoded.kept.sum()))
-    return singling.singled_out(problem, classes, recoded.kept, determined)
+    return singling.singled_out(problem, recoded, _shown_codes(problem, recoded), determined)
 
 
 def plain_costs(problem: Problem, recoded: Recoded) -> dict[str, float]:
@@ -111,7 +110,7 @@ def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
             "after": _rows_by_band(problem, classes, kept),
         },
         "linked_rows": {name: _linked(problem, name, kept) for name in problem.pseudonyms},
-        **singling.singled_out(problem, classes, kept, determined),
+        **singling.singled_out(problem, recoded, shown, determined),
         "hardest_hit": hardest_hit(problem, kept, sampled),
     }
     if problem.sample_weights is not None:
@@ -141,9 +140,8 @@ def figures(measures: dict[str, Any], objective: Collection[str]) -> tuple[Figur
     for name, risk in measures["linked_people"].items():
         label = f"Unique people, by the rows that {name} links"
         lines.append(Figure(label, f"{risk['unique']:,} of {risk['people']:,}"))
-    worst, suffix = measures, ""
-    if measures["determined"] and measures["determined"]["classes"] > measures["classes"]:
-        worst = measures["determined"]
+    worst, suffix = most_exposed(measures), ""
+    if "narrowed" in measures or worst["classes"] > measures["classes"]:
         suffix = f", with {', '.join(worst['columns'])}"
     for label, key, style in _RISK_FIGURES:
         lines.append(Figure(label + suffix, format(worst[key], style), format(before[key], style)))

@@ -31,6 +31,7 @@ from anonopt.operators.generalization.surveys.date_order import DateOrder
 from anonopt.privacy.claims import KeyedPseudonyms
 from anonopt.privacy.counts import ValueCounts, class_ids, tally
 from anonopt.privacy.lists import shared_item_warnings
+from anonopt.privacy.risk import most_exposed
 from anonopt.privacy.spellings import marker_warnings
 from anonopt.release.release import Release
 from anonopt.tables.dataset import NEARLY_UNIQUE
@@ -98,7 +99,7 @@ def make_release(
             *_warnings(problem, recoded, measures),
             *_list_warnings(problem, table),
         ),
-        alarms=tuple(wording.alarms(problem.requirement.k, measures)),
+        alarms=tuple(wording.alarms(problem.requirement, measures)),
         has_tight_labels=bool(problem.tight),
         attachments={
             f"hierarchies/{file_stem(name)}.csv": partial(write_hierarchy, hierarchy)
@@ -231,7 +232,7 @@ def _is_wiped_out(problem: Problem, name: str, labels: Labels) -> bool:
 
 
 def _warnings(problem: Problem, recoded: Recoded, measures: Mapping[str, Any]) -> list[str]:
-    warnings = wording.warnings(problem.qi, measures, interval_names(problem))
+    warnings = wording.warnings(problem.qi, problem.requirement, measures, interval_names(problem))
     wiped = [name for name, own in recoded.labels.items() if _is_wiped_out(problem, name, own)]
     if measures["loss"] >= NEARLY_ALL_LOST:
         warnings.append(
@@ -248,7 +249,7 @@ def _warnings(problem: Problem, recoded: Recoded, measures: Mapping[str, Any]) -
             "column's detail, raise its --weights, lower k, or name fewer quasi-identifiers."
         )
     modelled = {model.column for model in problem.requirement.models}
-    worst = measures["determined"] or measures
+    worst = most_exposed(measures)
     for name in problem.sensitive:
         if name not in modelled and (share := worst["homogeneous"][name]) > 0:
             values = worst["given_away"][name].items()

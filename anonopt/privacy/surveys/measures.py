@@ -52,6 +52,15 @@ def risk_lines(risk: Mapping[str, Any]) -> dict[str, str]:
     return {label: _spelt(risk[key]) for key, label in _LABELS.items() if key in risk}
 
 
+def household_alarms(risk: Mapping[str, Any]) -> list[str]:
+    if not (unique := risk.get("unique_households")):
+        return []
+    return [
+        f"{unique:,} of {risk['households']:,} households are unique by their members together. "
+        "k does not hold for households."
+    ]
+
+
 def _spelt(figure: float | None) -> str:
     if figure is None:
         return "unavailable"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,17 @@ from anonopt.operators.generalization.exposure.kept import (
     shown_ones,
     stretches,
 )
+from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
+from anonopt.operators.generalization.surveys.housemates import narrowed_labels
 from anonopt.privacy.counts import ValueCounts, people_per_class, tally
-from anonopt.privacy.dependence import Cells, determined_columns, one_row_each, shown_columns
+from anonopt.privacy.dependence import (
+    Cells,
+    determined_columns,
+    one_row_each,
+    shown_columns,
+    shown_name,
+)
 from anonopt.privacy.disclosure import meets
 from anonopt.privacy.risk import average_risk, class_risk, given_away, linked_risk
 from anonopt.privacy.surveys.shifted_dates import owners_of
@@ -71,42 +79,89 @@ def _cells(feature: Feature, rows: np.ndarray) -> Cells:
 
 
 def singled_out(
-    problem: Problem, classes: np.ndarray, kept: Mask, columns: Mapping[str, Sequence[str]]
+    problem: Problem,
+    recoded: Recoded,
+    labels: Sequence[np.ndarray],
+    columns: Mapping[str, Sequence[str]],
 ) -> dict[str, Any]:
-    """The risk with the determined `columns` counted, and each person's by their linked rows."""
+    """The risk with the determined `columns` counted, then with the labels that linked rows narrow
+    too, and each person's by their linked rows. `labels` has the codes of each quasi-identifier."""
     found: dict[str, Any] = {"determined": None, "linked_people": {}}
-    rows, weight, k = np.flatnonzero(kept), problem.weight[kept], problem.requirement.k
+    kept, k = recoded.kept, problem.requirement.k
+    rows, classes, weight = narrow = _classes(problem, labels, kept, columns)
     if columns:
-        shown = shown_ones(columns)
-        exact = (own.feature.codes[kept] for own in problem.columns if own.name in shown.values())
-        classes = number_rows([classes, *exact], len(classes))
-        if names := [name for name in columns if name not in shown]:
-            rows, classes, weight = _parted(problem, classes, kept, names)
-        sizes = counts = tally(classes, weight)
-        if problem.person:
-            sizes = people_per_class(classes, problem.frame[problem.person].iloc[rows])
-        found["determined"] = {
-            "columns": {name: list(sources) for name, sources in columns.items()},
-            **class_risk(sizes, counts),
-            "rows_below_k": int(counts[sizes < k].sum()),
-            **disclosed(problem, rows, classes, weight),
-            "rows_failing": _failing(problem, rows, classes, weight),
-        }
+        found["determined"] = _counted(problem, rows, classes, weight, columns)
+    cells = dict(zip(problem.qi, labels, strict=True))
+    links: dict[str, list[str]] = {}
+    for link, owners in _links(problem):
+        for name, codes in narrowed_labels(problem, recoded, owners).items():
+            is_again = any(name in own for own in links.values())
+            cells[name] = number_rows([cells[name], codes], len(codes)) if is_again else codes
+            links.setdefault(link, []).append(name)
+    if links:
+        narrow = _classes(problem, list(cells.values()), kept, columns)
+        shown = {shown_name(" and ".join(own), [link]): own for link, own in links.items()}
+        found["narrowed"] = _counted(problem, *narrow, {**columns, **shown})
+        found["narrowed"]["links"] = links
     for name in problem.pseudonyms:
         ids = problem.features[name]
         known = ~names_nobody(ids.values)[ids.codes[rows]]
         owners = ids.codes[rows][known]
         if (tally(owners, weight[known]) > 1).any():
-            people = people_per_class(classes, problem.frame[name].iloc[rows])
+            people = people_per_class(narrow[1], problem.frame[name].iloc[narrow[0]])
             found["linked_people"][name] = {
                 **linked_risk(owners, classes[known], weight[known], k),
                 "fewest_in_a_class": int(people.min()),
-                "average_risk": average_risk(people, tally(classes, weight)),
+                "average_risk": average_risk(people, tally(*narrow[1:])),
             }
     for name in linking_dates(problem):
         owners = owners_of(problem.frame, problem.person)[rows]
         found["linked_people"][name] = {**linked_risk(owners, classes, weight, k), "is_date": True}
     return found
+
+
+def _links(problem: Problem) -> Iterator[tuple[str, np.ndarray]]:
+    """Each published column that shows which rows belong together, with a number for each row."""
+    if (survey := problem.survey) and survey.household and survey.sample.households is not None:
+        yield survey.household, survey.sample.households
+    for name in problem.pseudonyms:
+        ids = problem.features[name]
+        if ids.counts.max(initial=0) > 1:
+            alone = len(ids.values) + np.arange(len(ids.codes))
+            yield name, np.where(names_nobody(ids.values)[ids.codes], alone, ids.codes)
+    for name in linking_dates(problem):
+        yield name, owners_of(problem.frame, problem.person)
+
+
+def _classes(
+    problem: Problem, labels: Sequence[np.ndarray], kept: Mask, columns: Mapping[str, Sequence[str]]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """By the labels and the determined `columns`: a frame row, a class and a weight."""
+    shown = shown_ones(columns)
+    exact = (own.feature.codes[kept] for own in problem.columns if own.name in shown.values())
+    classes = number_rows([*labels, *exact], int(kept.sum()))
+    if names := [name for name in columns if name not in shown]:
+        return _parted(problem, classes, kept, names)
+    return np.flatnonzero(kept), classes, problem.weight[kept]
+
+
+def _counted(
+    problem: Problem,
+    rows: np.ndarray,
+    classes: np.ndarray,
+    weight: np.ndarray,
+    columns: Mapping[str, Sequence[str]],
+) -> dict[str, Any]:
+    sizes = counts = tally(classes, weight)
+    if problem.person:
+        sizes = people_per_class(classes, problem.frame[problem.person].iloc[rows])
+    return {
+        "columns": {name: list(sources) for name, sources in columns.items()},
+        **class_risk(sizes, counts),
+        "rows_below_k": int(counts[sizes < problem.requirement.k].sum()),
+        **disclosed(problem, rows, classes, weight),
+        "rows_failing": _failing(problem, rows, classes, weight),
+    }
 
 
 def disclosed(

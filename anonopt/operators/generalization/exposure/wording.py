@@ -9,31 +9,60 @@ from typing import Any
 from anonopt.operators.generalization.exposure.kept import blank_name, shown_ones
 from anonopt.operators.generalization.exposure.removed import GRAVE_SHARE
 from anonopt.privacy.dependence import shown_name
+from anonopt.privacy.models import TOLERANCE, Requirement
+from anonopt.privacy.risk import most_exposed
 
 
-def undoing_columns(measures: Mapping[str, Any]) -> list[str]:
-    """The determined columns, if some row fails k or a model once they are counted."""
+def undoing_columns(requirement: Requirement, measures: Mapping[str, Any]) -> list[str]:
+    """The determined columns, if the requirement fails once they are counted."""
     found = measures["determined"]
-    return (
-        list(found["columns"]) if found and (found["rows_below_k"] or found["rows_failing"]) else []
-    )
+    return list(found["columns"]) if found and _failures(requirement, found) else []
 
 
-def alarms(k: int, measures: Mapping[str, Any]) -> list[str]:
+def narrowing(requirement: Requirement, measures: Mapping[str, Any]) -> dict[str, list[str]]:
+    """By the column that links rows, the labels that it narrows, if the requirement may fail."""
+    found = measures.get("narrowed")
+    if found and (_failures(requirement, found) or requirement.looks_to_population):
+        return dict(found["links"])
+    return {}
+
+
+def _failures(requirement: Requirement, risk: Mapping[str, Any]) -> list[str]:
+    found, k = [], requirement.k
+    if risk["rows_below_k"]:
+        found.append(
+            f"k is {risk['k']:,}, not {k:,}: {risk['unique_rows']:,} rows are "
+            f"unique, and {risk['rows_below_k']:,} are in classes of fewer than {k:,}."
+        )
+    for model, rows in risk["rows_failing"].items():
+        found.append(f"{rows:,} rows are in classes that fail {model}.")
+    return found + _excess_risk(requirement, risk)
+
+
+def _excess_risk(requirement: Requirement, risk: Mapping[str, Any]) -> list[str]:
+    limit, average = requirement.max_average_risk, risk.get("average_risk", 0.0)
+    if limit is None or average <= limit + TOLERANCE:
+        return []
+    return [f"the average risk is {average:.3g}, above the limit of {limit:g}."]
+
+
+def alarms(requirement: Requirement, measures: Mapping[str, Any]) -> list[str]:
     """What is worse than the guarantee makes it sound."""
-    found = []
-    if names := undoing_columns(measures):
-        risk = measures["determined"]
-        counted = f"With {', '.join(names)} counted,"
-        if risk["rows_below_k"]:
-            found.append(
-                f"{counted} k is {risk['k']:,}, not {k:,}: {risk['unique_rows']:,} rows are "
-                f"unique, and {risk['rows_below_k']:,} are in classes of fewer than {k:,}."
-            )
-        for model, rows in risk["rows_failing"].items():
-            found.append(f"{counted} {rows:,} rows are in classes that fail {model}.")
-    # Where determined columns part the classes, that is no fault of counting rows.
-    smallest = min(k, measures["determined"]["k"]) if measures["determined"] else k
+    found, k, worst = [], requirement.k, most_exposed(measures)
+    if names := undoing_columns(requirement, measures):
+        failures = _failures(requirement, measures["determined"])
+        found += [f"With {', '.join(names)} counted, {own}" for own in failures]
+    if narrowed := narrowing(requirement, measures):
+        causes = [
+            f"{link} narrows the labels of {', '.join(own)}, which the rows that it links share."
+            for link, own in narrowed.items()
+        ]
+        effects = [f"With that counted, {own}" for own in _failures(requirement, worst)]
+        if requirement.looks_to_population:
+            effects.append("The population was counted by the labels as they stand.")
+        found.append(" ".join([*causes, *effects]))
+    # Where the labels are undone, that is no fault of counting rows.
+    smallest = min(k, worst["k"])
     for name, risk in measures["linked_people"].items():
         links = "shifted dates" if risk.get("is_date") else "pseudonyms"
         if risk["below_k"]:
@@ -44,18 +73,25 @@ def alarms(k: int, measures: Mapping[str, Any]) -> list[str]:
             )
         if (fewest := risk.get("fewest_in_a_class", k)) < smallest:
             found.append(f"k counts rows: by {name}, the smallest class has {fewest:,}, not {k:,}.")
+        if not _excess_risk(requirement, worst):
+            found += [
+                f"Risk counts rows: by {name}, {own}" for own in _excess_risk(requirement, risk)
+            ]
     return found
 
 
 def warnings(
-    qi: Sequence[str], measures: Mapping[str, Any], intervals: Collection[str]
+    qi: Sequence[str],
+    requirement: Requirement,
+    measures: Mapping[str, Any],
+    intervals: Collection[str],
 ) -> list[str]:
     """The causes of the alarms and how to mend them, and whom suppression hit.
 
     `intervals` names the times between shifted dates, which are no columns.
     """
     found = []
-    if names := undoing_columns(measures):
+    if names := undoing_columns(requirement, measures):
         risk = measures["determined"]
         shown = shown_ones(risk["columns"])
         showing = {name: name.removeprefix(shown_name(own)) for name, own in shown.items()}

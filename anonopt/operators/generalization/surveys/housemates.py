@@ -1,7 +1,8 @@
 """What a household's id tells of one member's quasi-identifiers.
 
 The id shows the household's size, and one member's exact region is that of all. So labels can be
-narrowed from the release alone, and it takes no knowledge of the other members to use that.
+narrowed from the release alone, and it takes no knowledge of the other members to use that. A
+pseudonym does the same for one person's rows.
 """
 
 from __future__ import annotations
@@ -20,9 +21,9 @@ _BEYOND_CHANCE = 10
 
 
 def narrowed_labels(
-    problem: Problem, recoded: Recoded, table: pd.DataFrame, households: np.ndarray
+    problem: Problem, recoded: Recoded, households: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """The quasi-identifiers that the id narrows, as a reader could rewrite their cells.
+    """The quasi-identifiers that the id narrows, with the code of each published row's new label.
 
     `households` numbers the input's rows.
     """
@@ -31,19 +32,17 @@ def narrowed_labels(
         {name: problem.features[name].codes for name in problem.qi}, homes
     )
     for name in shared:
-        codes, shown = problem.features[name].codes, table[name].to_numpy(dtype=object)
+        codes = problem.features[name].codes[kept]
+        labels = None if name in problem.averages else recoded.labels[name]
         if name in sizes:
-            cells = problem.frame[name].to_numpy(dtype=object)[kept]
-        elif name not in problem.averages:
-            labels = recoded.labels[name]
+            if labels is None or (labels.covered > 1).any():
+                found[name] = codes
+        elif labels is not None:
             order = np.lexsort((labels.codes, labels.covered[labels.codes]))
-            alike = [homes[kept][order], codes[kept][order]]
-            cells = shown.copy()
-            cells[order] = pd.Series(shown[order]).groupby(alike).transform("first")
-        else:
-            continue
-        if (cells != shown).any():
-            found[name] = cells
+            alike, cells = [homes[kept][order], codes[order]], labels.codes.copy()
+            cells[order] = pd.Series(labels.codes[order]).groupby(alike).transform("first")
+            if (cells != labels.codes).any():
+                found[name] = cells
     return found
 
 

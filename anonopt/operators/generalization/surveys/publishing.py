@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anonopt.operators.generalization.exposure.wording import narrowing
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.surveys.design import Survey
-from anonopt.operators.generalization.surveys.housemates import narrowed_labels
 from anonopt.privacy.claims import Claim, ClassRequirements
-from anonopt.privacy.counts import class_ids, people_per_class
+from anonopt.privacy.counts import class_ids
 from anonopt.privacy.risk import linked_risk
 from anonopt.privacy.surveys.claims import CalibratedWeights, WholeHouseholds, household_numbers
 from anonopt.release import gate
@@ -42,7 +42,7 @@ def as_survey(release: Release, problem: Problem, survey: Survey, recoded: Recod
     if survey.household and survey.sample.households is not None:
         households = survey.sample.households
         release = _with_households(release, problem, survey.household, households[kept])
-        release = _unless_narrowed(release, problem, recoded, survey.household, households)
+        release = _unless_narrowed(release, problem, survey.household)
     return release
 
 
@@ -142,30 +142,13 @@ def _with_households(
     return gate.limited(release, [_HOUSEHOLDS.format(name)])
 
 
-def _unless_narrowed(
-    release: Release, problem: Problem, recoded: Recoded, name: str, households: np.ndarray
-) -> Release:
-    table, requirement = release.table, problem.requirement
-    assert table is not None
-    if not (cells := narrowed_labels(problem, recoded, table, households)):
-        return release
-    ids, k = class_ids(table[problem.qi].assign(**cells), problem.qi), requirement.k
-    people = problem.person and problem.frame[problem.person][recoded.kept]
-    sizes = (np.bincount(ids) if people is None else people_per_class(ids, people))[ids]
-    alarm = f"{name} narrows the labels of {', '.join(cells)}, which a household's members share."
-    if sizes.min() < k:
-        alarm += (
-            f" With that counted, k is {sizes.min():,}, not {k:,}: {(sizes == 1).sum():,} rows are "
-            f"unique, and {(sizes < k).sum():,} are in classes of fewer than {k:,}."
-        )
-    elif requirement.models or requirement.max_average_risk or requirement.looks_to_population:
-        alarm += " The requirements beside k were checked on the labels as they stand."
-    else:
+def _unless_narrowed(release: Release, problem: Problem, name: str) -> Release:
+    if name not in (links := narrowing(problem.requirement, release.measures)):
         return release
     warning = (
         f"Through {name}, one member's label or the number of members shows what another's label "
         f"hides. Keep such columns exact with a --max-level of 0, or leave out {name}. Under "
         "--recoding cuts, only the household's size needs that limit."
     )
-    release = restated(release, narrowed=list(cells))
-    return replace(release, alarms=(*release.alarms, alarm), warnings=(*release.warnings, warning))
+    release = restated(release, narrowed=links[name])
+    return replace(release, warnings=(*release.warnings, warning))
