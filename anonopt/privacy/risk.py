@@ -40,6 +40,11 @@ def most_exposed(measures: Mapping[str, Any]) -> Mapping[str, Any]:
     return measures.get("narrowed") or measures["determined"] or measures
 
 
+def is_undone(measures: Mapping[str, Any]) -> bool:
+    """Whether those counts are of other classes than the labels make."""
+    return "narrowed" in measures or bool(most_exposed(measures)["classes"] > measures["classes"])
+
+
 def linked_risk(
     owners: np.ndarray, classes: np.ndarray, rows: np.ndarray, k: int
 ) -> dict[str, int]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from anonopt.privacy.risk import most_exposed
+from anonopt.privacy.risk import is_undone, most_exposed
 
 MOST_SECRETS = 3
 _NOT_ATTACKED = "That was not measured; --attack does it."
@@ -110,7 +110,7 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
         if values:
             listed = (f"“{value[:60]}” for {count:,}" for value, count in values.items())
             sentence += f", since all who look alike share it or have none: {', '.join(listed)}"
-        if "narrowed" in measures or after["classes"] > measures["classes"]:
+        if is_undone(measures):
             sentence += f". That is with {derived} counted"
         acquaintance.sentences.append(sentence + ".")
 

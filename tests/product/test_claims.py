@@ -275,6 +275,7 @@ def test_the_figures_allow_for_labels_that_linked_rows_narrow(run, tmp_path, lin
     (line,) = (own for own in repr(result).splitlines() if own.startswith("Smallest class"))
     assert "with the region shown by id" in line and line.split()[-1] == str(k)
     assert result.measures["narrowed"]["homogeneous"]["ill"] == pytest.approx(alone)
+    assert link != "household" or "individual risk, by the labels alone" in repr(result)
     page = (tmp_path / "run/report.html").read_text(encoding="utf-8")
     assert "one of 15" not in page and ("find the very" if k == 1 else f"to one of {k}") in page
 

@@ -15,7 +15,7 @@ from anonopt.operators.generalization.global_recoding.meaning import as_read
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import people_per_class, tally
-from anonopt.privacy.risk import class_risk, most_exposed
+from anonopt.privacy.risk import class_risk, is_undone, most_exposed
 from anonopt.release.release import Figure
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.values import names_nobody
@@ -141,7 +141,7 @@ def figures(measures: dict[str, Any], objective: Collection[str]) -> tuple[Figur
         label = f"Unique people, by the rows that {name} links"
         lines.append(Figure(label, f"{risk['unique']:,} of {risk['people']:,}"))
     worst, suffix = most_exposed(measures), ""
-    if "narrowed" in measures or worst["classes"] > measures["classes"]:
+    if is_undone(measures):
         suffix = f", with {', '.join(worst['columns'])}"
     for label, key, style in _RISK_FIGURES:
         lines.append(Figure(label + suffix, format(worst[key], style), format(before[key], style)))

@@ -8,6 +8,7 @@ from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.surveys.publishing import restated
 from anonopt.privacy.claims import ClassRequirements
+from anonopt.privacy.risk import is_undone
 from anonopt.privacy.surveys.measures import risk_lines, sample_risk
 from anonopt.privacy.surveys.population import exact_presence, presence
 from anonopt.release.release import Figure, Release
@@ -26,7 +27,8 @@ def with_risk(release: Release, problem: Problem, recoded: Recoded) -> Release:
         after = sample_risk(table, qi, problem.survey.sample.part(recoded.kept))
         after |= {key: before[key] for key in before.keys() & {"population_size"}}
     old, new = risk_lines(before), risk_lines(after)
-    figures = (Figure(label.capitalize(), text, old[label]) for label, text in new.items())
+    alone = ", by the labels alone" * is_undone(release.measures)
+    figures = (Figure(label.capitalize() + alone, text, old[label]) for label, text in new.items())
     release = replace(
         release,
         measures={**release.measures, "risk": after | {"before": before}},
