@@ -52,7 +52,7 @@ class ClassRequirements:
 
     exempt:     columns that hold something else, such as noisy values. Not for quasi-identifiers
     averages:   quasi-identifiers that hold the `mean` or the `median` of their row's class
-    linked_by:  columns whose pseudonyms or shifted dates show that several rows are one person's
+    linked_by:  columns whose cells, such as pseudonyms, show that several rows are one person's
     undone_by:  unchanged columns that follow from the quasi-identifiers, and part the classes
     household:  the column that shows which rows live together
     population_size:  what the weights are scaled to, for the requirement's `max_risk`

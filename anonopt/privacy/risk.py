@@ -45,6 +45,13 @@ def is_undone(measures: Mapping[str, Any]) -> bool:
     return "narrowed" in measures or bool(most_exposed(measures)["classes"] > measures["classes"])
 
 
+def linking_cells(risk: Mapping[str, Any]) -> str:
+    """What links the rows in one entry of a generalization's `linked_people`."""
+    if risk.get("is_date"):
+        return "shifted dates"
+    return "values" if risk.get("is_unchanged") else "pseudonyms"
+
+
 def linked_risk(
     owners: np.ndarray, classes: np.ndarray, rows: np.ndarray, k: int
 ) -> dict[str, int]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from anonopt.privacy.risk import is_undone, most_exposed
+from anonopt.privacy.risk import is_undone, linking_cells, most_exposed
 
 MOST_SECRETS = 3
 _NOT_ATTACKED = "That was not measured; --attack does it."
@@ -78,7 +78,7 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
         stranger.chances.append(
             Chance(f"sees a history that is one of a kind ({name})", None, share)
         )
-        links = "shifted dates" if risk.get("is_date") else "pseudonyms"
+        links = linking_cells(risk)
         stranger.sentences.append(
             f"The {links} of {name} link each person's rows, and by those together "
             f"{risk['unique']:,} of {risk['people']:,} people are one of a kind."
@@ -98,7 +98,7 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
     linked = measures["linked_people"]
     for reader in (acquaintance, register) if linked else ():
         reader.has += " (for one row each: with several of a person's rows, they can do better)"
-    if pseudonyms := {name: risk for name, risk in linked.items() if not risk.get("is_date")}:
+    if pseudonyms := {n: risk for n, risk in linked.items() if linking_cells(risk) == "pseudonyms"}:
         _by_pseudonyms(acquaintance, register, facts, pseudonyms)
     else:
         _by_classes(acquaintance, register, facts, before, after)

@@ -1,5 +1,6 @@
 """Ordinary inputs that could make a release look safer than it is."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -111,3 +112,38 @@ def test_a_spelling_does_not_hide_that_a_class_gives_its_value_away(values):
     audit = anonopt.audit(frame, qi="zip", sensitive="s")
     assert audit.sensitive["s"]["homogeneous_share"] == 0.5
     assert any("count as two values" in text for text in audit.warnings) == ("*" not in values)
+
+
+@pytest.fixture
+def visits():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"who": range(200), "age": rng.integers(20, 60, 200)})
+    people["salary"], people["blood"] = rng.permutation(200) * 37, rng.choice([*"ABO"], 200)
+    table = people.loc[people.index.repeat(rng.integers(2, 5, 200))].reset_index(drop=True)
+    table["ward"] = rng.choice([*"WXYZ"], len(table))
+    return table.assign(cost=rng.integers(250, size=len(table)))
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_kept_value_of_each_persons_own_links_their_rows(visits, stream, tmp_path):
+    visits.to_csv(tmp_path / "visits.csv", index=False)
+    options = {"keep": "salary,blood,cost", "stream": stream, "evaluations": 30, "jobs": 1}
+    run = tmp_path / "run"
+    result = anonopt.anonymize(
+        tmp_path / "visits.csv", "age,ward", 5, person="who", out=run, **options
+    )
+    table = pd.read_csv(run / "release/table.csv", dtype=str)
+    histories = (table["age"] + table["ward"]).groupby(table["salary"]).agg(sorted).map(tuple)
+    unique = (~histories.duplicated(keep=False)).sum()
+    assert list(result.measures["linked_people"]) == ["salary"]
+    assert repr(result).startswith(f"At risk: {unique} of {len(histories)} people")
+    assert "salary link rows" in (run / "release/datasheet.md").read_text()
+    assert "The values of salary link" in (run / "report.html").read_text()
+
+
+@pytest.mark.parametrize("person", [None, "who"])
+def test_person_is_advised_only_where_it_was_not_given(visits, person, tmp_path):
+    options = {"pseudonyms": "who", "key_file": tmp_path / "key", "evaluations": 30, "jobs": 1}
+    result = anonopt.anonymize(visits, "age,ward", 5, person=person, **options)
+    (warning,) = (own for own in result.warnings if "share their pseudonym" in own)
+    assert ("--person" in warning) == (person is None)

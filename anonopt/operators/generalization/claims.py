@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from anonopt.operators.generalization.exposure.kept import linking_dates
 from anonopt.operators.generalization.exposure.wording import undoing_columns
 from anonopt.operators.generalization.measures import percent
 from anonopt.operators.generalization.problem import Problem
@@ -26,7 +25,7 @@ def class_claim(problem: Problem, measures: Mapping[str, Any]) -> ClassRequireme
         averages=problem.averages,
         linked_by=[
             *(name for name, rows in measures["linked_rows"].items() if rows),
-            *linking_dates(problem),
+            *(name for name in measures["linked_people"] if name not in problem.pseudonyms),
         ],
         undone_by=undoing_columns(problem.requirement, measures),
         population_size=problem.survey.population_size if problem.survey else None,

@@ -232,7 +232,9 @@ def _is_wiped_out(problem: Problem, name: str, labels: Labels) -> bool:
 
 
 def _warnings(problem: Problem, recoded: Recoded, measures: Mapping[str, Any]) -> list[str]:
-    warnings = wording.warnings(problem.qi, problem.requirement, measures, interval_names(problem))
+    warnings = wording.warnings(
+        problem.qi, problem.requirement, measures, interval_names(problem), problem.person
+    )
     wiped = [name for name, own in recoded.labels.items() if _is_wiped_out(problem, name, own)]
     if measures["loss"] >= NEARLY_ALL_LOST:
         warnings.append(

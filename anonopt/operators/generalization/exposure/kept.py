@@ -16,9 +16,9 @@ from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.dependence import sampled_positions, shown_name
 from anonopt.privacy.surveys.shifted_dates import owners_of
 from anonopt.tables.coded import Coded
-from anonopt.tables.dataset import Stretch
+from anonopt.tables.dataset import NEARLY_UNIQUE, Stretch
 from anonopt.tables.schema import ColumnSchema
-from anonopt.tables.values import strings
+from anonopt.tables.values import is_missing, strings
 from anonopt.utility.features import Feature
 
 _DAYS = ColumnSchema(kind="number")
@@ -40,6 +40,35 @@ def linking_dates(problem: Problem) -> list[str]:
         if (different == 1).sum() > len(different) / 2:
             found.append(name)
     return found
+
+
+def linking_columns(problem: Problem) -> list[str]:
+    """The unchanged columns in which most people have one value, and that their own, such as a
+    record number or a salary. Those too link a person's rows."""
+    if not problem.person or problem.person in problem.pseudonyms:
+        return []
+    owners = owners_of(problem.frame, problem.person)
+    if owners.max() + 1 == problem.total:
+        return []
+    names = (name for name in unchanged_columns(problem) if name not in problem.clustered)
+    return [name for name in names if _is_personal(problem, name, owners)]
+
+
+def _is_personal(problem: Problem, name: str, owners: np.ndarray) -> bool:
+    people = owners.max() + 1
+    # For each person: the hash of one of their values, their known cells, and whether those differ.
+    held, known, varies = (np.zeros(people, kind) for kind in (np.uint64, int, bool))
+    for rows, cells in stretches(problem, [name]):
+        codes, values = cells[name].codes, cells[name].values
+        is_known = ~is_missing(values)[codes]
+        whose = owners[rows[is_known]]
+        hashes = pd.util.hash_array(values.to_numpy(zero_copy_only=False))[codes[is_known]]
+        is_new = known[whose] == 0
+        held[whose[is_new]] = hashes[is_new]
+        varies[whose[held[whose] != hashes]] = True
+        np.add.at(known, whose, 1)
+    is_steady = 2 * varies.sum() < (known > 1).sum()
+    return bool(is_steady and len(pd.unique(held[known > 0])) > NEARLY_UNIQUE * people)
 
 
 def blank_name(name: str) -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 from anonopt.operators.generalization.exposure.kept import (
     blank_name,
     intervals,
+    linking_columns,
     linking_dates,
     shown_ones,
     stretches,
@@ -93,7 +94,9 @@ def singled_out(
         found["determined"] = _counted(problem, rows, classes, weight, columns)
     cells = dict(zip(problem.qi, labels, strict=True))
     links: dict[str, list[str]] = {}
-    for link, owners in _links(problem):
+    personal = dict.fromkeys(linking_dates(problem), "is_date")
+    personal |= dict.fromkeys(linking_columns(problem), "is_unchanged")
+    for link, owners in _links(problem, personal):
         for name, codes in narrowed_labels(problem, recoded, owners).items():
             is_again = any(name in own for own in links.values())
             cells[name] = number_rows([cells[name], codes], len(codes)) if is_again else codes
@@ -114,13 +117,13 @@ def singled_out(
                 "fewest_in_a_class": int(people.min()),
                 "average_risk": average_risk(people, tally(*narrow[1:])),
             }
-    for name in linking_dates(problem):
+    for name, kind in personal.items():
         owners = owners_of(problem.frame, problem.person)[rows]
-        found["linked_people"][name] = {**linked_risk(owners, classes, weight, k), "is_date": True}
+        found["linked_people"][name] = {**linked_risk(owners, classes, weight, k), kind: True}
     return found
 
 
-def _links(problem: Problem) -> Iterator[tuple[str, np.ndarray]]:
+def _links(problem: Problem, personal: Iterable[str]) -> Iterator[tuple[str, np.ndarray]]:
     """Each published column that shows which rows belong together, with a number for each row."""
     if (survey := problem.survey) and survey.household and survey.sample.households is not None:
         yield survey.household, survey.sample.households
@@ -129,7 +132,7 @@ def _links(problem: Problem) -> Iterator[tuple[str, np.ndarray]]:
         if ids.counts.max(initial=0) > 1:
             alone = len(ids.values) + np.arange(len(ids.codes))
             yield name, np.where(names_nobody(ids.values)[ids.codes], alone, ids.codes)
-    for name in linking_dates(problem):
+    for name in personal:
         yield name, owners_of(problem.frame, problem.person)
 
 

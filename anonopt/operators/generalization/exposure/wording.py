@@ -10,7 +10,7 @@ from anonopt.operators.generalization.exposure.kept import blank_name, shown_one
 from anonopt.operators.generalization.exposure.removed import GRAVE_SHARE
 from anonopt.privacy.dependence import shown_name
 from anonopt.privacy.models import TOLERANCE, Requirement
-from anonopt.privacy.risk import most_exposed
+from anonopt.privacy.risk import linking_cells, most_exposed
 
 
 def undoing_columns(requirement: Requirement, measures: Mapping[str, Any]) -> list[str]:
@@ -64,7 +64,7 @@ def alarms(requirement: Requirement, measures: Mapping[str, Any]) -> list[str]:
     # Where the labels are undone, that is no fault of counting rows.
     smallest = min(k, worst["k"])
     for name, risk in measures["linked_people"].items():
-        links = "shifted dates" if risk.get("is_date") else "pseudonyms"
+        links = linking_cells(risk)
         if risk["below_k"]:
             found.append(
                 f"{risk['unique']:,} of {risk['people']:,} people are unique by their rows "
@@ -85,6 +85,7 @@ def warnings(
     requirement: Requirement,
     measures: Mapping[str, Any],
     intervals: Collection[str],
+    person: str | None,
 ) -> list[str]:
     """The causes of the alarms and how to mend them, and whom suppression hit.
 
@@ -118,18 +119,25 @@ def warnings(
             warning += " A shift keeps the time between two dates, so leave one of them out."
         found.append(warning)
     for name, risk in measures["linked_people"].items():
-        if risk.get("is_date"):
+        if linking_cells(risk) != "pseudonyms":
+            shifted = "shifted " * risk.get("is_date", False)
             found.append(
-                f"A person's rows all show the same shifted {name}, so it links them as a "
+                f"A person's rows all show the same {shifted}{name}, so it links them as a "
                 f"pseudonym would. By such rows together {risk['unique']:,} people are unique, "
                 f"whatever k is. Leave {name} out, or name it in --qi instead."
             )
             continue
+        remedy = (
+            f"Leave {name} out of --pseudonyms"
+            if name == person
+            else f"If {name} stands for people, name it with --person and not with --pseudonyms"
+            if person is None
+            else f"To link no rows, leave {name} out"
+        )
         found.append(
             f"{measures['linked_rows'][name]:,} published rows share their pseudonym of {name} "
             f"with another. By such rows together {risk['unique']:,} people are unique, whatever k "
-            f"is. If {name} stands for people, name it with --person and not with --pseudonyms, or "
-            "publish one row for each."
+            f"is. {remedy}, or publish one row for each."
         )
     return found + _skew(measures)
 
