@@ -45,6 +45,15 @@ def is_undone(measures: Mapping[str, Any]) -> bool:
     return "narrowed" in measures or bool(most_exposed(measures)["classes"] > measures["classes"])
 
 
+def narrowing_by_dates(measures: Mapping[str, Any]) -> list[str]:
+    """A sentence for each shifted date that narrows labels, which no count allows for."""
+    return [
+        f"The shifted {date} is within a year of the true one, and so narrows the labels of "
+        f"{', '.join(names)}."
+        for date, names in measures.get("narrowed_by_dates", {}).items()
+    ]
+
+
 def linking_cells(risk: Mapping[str, Any]) -> str:
     """What links the rows in one entry of a generalization's `linked_people`."""
     if risk.get("is_date"):

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from anonopt.privacy.risk import is_undone, linking_cells, most_exposed
+from anonopt.privacy.risk import is_undone, linking_cells, most_exposed, narrowing_by_dates
 
 MOST_SECRETS = 3
 _NOT_ATTACKED = "That was not measured; --attack does it."
 _BY_LABELS = "That is by the labels alone. Each row's vector is its own, and lets them do better."
+_DATES_UNCOUNTED = "What follows does not count that, so they can do better than it says."
 _WIDE_ONLY = "Rows whose labels are all exact show their record as it is, and are not counted."
 
 
@@ -57,6 +58,9 @@ def readers(
         _attacked(*found, attacks=attacks, rows=measures["rows"] if measures else None)
     else:
         found[1].sentences.append(f"Can they tell that the person is in the table? {_NOT_ATTACKED}")
+    if causes := narrowing_by_dates(measures or {}):
+        for reader in found:
+            reader.sentences.insert(0, " ".join([*causes, _DATES_UNCOUNTED]))
     return [reader for reader in found if reader.sentences]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from anonopt.operators.generalization.exposure.kept import (
     blank_name,
+    interval_names,
     intervals,
     linking_columns,
     linking_dates,
@@ -44,10 +45,11 @@ def determined(
 ) -> dict[str, tuple[str, ...]]:
     """From a sample: the unchanged columns that follow from quasi-identifiers, and from which.
 
-    So too the quasi-identifiers that unchanged columns show, each as following from itself.
+    So too the quasi-identifiers that unchanged columns show, each as following from itself; and
+    the shifted dates, each with the quasi-identifiers that it tells to within a year.
     """
-    kept_cells = {**kept_cells, **dict(intervals(problem, rows))}
-    if not kept_cells:
+    unchanged, kept_cells = kept_cells, {**kept_cells, **dict(intervals(problem, rows))}
+    if not kept_cells and not problem.shifted:
         return {}
     among = np.arange(len(rows))
     if people := problem.people():
@@ -72,7 +74,43 @@ def determined(
         {name: _cells(kept_cells[name], among) for name in unfound},
         {name: is_missing(own.values)[own.codes[rows[among]]] for name, own in qi.items()},
     )
-    return found | {name: (own,) for name, own in shown.items()}
+    found |= {name: (own,) for name, own in shown.items()}
+    if problem.shifted:
+        exact = {name: _cells(own, among) for name, own in unchanged.items()}
+        # What an interval or a kept column tells exactly is counted, and a date adds nothing to it.
+        counted = {*shown.values()}
+        counted |= {
+            own[0] for n, own in found.items() if n in interval_names(problem) and not own[1:]
+        }
+        found |= _told_by_dates(problem, rows[among], exact, counted)
+    return found
+
+
+def _told_by_dates(
+    problem: Problem, rows: np.ndarray, unchanged: Mapping[str, Cells], counted: Collection[str]
+) -> dict[str, tuple[str, ...]]:
+    """By shifted date, the quasi-identifiers that it follows from or that follow from it, as an
+    age does from a birth date, or a birth date from an admission and the age at it."""
+    qi = {column.name: _cells(column.feature, rows) for column in problem.columns}
+    dates = {}
+    for name in problem.shifted:
+        days = problem.schema[name].ends(problem.frame[name].iloc[rows])[0]
+        # The shift hides a date's month and weekday, so rows are alike if their years are.
+        years = np.nan_to_num(days).astype(int).astype("datetime64[D]").astype("datetime64[Y]")
+        codes = np.unique(years, return_inverse=True)[1] + 1
+        dates[name] = Cells(np.where(np.isnan(days), 0, codes), days)
+    forwards = determined_columns(qi, dates)
+    backwards = determined_columns({**unchanged, **dates}, qi)
+    told = {
+        date: tuple(
+            name
+            for name in qi
+            if name not in counted
+            and (name in forwards.get(date, ()) or date in backwards.get(name, ()))
+        )
+        for date in dates
+    }
+    return {date: names for date, names in told.items() if names}
 
 
 def _cells(feature: Feature, rows: np.ndarray) -> Cells:
@@ -89,6 +127,10 @@ def singled_out(
     too, and each person's by their linked rows. `labels` has the codes of each quasi-identifier."""
     found: dict[str, Any] = {"determined": None, "linked_people": {}}
     kept, k = recoded.kept, problem.requirement.k
+    for date in problem.shifted:
+        if wide := [name for name in columns.get(date, ()) if _is_wide(problem, recoded, name)]:
+            found.setdefault("narrowed_by_dates", {})[date] = wide
+    columns = {name: own for name, own in columns.items() if name not in problem.shifted}
     rows, classes, weight = narrow = _classes(problem, labels, kept, columns)
     if columns:
         found["determined"] = _counted(problem, rows, classes, weight, columns)
@@ -121,6 +163,15 @@ def singled_out(
         owners = owners_of(problem.frame, problem.person)[rows]
         found["linked_people"][name] = {**linked_risk(owners, classes, weight, k), kind: True}
     return found
+
+
+def _is_wide(problem: Problem, recoded: Recoded, name: str) -> bool:
+    """Whether some published cells of a quasi-identifier hide their exact values."""
+    return bool(
+        name in problem.averages
+        or (recoded.labels[name].covered > 1).any()
+        or problem.schema[name].sides(problem.features[name].values).any()
+    )
 
 
 def _links(problem: Problem, personal: Iterable[str]) -> Iterator[tuple[str, np.ndarray]]:

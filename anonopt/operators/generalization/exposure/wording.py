@@ -10,7 +10,7 @@ from anonopt.operators.generalization.exposure.kept import blank_name, shown_one
 from anonopt.operators.generalization.exposure.removed import GRAVE_SHARE
 from anonopt.privacy.dependence import shown_name
 from anonopt.privacy.models import TOLERANCE, Requirement
-from anonopt.privacy.risk import linking_cells, most_exposed
+from anonopt.privacy.risk import linking_cells, most_exposed, narrowing_by_dates
 
 
 def undoing_columns(requirement: Requirement, measures: Mapping[str, Any]) -> list[str]:
@@ -61,6 +61,10 @@ def alarms(requirement: Requirement, measures: Mapping[str, Any]) -> list[str]:
         if requirement.looks_to_population:
             effects.append("The population was counted by the labels as they stand.")
         found.append(" ".join([*causes, *effects]))
+    found += [
+        f"{cause} The figures do not count that, so people may be far less hidden than they say."
+        for cause in narrowing_by_dates(measures)
+    ]
     # Where the labels are undone, that is no fault of counting rows.
     smallest = min(k, worst["k"])
     for name, risk in measures["linked_people"].items():
@@ -118,6 +122,11 @@ def warnings(
         if set(names) & set(intervals):
             warning += " A shift keeps the time between two dates, so leave one of them out."
         found.append(warning)
+    if dates := ", ".join(measures.get("narrowed_by_dates", ())):
+        found.append(
+            f"A shift does not hide what {dates} tells of the quasi-identifiers. Leave {dates} "
+            "out, or name it in --qi instead."
+        )
     for name, risk in measures["linked_people"].items():
         if linking_cells(risk) != "pseudonyms":
             shifted = "shifted " * risk.get("is_date", False)

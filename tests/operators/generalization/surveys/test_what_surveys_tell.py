@@ -230,3 +230,46 @@ def test_only_the_households_that_exact_columns_isolate_are_removed(recoding):
         frame, "size,region,job", 6, household="home", recoding=recoding, **options
     )
     assert len(result.table) == (alike >= 6).sum() < len(frame)
+
+
+@pytest.fixture(scope="module")
+def patients():
+    rng, table = np.random.default_rng(1), people()
+    born = pd.Timestamp("1935-01-01") + pd.to_timedelta(rng.integers(0, 25_000, 600), "D")
+    came = pd.Timestamp("2015-01-01") + pd.to_timedelta(rng.integers(0, 3_600, 600), "D")
+    return table.assign(
+        born=born.astype(str),
+        came=came.astype(str),
+        age=2025 - born.year,
+        age_then=(came - born).days * 4 // 1461,
+        month=came.month,
+        row=range(600),
+    )
+
+
+def test_a_shifted_birth_date_that_narrows_ages_leads_the_summary(patients, tmp_path):
+    options = {"shift_dates": "born", "keep": "row", "out": tmp_path / "run", **QUICK}
+    result = anonopt.anonymize(patients, "age,sex,region", 5, **options)
+    # Whoever knows an age can rule out the classmates whose shifted years are over one from it.
+    table = result.table.assign(year=result.table["born"].str[:4].astype(int))
+    table["true"] = patients["age"].to_numpy()[table["row"].astype(int)]
+    pairs = table.merge(table, on=["age", "sex", "region"])
+    fitting = pairs[(2025 - pairs["year_y"] - pairs["true_x"]).abs() <= 1].groupby("row_x").size()
+    assert len(fitting) == len(table) and (fitting < 5).mean() > 0.2
+    assert result.measures["narrowed_by_dates"] == {"born": ["age"]}
+    assert str(result).startswith("At risk: The shifted born is within a year")
+    assert "What follows does not count that" in (tmp_path / "run/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("qi", "options", "expected"),
+    [
+        ("born,sex", {"shift_dates": "came", "keep": "age_then"}, {"came": ["born"]}),
+        ("born,sex", {"shift_dates": "came"}, None),
+        ("month,sex,region,age", {"shift_dates": "came"}, None),
+        ("age,sex", {"shift_dates": "born", "max_level": {"age": 0}}, None),
+    ],
+)
+def test_a_shifted_date_is_blamed_only_for_labels_that_it_narrows(patients, qi, options, expected):
+    result = anonopt.anonymize(patients, qi, 5, **options, **QUICK)
+    assert result.measures.get("narrowed_by_dates") == expected
