@@ -40,6 +40,11 @@ def most_exposed(measures: Mapping[str, Any]) -> Mapping[str, Any]:
     return measures.get("narrowed") or measures["determined"] or measures
 
 
+def by_rows_owned(counts: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The highest and the average risk, allowing for people who have more rows than others."""
+    return counts.get("by_rows_owned") or counts
+
+
 def is_undone(measures: Mapping[str, Any]) -> bool:
     """Whether those counts are of other classes than the labels make."""
     return "narrowed" in measures or bool(most_exposed(measures)["classes"] > measures["classes"])

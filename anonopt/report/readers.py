@@ -6,7 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from anonopt.privacy.risk import is_undone, linking_cells, most_exposed, narrowing_by_dates
+from anonopt.privacy.risk import (
+    by_rows_owned,
+    is_undone,
+    linking_cells,
+    most_exposed,
+    narrowing_by_dates,
+)
 
 MOST_SECRETS = 3
 _NOT_ATTACKED = "That was not measured; --attack does it."
@@ -126,7 +132,8 @@ def _by_classes(
     before: Mapping[str, Any],
     after: Mapping[str, Any],
 ) -> None:
-    risks = before["highest_risk"], after["highest_risk"]
+    was, now = by_rows_owned(before), by_rows_owned(after)
+    risks = was["highest_risk"], now["highest_risk"]
     acquaintance.chances.append(Chance("picks the most exposed person from a class", *risks))
     acquaintance.sentences.append(
         f"Knowing that someone is in the table, and their {facts}, they could at worst "
@@ -137,7 +144,12 @@ def _by_classes(
             else f"Now they can at worst {_narrow(after['k'])}."
         )
     )
-    matched = before["average_risk"], after["average_risk"]
+    if "by_rows_owned" in after:
+        acquaintance.sentences.append(
+            f"Some people have more rows than others: up to {in_100(risks[1])} in 100 of the rows "
+            "that look alike are one person's."
+        )
+    matched = was["average_risk"], now["average_risk"]
     register.chances.append(Chance("puts the right name on a row", *matched))
     register.sentences.append(
         f"Matching the names of the people in the table to its rows, they could expect to get "

@@ -15,7 +15,7 @@ from anonopt.operators.generalization.global_recoding.meaning import as_read
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import people_per_class, tally
-from anonopt.privacy.risk import class_risk, is_undone, most_exposed
+from anonopt.privacy.risk import by_rows_owned, class_risk, is_undone, most_exposed
 from anonopt.release.release import Figure
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.values import names_nobody
@@ -145,6 +145,9 @@ def figures(measures: dict[str, Any], objective: Collection[str]) -> tuple[Figur
         suffix = f", with {', '.join(worst['columns'])}"
     for label, key, style in _RISK_FIGURES:
         lines.append(Figure(label + suffix, format(worst[key], style), format(before[key], style)))
+    for label, key, _ in _RISK_FIGURES[2:] if "by_rows_owned" in worst else ():
+        after, was = (f"{by_rows_owned(own)[key]:.1%}" for own in (worst, before))
+        lines.append(Figure(f"{label}, as some people have more rows{suffix}", after, was))
     for name, share in worst["homogeneous"].items():
         label = f"Rows whose class gives away {name}{suffix}"
         lines.append(Figure(label, percent(share), percent(before["homogeneous"][name])))
@@ -206,8 +209,10 @@ def _linked(problem: Problem, name: str, kept: Mask) -> int:
 
 
 def _exposure(problem: Problem, classes: np.ndarray, kept: Mask) -> dict[str, Any]:
-    secrets = singling.disclosed(problem, np.flatnonzero(kept), classes, problem.weight[kept])
-    return class_risk(*_class_sizes(problem, classes, kept)) | secrets
+    sizes, rows = _class_sizes(problem, classes, kept)
+    cells = np.flatnonzero(kept), classes, problem.weight[kept]
+    secrets = singling.disclosed(problem, *cells)
+    return class_risk(sizes, rows) | secrets | singling.owned(problem, *cells, sizes)
 
 
 def _accuracy_figures(report: dict[str, Any], how: str) -> list[Figure]:

@@ -214,8 +214,28 @@ def _counted(
         **class_risk(sizes, counts),
         "rows_below_k": int(counts[sizes < problem.requirement.k].sum()),
         **disclosed(problem, rows, classes, weight),
+        **owned(problem, rows, classes, weight, sizes),
         "rows_failing": _failing(problem, rows, classes, weight),
     }
+
+
+def owned(
+    problem: Problem, rows: np.ndarray, classes: np.ndarray, weight: np.ndarray, sizes: np.ndarray
+) -> dict[str, Any]:
+    """The risks if each row is put down to whoever has the most rows of its class. They are given
+    only where they pass those by the classes' `sizes`, which take all of its people to be alike."""
+    if not (people := problem.people()):
+        return {}
+    whose, counts = people.codes[rows], tally(classes, weight)
+    pairs = number_rows([classes, whose], len(classes))
+    own = tally(pairs, weight * ~names_nobody(people.values)[whose])
+    even = counts / sizes
+    most = even.copy()
+    np.maximum.at(most, classes[first_rows(pairs)], own)
+    if (most == even).all():
+        return {}
+    highest, average = (most / counts).max(), most.sum() / counts.sum()
+    return {"by_rows_owned": {"highest_risk": float(highest), "average_risk": float(average)}}
 
 
 def disclosed(

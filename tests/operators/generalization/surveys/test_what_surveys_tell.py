@@ -273,3 +273,18 @@ def test_a_shifted_birth_date_that_narrows_ages_leads_the_summary(patients, tmp_
 def test_a_shifted_date_is_blamed_only_for_labels_that_it_narrows(patients, qi, options, expected):
     result = anonopt.anonymize(patients, qi, 5, **options, **QUICK)
     assert result.measures.get("narrowed_by_dates") == expected
+
+
+def test_a_register_is_credited_with_the_people_who_have_most_rows(tmp_path):
+    table = people(200).assign(who=range(200))
+    table = table.loc[table.index.repeat(np.where(table.index % 20, 1, 40))].reset_index(drop=True)
+    options = {"person": "who", "keep_order": True, "out": tmp_path / "run", **QUICK}
+    result = anonopt.anonymize(table, "region,sex,wage", 5, max_suppression=0, **options)
+    shown = pd.read_csv(tmp_path / "run/in-order.csv").assign(who=table["who"])
+    classes = shown.value_counts().groupby(level=["region", "sex", "wage"])
+    matched, highest = classes.max().sum() / len(table), (classes.max() / classes.sum()).max()
+    assert matched > 2 * result.measures["average_risk"]
+    expected = {"highest_risk": highest, "average_risk": matched}
+    assert result.measures["by_rows_owned"] == pytest.approx(expected)
+    page = (tmp_path / "run/report.html").read_text()
+    assert f"Now they can expect {100 * matched:.0f} in 100" in page
