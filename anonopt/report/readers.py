@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from anonopt.privacy.models import TOLERANCE
 from anonopt.privacy.risk import (
     by_rows_owned,
     is_undone,
@@ -108,10 +109,10 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
     linked = measures["linked_people"]
     for reader in (acquaintance, register) if linked else ():
         reader.has += " (for one row each: with several of a person's rows, they can do better)"
-    if pseudonyms := {n: risk for n, risk in linked.items() if linking_cells(risk) == "pseudonyms"}:
-        _by_pseudonyms(acquaintance, register, facts, pseudonyms)
-    else:
+    pseudonyms = {n: risk for n, risk in linked.items() if linking_cells(risk) == "pseudonyms"}
+    if not any(_is_as_exposed(risk, after) for risk in pseudonyms.values()):
         _by_classes(acquaintance, register, facts, before, after)
+    _by_pseudonyms(acquaintance, register, facts, pseudonyms)
     for name, share in list(after["homogeneous"].items())[:MOST_SECRETS]:
         was, values = before["homogeneous"][name], after["given_away"][name]
         acquaintance.chances.append(Chance(f"sees only one known value of {name}", was, share))
@@ -123,6 +124,22 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
         if is_undone(measures):
             sentence += f". That is with {derived} counted"
         acquaintance.sentences.append(sentence + ".")
+
+
+def _is_as_exposed(pseudonyms: Mapping[str, Any], people: Mapping[str, Any]) -> bool:
+    """Whether their figures can stand for the people's. Those of episodes or doctors may not."""
+    (highest, average), own = _pseudonym_risks(pseudonyms), by_rows_owned(people)
+    return bool(
+        pseudonyms["fewest_in_a_class"] <= people["k"]
+        and highest >= own["highest_risk"] - TOLERANCE
+        and average >= own["average_risk"] - TOLERANCE
+    )
+
+
+def _pseudonym_risks(risk: Mapping[str, Any]) -> tuple[float, float]:
+    """The highest and the average."""
+    own = by_rows_owned(risk)
+    return own.get("highest_risk", 1 / risk["fewest_in_a_class"]), own["average_risk"]
 
 
 def _by_classes(
@@ -163,8 +180,8 @@ def _by_pseudonyms(
 ) -> None:
     """Rows are not people here, so a class is as large as the number of its pseudonyms."""
     for name, risk in linked.items():
-        fewest, matched = risk["fewest_in_a_class"], risk["average_risk"]
-        acquaintance.chances.append(Chance(f"picks the most exposed {name}", None, 1 / fewest))
+        fewest, (highest, matched) = risk["fewest_in_a_class"], _pseudonym_risks(risk)
+        acquaintance.chances.append(Chance(f"picks the most exposed {name}", None, highest))
         acquaintance.sentences.append(
             f"Knowing that someone is in the table, and their {facts}, they can "
             + (
@@ -173,6 +190,11 @@ def _by_pseudonyms(
                 else f"narrow it down to one of {fewest:,} pseudonyms of {name}."
             )
         )
+        if "by_rows_owned" in risk:
+            acquaintance.sentences.append(
+                f"Some have more rows than others: up to {in_100(highest)} in 100 of the rows that "
+                "look alike are one pseudonym's."
+            )
         register.chances.append(Chance(f"puts the right {name} on a row", None, matched))
         register.sentences.append(
             f"Matching names to the pseudonyms of {name}, they can expect to get "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -158,6 +159,7 @@ def singled_out(
                 **linked_risk(owners, classes[known], weight[known], k),
                 "fewest_in_a_class": int(people.min()),
                 "average_risk": average_risk(people, tally(*narrow[1:])),
+                **owned(replace(problem, person=name), *narrow, people),
             }
     for name, kind in personal.items():
         owners = owners_of(problem.frame, problem.person)[rows]

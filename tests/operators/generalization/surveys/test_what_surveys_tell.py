@@ -288,3 +288,29 @@ def test_a_register_is_credited_with_the_people_who_have_most_rows(tmp_path):
     assert result.measures["by_rows_owned"] == pytest.approx(expected)
     page = (tmp_path / "run/report.html").read_text()
     assert f"Now they can expect {100 * matched:.0f} in 100" in page
+
+
+@pytest.mark.parametrize(
+    ("person", "pseudonyms", "words"),
+    [
+        ("who", "who", "they can expect to get"),
+        (None, "who", "they can expect to get"),
+        ("who", "episode", "Now they can expect"),
+    ],
+)
+def test_pseudonyms_do_not_lower_what_a_register_can_match(tmp_path, person, pseudonyms, words):
+    table = people(200).assign(who=range(200))
+    table = table.loc[table.index.repeat(np.where(table.index % 20, 2, 40))].reset_index(drop=True)
+    table["episode"] = table.index // 2
+    key = tmp_path / "key"
+    key.write_text("0123456789abcdef" * 4)
+    key.chmod(0o600)
+    options = {"person": person, "pseudonyms": pseudonyms, "key_file": key, "keep_order": True}
+    qi = ["region", "sex", "wage"]
+    anonopt.anonymize(table, qi, 5, max_suppression=0, out=tmp_path / "run", **options, **QUICK)
+    shown = pd.read_csv(tmp_path / "run/in-order.csv")[qi].assign(who=table["who"])
+    classes = shown.value_counts().groupby(level=qi)
+    matched, highest = classes.max().sum() / len(table), (classes.max() / classes.sum()).max()
+    page = (tmp_path / "run/report.html").read_text()
+    assert f"{words} {100 * matched:.0f} in 100" in page
+    assert f"up to {100 * highest:.0f} in 100 of the rows" in page
