@@ -20,7 +20,6 @@ from anonopt.engine.backends import threads
 from anonopt.engine.budget import Budget
 from anonopt.engine.optimize import optimize
 from anonopt.engine.scoring import Scorer
-from anonopt.search.hybrid import MOST_OFFSPRING
 from benchmarks.peers.arx import run_arx
 from benchmarks.tasks import adult, creditcard, data_parser, operator
 
@@ -55,7 +54,7 @@ def refinement_charge(task: dict[str, Any]) -> None:
 def two_threads(name: str, task: dict[str, Any]) -> None:
     """Scoring alone; cluster_speed.py times whole searches."""
     ready = operator(task)
-    plans = ready.repair(ready.space.sample(np.random.default_rng(0), 50 * MOST_OFFSPRING))
+    plans = ready.repair(ready.space.sample(np.random.default_rng(0), 2400))
 
     def seconds(jobs: int, batches: int) -> float:
         with threads(ready, jobs) as backend:
