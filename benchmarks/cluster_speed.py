@@ -47,10 +47,11 @@ def compare(name: str, one: Callable[[], object], two: Callable[[], object], rep
 
 
 def threads(repeats: int) -> None:
-    for recoding, evaluations in EVALUATIONS.items():
+    for recoding, evaluations in [*EVALUATIONS.items(), ("cuts", 20_000)]:
         operator = adult(recoding=recoding, objective="loss")
         search = partial(optimize, operator, evaluations=evaluations)
-        compare(f"threads, {recoding}", partial(search, jobs=1), partial(search, jobs=2), repeats)
+        name = f"threads, {recoding}, {evaluations:,} evaluations"
+        compare(name, partial(search, jobs=1), partial(search, jobs=2), repeats)
 
 
 def workers(repeats: int) -> None:
