@@ -12,6 +12,13 @@ from anonopt.privacy.counts import ValueCounts, class_ids, people_per_class, tal
 from anonopt.privacy.lists import shared_items
 from anonopt.privacy.spellings import meanings
 
+SEVERAL_ROWS = (
+    "Classes are counted for one row at a time. Someone who knows the quasi-identifiers of several "
+    "of a person's rows can look for what all those classes share, and so may find the rows, and a "
+    "value that stays the same, such as a lasting illness. Diversity in each class does not "
+    "prevent that."
+)
+
 
 def risk(frame: pd.DataFrame, qi: Sequence[str], *, person: str | None = None) -> dict[str, Any]:
     """k, classes, unique_rows, highest_risk and average_risk. All are 0 for a table of no rows.

@@ -107,7 +107,8 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
             reader.has += " (for each person alone: knowing a whole household, they can do better)"
 
     linked = measures["linked_people"]
-    for reader in (acquaintance, register) if linked else ():
+    # With no link published, the value that all of a person's classes share is still theirs.
+    for reader in (acquaintance, register) if linked or "people_repeat" in measures else ():
         reader.has += " (for one row each: with several of a person's rows, they can do better)"
     pseudonyms = {n: risk for n, risk in linked.items() if linking_cells(risk) == "pseudonyms"}
     if not any(_is_as_exposed(risk, after) for risk in pseudonyms.values()):

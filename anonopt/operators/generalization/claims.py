@@ -11,7 +11,7 @@ from anonopt.operators.generalization.measures import percent
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.claims import ClassRequirements
 from anonopt.privacy.guarantee import Guarantee
-from anonopt.privacy.risk import most_exposed
+from anonopt.privacy.risk import SEVERAL_ROWS, most_exposed
 from anonopt.tables import is_missing
 
 
@@ -57,6 +57,8 @@ def _limits(
             f"The labels of {', '.join(problem.tight)} are drawn tightly round each class, so they "
             "quote the exact values of single people."
         )
+    if "people_repeat" in measures:
+        limits.append(SEVERAL_ROWS)
     if problem.person and problem.requirement.models:
         limits.append("Several rows of one person each count towards a class's sensitive values.")
     return tuple(limits)

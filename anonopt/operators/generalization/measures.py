@@ -16,6 +16,7 @@ from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import people_per_class, tally
 from anonopt.privacy.risk import by_rows_owned, class_risk, is_undone, most_exposed
+from anonopt.privacy.surveys.shifted_dates import owners_of
 from anonopt.release.release import Figure
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.values import names_nobody
@@ -113,6 +114,8 @@ def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
         **singling.singled_out(problem, recoded, shown, determined),
         "hardest_hit": hardest_hit(problem, kept, sampled),
     }
+    if problem.person and owners_of(problem.frame, problem.person).max() + 1 < rows:
+        measures["people_repeat"] = True
     if problem.sample_weights is not None:
         measures["weighted"] = True
     if problem.target:

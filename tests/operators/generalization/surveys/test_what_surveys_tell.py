@@ -314,3 +314,24 @@ def test_pseudonyms_do_not_lower_what_a_register_can_match(tmp_path, person, pse
     page = (tmp_path / "run/report.html").read_text()
     assert f"{words} {100 * matched:.0f} in 100" in page
     assert f"up to {100 * highest:.0f} in 100 of the rows" in page
+
+
+@pytest.mark.parametrize("visits", [1, 4])
+def test_a_run_says_that_several_rows_can_tell_what_no_class_does(tmp_path, visits):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"who": range(100), "illness": rng.integers(20, size=100)})
+    table = table.loc[table.index.repeat(visits)].reset_index(drop=True)
+    table["ward"] = rng.choice([f"ward {n}" for n in range(10 * visits)], len(table))
+    options = {"person": "who", "sensitive": "illness", "l_diversity": 3, "keep_order": True}
+    result = anonopt.anonymize(
+        table, "ward", 5, max_suppression=0, out=tmp_path / "run", **options, **QUICK
+    )
+    shown = pd.read_csv(tmp_path / "run/in-order.csv")
+    possible = shown["ward"].map(shown.groupby("ward")["illness"].agg(set))
+    left = possible.groupby(table["who"]).agg(lambda own: len(set.intersection(*own)))
+    is_told = bool((left == 1).any())
+    assert result.measures["homogeneous"]["illness"] == 0 and is_told == (visits > 1)
+    page, datasheet = (tmp_path / "run" / name for name in ("report.html", "release/datasheet.md"))
+    assert ("for one row each" in page.read_text()) == is_told
+    for text in (str(result), datasheet.read_text()):
+        assert ("counted for one row at a time" in text) == is_told
