@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from anonopt.attacks.battery import LEAST_PEOPLE
 from anonopt.privacy.dependence import Cells, determined_columns, sampled_positions, shown_columns
+from anonopt.privacy.surveys.shifted_dates import date_pairs
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.distinct import first_rows
+from anonopt.tables.schema import ColumnSchema
 from anonopt.tables.values import is_missing, people_of
 from anonopt.tables.vectors import Rows
 from anonopt.utility.features import Feature
@@ -40,6 +43,23 @@ def people_by(frame: pd.DataFrame, column: str | None) -> Rows:
 def both_groups(members: pd.DataFrame, others: pd.DataFrame, column: str | None) -> Rows:
     """The people of the members' rows and then of the others', who may reuse the members' ids."""
     return np.r_[people_by(members, column), len(members) + people_by(others, column)]
+
+
+def as_if_kept(data: Dataset) -> Dataset:
+    """With what a release shows as good as unchanged among the kept columns: the days between two
+    shifted dates, and the amounts that are averaged only with others like them."""
+    shifted = data.columns("shift_dates")
+    days = {name: data.schema[name].ends(data.frame[name])[0] for name in shifted}
+    between = {
+        name: ["" if np.isnan(gap) else f"{gap:.0f}" for gap in days[second] - days[first]]
+        for name, (first, second) in date_pairs(shifted).items()
+    }
+    return replace(
+        data,
+        frame=data.frame.assign(**between),
+        schema={**data.schema, **dict.fromkeys(between, ColumnSchema(kind="number"))},
+        roles={**data.roles, "keep": (*data.columns("keep", "microaggregate"), *between)},
+    )
 
 
 def worked_out(data: Dataset, qi: Sequence[str], among: Sequence[str] | None = None) -> list[str]:

@@ -18,6 +18,7 @@ from anonopt.errors import InputError, RequirementError
 from anonopt.hierarchy.covers import definitions
 from anonopt.options.groups import SearchOptions
 from anonopt.release.attacked import (
+    as_if_kept,
     both_groups,
     id_column,
     people_by,
@@ -59,14 +60,18 @@ class Stage:
         return id_column(self.data)
 
     @cached_property
+    def _seen(self) -> Dataset:
+        return as_if_kept(self.data)
+
+    @cached_property
     def _worked_out(self) -> list[str]:
         """Found once and in the whole table, so that every rehearsal has the same attacker."""
-        return worked_out(self.data, self.data.columns("qi"))
+        return worked_out(self._seen, self.data.columns("qi"))
 
     @cached_property
     def _read_off(self) -> dict[str, str]:
-        unchanged = self.data.columns("keep", "sensitive", "target")
-        return read_off(self.data, self.data.columns("qi"), unchanged, self._worked_out)
+        unchanged = self._seen.columns("keep", "sensitive", "target")
+        return read_off(self._seen, self.data.columns("qi"), unchanged, self._worked_out)
 
     @cached_property
     def _lots(self) -> Floats:
@@ -131,6 +136,16 @@ class Stage:
             or data.columns(*data.roles)
             or list(members)
         )
+        if exact := [
+            name
+            for name in self._seen.columns("keep")
+            if name in self._worked_out and name not in data.columns("keep")
+        ]:
+            members, others = (
+                as_if_kept(replace(data, frame=own)).frame[list(dict.fromkeys([*own, *exact]))]
+                for own in everyone
+            )
+            table = table.assign(**{name: members[name].array.take(table.index) for name in exact})
         shown = {*table, *data.columns("project")}
         known = list(dict.fromkeys([*known, *(own for own in self._worked_out if own in shown)]))
         read = {} if release.artificial else self._read_off
@@ -143,7 +158,7 @@ class Stage:
             sensitive=[name for name in data.columns("sensitive", "target") if name not in known],
             hierarchies=definitions(release.hierarchies),
             mechanism=mechanism,
-            schema={**data.schema, **{name: data.schema[qi] for name, qi in read.items()}},
+            schema={**self._seen.schema, **{name: data.schema[qi] for name, qi in read.items()}},
             people=both_groups(members, others, self._ids),
             following=[*self._worked_out, *read],
             seed=getattr(self.options, "seed", 0),

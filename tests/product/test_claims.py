@@ -111,6 +111,32 @@ def test_a_rehearsal_reads_the_county_off_the_clinic(run):
     assert told["membership_auc"] > plain["membership_auc"] + 0.1
 
 
+@pytest.mark.parametrize("shown", [{"shift_dates": "came,left"}, {"microaggregate": "nights"}])
+def test_a_rehearsal_reads_a_stay_off_shifted_dates_and_off_means(run, shown):
+    rng, rows = np.random.default_rng(0), 1200
+    came = pd.Timestamp("2022-01-01") + pd.to_timedelta(rng.integers(700, size=rows), "D")
+    stay = rng.integers(1, 41, size=rows)
+    everyone = pd.DataFrame({"age": rng.integers(20, 80, size=rows), "stay": stay, "nights": stay})
+    everyone = everyone.assign(came=came, left=came + pd.to_timedelta(stay, "D"))
+    members = everyone[: rows // 2]
+    result = run(members.astype(str), qi="age,stay", k=20, attack=True, **shown)
+
+    table = result.table
+    if "nights" in table:
+        stays = table["nights"].astype(float).round()
+    else:
+        stays = (pd.to_datetime(table["left"]) - pd.to_datetime(table["came"])).dt.days
+    ends = table["age"].str.findall(r"\d+").map(lambda own: list(map(int, own)) or [20, 79])
+    low, high = (ends.str[end].to_numpy() for end in (0, -1))
+    ages = everyone[["age"]].to_numpy()
+    fits = (stay[:, None] == stays.to_numpy()) & (low <= ages) & (ages <= high)
+    ranks = pd.Series(fits @ (1 / (high - low + 1))).rank()
+    counted = (ranks[: len(members)].mean() - (len(members) + 1) / 2) / len(members)
+
+    assert counted > 0.58
+    assert result.measures["attacks"]["membership_auc"] > counted
+
+
 def test_a_column_that_is_blank_with_a_quasi_identifier_does_not_tell_it(run):
     table = clinics()
     table.loc[40:, ["county", "ward"]] = ""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,11 @@ def owners_of(frame: pd.DataFrame, column: str | None) -> np.ndarray:
         return rows
     ids = people_of(frame[column])
     return pd.factorize(np.where(ids == "", -1 - rows, pd.factorize(ids)[0]))[0]
+
+
+def date_pairs(shifted: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """Each pair of shifted dates, by what the time between them is called."""
+    return {f"the time between {a} and {b}": (a, b) for a, b in combinations(shifted, 2)}
 
 
 def secret_shifts(count: int) -> np.ndarray:

@@ -6,7 +6,6 @@ The time between two shifted dates is among them, since the shift leaves it as i
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ import pyarrow as pa
 
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.dependence import sampled_positions, shown_name
-from anonopt.privacy.surveys.shifted_dates import owners_of
+from anonopt.privacy.surveys.shifted_dates import date_pairs, owners_of
 from anonopt.tables.coded import Coded
 from anonopt.tables.dataset import NEARLY_UNIQUE, Stretch
 from anonopt.tables.schema import ColumnSchema
@@ -82,8 +81,7 @@ def shown_ones(determined: Mapping[str, Sequence[str]]) -> dict[str, str]:
 
 
 def interval_names(problem: Problem) -> dict[str, tuple[str, str]]:
-    """Each pair of shifted dates, by what the time between them is called."""
-    return {f"the time between {a} and {b}": (a, b) for a, b in combinations(problem.shifted, 2)}
+    return date_pairs(problem.shifted)
 
 
 def intervals(problem: Problem, rows: np.ndarray | slice) -> Iterator[tuple[str, Feature]]:
