@@ -137,6 +137,20 @@ def test_a_rehearsal_reads_a_stay_off_shifted_dates_and_off_means(run, shown):
     assert result.measures["attacks"]["membership_auc"] > counted
 
 
+def test_the_time_between_shifted_dates_undoes_a_band_of_stays(run):
+    rng, rows = np.random.default_rng(0), 400
+    came = pd.Timestamp("2022-01-01") + pd.to_timedelta(rng.integers(700, size=rows), "D")
+    stay, borders, bands = rng.integers(40, size=rows), [1, 2, 20], np.array(list("dbca"))
+    table = pd.DataFrame({"came": came, "left": came + pd.to_timedelta(stay, "D")}).astype(str)
+    table["band"] = bands[np.digitize(stay, borders)]
+    result = run(table, qi="band", shift_dates="came,left", k=20, max_suppression=0)
+
+    days = (pd.to_datetime(result.table["left"]) - pd.to_datetime(result.table["came"])).dt.days
+    smallest = result.table.groupby(["band", np.digitize(days, borders)]).size().min()
+    assert result.measures["determined"]["k"] == smallest < 20
+    assert any("so leave one of them out" in own and "--qi" not in own for own in result.warnings)
+
+
 def test_a_column_that_is_blank_with_a_quasi_identifier_does_not_tell_it(run):
     table = clinics()
     table.loc[40:, ["county", "ward"]] = ""

@@ -68,7 +68,7 @@ def determined(
         if name in problem.published and _LEAST_KNOWN_ROWS <= len(known) < len(among):
             name = name if rules(known, [name]) else blank_name(name)
         found[name] = sources
-    unfound = [name for name in kept_cells if name in problem.published and name not in found]
+    unfound = [name for name in kept_cells if name not in found]
     qi = {column.name: column.feature for column in problem.columns if unfound}
     shown = shown_columns(
         {name: _cells(own, rows[among]) for name, own in qi.items()},

@@ -116,10 +116,10 @@ def warnings(
                 f" Use --qi {shlex.quote(','.join([*qi, *columns]))} and give "
                 f"{', '.join(columns)} no other role, or publish less."
             )
-        if shown:
-            listed = ", ".join(dict.fromkeys(showing.values()))
-            warning += f" Name {listed} in --qi too, or publish less."
-        if set(names) & set(intervals):
+        timed = [name for name in names if any(interval in name for interval in intervals)]
+        if telling := [own for name, own in showing.items() if name not in timed]:
+            warning += f" Name {', '.join(dict.fromkeys(telling))} in --qi too, or publish less."
+        if timed:
             warning += " A shift keeps the time between two dates, so leave one of them out."
         found.append(warning)
     if dates := ", ".join(measures.get("narrowed_by_dates", ())):
