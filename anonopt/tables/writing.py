@@ -198,6 +198,6 @@ def _read_xlsx(path: Path) -> tuple[list[str], list[pa.Array]]:
     from python_calamine import CalamineWorkbook
 
     with path.open("rb") as file:
-        sheet = CalamineWorkbook.from_filelike(file).get_sheet_by_index(0)
+        sheet = CalamineWorkbook.from_filelike(file).get_sheet_by_index(0, load_merged_cells=False)
     names, *rows = ([*map(cell_text, row)] for row in sheet.to_python(skip_empty_area=False))
     return names, [strings(row[place] for row in rows) for place in range(len(names))]

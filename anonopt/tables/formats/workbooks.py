@@ -16,6 +16,7 @@ from python_calamine import (
     CalamineError,
     CalamineSheet,
     CalamineWorkbook,
+    MergedCellsNotSupported,
     SheetMetadata,
     SheetTypeEnum,
     SheetVisibleEnum,
@@ -113,14 +114,22 @@ def read_sheet(
                 f"Any of the sheets {a_few([name, *rivals])} of {path.name} may be the table. "
                 f"{NO_GUESSES} Choose with --sheet."
             )
-        stored, markup = book.get_sheet_by_name(name), read_markup(path, name)
+        markup = read_markup(path, name)
+        try:
+            stored = book.get_sheet_by_name(name, load_merged_cells=True)
+            merged = stored.merged_cell_ranges
+        except MergedCellsNotSupported:  # It is an ODS file, whose markup has them.
+            stored, merged = _cells_of(book, name), markup.merged
         rows = [[cell_text(cell) for cell in row] for row in stored.to_python(False)]
-        merged = stored.merged_cell_ranges or markup.merged
     _restore_zeros(path, name, rows)
     for row, column in markup.uncomputed:
         if row < len(rows) and column < len(rows[row]):
             rows[row][column] = ""
     return Sheet(name, rows, rivals, markup, _fill_down(rows, merged))
+
+
+def _cells_of(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _fill_down(rows: list[Row], merged: list[Block]) -> dict[int, int]:
@@ -141,7 +150,7 @@ def unread_parts(
     grave, others = [], []
     with _opened(path) as book:
         for about in book.sheets_metadata:
-            cells = book.get_sheet_by_name(about.name) if _holds_cells(about) else None
+            cells = _cells_of(book, about.name) if _holds_cells(about) else None
             if about.name == sheet or not cells or not cells.height:
                 continue
             if about.visible != SheetVisibleEnum.Visible:
@@ -186,7 +195,7 @@ def _chosen(book: CalamineWorkbook, wanted: Sequence[str], path: Path) -> tuple[
         return names[0], []
     sizes, hits = {}, {}
     for name in names:
-        sheet = book.get_sheet_by_name(name)
+        sheet = _cells_of(book, name)
         if sheet.height:
             sizes[name], hits[name] = sheet.height * sheet.width, _hits(sheet, wanted)
     if not sizes:
