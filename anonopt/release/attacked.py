@@ -99,6 +99,23 @@ def with_read_off(
     return table, members, others
 
 
+def with_narrowed_labels(
+    table: pd.DataFrame, members: pd.DataFrame, link: str, shared: Sequence[str]
+) -> pd.DataFrame:
+    """The rows that `link` shows to share a value all get the narrowest of their labels for it.
+
+    The table's index gives each row's place among the members.
+    """
+    owners, narrowed = people_by(members, link)[table.index], {}
+    for name in shared:
+        labels = table[name].astype(str).to_numpy()
+        values = pd.Series(members[name].astype(str).to_numpy()[table.index])
+        widths = values.groupby(labels).transform("nunique").where(values != labels, 0)
+        narrowest = widths.groupby([owners, values]).transform("idxmin")
+        narrowed[name] = table[name].array.take(narrowest.to_numpy())
+    return table.assign(**narrowed)
+
+
 def _sample(data: Dataset) -> pd.DataFrame:
     rows = sampled_positions(len(data.frame))
     people = pd.factorize(people_by(data.frame, data.column("person"))[rows])[0]

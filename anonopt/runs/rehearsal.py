@@ -16,13 +16,16 @@ from anonopt.engine.method import Method
 from anonopt.engine.tuner import Tuner
 from anonopt.errors import InputError, RequirementError
 from anonopt.hierarchy.covers import definitions
+from anonopt.operators.generalization.surveys.housemates import shared_columns
 from anonopt.options.groups import SearchOptions
+from anonopt.privacy.dependence import shown_name
 from anonopt.release.attacked import (
     as_if_kept,
     both_groups,
     id_column,
     people_by,
     read_off,
+    with_narrowed_labels,
     with_read_off,
     worked_out,
 )
@@ -71,7 +74,14 @@ class Stage:
     @cached_property
     def _read_off(self) -> dict[str, str]:
         unchanged = self._seen.columns("keep", "sensitive", "target")
-        return read_off(self._seen, self.data.columns("qi"), unchanged, self._worked_out)
+        frame, qi = self.data.frame, self.data.columns("qi")
+        found = read_off(self._seen, qi, unchanged, self._worked_out)
+        # Whoever counts the rows of a published id has the household's size, whatever its label.
+        for link in self.data.columns("household", "pseudonyms"):
+            codes = {n: pd.factorize(frame[n])[0] for n in qi if n not in found.values()}
+            sizes = shared_columns(codes, people_by(frame, link))[1]
+            found |= {shown_name(name, [link]): name for name in sizes}
+        return found
 
     @cached_property
     def _lots(self) -> Floats:
@@ -120,6 +130,12 @@ class Stage:
             places = (np.cumsum(members) - 1)[owners]
             table = table.set_axis(places)[members[owners]]
         insiders, outsiders = self.part(members).frame, self.data.frame[others]
+        counts = release.measures.get("generalization", release.measures)
+        # A tight label tells more where it stands, by the values that it names.
+        if "narrowed" in counts and not release.has_tight_labels:
+            for link, names in counts["narrowed"]["links"].items():
+                unread = [name for name in names if name not in self._read_off.values()]
+                table = with_narrowed_labels(table, insiders, link, unread)
         return self._battery(replace(release, table=table), insiders, outsiders)
 
     def _battery(self, release: Release, members: pd.DataFrame, others: pd.DataFrame) -> Battery:

@@ -327,3 +327,46 @@ def test_an_audit_leads_with_the_households_that_are_unique():
     audit = anonopt.audit(table, qi="region,job", household="id", k=5)
     assert audit.passed and repr(audit).startswith(f"At risk: {told}")
     assert audit.warnings[0].startswith(told)
+
+
+def test_a_rehearsal_counts_the_rows_of_a_household(run):
+    rng, homes = np.random.default_rng(0), 800
+    heads = pd.DataFrame({"size": rng.integers(1, 9, homes), "town": rng.integers(40, size=homes)})
+    heads["town"] = "T" + heads["town"].astype(str)
+    is_member = heads.index < homes // 2
+    members = heads[is_member].reset_index(names="home")
+    members = members.loc[members.index.repeat(members["size"])].astype(str)
+    levels = {
+        "min_level": {"size": 2},
+        "max_level": {"town": 0},
+        "builders": {"size": "bands:4,16"},
+    }
+    result = run(members, qi="size,town", household="home", k=2, attack=True, **levels)
+
+    shown = result.table.groupby("home")["town"].agg(size="size", town="first").value_counts()
+    ranks = shown.reindex(pd.MultiIndex.from_frame(heads)).fillna(0).rank().to_numpy()
+    counted = (ranks[is_member].mean() - (homes // 2 + 1) / 2) / (homes // 2)
+
+    assert result.table["size"].nunique() == 1 and counted > 0.7
+    assert result.measures["attacks"]["membership_auc"] > counted - 0.04
+
+
+def test_a_rehearsal_narrows_the_labels_that_a_pseudonym_links(run, tmp_path):
+    rng, count = np.random.default_rng(0), 800
+    people = pd.DataFrame(
+        {"town": rng.integers(25, size=count), "job": rng.integers(30, size=count)}
+    )
+    people, is_member = "x" + people.astype(str), np.arange(count) < count // 2
+    members = people[is_member].reset_index(names="id")
+    members = members.loc[members.index.repeat(8)].astype(str)
+    members["ward"] = rng.choice(list("abcd"), len(members), p=[0.7, 0.1, 0.1, 0.1])
+    options = {"person": "id", "pseudonyms": "id", "key_file": tmp_path / "key", "attack": True}
+    result = run(members, qi="town,job,ward", recoding="cells", k=3, **options)
+
+    table = result.table.astype(str)
+    shown = table.mask(table == "*").groupby("id")[["town", "job"]].first().value_counts()
+    ranks = shown.reindex(pd.MultiIndex.from_frame(people)).fillna(0).rank().to_numpy()
+    counted = (ranks[is_member].mean() - (count // 2 + 1) / 2) / (count // 2)
+
+    assert counted > 0.65
+    assert result.measures["attacks"]["membership_auc"] > counted - 0.04
