@@ -19,6 +19,7 @@ from anonopt.attacks.battery import Battery
 from anonopt.attacks.rates import FALSE_POSITIVES, Rate, most_true_positives
 from anonopt.engine.method import Dial
 from anonopt.errors import InputError, RequirementError
+from anonopt.privacy.risk import narrowing_by_dates
 from anonopt.release.rehearsed import Rehearsal
 from anonopt.release.release import Figure, Release
 from anonopt.runs.rehearsal import Stage
@@ -112,6 +113,7 @@ class MembershipLimit:
             saved = stage.tuner.saved if trial.setting == Setting() else None
             tuner = replace(stage.tuner, options=options, saved=saved)
             release = stage.method.solve(options, stage.part(drawn), tuner)
+            _refuse_telling_dates(release)
         stage, rehearsal = replace(stage, data=stage.part(drawn)), self.rehearsal(trial, release)
         if not drawn.all() and "loss" in release.measures:
             loss = 1 - drawn.mean() * (1 - release.measures["loss"])
@@ -240,6 +242,7 @@ class MembershipLimit:
                 release = stage.solve(drawn, effort, setting.changed)
             if release.table is None:
                 raise InputError("max_membership is for tables, and this method releases none.")
+            _refuse_telling_dates(release)
             attacks.append(stage.attack(release, drawn, members, others))
             for spot in attacks[-1].blind_spots():
                 raise InputError(f"The limit on membership cannot be checked. {spot}")
@@ -274,6 +277,17 @@ class MembershipLimit:
         plain = self._trials[0]
         loss = plain.loss(min(1 / self._excess(plain), 1.0))
         return loss < min(trial.loss(1.0) for trial in passed) - 0.01
+
+
+def _refuse_telling_dates(release: Release) -> None:
+    """No attacker reads an age off a shifted birth date, so the AUC would be far too low."""
+    counts = release.measures.get("generalization", release.measures)
+    if causes := narrowing_by_dates(counts):
+        raise InputError(
+            f"The limit on membership cannot be checked. {' '.join(causes)} The attacks do not "
+            f"allow for that. Leave {', '.join(counts['narrowed_by_dates'])} out, or name it in "
+            "--qi instead."
+        )
 
 
 def _next_step(excesses: dict[float, float]) -> float:

@@ -151,6 +151,25 @@ def test_the_time_between_shifted_dates_undoes_a_band_of_stays(run):
     assert any("so leave one of them out" in own and "--qi" not in own for own in result.warnings)
 
 
+def test_a_limit_on_membership_is_refused_where_a_shifted_date_tells_the_age(run):
+    rng, rows, today = np.random.default_rng(0), 1200, pd.Timestamp("2024-01-01")
+    days = rng.integers(18 * 365, 90 * 365, size=rows)
+    everyone = pd.DataFrame({"age": days // 365, "zip": rng.integers(100, 130, size=rows)})
+    everyone["born"] = today - pd.to_timedelta(days, "D")
+    members = everyone[: rows // 2].astype(str)
+    job = {"qi": "age,zip", "k": 5, "shift_dates": "born", "max_level": "zip=0"}
+
+    table = run(members, **job).table
+    told = (today - pd.to_datetime(table["born"])).dt.days.to_numpy() / 365
+    is_near = np.abs(everyone[["age"]].to_numpy() + 0.5 - told) < 1
+    fits = is_near & (everyone[["zip"]].to_numpy() == table["zip"].astype(int).to_numpy())
+    ranks = pd.Series(fits.sum(axis=1)).rank()
+    assert (ranks[: len(members)].mean() - (len(members) + 1) / 2) / len(members) > 0.7
+
+    with pytest.raises(anonopt.InputError, match=r"cannot be checked\. The shifted born"):
+        run(members, **job, max_membership=0.65)
+
+
 def test_a_column_that_is_blank_with_a_quasi_identifier_does_not_tell_it(run):
     table = clinics()
     table.loc[40:, ["county", "ward"]] = ""
