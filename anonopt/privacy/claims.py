@@ -59,6 +59,7 @@ class ClassRequirements:
     blocks:     columns that were microaggregated: the quasi-identifiers, or others apart from them
     narrowed:   quasi-identifiers whose labels a reader can narrow by the `household`
     has_spans:  False if no label is an interval or a set
+    narrowed_by_dates:  a sentence for each shifted date that narrows labels
     """
 
     qi: Sequence[str]
@@ -74,6 +75,7 @@ class ClassRequirements:
     blocks: Sequence[GroupMeans] = ()
     narrowed: Sequence[str] = ()
     has_spans: bool = True
+    narrowed_by_dates: Sequence[str] = ()
 
     def guarantee(self) -> Guarantee:
         requirement, k = self.requirement, self.requirement.k
@@ -100,6 +102,11 @@ class ClassRequirements:
             statement += (
                 f" That does not hold once {', '.join(self.undone_by)} is counted too, which "
                 "whoever knows those columns can work out."
+            )
+        if self.narrowed_by_dates:
+            statement += (
+                f" {' '.join(self.narrowed_by_dates)} None of this is promised against a reader "
+                "who uses that."
             )
         if self.linked_by:
             statement += (

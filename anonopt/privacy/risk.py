@@ -12,6 +12,7 @@ from anonopt.privacy.counts import ValueCounts, class_ids, people_per_class, tal
 from anonopt.privacy.lists import shared_items
 from anonopt.privacy.spellings import meanings
 
+AT_WORST = "The counts take the worst case, in which the exact values show."
 SEVERAL_ROWS = (
     "Classes are counted for one row at a time. Someone who knows the quasi-identifiers of several "
     "of a person's rows can look for what all those classes share, and so may find the rows, and a "
@@ -44,7 +45,9 @@ def class_risk(sizes: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
 
 def most_exposed(measures: Mapping[str, Any]) -> Mapping[str, Any]:
     """Of a generalization's exact counts, those that allow for all that undoes its labels."""
-    return measures.get("narrowed") or measures["determined"] or measures
+    return (
+        measures.get("at_worst") or measures.get("narrowed") or measures["determined"] or measures
+    )
 
 
 def by_rows_owned(counts: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -54,11 +57,12 @@ def by_rows_owned(counts: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def is_undone(measures: Mapping[str, Any]) -> bool:
     """Whether those counts are of other classes than the labels make."""
-    return "narrowed" in measures or bool(most_exposed(measures)["classes"] > measures["classes"])
+    is_narrowed = "narrowed" in measures or "at_worst" in measures
+    return is_narrowed or bool(most_exposed(measures)["classes"] > measures["classes"])
 
 
 def narrowing_by_dates(measures: Mapping[str, Any]) -> list[str]:
-    """A sentence for each shifted date that narrows labels, which no count allows for."""
+    """A sentence for each shifted date that narrows labels. Only `at_worst` allows for it."""
     return [
         f"The shifted {date} is within a year of the true one, and so narrows the labels of "
         f"{', '.join(names)}."

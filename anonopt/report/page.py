@@ -13,6 +13,7 @@ import jinja2
 from markupsafe import Markup
 
 from anonopt.privacy.guarantee import STATED, Guarantee
+from anonopt.privacy.risk import is_undone
 from anonopt.release.release import Figure, Release
 from anonopt.report import charts, documents
 from anonopt.report.analysis import Sides, statistics
@@ -59,6 +60,7 @@ def release_page(
         context,
         headline=_headline(release.guarantee, at_risk=bool(release.alarms)),
         counts=counts,
+        is_undone="determined" in counts and is_undone(counts),
         attacks=attacks,
         readers=readers(counts, attacks, _find(release.measures, "added_linkage") is not None),
         in_100=in_100,

@@ -8,6 +8,7 @@ from typing import Any
 
 from anonopt.privacy.models import TOLERANCE
 from anonopt.privacy.risk import (
+    AT_WORST,
     by_rows_owned,
     is_undone,
     linking_cells,
@@ -18,7 +19,7 @@ from anonopt.privacy.risk import (
 MOST_SECRETS = 3
 _NOT_ATTACKED = "That was not measured; --attack does it."
 _BY_LABELS = "That is by the labels alone. Each row's vector is its own, and lets them do better."
-_DATES_UNCOUNTED = "What follows does not count that, so they can do better than it says."
+_DATES_UNREAD = "That is not known: our attack does not read shifted dates."
 _WIDE_ONLY = "Rows whose labels are all exact show their record as it is, and are not counted."
 
 
@@ -61,13 +62,14 @@ def readers(
         _counted(*found, measures=measures)
         for reader in found if has_vectors else ():
             reader.sentences.append(_BY_LABELS)
-    if attacks:
+    causes = narrowing_by_dates(measures or {})
+    for reader in found if causes else ():
+        reader.sentences.insert(0, " ".join([*causes, AT_WORST]))
+    if attacks and not causes:
         _attacked(*found, attacks=attacks, rows=measures["rows"] if measures else None)
     else:
-        found[1].sentences.append(f"Can they tell that the person is in the table? {_NOT_ATTACKED}")
-    if causes := narrowing_by_dates(measures or {}):
-        for reader in found:
-            reader.sentences.insert(0, " ".join([*causes, _DATES_UNCOUNTED]))
+        answer = _DATES_UNREAD if causes else _NOT_ATTACKED
+        found[1].sentences.append(f"Can they tell that the person is in the table? {answer}")
     return [reader for reader in found if reader.sentences]
 
 
@@ -101,7 +103,8 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
         stranger.chances.append(Chance("sees a household that is one of a kind", was, share))
         stranger.sentences.append(
             f"The table shows who lives together, and by their members "
-            f"{risk['unique_households']:,} of {risk['households']:,} households are one of a kind."
+            f"{risk['unique_households']:,} of {risk['households']:,} households are one of a kind"
+            + (", by the labels alone." if is_undone(measures) else ".")
         )
         for reader in (acquaintance, register):
             reader.has += " (for each person alone: knowing a whole household, they can do better)"

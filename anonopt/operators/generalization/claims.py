@@ -11,7 +11,7 @@ from anonopt.operators.generalization.measures import percent
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.claims import ClassRequirements
 from anonopt.privacy.guarantee import Guarantee
-from anonopt.privacy.risk import SEVERAL_ROWS, most_exposed
+from anonopt.privacy.risk import SEVERAL_ROWS, most_exposed, narrowing_by_dates
 from anonopt.tables import is_missing
 
 
@@ -28,6 +28,7 @@ def class_claim(problem: Problem, measures: Mapping[str, Any]) -> ClassRequireme
             *(name for name in measures["linked_people"] if name not in problem.pseudonyms),
         ],
         undone_by=undoing_columns(problem.requirement, measures),
+        narrowed_by_dates=narrowing_by_dates(measures),
         population_size=problem.survey.population_size if problem.survey else None,
     )
 
@@ -46,9 +47,10 @@ def guarantee(claim: ClassRequirements, problem: Problem, measures: Mapping[str,
 def _limits(
     problem: Problem, measures: Mapping[str, Any], general: Sequence[str]
 ) -> tuple[str, ...]:
+    bound = "at worst, " * ("at_worst" in measures)
     limits = [
-        f"k-anonymity does not hide a value that a whole class shares: {percent(share)} of the "
-        f"published rows are in classes with a single value of {name}."
+        f"k-anonymity does not hide a value that a whole class shares: {bound}{percent(share)} of "
+        f"the published rows are in classes with a single value of {name}."
         for name, share in most_exposed(measures)["homogeneous"].items()
     ] or ["k-anonymity does not hide a value that a whole class shares."]
     limits += general

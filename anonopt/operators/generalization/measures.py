@@ -145,7 +145,7 @@ def figures(measures: dict[str, Any], objective: Collection[str]) -> tuple[Figur
         lines.append(Figure(label, f"{risk['unique']:,} of {risk['people']:,}"))
     worst, suffix = most_exposed(measures), ""
     if is_undone(measures):
-        suffix = f", with {', '.join(worst['columns'])}"
+        suffix = f",{' at worst,' * ('at_worst' in measures)} with {', '.join(worst['columns'])}"
     for label, key, style in _RISK_FIGURES:
         lines.append(Figure(label + suffix, format(worst[key], style), format(before[key], style)))
     for label, key, _ in _RISK_FIGURES[2:] if "by_rows_owned" in worst else ():

@@ -124,8 +124,9 @@ def singled_out(
     labels: Sequence[np.ndarray],
     columns: Mapping[str, Sequence[str]],
 ) -> dict[str, Any]:
-    """The risk with the determined `columns` counted, then with the labels that linked rows narrow
-    too, and each person's by their linked rows. `labels` has the codes of each quasi-identifier."""
+    """The risk with the determined `columns` counted, then with the labels that linked rows and
+    shifted dates narrow too, and each person's by their linked rows. `labels` has the codes of
+    each quasi-identifier."""
     found: dict[str, Any] = {"determined": None, "linked_people": {}}
     kept, k = recoded.kept, problem.requirement.k
     for date in problem.shifted:
@@ -146,9 +147,13 @@ def singled_out(
             links.setdefault(link, []).append(name)
     if links:
         narrow = _classes(problem, list(cells.values()), kept, columns)
-        shown = {shown_name(" and ".join(own), [link]): own for link, own in links.items()}
-        found["narrowed"] = _counted(problem, *narrow, {**columns, **shown})
+        found["narrowed"] = _counted(problem, *narrow, columns | _shown_by(links))
         found["narrowed"]["links"] = links
+    if dates := found.get("narrowed_by_dates"):
+        # How much a date tells depends on its secret shift, so the worst case is counted.
+        exact = [_at_worst(problem, name)[kept] for names in dates.values() for name in names]
+        rows, classes, weight = narrow = _classes(problem, [*cells.values(), *exact], kept, columns)
+        found["at_worst"] = _counted(problem, *narrow, columns | _shown_by(links, dates))
     for name in problem.pseudonyms:
         ids = problem.features[name]
         known = ~names_nobody(ids.values)[ids.codes[rows]]
@@ -165,6 +170,19 @@ def singled_out(
         owners = owners_of(problem.frame, problem.person)[rows]
         found["linked_people"][name] = {**linked_risk(owners, classes, weight, k), kind: True}
     return found
+
+
+def _shown_by(*narrowed: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
+    """The quasi-identifiers that each column narrows, by what they are called once counted."""
+    pairs = (pair for own in narrowed for pair in own.items())
+    return {shown_name(" and ".join(names), [column]): names for column, names in pairs}
+
+
+def _at_worst(problem: Problem, name: str) -> np.ndarray:
+    """Codes of the exact values. A tail such as `90+` has lost them, so its rows stand alone."""
+    own = problem.features[name]
+    in_tail = (problem.schema[name].sides(own.values) != 0)[own.codes]
+    return np.where(in_tail, len(own.values) + np.arange(len(own.codes)), own.codes)
 
 
 def _is_wide(problem: Problem, recoded: Recoded, name: str) -> bool:

@@ -10,7 +10,7 @@ from anonopt.operators.generalization.exposure.kept import blank_name, shown_one
 from anonopt.operators.generalization.exposure.removed import GRAVE_SHARE
 from anonopt.privacy.dependence import shown_name
 from anonopt.privacy.models import TOLERANCE, Requirement
-from anonopt.privacy.risk import linking_cells, most_exposed, narrowing_by_dates
+from anonopt.privacy.risk import AT_WORST, linking_cells, most_exposed, narrowing_by_dates
 
 
 def undoing_columns(requirement: Requirement, measures: Mapping[str, Any]) -> list[str]:
@@ -57,14 +57,14 @@ def alarms(requirement: Requirement, measures: Mapping[str, Any]) -> list[str]:
             f"{link} narrows the labels of {', '.join(own)}, which the rows that it links share."
             for link, own in narrowed.items()
         ]
-        effects = [f"With that counted, {own}" for own in _failures(requirement, worst)]
+        failures = _failures(requirement, measures["narrowed"])
+        effects = [f"With that counted, {own}" for own in failures]
         if requirement.looks_to_population:
             effects.append("The population was counted by the labels as they stand.")
         found.append(" ".join([*causes, *effects]))
-    found += [
-        f"{cause} The figures do not count that, so people may be far less hidden than they say."
-        for cause in narrowing_by_dates(measures)
-    ]
+    if causes := narrowing_by_dates(measures):
+        effects = [f"Then {own}" for own in _failures(requirement, worst)]
+        found.append(" ".join([*causes, AT_WORST, *effects, "No attack's figure allows for it."]))
     # Where the labels are undone, that is no fault of counting rows.
     smallest = min(k, worst["k"])
     for name, risk in measures["linked_people"].items():

@@ -258,7 +258,22 @@ def test_a_shifted_birth_date_that_narrows_ages_leads_the_summary(patients, tmp_
     assert len(fitting) == len(table) and (fitting < 5).mean() > 0.2
     assert result.measures["narrowed_by_dates"] == {"born": ["age"]}
     assert str(result).startswith("At risk: The shifted born is within a year")
-    assert "What follows does not count that" in (tmp_path / "run/report.html").read_text()
+    alike = table.groupby(["age", "sex", "region", "true"])["row"].transform("size")
+    worst = result.measures["at_worst"]
+    assert worst["unique_rows"] == (alike == 1).sum() >= (fitting == 1).sum()
+    assert worst["average_risk"] == pytest.approx((1 / alike).mean())
+    assert worst["average_risk"] >= (1 / fitting).mean() > result.measures["average_risk"]
+    assert f"Then k is 1, not 5: {worst['unique_rows']} rows are unique" in str(result)
+    assert "Highest risk, at worst, with the age shown by born" in str(result)
+    page, datasheet = (tmp_path / "run" / name for name in ("report.html", "release/datasheet.md"))
+    assert f"Now {worst['unique_rows']} rows are" in page.read_text()
+    assert "narrows the labels of age. None of this is promised" in datasheet.read_text()
+
+
+def test_a_top_code_is_no_shelter_from_a_shifted_birth_date(patients):
+    options = {"shift_dates": "born", "max_level": {"age": 0}, "top": {"age": 70}, **QUICK}
+    result = anonopt.anonymize(patients, "age", 2, **options)
+    assert result.measures["at_worst"]["unique_rows"] == (patients["age"] >= 70).sum()
 
 
 @pytest.mark.parametrize(
