@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from anonopt.hierarchy import Hierarchy
 from anonopt.privacy.claims import Written
 from anonopt.privacy.guarantee import Guarantee
 from anonopt.privacy.verifier import rejected
+from anonopt.release.release import Release
 from anonopt.tables.dataset import Dataset
 
 _HELD_OUT_SHARE = 0.2
@@ -55,10 +56,8 @@ class AttackLimit:
 
     def check(self, written: Written, data: Dataset) -> None:
         # Here, because they bring in scikit-learn.
-        from anonopt.attacks.battery import Battery
         from anonopt.attacks.rates import most_true_positives
-        from anonopt.hierarchy.covers import definitions
-        from anonopt.release.attacked import read_off, with_read_off, worked_out
+        from anonopt.release.adversary import Adversary
 
         members, table = self.members(data.frame), written.table
         if not self.artificial:
@@ -70,24 +69,17 @@ class AttackLimit:
                 raise rejected("the file does not hold the release's rows")
             # In the members' order, attackers can learn a projection.
             table = written.aligned.set_axis(members.index.get_indexer(written.aligned.index))
-        others, words = data.frame.drop(members.index), definitions(self.hierarchies)
-        # Whoever knows `qi` knows what follows from them, and sees what a kept column tells.
-        published = [name for name in table if name in members]
-        following, read = worked_out(data, self.qi, published), {}
+        # The table is judged as it was written, whatever roles the operator gave its columns.
+        published = [name for name in table if name in members and name not in self.qi]
+        kept = []
         if not self.artificial:
             owners = members.iloc[table.index]
             kept = [name for name in published if table[name].tolist() == owners[name].tolist()]
-            read = read_off(data, self.qi, kept, following)
-        table, members, others = with_read_off(read, table, members, others)
-        attacks = Battery(
-            table,
-            members,
-            others,
-            [*self.qi, *following, *read],
-            hierarchies=words,
-            schema={**data.schema, **{name: data.schema[qi] for name, qi in read.items()}},
-            following=[*following, *read],
-        )
+        changed = [name for name in published if name not in kept]
+        roles = {"qi": tuple(self.qi), "keep": tuple(kept), "project": tuple(changed)}
+        release = Release(table=table, artificial=self.artificial, claims=(self,))
+        others = data.frame.drop(members.index)
+        attacks = Adversary(replace(data, roles=roles)).battery(release, members, others)
         for doubt in attacks.blind_spots():
             raise rejected(f"the attack on it would prove little. {doubt.rstrip('.')}")
         auc, exposed = attacks.membership.auc, attacks.membership.true_positives

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -83,20 +83,6 @@ def read_off(
     sample = _sample(data)
     is_blank = {name: is_missing(sample[name]) for name in qi}
     return shown_columns(_cells(data, sample, qi), _cells(data, sample, names), is_blank)
-
-
-def with_read_off(
-    read: Mapping[str, str], table: pd.DataFrame, members: pd.DataFrame, others: pd.DataFrame
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """What can be read off a row is as good as one more column, published unchanged.
-
-    The table's index gives each row's place among the members.
-    """
-    members, others = (
-        own.assign(**{name: own[qi] for name, qi in read.items()}) for own in (members, others)
-    )
-    table = table.assign(**{name: members[name].array.take(table.index) for name in read})
-    return table, members, others
 
 
 def with_narrowed_labels(

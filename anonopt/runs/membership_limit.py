@@ -280,13 +280,12 @@ class MembershipLimit:
 
 
 def _refuse_telling_dates(release: Release) -> None:
-    """No attacker reads an age off a shifted birth date, so the AUC would be far too low."""
+    """No dial hides an age that a shifted birth date tells, so the user must mend the job."""
     counts = release.measures.get("generalization", release.measures)
     if causes := narrowing_by_dates(counts):
         raise InputError(
-            f"The limit on membership cannot be checked. {' '.join(causes)} The attacks do not "
-            f"allow for that. Leave {', '.join(counts['narrowed_by_dates'])} out, or name it in "
-            "--qi instead."
+            f"The limit on membership cannot be held. {' '.join(causes)} "
+            f"Leave {', '.join(counts['narrowed_by_dates'])} out, or name it in --qi instead."
         )
 
 

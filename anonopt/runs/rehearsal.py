@@ -15,19 +15,10 @@ from anonopt.attacks.findings import Attacks
 from anonopt.engine.method import Method
 from anonopt.engine.tuner import Tuner
 from anonopt.errors import InputError, RequirementError
-from anonopt.hierarchy.covers import definitions
-from anonopt.operators.generalization.surveys.housemates import shared_columns
 from anonopt.options.groups import SearchOptions
-from anonopt.privacy.dependence import shown_name
+from anonopt.release.adversary import Adversary
 from anonopt.release.attacked import (
-    as_if_kept,
-    both_groups,
-    id_column,
     people_by,
-    read_off,
-    with_narrowed_labels,
-    with_read_off,
-    worked_out,
 )
 from anonopt.release.rehearsed import Rehearsal
 from anonopt.release.release import Release
@@ -56,32 +47,11 @@ class Stage:
 
     @cached_property
     def people(self) -> Rows:
-        return people_by(self.data.frame, self._ids)
+        return people_by(self.data.frame, self._adversary.ids)
 
     @cached_property
-    def _ids(self) -> str | None:
-        return id_column(self.data)
-
-    @cached_property
-    def _seen(self) -> Dataset:
-        return as_if_kept(self.data)
-
-    @cached_property
-    def _worked_out(self) -> list[str]:
-        """Found once and in the whole table, so that every rehearsal has the same attacker."""
-        return worked_out(self._seen, self.data.columns("qi"))
-
-    @cached_property
-    def _read_off(self) -> dict[str, str]:
-        unchanged = self._seen.columns("keep", "sensitive", "target")
-        frame, qi = self.data.frame, self.data.columns("qi")
-        found = read_off(self._seen, qi, unchanged, self._worked_out)
-        # Whoever counts the rows of a published id has the household's size, whatever its label.
-        for link in self.data.columns("household", "pseudonyms"):
-            codes = {n: pd.factorize(frame[n])[0] for n in qi if n not in found.values()}
-            sizes = shared_columns(codes, people_by(frame, link))[1]
-            found |= {shown_name(name, [link]): name for name in sizes}
-        return found
+    def _adversary(self) -> Adversary:
+        return Adversary(self.data, getattr(self.options, "seed", 0))
 
     @cached_property
     def _lots(self) -> Floats:
@@ -130,55 +100,12 @@ class Stage:
             places = (np.cumsum(members) - 1)[owners]
             table = table.set_axis(places)[members[owners]]
         insiders, outsiders = self.part(members).frame, self.data.frame[others]
-        counts = release.measures.get("generalization", release.measures)
-        # A tight label tells more where it stands, by the values that it names.
-        if "narrowed" in counts and not release.has_tight_labels:
-            for link, names in counts["narrowed"]["links"].items():
-                unread = [name for name in names if name not in self._read_off.values()]
-                table = with_narrowed_labels(table, insiders, link, unread)
         return self._battery(replace(release, table=table), insiders, outsiders)
 
     def _battery(self, release: Release, members: pd.DataFrame, others: pd.DataFrame) -> Battery:
-        """The attacks on any method's release, by someone who knows what it protects."""
-        assert release.table is not None
-        table, data, everyone = release.table, self.data, [members, others]
-        mechanism = self.method.mechanism(release.plan, pd.concat(everyone, ignore_index=True))
-        secret = data.columns("sensitive", "person", "agent", "pseudonyms")
-        known = (
-            release.quasi_identifiers
-            or data.columns("qi")
-            or (mechanism.columns if mechanism else ())
-            or [name for name in members if name in table and name not in secret]
-            or data.columns(*data.roles)
-            or list(members)
-        )
-        if exact := [
-            name
-            for name in self._seen.columns("keep")
-            if name in self._worked_out and name not in data.columns("keep")
-        ]:
-            members, others = (
-                as_if_kept(replace(data, frame=own)).frame[list(dict.fromkeys([*own, *exact]))]
-                for own in everyone
-            )
-            table = table.assign(**{name: members[name].array.take(table.index) for name in exact})
-        shown = {*table, *data.columns("project")}
-        known = list(dict.fromkeys([*known, *(own for own in self._worked_out if own in shown)]))
-        read = {} if release.artificial else self._read_off
-        table, members, others = with_read_off(read, table, members, others)
-        return Battery(
-            table.reset_index(drop=True) if release.artificial else table,
-            members,
-            others,
-            [*known, *read],
-            sensitive=[name for name in data.columns("sensitive", "target") if name not in known],
-            hierarchies=definitions(release.hierarchies),
-            mechanism=mechanism,
-            schema={**self._seen.schema, **{name: data.schema[qi] for name, qi in read.items()}},
-            people=both_groups(members, others, self._ids),
-            following=[*self._worked_out, *read],
-            seed=getattr(self.options, "seed", 0),
-        )
+        everyone = pd.concat([members, others], ignore_index=True)
+        mechanism = self.method.mechanism(release.plan, everyone)
+        return self._adversary.battery(release, members, others, mechanism)
 
     def rehearsed(self, release: Release | None) -> Attacks:
         """The attacks on a release like this one, of half of the people."""

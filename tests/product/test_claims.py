@@ -164,9 +164,11 @@ def test_a_limit_on_membership_is_refused_where_a_shifted_date_tells_the_age(run
     is_near = np.abs(everyone[["age"]].to_numpy() + 0.5 - told) < 1
     fits = is_near & (everyone[["zip"]].to_numpy() == table["zip"].astype(int).to_numpy())
     ranks = pd.Series(fits.sum(axis=1)).rank()
-    assert (ranks[: len(members)].mean() - (len(members) + 1) / 2) / len(members) > 0.7
+    counted = (ranks[: len(members)].mean() - (len(members) + 1) / 2) / len(members)
+    assert counted > 0.7
+    assert run(members, **job, attack=True).measures["attacks"]["membership_auc"] > counted - 0.04
 
-    with pytest.raises(anonopt.InputError, match=r"cannot be checked\. The shifted born"):
+    with pytest.raises(anonopt.InputError, match=r"cannot be held\. The shifted born"):
         run(members, **job, max_membership=0.65)
 
 

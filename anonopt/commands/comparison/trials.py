@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anonopt.attacks.battery import Battery
 from anonopt.commands.comparison.contenders import Contender, Settings, job_of
 from anonopt.commands.comparison.options import CompareOptions
 from anonopt.commands.comparison.stored import Baselines, Trial
@@ -21,7 +20,8 @@ from anonopt.hierarchy.covers import definitions
 from anonopt.kernels.compiling import timing_compiler
 from anonopt.options.groups import ApplyOptions
 from anonopt.release import gate
-from anonopt.release.attacked import both_groups, people_by, read_off, with_read_off, worked_out
+from anonopt.release.adversary import Adversary
+from anonopt.release.attacked import people_by
 from anonopt.release.release import Release
 from anonopt.runs.job import Job
 from anonopt.runs.loading import load
@@ -60,11 +60,8 @@ class Bench:
 
     def __init__(self, options: CompareOptions, data: Dataset, scheduler: Any) -> None:
         self.options, self._scheduler, self._qi = options, scheduler, data.roles["qi"]
-        self._schema, self._worked_out = data.schema, worked_out(data, self._qi)
-        self._unchanged = data.columns("keep", "sensitive", "target")
-        self._read_off = read_off(data, self._qi, self._unchanged, self._worked_out)
-        self._sensitive, self._person = data.roles["sensitive"], data.column("person")
-        owners = people_by(data.frame, self._person)
+        self._adversary = Adversary(data, options.seed)
+        owners = people_by(data.frame, data.column("person"))
         if (people := int(owners.max(initial=-1)) + 1) < LEAST_PEOPLE:
             raise InputError(
                 f"A comparison holds rows out, so it needs at least {LEAST_PEOPLE} people; there "
@@ -124,21 +121,8 @@ class Bench:
         guarantee = Result(job, data, release, {}).guarantee
         table, words = gate.as_written(release.table), definitions(release.hierarchies)
         everyone = pd.concat([members, others], ignore_index=True)
-        known = [*self._qi, *(name for name in self._worked_out if name in table)]
-        is_true = not release.artificial and set(self._unchanged) <= set(table)
-        read = self._read_off if is_true else {}
-        shown = table.reset_index(drop=True) if release.artificial else table
-        battery = Battery(
-            *with_read_off(read, shown, members, others),
-            [*known, *read],
-            sensitive=[name for name in self._sensitive if name not in known],
-            hierarchies=words,
-            mechanism=job.method.mechanism(release.plan, everyone),
-            schema={**self._schema, **{name: self._schema[qi] for name, qi in read.items()}},
-            people=both_groups(members, others, self._person),
-            following=[*self._worked_out, *read],
-            seed=self.options.seed,
-        )
+        mechanism = job.method.mechanism(release.plan, everyone)
+        battery = self._adversary.battery(replace(release, table=table), members, others, mechanism)
         measured = Measured(self.yardstick, table, rows[0], not release.artificial, words)
         auc, figures = battery.membership.auc, measured.likeness()
         if self.yardstick.target:

@@ -12,7 +12,7 @@ from anonopt.commands.inspection.findings import Findings
 from anonopt.commands.inspection.profiles import Profile
 from anonopt.commands.inspection.roles import AMOUNT
 from anonopt.commands.inspection.words import AREA, says
-from anonopt.operators.generalization.surveys.housemates import shared_columns
+from anonopt.privacy.surveys.households import shared_columns
 from anonopt.tables.distinct import number_rows
 from anonopt.tables.schema.guessing import is_gap_word
 from anonopt.tables.schema.notes import likely_codes

@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import mannwhitneyu
 
 import anonopt
 from anonopt.commands import registry
@@ -259,3 +260,31 @@ def test_the_attacker_reads_a_quasi_identifier_off_a_kept_column():
     options = {"keep": ["clinic"], "methods": ["levels"], "evaluations": 1, "jobs": 1}
     found = anonopt.compare(table, ["age", "county"], **options)
     assert "the county shown by clinic" in found._stored.points[0].attacks["known"]
+
+
+def test_the_attacker_narrows_the_labels_that_a_kept_record_number_links():
+    rng, count = np.random.default_rng(0), 800
+    homes = "x" + pd.DataFrame(rng.integers(28, size=(count, 2)), columns=["town", "job"]).astype(
+        str
+    )
+    table = homes.loc[homes.index.repeat(8)].reset_index(names="id").astype(str)
+    table["ward"] = rng.choice(list("abcd"), len(table), p=[0.7, 0.1, 0.1, 0.1])
+    table["record"] = rng.permutation(count).repeat(8)
+    job = {"qi": ["town", "job", "ward"], "person": "id", "keep": ["record"], "k": 3, "jobs": 1}
+    compared = registry.make_job("compare", {**job, "methods": ["cells"]})
+    bench, (cells,) = (
+        Bench(compared.options, compared.load(table), None),
+        contenders(compared.options)[0],
+    )
+    trial = bench.run(cells, {"recoding": "cells", "k": 3, "evaluations": 5}, True)
+
+    inside, outside = (table.iloc[rows] for rows in bench.split(True))
+    released = anonopt.anonymize(inside, **job, recoding="cells", evaluations=5).table.astype(str)
+    shown = released.mask(released == "*").groupby("record")[["town", "job"]].first().value_counts()
+    members, others = (
+        shown.reindex(pd.MultiIndex.from_frame(own[["town", "job"]][::8])).fillna(0)
+        for own in (inside, outside)
+    )
+    counted = mannwhitneyu(members, others).statistic / len(members) / len(others)
+    assert counted > 0.65
+    assert trial.membership_auc > counted - 0.04

@@ -1,0 +1,150 @@
+"""The one attacker whom rehearsals, comparisons and a plug-in's limit all face."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import pandas as pd
+
+from anonopt.attacks.battery import Battery
+from anonopt.attacks.images import KnownMechanism
+from anonopt.hierarchy.covers import definitions
+from anonopt.privacy.dependence import shown_name
+from anonopt.privacy.surveys.households import shared_columns
+from anonopt.release.attacked import (
+    as_if_kept,
+    both_groups,
+    id_column,
+    people_by,
+    read_off,
+    with_narrowed_labels,
+    worked_out,
+)
+from anonopt.release.release import Release
+from anonopt.tables.dataset import Dataset
+
+
+class Adversary:
+    """Knows what a release protects, what follows from that, and what the published rows show.
+
+    The rules are found once and in the whole table, so that all its parts face the same attacker.
+    """
+
+    def __init__(self, data: Dataset, seed: int = 0) -> None:
+        self._data, self._seed, self._qi = data, seed, data.columns("qi")
+        self.ids = id_column(data)
+        self._shown_by: dict[tuple[str, ...], dict[str, str]] = {}
+
+    def battery(
+        self,
+        release: Release,
+        members: pd.DataFrame,
+        others: pd.DataFrame,
+        mechanism: KnownMechanism | None = None,
+    ) -> Battery:
+        """Unless its rows are made up, the table's index gives their places among the members."""
+        assert release.table is not None
+        data, table = self._data, release.table
+        known = self._protected(release, members, mechanism)
+        read: dict[str, str] = {}
+        if release.artificial:
+            table = table.reset_index(drop=True)
+        else:
+            counts = release.measures.get("generalization", release.measures)
+            read, links = self._read_off(table), counts.get("narrowed", {}).get("links", {})
+            # A date tells a value only to within a year, and a tight label must stay where it is
+            # to tell what it names. Taking the values as known errs on the side of caution.
+            dates = counts.get("narrowed_by_dates", {})
+            for source, names in [
+                *dates.items(),
+                *(links.items() if release.has_tight_labels else ()),
+            ]:
+                read |= {shown_name(n, [source]): n for n in names if n not in read.values()}
+            for link, names in links.items():
+                unread = [name for name in names if name not in read.values()]
+                table = with_narrowed_labels(table, members, link, unread)
+            table, members, others = self._with_exact(read, table, members, others)
+        shown = {*table, *data.columns("project")}
+        known = list(dict.fromkeys([*known, *(own for own in self._worked_out if own in shown)]))
+        return Battery(
+            table,
+            members,
+            others,
+            [*known, *read],
+            sensitive=[name for name in data.columns("sensitive", "target") if name not in known],
+            hierarchies=definitions(release.hierarchies),
+            mechanism=mechanism,
+            schema={**self._seen.schema, **{name: data.schema[qi] for name, qi in read.items()}},
+            people=both_groups(members, others, self.ids),
+            following=[*self._worked_out, *read],
+            seed=self._seed,
+        )
+
+    def _protected(
+        self, release: Release, members: pd.DataFrame, mechanism: KnownMechanism | None
+    ) -> list[str]:
+        """The quasi-identifiers or, where a method has none, all that it releases of a person."""
+        assert release.table is not None
+        data = self._data
+        secret = data.columns("sensitive", "person", "agent", "pseudonyms")
+        return list(
+            (*release.quasi_identifiers, *self._qi)
+            or (mechanism.columns if mechanism else ())
+            or [name for name in members if name in release.table and name not in secret]
+            or data.columns(*data.roles)
+            or members
+        )
+
+    @cached_property
+    def _seen(self) -> Dataset:
+        return as_if_kept(self._data)
+
+    @cached_property
+    def _worked_out(self) -> list[str]:
+        return worked_out(self._seen, self._qi)
+
+    def _read_off(self, table: pd.DataFrame) -> dict[str, str]:
+        """The quasi-identifiers whose exact values each row shows, by a name that says how."""
+        unchanged = tuple(
+            name
+            for name in self._seen.columns("keep", "sensitive", "target")
+            if name in table or name not in self._data.frame
+        )
+        if unchanged not in self._shown_by:
+            found = read_off(self._seen, self._qi, unchanged, self._worked_out)
+            self._shown_by[unchanged] = self._with_sizes(found)
+        return dict(self._shown_by[unchanged])
+
+    def _with_sizes(self, shown: Mapping[str, str]) -> dict[str, str]:
+        """Whoever counts the rows of a published id has a household's size, whatever its label."""
+        frame, found = self._data.frame, dict(shown)
+        for link in self._data.columns("household", "pseudonyms"):
+            codes = {n: pd.factorize(frame[n])[0] for n in self._qi if n not in found.values()}
+            sizes = shared_columns(codes, people_by(frame, link))[1]
+            found |= {shown_name(name, [link]): name for name in sizes}
+        return found
+
+    def _with_exact(
+        self,
+        read: Mapping[str, str],
+        table: pd.DataFrame,
+        members: pd.DataFrame,
+        others: pd.DataFrame,
+    ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+        """What can be read off a row is as good as one more column, published unchanged."""
+        data = self._data
+        sources = {
+            name: name
+            for name in self._seen.columns("keep")
+            if name in self._worked_out and name not in data.columns("keep")
+        } | dict(read)
+
+        def widened(people: pd.DataFrame) -> pd.DataFrame:
+            seen = as_if_kept(replace(data, frame=people)).frame
+            return people.assign(**{name: seen[source] for name, source in sources.items()})
+
+        members, others = widened(members), widened(others)
+        table = table.assign(**{name: members[name].array.take(table.index) for name in sources})
+        return table, members, others
