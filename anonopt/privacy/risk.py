@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from anonopt.privacy.counts import ValueCounts, class_ids, people_per_class, tally
+from anonopt.privacy.counts import ValueCounts, class_ids, distinct, people_per_class, tally
 from anonopt.privacy.lists import shared_items
 from anonopt.privacy.spellings import meanings
+from anonopt.tables.schema import ColumnSchema
+from anonopt.tables.values import is_missing
 
+#: A streamed table may have millions of classes, whose sets of values would fill the memory.
+_REMEMBERED_CLASSES = 2**16
 AT_WORST = "The counts take the worst case, in which the exact values show."
-SEVERAL_ROWS = (
-    "Classes are counted for one row at a time. Someone who knows the quasi-identifiers of several "
-    "of a person's rows can look for what all those classes share, and so may find the rows, and a "
-    "value that stays the same, such as a lasting illness. Diversity in each class does not "
-    "prevent that."
-)
 
 
 def risk(frame: pd.DataFrame, qi: Sequence[str], *, person: str | None = None) -> dict[str, Any]:
@@ -68,6 +68,12 @@ def narrowing_by_dates(measures: Mapping[str, Any]) -> list[str]:
         f"{', '.join(names)}."
         for date, names in measures.get("narrowed_by_dates", {}).items()
     ]
+
+
+def told_together(measures: Mapping[str, Any]) -> dict[str, tuple[int, int]]:
+    """By secret: the people whose classes together give it away, and all the people."""
+    found = measures.get("given_away_together", {})
+    return {name: (told, found["people"]) for name, told in found.get("columns", {}).items()}
 
 
 def linking_cells(risk: Mapping[str, Any]) -> str:
@@ -135,3 +141,30 @@ def given_away(counts: ValueCounts, rows: np.ndarray) -> pd.Series:
         found = pd.concat([found, pd.Series(rows[shared["group"]], index=shared["item"])])
     found = found.groupby(level=0).sum()
     return found[found > 0].sort_values(ascending=False, kind="stable")
+
+
+def given_away_together(
+    owners: np.ndarray, classes: np.ndarray, column: pd.Series, schema: ColumnSchema
+) -> int:
+    """The people who have one known value in all their rows, and whose classes share no other.
+
+    Each array has an entry per row. A row whose owner is -1 is nobody's, but fills its class.
+    """
+    cells, texts = distinct(column)
+    meant, width = pd.factorize(meanings(texts, schema))[0], len(texts)
+    own = np.where(is_missing(texts) | (texts == "*"), -1, meant)[cells]
+    is_steady = (owners >= 0) & ~np.isin(owners, owners[own < 0])
+    is_steady &= pd.Series(own).groupby(owners).transform("nunique").to_numpy() == 1
+    holders, values = np.divmod(np.unique((classes * width + own)[own >= 0]), width)
+    starts = [0, *np.cumsum(tally(holders)).tolist()]
+
+    @lru_cache(maxsize=_REMEMBERED_CLASSES)
+    def values_of(number: int) -> set[int]:
+        return set(values[starts[number] : starts[number + 1]].tolist())
+
+    rows = np.flatnonzero(is_steady)[np.argsort(owners[is_steady])]
+    ends, theirs = np.cumsum(tally(pd.factorize(owners[rows])[0])), classes[rows].tolist()
+    return sum(
+        len(set.intersection(*map(values_of, set(theirs[first:end])))) == 1
+        for first, end in pairwise([0, *ends.tolist()])
+    )

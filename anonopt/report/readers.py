@@ -14,6 +14,7 @@ from anonopt.privacy.risk import (
     linking_cells,
     most_exposed,
     narrowing_by_dates,
+    told_together,
 )
 
 MOST_SECRETS = 3
@@ -110,7 +111,7 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
             reader.has += " (for each person alone: knowing a whole household, they can do better)"
 
     linked = measures["linked_people"]
-    # With no link published, the value that all of a person's classes share is still theirs.
+    # With no link published, a value that all of a person's classes share still marks their rows.
     for reader in (acquaintance, register) if linked or "people_repeat" in measures else ():
         reader.has += " (for one row each: with several of a person's rows, they can do better)"
     pseudonyms = {n: risk for n, risk in linked.items() if linking_cells(risk) == "pseudonyms"}
@@ -128,6 +129,18 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
         if is_undone(measures):
             sentence += f". That is with {derived} counted"
         acquaintance.sentences.append(sentence + ".")
+        if name in told_together(measures):
+            (told, people), (at_first, everyone) = (
+                told_together(own)[name] for own in (measures, before)
+            )
+            shares = at_first / everyone, told / people
+            acquaintance.chances.append(
+                Chance(f"learns {name} from all of a person's rows", *shares)
+            )
+            acquaintance.sentences.append(
+                f"Knowing those facts for all of a person's rows, they learn {name} for {told:,} "
+                f"of {people:,} people, as the one value that all those classes share."
+            )
 
 
 def _is_as_exposed(pseudonyms: Mapping[str, Any], people: Mapping[str, Any]) -> bool:

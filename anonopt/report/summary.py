@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from anonopt.privacy.guarantee import STATED
-from anonopt.privacy.risk import SEVERAL_ROWS
 from anonopt.release.release import Release
 from anonopt.report.text import printable
 
@@ -44,8 +43,6 @@ def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]
     if release.figures:
         figures = [(figure.label, figure.before, figure.after) for figure in release.figures]
         lines += ["", *aligned([("", "Before", "After"), *figures])]
-    if "people_repeat" in release.measures.get("generalization", release.measures):
-        lines.append(SEVERAL_ROWS)
     if "attacks" in release.measures:
         lines.append(_MEASURED)
     if "microaggregation" in release.measures:

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from anonopt.privacy.risk import homogeneous_share, risk
+from anonopt.privacy.risk import given_away_together, homogeneous_share, risk
+from anonopt.tables.schema import UNKNOWN
 
 
 @pytest.mark.parametrize("person", [None, "id"])
@@ -36,3 +37,23 @@ def test_a_table_of_no_rows():
 def test_a_blank_does_not_hide_a_shared_value():
     frame = pd.DataFrame({"x": list("aaabbcc"), "ill": ["flu", "flu", "", "flu", "gout", "", "?"]})
     assert homogeneous_share(frame, ["x"], "ill") == 3 / 7
+
+
+def test_what_classes_give_away_together_is_a_plain_intersection():
+    rng, total = np.random.default_rng(0), 0
+    for _ in range(60):
+        rows = rng.integers(1, 60)
+        who, classes = rng.integers(-1, 15, rows), pd.factorize(rng.integers(10, size=rows))[0]
+        cells = np.array(["flu", "FLU", "hiv", "gout", "pox", "", "?", "*"], dtype=object)
+        ill = rng.choice(cells, 16)[who]
+        ill = pd.Series(np.where(rng.random(rows) < 0.15, rng.choice(cells, rows), ill))
+        plain = ill.str.lower().where(~ill.isin(["", "?", "*"]), "")
+        possible = [set(plain[classes == own]) - {""} for own in classes]
+        expected = sum(
+            set.intersection(*(possible[row] for row in own.index)) == set(own)
+            for person, own in plain.groupby(who)
+            if person >= 0 and own.nunique() == 1
+        )
+        assert given_away_together(who, classes, ill, UNKNOWN) == expected
+        total += expected
+    assert total > 30

@@ -11,7 +11,7 @@ from anonopt.operators.generalization.measures import percent
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.claims import ClassRequirements
 from anonopt.privacy.guarantee import Guarantee
-from anonopt.privacy.risk import SEVERAL_ROWS, most_exposed, narrowing_by_dates
+from anonopt.privacy.risk import most_exposed, narrowing_by_dates, told_together
 from anonopt.tables import is_missing
 
 
@@ -53,14 +53,18 @@ def _limits(
         f"the published rows are in classes with a single value of {name}."
         for name, share in most_exposed(measures)["homogeneous"].items()
     ] or ["k-anonymity does not hide a value that a whole class shares."]
+    limits += [
+        "Someone who knows the quasi-identifiers of all of a person's rows can look for the one "
+        f"value of {name} that those classes share: {bound}that gives it away for "
+        f"{percent(told / people)} of the people."
+        for name, (told, people) in told_together(measures).items()
+    ]
     limits += general
     if problem.tight:
         limits.append(
             f"The labels of {', '.join(problem.tight)} are drawn tightly round each class, so they "
             "quote the exact values of single people."
         )
-    if "people_repeat" in measures:
-        limits.append(SEVERAL_ROWS)
     if problem.person and problem.requirement.models:
         limits.append("Several rows of one person each count towards a class's sensitive values.")
     return tuple(limits)

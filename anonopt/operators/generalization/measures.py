@@ -15,7 +15,7 @@ from anonopt.operators.generalization.global_recoding.meaning import as_read
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import people_per_class, tally
-from anonopt.privacy.risk import by_rows_owned, class_risk, is_undone, most_exposed
+from anonopt.privacy.risk import by_rows_owned, class_risk, is_undone, most_exposed, told_together
 from anonopt.privacy.surveys.shifted_dates import owners_of
 from anonopt.release.release import Figure
 from anonopt.tables.distinct import first_rows, number_rows
@@ -104,7 +104,8 @@ def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
         "column_loss": losses,
         "discernibility": int(sizes @ sizes) + suppressed * rows,
         "cosine": mean_cosine(features, shown, kept, problem.worth),
-        "before": _exposure(problem, raw_classes, everyone),
+        "before": _exposure(problem, raw_classes, everyone)
+        | singling.disclosed_together(problem, np.arange(len(kept)), raw_classes, problem.weight),
         "class_sizes": {
             "from": SIZE_BANDS,
             "before": _rows_by_band(problem, raw_classes, everyone),
@@ -156,6 +157,13 @@ def figures(measures: dict[str, Any], objective: Collection[str]) -> tuple[Figur
         lines.append(Figure(label, percent(share), percent(before["homogeneous"][name])))
         for value, count in worst["given_away"][name].items():
             lines.append(Figure(f"  as {value[:60]}", percent(count / (rows - suppressed))))
+        if name in told_together(measures):
+            after, was = (
+                "{:,} of {:,}".format(*told_together(own)[name]) for own in (measures, before)
+            )
+            lines.append(
+                Figure(f"People whose classes together give away {name}{suffix}", after, was)
+            )
     how = ", weighted" if measures.get("weighted") else ""
     lines.append(Figure(f"Information loss{how}", f"{measures['loss']:.4f}", "0"))
     lines.append(Figure(f"Cosine utility{how}", f"{measures['cosine']:.4f}", "1"))

@@ -30,7 +30,13 @@ from anonopt.privacy.dependence import (
     shown_name,
 )
 from anonopt.privacy.disclosure import meets
-from anonopt.privacy.risk import average_risk, class_risk, given_away, linked_risk
+from anonopt.privacy.risk import (
+    average_risk,
+    class_risk,
+    given_away,
+    given_away_together,
+    linked_risk,
+)
 from anonopt.privacy.surveys.shifted_dates import owners_of
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.values import is_missing, names_nobody
@@ -169,7 +175,7 @@ def singled_out(
     for name, kind in personal.items():
         owners = owners_of(problem.frame, problem.person)[rows]
         found["linked_people"][name] = {**linked_risk(owners, classes, weight, k), kind: True}
-    return found
+    return found | disclosed_together(problem, *narrow)
 
 
 def _shown_by(*narrowed: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
@@ -268,6 +274,25 @@ def disclosed(
         shares[name] = int(told.sum()) / max(int(sizes.sum()), 1)
         values[name] = told.head(MOST_VALUES_GIVEN_AWAY).to_dict()
     return {"homogeneous": shares, "given_away": values}
+
+
+def disclosed_together(
+    problem: Problem, rows: np.ndarray, classes: np.ndarray, weight: np.ndarray
+) -> dict[str, Any]:
+    """For each secret, the people whose classes together give it away, if any has several rows."""
+    if not _secrets(problem) or not (people := problem.people()):
+        return {}
+    owners = np.where(names_nobody(people.values)[people.codes], -1, people.codes)[rows]
+    counts = tally(owners[owners >= 0], weight[owners >= 0])
+    if not (counts > 1).any():
+        return {}
+    told = {
+        name: given_away_together(
+            owners, classes, problem.frame[name].iloc[rows], problem.schema[name]
+        )
+        for name in _secrets(problem)
+    }
+    return {"given_away_together": {"people": int(np.count_nonzero(counts)), "columns": told}}
 
 
 def _failing(

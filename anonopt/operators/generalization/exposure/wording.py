@@ -9,8 +9,14 @@ from typing import Any
 from anonopt.operators.generalization.exposure.kept import blank_name, shown_ones
 from anonopt.operators.generalization.exposure.removed import GRAVE_SHARE
 from anonopt.privacy.dependence import shown_name
-from anonopt.privacy.models import TOLERANCE, Requirement
-from anonopt.privacy.risk import AT_WORST, linking_cells, most_exposed, narrowing_by_dates
+from anonopt.privacy.models import TOLERANCE, Requirement, SensitiveModel
+from anonopt.privacy.risk import (
+    AT_WORST,
+    linking_cells,
+    most_exposed,
+    narrowing_by_dates,
+    told_together,
+)
 
 
 def undoing_columns(requirement: Requirement, measures: Mapping[str, Any]) -> list[str]:
@@ -25,6 +31,22 @@ def narrowing(requirement: Requirement, measures: Mapping[str, Any]) -> dict[str
     if found and (_failures(requirement, found) or requirement.looks_to_population):
         return dict(found["links"])
     return {}
+
+
+def _diversity_undone(
+    requirement: Requirement, measures: Mapping[str, Any]
+) -> dict[str, tuple[int, int]]:
+    """Of `told_together`, the columns that give somebody away and were required not to."""
+    diverse = {model.column for model in requirement.models if _asks_for_diversity(model)}
+    return {
+        name: own for name, own in told_together(measures).items() if own[0] and name in diverse
+    }
+
+
+def _asks_for_diversity(model: SensitiveModel) -> bool:
+    """t and β let a class have one value, if that is common enough."""
+    own = model.to_json()
+    return bool(own.get("l", 1) > 1 or own.get("alpha", 1) < 1 or "delta" in own)
 
 
 def _failures(requirement: Requirement, risk: Mapping[str, Any]) -> list[str]:
@@ -65,6 +87,11 @@ def alarms(requirement: Requirement, measures: Mapping[str, Any]) -> list[str]:
     if causes := narrowing_by_dates(measures):
         effects = [f"Then {own}" for own in _failures(requirement, worst)]
         found.append(" ".join([*causes, AT_WORST, *effects, "No attack's figure allows for it."]))
+    found += [
+        f"Each class is checked alone: the classes of one person's rows together give away {name} "
+        f"for {told:,} of {people:,} people."
+        for name, (told, people) in _diversity_undone(requirement, measures).items()
+    ]
     # Where the labels are undone, that is no fault of counting rows.
     smallest = min(k, worst["k"])
     for name, risk in measures["linked_people"].items():
@@ -126,6 +153,11 @@ def warnings(
         found.append(
             f"A shift does not hide what {dates} tells of the quasi-identifiers. Leave {dates} "
             "out, or name it in --qi instead."
+        )
+    if lasting := ", ".join(_diversity_undone(requirement, measures)):
+        found.append(
+            f"Whoever knows several of a person's rows can look for the one value of {lasting} "
+            "that all their classes share. To prevent that, publish one row for each person."
         )
     for name, risk in measures["linked_people"].items():
         if linking_cells(risk) != "pseudonyms":

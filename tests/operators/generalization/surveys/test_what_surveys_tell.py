@@ -331,22 +331,40 @@ def test_pseudonyms_do_not_lower_what_a_register_can_match(tmp_path, person, pse
     assert f"up to {100 * highest:.0f} in 100 of the rows" in page
 
 
-@pytest.mark.parametrize("visits", [1, 4])
-def test_a_run_says_that_several_rows_can_tell_what_no_class_does(tmp_path, visits):
+def visits_with_a_lasting_illness(visits):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"who": range(100), "illness": rng.integers(20, size=100)})
     table = table.loc[table.index.repeat(visits)].reset_index(drop=True)
-    table["ward"] = rng.choice([f"ward {n}" for n in range(10 * visits)], len(table))
-    options = {"person": "who", "sensitive": "illness", "l_diversity": 3, "keep_order": True}
-    result = anonopt.anonymize(
-        table, "ward", 5, max_suppression=0, out=tmp_path / "run", **options, **QUICK
+    return table.assign(ward=rng.choice([f"ward {n}" for n in range(10 * visits)], len(table)))
+
+
+@pytest.mark.parametrize(
+    ("visits", "stream", "diversity"),
+    [(1, False, 3), (4, False, 3), (4, True, 3), (4, False, None)],
+)
+def test_people_whose_classes_share_one_value_are_counted(tmp_path, visits, stream, diversity):
+    table = visits_with_a_lasting_illness(visits)
+    table.assign(row=np.random.default_rng(1).permutation(len(table))).to_csv(
+        tmp_path / "in.csv", index=False
     )
-    shown = pd.read_csv(tmp_path / "run/in-order.csv")
+    options = {"person": "who", "sensitive": "illness", "keep": "row", "l_diversity": diversity}
+    options |= {"max_suppression": 0, "stream": stream, "out": tmp_path / "run", **QUICK}
+    result = anonopt.anonymize(tmp_path / "in.csv", "ward", 5, **options)
+    shown = pd.read_csv(tmp_path / "run/release/table.csv")
+    shown = shown.merge(pd.read_csv(tmp_path / "in.csv")[["row", "who"]])
     possible = shown["ward"].map(shown.groupby("ward")["illness"].agg(set))
-    left = possible.groupby(table["who"]).agg(lambda own: len(set.intersection(*own)))
-    is_told = bool((left == 1).any())
-    assert result.measures["homogeneous"]["illness"] == 0 and is_told == (visits > 1)
+    told = possible.groupby(shown["who"]).agg(lambda own: len(set.intersection(*own)) == 1).sum()
+    assert result.measures["homogeneous"]["illness"] == 0 and bool(told) == (visits > 1)
+    expected = {"people": 100, "columns": {"illness": told}} if told else None
+    assert result.measures.get("given_away_together") == expected
     page, datasheet = (tmp_path / "run" / name for name in ("report.html", "release/datasheet.md"))
-    assert ("for one row each" in page.read_text()) == is_told
-    for text in (str(result), datasheet.read_text()):
-        assert ("counted for one row at a time" in text) == is_told
+    assert (f"learn illness for {told} of 100 people" in page.read_text()) == bool(told)
+    assert (f"gives it away for {told:.1f}% of the people" in datasheet.read_text()) == bool(told)
+    assert ("People whose classes together give away illness" in str(result)) == bool(told)
+    assert str(result).startswith("At risk: Each class") == bool(told and diversity)
+
+
+def test_a_front_warns_of_what_classes_give_away_together():
+    options = {"person": "who", "sensitive": "illness", "l_diversity": 3, **QUICK}
+    result = anonopt.front(visits_with_a_lasting_illness(4), "ward", **options)
+    assert any("together give away illness" in text for text in result.warnings)
