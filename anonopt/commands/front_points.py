@@ -59,7 +59,7 @@ def settled(
         figures["average_risk"] = most_exposed(figures | exposed)["average_risk"]
         warnings[k] = [
             f"The point of k = {k} is at risk, and others may be. {own}"
-            for own in alarms(at_k.requirement, figures | exposed)
+            for own in alarms(at_k.requirement, figures | exposed, problem.person)
         ]
         if operator is not generalization:
             settings = list(operator.space.decode(candidate.plan.genome).items())[genes:]

@@ -83,6 +83,17 @@ def linking_cells(risk: Mapping[str, Any]) -> str:
     return "values" if risk.get("is_unchanged") else "pseudonyms"
 
 
+def linked_units(risk: Mapping[str, Any]) -> str:
+    """What such an entry counts. A pseudonym may stand for a clinic, unless it is the person's."""
+    return "people" if risk.get("is_person", True) else "pseudonyms"
+
+
+def pseudonym_risks(risk: Mapping[str, Any]) -> tuple[float, float]:
+    """The highest and the average risk in such an entry, if each pseudonym is a person."""
+    own = by_rows_owned(risk)
+    return own.get("highest_risk", 1 / risk["fewest_in_a_class"]), own["average_risk"]
+
+
 def linked_risk(
     owners: np.ndarray, classes: np.ndarray, rows: np.ndarray, k: int
 ) -> dict[str, int]:

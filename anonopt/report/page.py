@@ -37,8 +37,8 @@ _HEADLINES = {
 _AT_RISK = "At risk: people are less hidden than the requirement suggests"
 #: The figures that stand under the verdict: the first few that an operator has.
 _KEY_FIGURES = (
-    *("Unique people", "Highest risk", "Unique rows", "Information loss", "Held-out accuracy"),
-    *("Leak of", "Balanced accuracy", "Standard error"),
+    *("Unique people", "Unique pseudonyms", "Highest risk", "Unique rows", "Information loss"),
+    *("Held-out accuracy", "Leak of", "Balanced accuracy", "Standard error"),
 )
 _TILES = 4
 

@@ -11,9 +11,11 @@ from anonopt.privacy.risk import (
     AT_WORST,
     by_rows_owned,
     is_undone,
+    linked_units,
     linking_cells,
     most_exposed,
     narrowing_by_dates,
+    pseudonym_risks,
     told_together,
 )
 
@@ -92,10 +94,9 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
         stranger.chances.append(
             Chance(f"sees a history that is one of a kind ({name})", None, share)
         )
-        links = linking_cells(risk)
         stranger.sentences.append(
-            f"The {links} of {name} link each person's rows, and by those together "
-            f"{risk['unique']:,} of {risk['people']:,} people are one of a kind."
+            f"The {linking_cells(risk)} of {name} link rows, and by those together "
+            f"{risk['unique']:,} of {risk['people']:,} {linked_units(risk)} are one of a kind."
         )
     if "households" in (risk := measures.get("risk", {})):
         was, share = (
@@ -145,18 +146,12 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
 
 def _is_as_exposed(pseudonyms: Mapping[str, Any], people: Mapping[str, Any]) -> bool:
     """Whether their figures can stand for the people's. Those of episodes or doctors may not."""
-    (highest, average), own = _pseudonym_risks(pseudonyms), by_rows_owned(people)
+    (highest, average), own = pseudonym_risks(pseudonyms), by_rows_owned(people)
     return bool(
         pseudonyms["fewest_in_a_class"] <= people["k"]
         and highest >= own["highest_risk"] - TOLERANCE
         and average >= own["average_risk"] - TOLERANCE
     )
-
-
-def _pseudonym_risks(risk: Mapping[str, Any]) -> tuple[float, float]:
-    """The highest and the average."""
-    own = by_rows_owned(risk)
-    return own.get("highest_risk", 1 / risk["fewest_in_a_class"]), own["average_risk"]
 
 
 def _by_classes(
@@ -197,7 +192,7 @@ def _by_pseudonyms(
 ) -> None:
     """Rows are not people here, so a class is as large as the number of its pseudonyms."""
     for name, risk in linked.items():
-        fewest, (highest, matched) = risk["fewest_in_a_class"], _pseudonym_risks(risk)
+        fewest, (highest, matched) = risk["fewest_in_a_class"], pseudonym_risks(risk)
         acquaintance.chances.append(Chance(f"picks the most exposed {name}", None, highest))
         acquaintance.sentences.append(
             f"Knowing that someone is in the table, and their {facts}, they can "

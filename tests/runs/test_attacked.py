@@ -152,6 +152,23 @@ def test_the_report_counts_pseudonyms_where_rows_are_not_people(tmp_path):
     assert found["average_risk"] == pytest.approx((1 / sharing).mean())
     page = (tmp_path / "run/report.html").read_text()
     assert "find the very pseudonym" in page and "narrow it down to one of 6" not in page
+    most = result.table.groupby([*QI, "patient"]).size().groupby(QI).max().sum() / len(sharing)
+    lines = [" ".join(line.split()) for line in str(result).splitlines()]
+    assert f"Average risk, if patient stands for people {most:.1%}" in lines
+    assert any(line.startswith("Average risk, if each row is a person") for line in lines)
+
+
+@pytest.mark.parametrize("person", [None, "who"])
+def test_the_pseudonyms_of_clinics_are_not_called_people(tmp_path, person):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"who": range(300), "area": rng.choice([*"abcdef"], 300)})
+    table["clinic"] = rng.choice([*"xyz"], 300)
+    options = {"pseudonyms": "clinic", "key_file": tmp_path / "key", "out": tmp_path / "run"}
+    result = anonopt.anonymize(table, "area", person=person, **options, **QUICK)
+    unique = (~pd.crosstab(table["clinic"], table["area"]).duplicated(keep=False)).sum()
+    assert str(result).startswith(f"At risk: {unique} of 3 pseudonyms of clinic are unique")
+    assert f"k counts {'people' if person else 'rows'}: by clinic" in str(result)
+    assert "3 people" not in (tmp_path / "run/report.html").read_text()
 
 
 def test_people_are_alike_only_if_their_rows_are(tmp_path):

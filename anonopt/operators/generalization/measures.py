@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,15 @@ from anonopt.operators.generalization.global_recoding.meaning import as_read
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.counts import people_per_class, tally
-from anonopt.privacy.risk import by_rows_owned, class_risk, is_undone, most_exposed, told_together
+from anonopt.privacy.risk import (
+    by_rows_owned,
+    class_risk,
+    is_undone,
+    linked_units,
+    most_exposed,
+    pseudonym_risks,
+    told_together,
+)
 from anonopt.privacy.surveys.shifted_dates import owners_of
 from anonopt.release.release import Figure
 from anonopt.tables.distinct import first_rows, number_rows
@@ -134,7 +142,7 @@ def percent(share: float) -> str:
     return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
-def figures(measures: dict[str, Any], objective: Collection[str]) -> tuple[Figure, ...]:
+def figures(measures: dict[str, Any], problem: Problem) -> tuple[Figure, ...]:
     before, rows, suppressed = measures["before"], measures["rows"], measures["suppressed"]
 
     lines = [
@@ -142,13 +150,24 @@ def figures(measures: dict[str, Any], objective: Collection[str]) -> tuple[Figur
         Figure("Rows suppressed", f"{suppressed:,} ({suppressed / rows:.1%})"),
     ]
     for name, risk in measures["linked_people"].items():
-        label = f"Unique people, by the rows that {name} links"
+        label = f"Unique {linked_units(risk)}, by the rows that {name} links"
         lines.append(Figure(label, f"{risk['unique']:,} of {risk['people']:,}"))
     worst, suffix = most_exposed(measures), ""
     if is_undone(measures):
         suffix = f",{' at worst,' * ('at_worst' in measures)} with {', '.join(worst['columns'])}"
+    # With no person named, only pseudonyms link rows, and they may or may not stand for people.
+    maybe_people = {} if problem.person else measures["linked_people"]
+    for name, risk in maybe_people.items():
+        texts = f"{risk['fewest_in_a_class']:,}", *(f"{own:.1%}" for own in pseudonym_risks(risk))
+        for label, text in zip(
+            ("Smallest class", "Highest risk", "Average risk"), texts, strict=True
+        ):
+            lines.append(Figure(f"{label}, if {name} stands for people{suffix}", text))
+    unit = ", if each row is a person" * bool(maybe_people)
     for label, key, style in _RISK_FIGURES:
-        lines.append(Figure(label + suffix, format(worst[key], style), format(before[key], style)))
+        lines.append(
+            Figure(label + unit + suffix, format(worst[key], style), format(before[key], style))
+        )
     for label, key, _ in _RISK_FIGURES[2:] if "by_rows_owned" in worst else ():
         after, was = (f"{by_rows_owned(own)[key]:.1%}" for own in (worst, before))
         lines.append(Figure(f"{label}, as some people have more rows{suffix}", after, was))
@@ -167,9 +186,9 @@ def figures(measures: dict[str, Any], objective: Collection[str]) -> tuple[Figur
     how = ", weighted" if measures.get("weighted") else ""
     lines.append(Figure(f"Information loss{how}", f"{measures['loss']:.4f}", "0"))
     lines.append(Figure(f"Cosine utility{how}", f"{measures['cosine']:.4f}", "1"))
-    if "discernibility" in objective:
+    if "discernibility" in problem.objective:
         lines.append(Figure("Discernibility", f"{measures['discernibility']:,}"))
-    if "classification" in objective:
+    if "classification" in problem.objective:
         lines.append(Figure("Classification metric", f"{measures['classification']:.4f}"))
     if "prediction" in measures:
         lines += _accuracy_figures(measures["prediction"], how)

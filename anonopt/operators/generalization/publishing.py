@@ -93,13 +93,13 @@ def make_release(
         transform=Labeller(problem, recoded, labelled, recoding in BY_CLASS, key, order),
         date_order=order.pairs,
         measures=measures,
-        figures=figures(measures, problem.objective),
+        figures=figures(measures, problem),
         warnings=(
             *input_warnings(problem),
             *_warnings(problem, recoded, measures),
             *_list_warnings(problem, table),
         ),
-        alarms=tuple(wording.alarms(problem.requirement, measures)),
+        alarms=tuple(wording.alarms(problem.requirement, measures, problem.person)),
         has_tight_labels=bool(problem.tight),
         attachments={
             f"hierarchies/{file_stem(name)}.csv": partial(write_hierarchy, hierarchy)

@@ -171,6 +171,7 @@ def singled_out(
                 "fewest_in_a_class": int(people.min()),
                 "average_risk": average_risk(people, tally(*narrow[1:])),
                 **owned(replace(problem, person=name), *narrow, people),
+                "is_person": name == problem.person,
             }
     for name, kind in personal.items():
         owners = owners_of(problem.frame, problem.person)[rows]

@@ -12,6 +12,7 @@ from anonopt.privacy.dependence import shown_name
 from anonopt.privacy.models import TOLERANCE, Requirement, SensitiveModel
 from anonopt.privacy.risk import (
     AT_WORST,
+    linked_units,
     linking_cells,
     most_exposed,
     narrowing_by_dates,
@@ -68,7 +69,7 @@ def _excess_risk(requirement: Requirement, risk: Mapping[str, Any]) -> list[str]
     return [f"the average risk is {average:.3g}, above the limit of {limit:g}."]
 
 
-def alarms(requirement: Requirement, measures: Mapping[str, Any]) -> list[str]:
+def alarms(requirement: Requirement, measures: Mapping[str, Any], person: str | None) -> list[str]:
     """What is worse than the guarantee makes it sound."""
     found, k, worst = [], requirement.k, most_exposed(measures)
     if names := undoing_columns(requirement, measures):
@@ -93,20 +94,25 @@ def alarms(requirement: Requirement, measures: Mapping[str, Any]) -> list[str]:
         for name, (told, people) in _diversity_undone(requirement, measures).items()
     ]
     # Where the labels are undone, that is no fault of counting rows.
-    smallest = min(k, worst["k"])
+    smallest, counted = min(k, worst["k"]), "people" if person else "rows"
     for name, risk in measures["linked_people"].items():
         links = linking_cells(risk)
+        who = f"people are unique by their rows together, which the {links} of {name} link"
+        if linked_units(risk) != "people":
+            who = f"pseudonyms of {name} are unique by their rows together"
         if risk["below_k"]:
             found.append(
-                f"{risk['unique']:,} of {risk['people']:,} people are unique by their rows "
-                f"together, which the {links} of {name} link, and {risk['below_k']:,} are in "
+                f"{risk['unique']:,} of {risk['people']:,} {who}, and {risk['below_k']:,} are in "
                 f"groups of fewer than {k:,}."
             )
         if (fewest := risk.get("fewest_in_a_class", k)) < smallest:
-            found.append(f"k counts rows: by {name}, the smallest class has {fewest:,}, not {k:,}.")
+            found.append(
+                f"k counts {counted}: by {name}, the smallest class has {fewest:,}, not {k:,}."
+            )
         if not _excess_risk(requirement, worst):
             found += [
-                f"Risk counts rows: by {name}, {own}" for own in _excess_risk(requirement, risk)
+                f"Risk counts {counted}: by {name}, {own}"
+                for own in _excess_risk(requirement, risk)
             ]
     return found
 
@@ -177,8 +183,8 @@ def warnings(
         )
         found.append(
             f"{measures['linked_rows'][name]:,} published rows share their pseudonym of {name} "
-            f"with another. By such rows together {risk['unique']:,} people are unique, whatever k "
-            f"is. {remedy}, or publish one row for each."
+            f"with another. By such rows together {risk['unique']:,} {linked_units(risk)} are "
+            f"unique, whatever k is. {remedy}, or publish one row for each."
         )
     return found + _skew(measures)
 
