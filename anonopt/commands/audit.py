@@ -23,7 +23,7 @@ from anonopt.privacy.figures import sensitive_figures
 from anonopt.privacy.lists import shared_item_warnings
 from anonopt.privacy.models import TOLERANCE, SensitiveModel
 from anonopt.privacy.options import parse_models
-from anonopt.privacy.risk import class_risk
+from anonopt.privacy.risk import class_risk, risks_by_rows_owned
 from anonopt.privacy.spellings import marker_warnings, refuse_misleading, spelt_twice
 from anonopt.privacy.surveys.limits import verdicts
 from anonopt.privacy.surveys.measures import household_alarms, sample_risk
@@ -106,6 +106,7 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
         **risk,
         sensitive=figures,
         sample=sample,
+        by_rows_owned=classes.by_rows_owned(frame[person]) if person else None,
         checks=tuple(checks),
         warnings=(*notes, *_warnings(classes, job.k or risk["k"], figures)),
     )
@@ -164,6 +165,11 @@ class _Classes:
         if self.all_suppressed:
             # Full generalization looks just the same, and is a valid table of one class.
             self.counted = self._holding(partly if partly.any() else starred)
+
+    def by_rows_owned(self, person: pd.Series) -> dict[str, float] | None:
+        among = self.counted[self.ids]
+        ids = (np.cumsum(self.counted) - 1)[self.ids[among]]
+        return risks_by_rows_owned(ids, person[among], None, self.sizes[self.counted])
 
     def _holding(self, rows: np.ndarray) -> np.ndarray:
         return tally(self.ids[rows], length=len(self.rows)) > 0

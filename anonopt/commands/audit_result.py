@@ -49,6 +49,8 @@ class Audit:
     warnings: tuple[str, ...]
     #: The risk of a survey, if weights, households or a population were named.
     sample: dict[str, Any] = field(default_factory=dict)
+    #: The highest and the average risk, if some person has more rows of a class than others.
+    by_rows_owned: dict[str, float] | None = None
 
     @property
     def passed(self) -> bool | None:
@@ -77,6 +79,9 @@ class Audit:
                 "average risk": self.average_risk,
             }
         )
+        if owned := self.by_rows_owned:
+            lines += ["", "As some people have more rows:"]
+            lines += _indented({key.replace("_", " "): risk for key, risk in owned.items()})
         if self.sample:
             lines += ["", "As a sample:"]
             lines += [f"  {label:<40} {text}" for label, text in risk_lines(self.sample).items()]

@@ -14,7 +14,7 @@ from anonopt.privacy.counts import ValueCounts, class_ids, distinct, people_per_
 from anonopt.privacy.lists import shared_items
 from anonopt.privacy.spellings import meanings
 from anonopt.tables.schema import ColumnSchema
-from anonopt.tables.values import is_missing
+from anonopt.tables.values import is_missing, people_of
 
 #: A streamed table may have millions of classes, whose sets of values would fill the memory.
 _REMEMBERED_CLASSES = 2**16
@@ -40,6 +40,21 @@ def class_risk(sizes: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
         "unique_rows": int(rows[sizes == 1].sum()),
         "highest_risk": 1 / k if k else 0.0,
         "average_risk": average_risk(sizes, rows),
+    }
+
+
+def risks_by_rows_owned(
+    classes: np.ndarray, person: pd.Series, weight: np.ndarray | None, sizes: np.ndarray
+) -> dict[str, float] | None:
+    """The risks if each row is put down to whoever has the most rows of its class. They are given
+    only where they pass those by the classes' `sizes`, which take all of its people to be alike."""
+    rows, owned = tally(classes, weight), ValueCounts.of(classes, people_of(person), weight)
+    most = np.maximum(owned.max_by_class(owned.count), rows / sizes)
+    if (most == rows / sizes).all():
+        return None
+    return {
+        "highest_risk": float((most / rows).max()),
+        "average_risk": float(most.sum() / rows.sum()),
     }
 
 

@@ -36,6 +36,7 @@ from anonopt.privacy.risk import (
     given_away,
     given_away_together,
     linked_risk,
+    risks_by_rows_owned,
 )
 from anonopt.privacy.surveys.shifted_dates import owners_of
 from anonopt.tables.distinct import first_rows, number_rows
@@ -249,20 +250,11 @@ def _counted(
 def owned(
     problem: Problem, rows: np.ndarray, classes: np.ndarray, weight: np.ndarray, sizes: np.ndarray
 ) -> dict[str, Any]:
-    """The risks if each row is put down to whoever has the most rows of its class. They are given
-    only where they pass those by the classes' `sizes`, which take all of its people to be alike."""
-    if not (people := problem.people()):
+    """`by_rows_owned`, where some person has more rows of a class than others."""
+    if not problem.person:
         return {}
-    whose, counts = people.codes[rows], tally(classes, weight)
-    pairs = number_rows([classes, whose], len(classes))
-    own = tally(pairs, weight * ~names_nobody(people.values)[whose])
-    even = counts / sizes
-    most = even.copy()
-    np.maximum.at(most, classes[first_rows(pairs)], own)
-    if (most == even).all():
-        return {}
-    highest, average = (most / counts).max(), most.sum() / counts.sum()
-    return {"by_rows_owned": {"highest_risk": float(highest), "average_risk": float(average)}}
+    found = risks_by_rows_owned(classes, problem.frame[problem.person].iloc[rows], weight, sizes)
+    return {"by_rows_owned": found} if found else {}
 
 
 def disclosed(

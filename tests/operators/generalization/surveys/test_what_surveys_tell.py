@@ -301,6 +301,10 @@ def test_a_register_is_credited_with_the_people_who_have_most_rows(tmp_path):
     assert matched > 2 * result.measures["average_risk"]
     expected = {"highest_risk": highest, "average_risk": matched}
     assert result.measures["by_rows_owned"] == pytest.approx(expected)
+    starred = pd.concat([shown.head(9).assign(region="*", sex="*", wage="*"), shown])
+    audit = anonopt.audit(starred, qi="region,sex,wage", person="who")
+    assert audit.to_json()["by_rows_owned"] == pytest.approx(expected)
+    assert f"{matched:.6g}" in str(audit).partition("As some people have more rows")[2]
     page = (tmp_path / "run/report.html").read_text()
     assert f"Now they can expect {100 * matched:.0f} in 100" in page
 
