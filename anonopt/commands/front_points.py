@@ -10,7 +10,7 @@ from anonopt.commands.front_file import Point
 from anonopt.commands.front_search import Candidate
 from anonopt.engine.operator import Operator, Plan
 from anonopt.operators.generalization.base import Generalization
-from anonopt.operators.generalization.exposure.kept import sample
+from anonopt.operators.generalization.exposure.kept import personal_columns, sample
 from anonopt.operators.generalization.exposure.singling import determined
 from anonopt.operators.generalization.exposure.wording import alarms
 from anonopt.operators.generalization.global_recoding.grouping import Unpacked, pack
@@ -39,6 +39,7 @@ def settled(
     problem, genes = generalization.problem, len(generalization.space)
     points: list[tuple[Point, bytes]] = []
     warnings, following = {}, determined(problem, *sample(problem))
+    personal = personal_columns(problem)
     for candidate in _from_the_top(found):
         if points and candidate.cost >= points[-1][0].cost:
             continue
@@ -55,7 +56,7 @@ def settled(
         at_k = replace(problem, requirement=replace(problem.requirement, k=k), greatest_k=None)
         picked = Unpacked(at_k, generalization.recoding, packed).recode(plan)
         figures = outline(problem, picked) | {"k": k}
-        exposed = singled_out(at_k, picked, following)
+        exposed = singled_out(at_k, picked, following, personal)
         figures["average_risk"] = most_exposed(figures | exposed)["average_risk"]
         warnings[k] = [
             f"The point of k = {k} is at risk, and others may be. {own}"

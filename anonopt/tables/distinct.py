@@ -22,6 +22,12 @@ def number_rows(columns: Iterable[NDArray[np.integer]], count: int) -> NDArray[n
     return pd.factorize(keys)[0]
 
 
+def isolated_rows(columns: Iterable[NDArray[np.integer]], count: int, k: int) -> int:
+    """How many rows have a combination of codes that fewer than k have."""
+    sizes = np.bincount(number_rows(columns, count))
+    return int(sizes[sizes < k].sum())
+
+
 def first_rows(numbers: NDArray[np.intp]) -> NDArray[np.intp]:
     """Where each number of `number_rows` first appears."""
     return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))

@@ -13,7 +13,7 @@ from anonopt.commands.inspection.profiles import Profile
 from anonopt.commands.inspection.roles import AMOUNT
 from anonopt.commands.inspection.words import AREA, says
 from anonopt.privacy.surveys.households import shared_columns
-from anonopt.tables.distinct import number_rows
+from anonopt.tables.distinct import isolated_rows
 from anonopt.tables.schema.guessing import is_gap_word
 from anonopt.tables.schema.notes import likely_codes
 
@@ -149,8 +149,8 @@ def _recoding(findings: Findings, codes: Mapping[str, np.ndarray], k: int) -> tu
         return recoding, []
     shared, sizes = shared_columns(qi, codes[households[0]])
     # `local` removes the households that fewer than k rows are like in the exact columns.
-    alike = number_rows((qi[name] for name in shared), findings.rows)
-    if recoding == "local" and (np.bincount(alike)[alike] < k).mean() <= _SUPPRESSION:
+    isolated = isolated_rows((qi[name] for name in shared), findings.rows, k)
+    if recoding == "local" and isolated / findings.rows <= _SUPPRESSION:
         return recoding, shared
     return "cuts", sizes
 

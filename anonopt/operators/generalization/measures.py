@@ -9,7 +9,7 @@ import numpy as np
 
 from anonopt.operators.generalization.averages import class_averages, variance_lost
 from anonopt.operators.generalization.exposure import singling
-from anonopt.operators.generalization.exposure.kept import sample
+from anonopt.operators.generalization.exposure.kept import personal_columns, sample
 from anonopt.operators.generalization.exposure.removed import hardest_hit
 from anonopt.operators.generalization.global_recoding.meaning import as_read
 from anonopt.operators.generalization.labelling import Recoded
@@ -76,10 +76,15 @@ def outline(problem: Problem, recoded: Recoded) -> dict[str, Any]:
 
 
 def singled_out(
-    problem: Problem, recoded: Recoded, determined: Mapping[str, Sequence[str]]
+    problem: Problem,
+    recoded: Recoded,
+    determined: Mapping[str, Sequence[str]],
+    personal: Mapping[str, str],
 ) -> dict[str, Any]:
     """What `measure` counts of the `determined` columns and of linked rows, without the rest."""
-    return singling.singled_out(problem, recoded, _shown_codes(problem, recoded), determined)
+    return singling.singled_out(
+        problem, recoded, _shown_codes(problem, recoded), determined, personal
+    )
 
 
 def plain_costs(problem: Problem, recoded: Recoded) -> dict[str, float]:
@@ -120,7 +125,7 @@ def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
             "after": _rows_by_band(problem, classes, kept),
         },
         "linked_rows": {name: _linked(problem, name, kept) for name in problem.pseudonyms},
-        **singling.singled_out(problem, recoded, shown, determined),
+        **singling.singled_out(problem, recoded, shown, determined, personal_columns(problem)),
         "hardest_hit": hardest_hit(problem, kept, sampled),
     }
     if problem.person and owners_of(problem.frame, problem.person).max() + 1 < rows:

@@ -27,6 +27,12 @@ def unchanged_columns(problem: Problem) -> list[str]:
     return [name for name in problem.published if name not in (*problem.qi, *problem.pseudonyms)]
 
 
+def personal_columns(problem: Problem) -> dict[str, str]:
+    """All but pseudonyms that links a person's rows, each with its mark in `linked_people`."""
+    dates = dict.fromkeys(linking_dates(problem), "is_date")
+    return dates | dict.fromkeys(_linking_columns(problem), "is_unchanged")
+
+
 def linking_dates(problem: Problem) -> list[str]:
     """The shifted dates that most people have just one of, such as a birth's. All of a person's
     rows show it alike, so it links them as a pseudonym would."""
@@ -41,7 +47,7 @@ def linking_dates(problem: Problem) -> list[str]:
     return found
 
 
-def linking_columns(problem: Problem) -> list[str]:
+def _linking_columns(problem: Problem) -> list[str]:
     """The unchanged columns in which most people have one value, and that their own, such as a
     record number or a salary. Those too link a person's rows."""
     if not problem.person or problem.person in problem.pseudonyms:

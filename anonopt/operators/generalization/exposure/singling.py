@@ -13,8 +13,6 @@ from anonopt.operators.generalization.exposure.kept import (
     blank_name,
     interval_names,
     intervals,
-    linking_columns,
-    linking_dates,
     shown_ones,
     stretches,
 )
@@ -130,10 +128,11 @@ def singled_out(
     recoded: Recoded,
     labels: Sequence[np.ndarray],
     columns: Mapping[str, Sequence[str]],
+    personal: Mapping[str, str],
 ) -> dict[str, Any]:
     """The risk with the determined `columns` counted, then with the labels that linked rows and
     shifted dates narrow too, and each person's by their linked rows. `labels` has the codes of
-    each quasi-identifier."""
+    each quasi-identifier, and `personal` is what `personal_columns` finds."""
     found: dict[str, Any] = {"determined": None, "linked_people": {}}
     kept, k = recoded.kept, problem.requirement.k
     for date in problem.shifted:
@@ -145,8 +144,6 @@ def singled_out(
         found["determined"] = _counted(problem, rows, classes, weight, columns)
     cells = dict(zip(problem.qi, labels, strict=True))
     links: dict[str, list[str]] = {}
-    personal = dict.fromkeys(linking_dates(problem), "is_date")
-    personal |= dict.fromkeys(linking_columns(problem), "is_unchanged")
     for link, owners in _links(problem, personal):
         for name, codes in narrowed_labels(problem, recoded, owners).items():
             is_again = any(name in own for own in links.values())

@@ -11,7 +11,7 @@ from anonopt.operators.generalization.exposure.passing import passing
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.surveys.limiting import too_risky
-from anonopt.tables.distinct import number_rows
+from anonopt.tables.distinct import isolated_rows, number_rows
 from anonopt.utility.features import Mask
 
 
@@ -28,10 +28,9 @@ def as_asked(problem: Problem, k: int) -> Problem:
 def isolated_share(problem: Problem) -> float:
     """Of the rows, those that fewer than k are like in the columns that must stay exact."""
     exact = (own.feature.codes for own in problem.columns if own.kind == "tree" and not own.ceiling)
-    alike = number_rows(exact, len(problem.frame))
-    isolated = np.count_nonzero(np.bincount(alike)[alike] < problem.requirement.k)
+    isolated = isolated_rows(exact, len(problem.frame), problem.requirement.k)
     # Half a row more, since a limit is rounded down.
-    return (isolated + 0.5) / len(alike) if isolated else 0.0
+    return (isolated + 0.5) / len(problem.frame) if isolated else 0.0
 
 
 def in_whole_households(problem: Problem, recoded: Recoded) -> Recoded:
