@@ -140,7 +140,8 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
             )
             acquaintance.sentences.append(
                 f"Knowing those facts for all of a person's rows, they learn {name} for {told:,} "
-                f"of {people:,} people, as the one value that all those classes share."
+                f"of {people:,} people, as the one value that all those classes share. Only "
+                "those count who have the very same value in every row."
             )
 
 

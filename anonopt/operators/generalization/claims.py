@@ -56,7 +56,8 @@ def _limits(
     limits += [
         "Someone who knows the quasi-identifiers of all of a person's rows can look for the one "
         f"value of {name} that those classes share: {bound}that gives it away for "
-        f"{percent(told / people)} of the people."
+        f"{percent(told / people)} of the people. Only those count who have the very same value in "
+        "every row."
         for name, (told, people) in told_together(measures).items()
     ]
     limits += general
