@@ -22,7 +22,7 @@ from anonopt.privacy.risk import (
 MOST_SECRETS = 3
 _NOT_ATTACKED = "That was not measured; --attack does it."
 _BY_LABELS = "That is by the labels alone. Each row's vector is its own, and lets them do better."
-_DATES_UNREAD = "That is not known: our attack does not read shifted dates."
+_ATTACK_AT_WORST = "So does the attack, except inside a tail such as 90+."
 _WIDE_ONLY = "Rows whose labels are all exact show their record as it is, and are not counted."
 
 
@@ -66,13 +66,13 @@ def readers(
         for reader in found if has_vectors else ():
             reader.sentences.append(_BY_LABELS)
     causes = narrowing_by_dates(measures or {})
+    worst = [AT_WORST, _ATTACK_AT_WORST] if attacks else [AT_WORST]
     for reader in found if causes else ():
-        reader.sentences.insert(0, " ".join([*causes, AT_WORST]))
-    if attacks and not causes:
+        reader.sentences.insert(0, " ".join([*causes, *worst]))
+    if attacks:
         _attacked(*found, attacks=attacks, rows=measures["rows"] if measures else None)
     else:
-        answer = _DATES_UNREAD if causes else _NOT_ATTACKED
-        found[1].sentences.append(f"Can they tell that the person is in the table? {answer}")
+        found[1].sentences.append(f"Can they tell that the person is in the table? {_NOT_ATTACKED}")
     return [reader for reader in found if reader.sentences]
 
 

@@ -87,7 +87,7 @@ def alarms(requirement: Requirement, measures: Mapping[str, Any], person: str | 
         found.append(" ".join([*causes, *effects]))
     if causes := narrowing_by_dates(measures):
         effects = [f"Then {own}" for own in _failures(requirement, worst)]
-        found.append(" ".join([*causes, AT_WORST, *effects, "No attack's figure allows for it."]))
+        found.append(" ".join([*causes, AT_WORST, *effects]))
     found += [
         f"Each class is checked alone: the classes of one person's rows together give away {name} "
         f"for {told:,} of {people:,} people."
