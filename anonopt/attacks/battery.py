@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anonopt.attacks.dependence import Dependence
 from anonopt.attacks.disguised import disguised_labels
 from anonopt.attacks.findings import Attacks
 from anonopt.attacks.images import Images, KnownMechanism, linked_rows
@@ -220,7 +221,7 @@ class Battery:
 
     @cached_property
     def _evidence(self) -> Evidence:
-        return Evidence(self.scene, self._population)
+        return Evidence(self.scene, self._population, Dependence(self.scene, self._rng(9)))
 
     @cached_property
     def _scores(self) -> dict[str, Floats]:

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from anonopt.attacks.dependence import Dependence
 from anonopt.attacks.population import Population
 from anonopt.attacks.rates import Rate, area_under_curve, true_positives
 from anonopt.attacks.scene import Scene
@@ -45,7 +46,7 @@ class Evidence:
     hints:    more that a trained attacker may weigh
     """
 
-    def __init__(self, scene: Scene, population: Population) -> None:
+    def __init__(self, scene: Scene, population: Population, dependence: Dependence) -> None:
         records, classes = scene.pairs.records, scene.pairs.classes
         sizes, rows = scene.sizes[classes], scene.sizes.sum()
         expected = rows * np.exp(np.maximum(population.classes, -600))[classes]
@@ -65,11 +66,14 @@ class Evidence:
             ]
         self.chances = sizes / expected * tilt
         loose, density = scene.by_record(sizes / expected), np.maximum(population.records, -600)
+        narrowest = scene.by_record(dependence.seats * dependence.crowding[classes])
         self.scores: Scores = {
             "covering classes": loose,
             "tight labels": scene.by_record(self.chances),
             "independent columns": scene.by_record(sizes * independent * tilt) / np.exp(density),
             "own values": spelt,
+            # Someone whom no class covers may have been left out, and the rarer the likelier.
+            "narrowest class": np.where(narrowest > 0, narrowest, -np.exp(density)),
         }
         self.hints = [
             density,
@@ -85,14 +89,23 @@ def register_scores(scene: Scene, evidence: Evidence) -> Scores:
     records, classes = scene.pairs.records, scene.pairs.classes
     people = (scene.members + scene.others)[records]
     share = min(scene.sizes.sum() / len(scene.record_of), 0.99)
-    # Each class is filled from the people whom it covers, and nobody is in two classes.
-    odds = np.clip(evidence.chances, 1e-6, 1e6) * share / (1 - share)
-    for _ in range(_BALANCING_ROUNDS):
-        seated = odds / (1 + scene.by_record(odds))[records]
-        odds = np.minimum(
-            odds * scene.sizes[classes] / scene.by_class(seated * people)[classes], 1e9
-        )
-    return {"register": scene.by_record(odds), "register's pairs": _by_pairs_of_columns(scene)}
+    # A row gets the narrowest label that is safe: that of the class whose people it holds most of.
+    seats = scene.pairs.shared((scene.sizes[classes] / scene.by_class(people)[classes]) ** 2)
+
+    def balanced(odds: Floats) -> Floats:
+        """Each class is filled from the people whom it covers, and nobody is in two classes."""
+        for _ in range(_BALANCING_ROUNDS):
+            seated = odds / (1 + scene.by_record(odds))[records]
+            odds = np.minimum(
+                odds * scene.sizes[classes] / scene.by_class(seated * people)[classes], 1e9
+            )
+        return scene.by_record(odds)
+
+    return {
+        "register": balanced(np.clip(evidence.chances, 1e-6, 1e6) * share / (1 - share)),
+        "register's narrowest class": balanced(seats * share / (1 - share)),
+        "register's pairs": _by_pairs_of_columns(scene),
+    }
 
 
 def _by_pairs_of_columns(scene: Scene) -> Floats:

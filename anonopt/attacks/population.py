@@ -17,7 +17,6 @@ from anonopt.tables.vectors import Floats, Rows
 _MOST_BINS, _MOST_COMPONENTS, _ROWS_PER_COMPONENT, _ROUNDS = 100, 40, 400, 40
 #: Each component starts with this many rows of the whole table's shares.
 _PRIOR_ROWS = 3.0
-_TINY = 1e-300
 
 
 class Population:
@@ -27,9 +26,9 @@ class Population:
     """
 
     def __init__(self, scene: Scene, rng: np.random.Generator) -> None:
-        sizes, people = scene.sizes, scene.members + scene.others
+        sizes = scene.sizes
         count = int(np.clip(sizes.sum() // _ROWS_PER_COMPONENT, 2, _MOST_COMPONENTS))
-        columns = [_Binned(column, people, sizes, count, rng) for column in scene.columns]
+        columns = [_Binned(column, sizes, count, rng) for column in scene.columns]
         weights = np.full(count, -np.log(count))
         for _ in range(_ROUNDS):
             joint = sum((own.of_classes() for own in columns), weights[None])
@@ -46,18 +45,11 @@ class Population:
 class _Binned:
     """One column's shares in each component. Neighbours among many values share a bin."""
 
-    def __init__(
-        self, column: Column, people: Rows, sizes: Rows, count: int, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, column: Column, sizes: Rows, count: int, rng: np.random.Generator) -> None:
         self._column, size = column, column.domain.size
-        self.bins = np.arange(size)
-        if size > _MOST_BINS:
-            held = np.bincount(column.values, people, size)
-            middles = (np.cumsum(held) - held / 2) / held.sum()
-            self.bins = np.unique((middles * _MOST_BINS).astype(int), return_inverse=True)[1]
+        self.bins = column.bins(sizes, _MOST_BINS)
         self.widths = np.bincount(self.bins)
-        #: The share of each bin that each label covers. No label is taken to be impossible.
-        self._cover = column.total(np.eye(len(self.widths))[self.bins]) / self.widths + 1e-9
+        self._cover = column.cover(np.arange(len(column.is_wide)), self.bins)
         classes = np.arange(len(sizes))
         self._by_label = csr_array((np.ones(len(sizes)), (column.labels, classes)))
         rows, self.overall = self._by_label @ sizes, self.widths / size

@@ -59,6 +59,42 @@ class Column:
         sums = np.cumsum(by_value, axis=0)
         return self.runs @ np.concatenate([np.zeros_like(sums[:1]), sums])
 
+    def spread(self, sizes: Rows) -> Floats:
+        """For each value, its rows if each label's were spread evenly over what it covers."""
+        each = np.bincount(self.labels, sizes) / np.maximum(
+            self.total(np.ones(self.domain.size)), 1
+        )
+        return np.maximum(-np.cumsum(each @ self.runs)[:-1], 0)
+
+    def bins(self, sizes: Rows, most: int) -> Rows:
+        """Each value's bin. Among more than `most` values, neighbours share one by their rows."""
+        if self.domain.size <= most:
+            return np.arange(self.domain.size)
+        held = self.spread(sizes) + 0.5
+        middles = (np.cumsum(held) - held / 2) / held.sum()
+        return np.unique((middles * most).astype(int), return_inverse=True)[1]
+
+    def cover(self, labels: Rows, bins: Rows) -> Floats:
+        """The share of each bin that each label covers. No label is taken to be impossible."""
+        labels, label_of = np.unique(labels, return_inverse=True)
+        runs, widths = self.runs[labels], np.bincount(bins)
+        edges = np.unique(runs.indices)
+        below = np.clip((edges[:, None] - np.cumsum(widths)) / widths + 1, 0, 1)
+        return (runs[:, edges] @ below + 1e-9)[label_of]
+
+    def draw_in(self, labels: Rows, bins: Rows, chosen: Rows, rng: np.random.Generator) -> Rows:
+        """A value of each `chosen` bin: one that the label beside it covers, if there is any."""
+        low, high = bins.searchsorted(chosen), bins.searchsorted(chosen, "right")
+        # With the labels' runs laid end to end, `passed` counts the values up to each edge.
+        span, ends = self.domain.size + 1, self.runs.tocoo()
+        edges = np.r_[-1, ends.row.astype(np.int64) * span + ends.col]
+        passed = np.r_[0, np.cumsum(np.diff(edges) * (ends.data > 0))]
+        first, last = np.interp(labels * span + np.array([low, high]), edges, passed).astype(int)
+        ranks = rng.integers(first, np.maximum(last, first + 1))
+        runs = passed.searchsorted(ranks, "right") - 1
+        values = edges[runs] + ranks - passed[runs] - labels * span
+        return np.where(last > first, values, rng.integers(low, high))
+
     def names(self, labels: Rows, values: Rows) -> Flags:
         """Whether each label spells out the value beside it."""
         if not self.named.nnz or not len(labels):
@@ -79,9 +115,9 @@ class Column:
         shown = ~self.is_wide & ~self.is_unread & (self.stops > 0)
         return np.bincount(self.firsts[shown], rows[shown], self.domain.size) + classes @ self.named
 
-    def bits(self, records: Rows, classes: Rows) -> np.ndarray:
-        """For each of the records, a bit for each of the classes whose label covers its value."""
-        values, value_of = np.unique(self.values[records], return_inverse=True)
+    def bits(self, values: Rows, classes: Rows) -> np.ndarray:
+        """For each of the values, a bit for each of the classes whose label covers it."""
+        values, value_of = np.unique(values, return_inverse=True)
         edges = self.runs[self.labels[classes]].tocoo()
         bits = np.zeros((len(values) + 1, -(-len(classes) // 64)), np.uint64)
         place = values.searchsorted(edges.col), edges.row // 64
@@ -95,6 +131,10 @@ class Pairs:
 
     records: Rows
     classes: Rows
+
+    def shared(self, claims: Floats) -> Floats:
+        """Each record is shared among its classes, in proportion to the pairs' `claims`."""
+        return claims / np.bincount(self.records, claims)[self.records]
 
 
 class Scene:
@@ -128,8 +168,13 @@ class Scene:
             Column(own, own.codes[holders], release[name].iloc[firsts], definitions.get(name, {}))
             for name, own in shown.items()
         ]
-        blocks = list(self._covering(np.arange(len(holders)), np.arange(len(firsts))))
-        self.pairs = Pairs(*map(np.concatenate, zip(*blocks, strict=True)))
+        values = np.array([own.values for own in self.columns], dtype=np.intp)
+        self.pairs = self.covering(values.reshape(-1, len(holders)))
+
+    def covering(self, values: Rows) -> Pairs:
+        """The classes that cover any records, whose `values` have a row for each column."""
+        blocks = self._covering(values, np.arange(values.shape[1]), np.arange(len(self.sizes)))
+        return Pairs(*map(np.concatenate, zip(*blocks, strict=True)))
 
     def scored(self, asked: Flags) -> Flags:
         """The rows on which an attack is judged, if it looked at the `asked` records."""
@@ -153,16 +198,19 @@ class Scene:
         covered = self.by_class(self.members[self.pairs.records])
         return float(np.minimum(covered, self.sizes).sum() / self.sizes.sum())
 
-    def _covering(self, records: Rows, classes: Rows) -> Iterator[tuple[Rows, Rows]]:
+    def _covering(self, values: Rows, records: Rows, classes: Rows) -> Iterator[tuple[Rows, Rows]]:
         """A large table is halved, and each half compared with the classes that reach into it."""
         if len(records) * len(classes) > _BLOCK and len(records) > 1:
-            splits = (self._halves(column, records, classes) for column in self.columns)
+            splits = (
+                self._halves(column, own, records, classes)
+                for column, own in zip(self.columns, values, strict=True)
+            )
             for half in min(splits, key=lambda halves: sum(len(own) for _, own in halves)):
-                yield from self._covering(*half)
+                yield from self._covering(values, *half)
             return
         bits = np.full((len(records), -(-len(classes) // 64)), ~np.uint64(0))
-        for column in self.columns:
-            bits &= column.bits(records, classes)
+        for column, own in zip(self.columns, values, strict=True):
+            bits &= column.bits(own[records], classes)
         if not self.columns:
             bits &= np.uint64(1)
         record, word = np.nonzero(bits)
@@ -171,10 +219,12 @@ class Scene:
         yield records[record[entry]], classes[word[entry] * 64 + bit]
 
     @staticmethod
-    def _halves(column: Column, records: Rows, classes: Rows) -> list[tuple[Rows, Rows]]:
+    def _halves(
+        column: Column, values: Rows, records: Rows, classes: Rows
+    ) -> list[tuple[Rows, Rows]]:
         labels, halves = column.labels[classes], []
-        for half in np.array_split(records[np.argsort(column.values[records], kind="stable")], 2):
-            low, high = column.values[half[[0, -1]]]
+        for half in np.array_split(records[np.argsort(values[records], kind="stable")], 2):
+            low, high = values[half[[0, -1]]]
             reach = (column.firsts[labels] <= high) & (column.stops[labels] > low)
             halves.append((half, classes[reach]))
         return halves
