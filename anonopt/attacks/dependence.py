@@ -17,7 +17,7 @@ from anonopt.attacks.scene import Column, Pairs, Scene
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.vectors import Floats, Rows
 
-_MOST_BINS, _ROUNDS, _DRAWS = 400, 4, 30_000
+_MOST_BINS, _ROUNDS, _DRAWS = 400, 4, 20_000
 #: Classes times bins that are held at once.
 _BLOCK = 2**21
 #: A class is also filled up with rows that a narrower one could have taken. So every draw keeps

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr, ndtri
-from scipy.stats import binomtest, rankdata
+from scipy.stats import binomtest
 
-from anonopt.tables.vectors import Flags, Floats
+from anonopt.tables.vectors import Flags, Floats, Rows
 
 FALSE_POSITIVES = 0.01
 
@@ -63,9 +63,15 @@ def area_under_curve(scores: Floats, is_member: Flags, tries: int = 1) -> Rate:
 
     The best of several `tries` is high by luck too, so its lower end is Bonferroni's.
     """
-    ranks, members, others = rankdata(scores), is_member.sum(), (~is_member).sum()
-    beaten = (ranks[is_member] - rankdata(scores[is_member])) / others
-    beating = (ranks[~is_member] - rankdata(scores[~is_member])) / members
+    distinct, places = np.unique(scores, return_inverse=True)
+    ours, theirs = places[is_member], places[~is_member]
+    members, others = len(ours), len(theirs)
+
+    def share_below(group: Rows) -> Floats:
+        held = np.bincount(group, minlength=len(distinct))
+        return (np.cumsum(held) - held / 2) / len(group)
+
+    beaten, beating = share_below(theirs)[ours], share_below(ours)[theirs]
     # Where every member beats every other, the spread is 0, but the sample is still finite.
     error = np.sqrt(beaten.var() / members + beating.var() / others + min(members, others) ** -2.0)
     area = float(beaten.mean())
