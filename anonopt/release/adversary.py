@@ -10,6 +10,7 @@ import pandas as pd
 
 from anonopt.attacks.battery import Battery
 from anonopt.attacks.images import KnownMechanism
+from anonopt.errors import InputError
 from anonopt.hierarchy.covers import definitions
 from anonopt.privacy.dependence import shown_name
 from anonopt.privacy.surveys.households import shared_columns
@@ -22,7 +23,10 @@ from anonopt.release.attacked import (
     with_narrowed_labels,
     worked_out,
 )
+from anonopt.release.gate import as_written
 from anonopt.release.release import Release
+from anonopt.tables import parse_numbers
+from anonopt.tables.columns import a_few
 from anonopt.tables.dataset import Dataset
 
 
@@ -46,7 +50,14 @@ class Adversary:
     ) -> Battery:
         """Unless its rows are made up, the table's index gives their places among the members."""
         assert release.table is not None
-        data, table = self._data, release.table
+        data, table = self._data, as_written(release.table)
+        _refuse_new_text(table, members)
+        # A plug-in may publish columns to which the job gave no role.
+        roleless = [n for n in table if n in data.frame and n not in data.columns(*data.roles)]
+        if roleless:
+            roles = {**data.roles, "keep": (*data.columns("keep"), *roleless)}
+            wider = Adversary(replace(data, roles=roles), self._seed)
+            return wider.battery(release, members, others, mechanism)
         known = self._protected(release, members, mechanism)
         read: dict[str, str] = {}
         if release.artificial:
@@ -148,3 +159,18 @@ class Adversary:
         members, others = widened(members), widened(others)
         table = table.assign(**{name: members[name].array.take(table.index) for name in sources})
         return table, members, others
+
+
+def _refuse_new_text(table: pd.DataFrame, members: pd.DataFrame) -> None:
+    """New columns of numbers are attacked as vectors. Other new ones would go unseen, and may be a
+    quasi-identifier under another name."""
+    new = {name: table[name] for name in table if name not in members}
+    if unread := [
+        name
+        for name, cells in new.items()
+        if cells.nunique() > 1 and parse_numbers(cells.mask(cells == "*", "")) is None
+    ]:
+        raise InputError(
+            f"Attackers cannot read {a_few(unread)}, since the input has no such column. "
+            "Publish each column under the name of the one that it is made from."
+        )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from anonopt.errors import InputError
 from anonopt.hierarchy import Hierarchy
 from anonopt.privacy.claims import Written
 from anonopt.privacy.guarantee import Guarantee
@@ -74,12 +75,16 @@ class AttackLimit:
         kept = []
         if not self.artificial:
             owners = members.iloc[table.index]
-            kept = [name for name in published if table[name].tolist() == owners[name].tolist()]
+            # Hiding some cells does not stop the rest from telling.
+            kept = [n for n in published if (table[n] == owners[n].to_numpy()).mean() >= 0.5]
         changed = [name for name in published if name not in kept]
         roles = {"qi": tuple(self.qi), "keep": tuple(kept), "project": tuple(changed)}
         release = Release(table=table, artificial=self.artificial, claims=(self,))
         others = data.frame.drop(members.index)
-        attacks = Adversary(replace(data, roles=roles)).battery(release, members, others)
+        try:
+            attacks = Adversary(replace(data, roles=roles)).battery(release, members, others)
+        except InputError as error:
+            raise rejected(f"it cannot be attacked. {str(error).rstrip('.')}") from None
         for doubt in attacks.blind_spots():
             raise rejected(f"the attack on it would prove little. {doubt.rstrip('.')}")
         auc, exposed = attacks.membership.auc, attacks.membership.true_positives

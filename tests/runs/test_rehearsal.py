@@ -253,6 +253,54 @@ def test_an_attack_limit_counts_a_column_that_follows_from_what_is_known():
         extend.tune(operator, monthly, **BY_PAY)
 
 
+def publishing(change, claim=None):
+    class Own(hiding_pay(claim)):
+        def simulate(self, genes, rows, rng=None):
+            return change(rows)
+
+    return Own
+
+
+def test_a_column_under_a_new_name_does_not_pass_for_harmless():
+    def renamed(rows):
+        return rows.assign(pay="*", wage="£" + rows["pay"])
+
+    with pytest.raises(anonopt.VerificationError, match="cannot read 'wage'"):
+        extend.tune(publishing(renamed, extend.AttackLimit(["pay"], 0.65)), PAY, **BY_PAY)
+    result = extend.tune(publishing(renamed), PAY, **BY_PAY)
+    assert "attacks" not in result.measures
+    assert "what leaks is not known" in result.warnings[-1]
+
+
+def test_a_plug_in_s_column_is_attacked_though_it_has_no_role():
+    table = PAY.assign(monthly=(PAY["pay"] / 12).round(2))
+    result = extend.tune(hiding_pay(None), table, **BY_PAY | {"keep_rest": False})
+    assert result.table["monthly"].nunique() > 590
+    assert result.measures["attacks"]["membership_auc"] > 0.95
+
+
+def test_a_plug_in_s_whole_numbers_are_attacked_as_they_are_written():
+    operator = publishing(lambda rows: rows.assign(pay=rows["pay"].astype(int)))
+    assert extend.tune(operator, PAY, **BY_PAY).measures["attacks"]["membership_auc"] > 0.95
+
+
+def test_an_attack_limit_reads_a_column_of_which_a_few_cells_are_hidden():
+    rng = np.random.default_rng(0)
+    county, ward = rng.integers(0, 200, 600), rng.choice([*"ab"], 600)
+    table = pd.DataFrame(
+        {"county": [f"k{own}" for own in county], "age": rng.integers(20, 80, 600)}
+    )
+    table["clinic"] = table["county"] + ward
+    assert len(table[["clinic", "age"]].drop_duplicates()) > 580
+
+    def hidden(rows):
+        return rows.assign(county="*", clinic=rows["clinic"].mask(rows.index % 50 == 0, "*"))
+
+    operator = publishing(hidden, extend.AttackLimit(["county", "age"], 0.65))
+    with pytest.raises(anonopt.VerificationError, match="tell its members"):
+        extend.tune(operator, table, **BY_PAY | {"qi": ["county", "age"]})
+
+
 def test_the_datasheet_says_that_an_attack_limit_holds_rows_out_by_lot(tmp_path):
     extend.tune(hiding_pay(extend.AttackLimit(["pay"], 0.65)), PAY, **BY_PAY).save(tmp_path / "run")
     text = (tmp_path / "run/release/datasheet.md").read_text()

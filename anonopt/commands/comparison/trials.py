@@ -122,7 +122,7 @@ class Bench:
         table, words = gate.as_written(release.table), definitions(release.hierarchies)
         everyone = pd.concat([members, others], ignore_index=True)
         mechanism = job.method.mechanism(release.plan, everyone)
-        battery = self._adversary.battery(replace(release, table=table), members, others, mechanism)
+        battery = self._adversary.battery(release, members, others, mechanism)
         measured = Measured(self.yardstick, table, rows[0], not release.artificial, words)
         auc, figures = battery.membership.auc, measured.likeness()
         if self.yardstick.target:
