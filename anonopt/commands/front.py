@@ -234,6 +234,11 @@ def _rehearsed(options: Any, data: Dataset, tuner: Tuner) -> tuple[Any, Any, boo
     else:
         found = Rehearsal.attempted(lambda: Rehearsal.of(stage.rehearsed(None)))
     where = f"The attacks were rehearsed at the front's least k, {least}, and not at each point."
+    if options.project:
+        where += (
+            " Each point has a projection of its own, which was not attacked for membership and "
+            "may tell far more. Run anonymize at the chosen k to attack the one that is released."
+        )
     limits = (*found.limits, where) if is_held else ()
     return options, vars(replace(found, limits=limits, warnings=(*found.warnings, where))), is_held
 

@@ -169,7 +169,8 @@ class MembershipLimit:
             "0.5). That is an average: unusual people are easier to tell, and an attacker who "
             "knows more, or holds a register of everybody, may do better."
         )
-        if not self._sends_rows_alone:
+        # A front has no release yet, and searches anew for each point's projection too.
+        if release is None or not self._sends_rows_alone:
             measured += (
                 " This release itself was not attacked. It was searched anew, for longer and on "
                 "more rows, and may tell more."

@@ -193,6 +193,17 @@ def test_a_front_begins_at_the_k_that_meets_the_limit(tmp_path):
     assert "measured, not proven" in (tmp_path / "point/release/datasheet.md").read_text()
 
 
+def test_a_joint_front_says_that_its_points_projections_were_not_attacked():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(400, 2)).round(2), columns=["a", "b"])
+    table["age"] = rng.integers(20, 80, 400)
+    options = {"project": ["a", "b"], "max_leak": 0.9, "evaluations": 20, "jobs": 1}
+    front = anonopt.front(table, ["age"], "5..6", max_membership=0.8, **options)
+    limits = " ".join(front.pick(5).guarantee.limits)
+    assert "This release itself was not attacked" in limits
+    assert "projection of its own" in limits
+
+
 def test_a_projection_is_held_to_the_limit():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(3000, 7)).round(3), columns=[*"abcdefg"])

@@ -57,6 +57,11 @@ def reasons(
         yield f"{risk} (0.5 is chance). No limit was set on that; --max-membership sets one."
     else:
         yield f"{risk}, under the limit of {limit:g} (0.5 is chance)."
+    if chosen.attacks:
+        yield (
+            f"That is for an attacker who knows a person's {', '.join(chosen.attacks['known'])}. "
+            "One who also knows columns that are kept or projected may do far better."
+        )
     error = chosen.accuracy_error or 0.0
     if rivals := [point for point in allowed if point.method != chosen.method]:
         rival = max(rivals, key=lambda point: point.usefulness)

@@ -135,6 +135,7 @@ def test_on_a_public_table_the_private_rows_play_no_part(example_installed):
     public = everyone[:900]
     found = anonopt.compare(everyone[900:], "age,pay", public=public, **options)
     assert found._stored.rows == (675, 225) and "not paid for" not in repr(found)
+    assert "an attacker who knows a person's age, pay." in repr(found)
     result = found.pick()
     assert result.guarantee.kind == "differential" and len(result.table) == 600
     found._job = found._job.changed(chosen_on_private=True)
