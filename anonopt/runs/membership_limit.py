@@ -180,12 +180,7 @@ class MembershipLimit:
             f"{1 / share:.2f}. The membership AUC is about being in the whole table, and relies on "
             "that secret; those who were drawn are more exposed than it says."
         )
-        notes: tuple[str, ...] = (sampled,) if share < 1 else ()
-        if household := self._stage.data.column("household"):
-            notes += (
-                f"The limit on membership is for an attacker who knows one person. {household} "
-                "shows who lives together, so one who knows a whole household may do far better.",
-            )
+        notes = (*([sampled] if share < 1 else []), *self._stage.caveats)
         return replace(rehearsal, limits=(measured, *notes), warnings=rehearsal.warnings + notes)
 
     def _turn(self, dial: Dial | None) -> list[Trial]:
