@@ -171,10 +171,11 @@ def examine(table: Table, given: Mapping[str, Any]) -> Inspection:
     )
     qi = [p for p in profiles if guesses[p.name].role == "qi"]
     person = next((name for name in guesses if guesses[name].role == "person"), None)
+    anonymous = [p for p in profiles if not p.identifier and p.name != person]
     return Inspection(
         rows=len(frame),
         columns=columns,
-        combinations=tuple(revealing_combinations([p for p in profiles if not p.identifier])),
+        combinations=tuple(revealing_combinations(anonymous, frame[person] if person else None)),
         risk=risk(frame, [p.name for p in qi], person=person) if qi else {},
         warnings=tuple(_warnings(loaded, options, profiles)),
         _options=options,

@@ -91,6 +91,8 @@ def _identifier(meaning: str, kind: str, known: Tally, rows: int) -> str | None:
             return what
     if kind in ("date", "time", "ordered") or says(meaning, words.POSTAL):
         return None
+    if says(meaning, words.WHO) and len(values) > 20:
+        return "record numbers"
     for shape, share, what in _SHAPES:
         if matches(values, shape).mean() > share:
             return what

@@ -29,6 +29,7 @@ class Guess:
 
 
 _NO_ROOM = Guess("left out", "one more quasi-identifier would blur the others too much")
+_UNKNOWN = Guess("qi", "its meaning is unknown, so it is protected", 2)
 AMOUNT = Guess("left out", "a survey's exact figure, which an outsider could know")
 
 
@@ -102,7 +103,7 @@ def _guess(column: Profile) -> Guess:
         return Guess("qi", "an outsider could know it", 1)
     if exact and column.variety > 0.5:
         return Guess("qi", "a measurement, whose exact figures would single people out", 3)
-    return Guess("qi", "its meaning is unknown, so it is protected", 2)
+    return _UNKNOWN
 
 
 def _survey_roles(profiles: list[Profile], guesses: dict[str, Guess]) -> dict[str, Guess]:
@@ -168,6 +169,14 @@ def _person(profiles: list[Profile], guesses: dict[str, Guess]) -> str | None:
     traits = [c for c in profiles if guesses[c.name].role == "qi" and c.distinct >= 10]
     many = [c for c in repeating if c.distinct >= 20 and c.identifier != "free text"]
     tied = [column for column in many if any(_fixes(column, trait) for trait in traits)]
+    # An id that repeats often has too few values to look like one, but each has just one age.
+    ages = [trait for trait in traits if says(trait.meaning, words.WELL_KNOWN)]
+    tied = tied or [
+        column
+        for column in profiles
+        if guesses[column.name] is _UNKNOWN and column.variety < 1 / 2
+        if any(column.distinct > age.distinct and _fixes(column, age) for age in ages)
+    ]
     return min(tied, key=lambda c: (c.missing, -c.distinct)).name if tied else None
 
 

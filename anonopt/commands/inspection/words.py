@@ -13,6 +13,7 @@ def _any_of(words: str) -> re.Pattern[str]:
 
 
 _HOLDER = "patient|pat|person|customer|client|member|user|subject|employee|student|participant"
+_HOLDER += "|respondent"
 NAME = _any_of(
     "name surname forename (first|last|full|given|family|maiden|nick|user|patient|vor|nach|f|l)name"
     " initials nom prenom nombre apellido signature"
@@ -26,6 +27,8 @@ RECORD = _any_of(
     f" serial login ({_HOLDER}|record|case|visit)(id|no|nr|number) social.security card.(no|number)"
     f" ({_HOLDER}|record|case|policy|insurance|chart|tax).(no|nr|num|number|code|key)"
 )
+#: The whole name, so that `patient` matches and `patient_age` does not.
+WHO = _any_of(f"^({_HOLDER}|individual)$")
 #: With the above, the identifier is of a person, and not of a visit or a shop.
 PERSONAL = _any_of(f"({_HOLDER})+ ssn nino mrn nhs passport pid social.security e.?mail+ ^id$")
 REMARKS = _any_of("note comment remark narrative free.text")

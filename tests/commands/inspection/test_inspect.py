@@ -88,6 +88,23 @@ def test_repeated_visits_count_as_one_person():
     assert inspect(clinic()).named("person") == []
 
 
+@pytest.mark.parametrize(
+    ("name", "spelling", "ages_drift"),
+    [("patient", "P{:05}", True), ("Subject", "{}", True), ("kunde", "K{:04}", False)],
+)
+def test_an_id_that_repeats_often_is_the_person_and_no_quasi_identifier(name, spelling, ages_drift):
+    rows = [
+        (spelling.format(who), 20 + who % 60 + visit * ages_drift, "FM"[who % 7 % 2])
+        for who in range(100)
+        for visit in range(6)
+    ]
+    frame = pd.DataFrame(rows, columns=[name, "age", "sex"])
+    found = inspect(frame)
+    assert (found.named("person"), found.named("qi")) == ([name], ["age", "sex"])
+    alone = (frame.groupby(["age", "sex"])[name].transform("nunique") == 1).sum()
+    assert found.risk["unique_rows"] == found.combinations[-1].unique_rows == alone > 0
+
+
 def test_a_column_that_cannot_be_read_for_sure_is_left_out_with_the_fix(tmp_path):
     path = tmp_path / "a.csv"
     path.write_text("born;pay;sex;age\n" + "03.04.1990;1,234;F;30\n05.04.1990;2,345;M;31\n" * 5)
