@@ -11,7 +11,7 @@ import pandas as pd
 
 from anonopt.commands.audit_file import beside_the_table
 from anonopt.commands.audit_population import against_population
-from anonopt.commands.audit_result import Audit, Check
+from anonopt.commands.audit_result import Audit, Check, linking_alarms
 from anonopt.commands.keywords import AuditKeywords
 from anonopt.commands.options import AuditOptions
 from anonopt.errors import AnonoptWarning, InputError
@@ -23,7 +23,7 @@ from anonopt.privacy.figures import sensitive_figures
 from anonopt.privacy.lists import shared_item_warnings
 from anonopt.privacy.models import TOLERANCE, SensitiveModel
 from anonopt.privacy.options import parse_models
-from anonopt.privacy.risk import class_risk, risks_by_rows_owned
+from anonopt.privacy.risk import class_risk, linked_risk, risks_by_rows_owned
 from anonopt.privacy.spellings import marker_warnings, refuse_misleading, spelt_twice
 from anonopt.privacy.surveys.limits import verdicts
 from anonopt.privacy.surveys.measures import household_alarms, sample_risk
@@ -44,6 +44,7 @@ from anonopt.tables.schema import (
     read_frame,
 )
 from anonopt.tables.schema.guessing import guess
+from anonopt.tables.values import people_of
 
 
 @listing_keywords(AuditKeywords)
@@ -89,7 +90,9 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
         checks += [_check(m, counts, classes, trees) for m in own]
     sample, held = _sample_risk(job, data, classes)
     checks += held
-    notes += household_alarms(sample)
+    least = min(job.k or risk["k"], risk["k"])
+    linked = classes.linked_people(frame[person], least) if person else None
+    notes += [*household_alarms(sample), *linking_alarms(person, linked)]
     if job.population is not None:
         counted = frame.loc[classes.counted[classes.ids], list(qi)]
         sample, held, read = against_population(job, counted)
@@ -107,6 +110,7 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
         sensitive=figures,
         sample=sample,
         by_rows_owned=classes.by_rows_owned(frame[person]) if person else None,
+        linked_people=linked,
         checks=tuple(checks),
         warnings=(*notes, *_warnings(classes, job.k or risk["k"], figures)),
     )
@@ -170,6 +174,13 @@ class _Classes:
         among = self.counted[self.ids]
         ids = (np.cumsum(self.counted) - 1)[self.ids[among]]
         return risks_by_rows_owned(ids, person[among], None, self.sizes[self.counted])
+
+    def linked_people(self, person: pd.Series, k: int) -> dict[str, int] | None:
+        """The id is in the file, so it shows which rows are one person's, suppressed ones too."""
+        people = people_of(person).to_numpy()
+        owners, ids = people[people != ""], self.ids[people != ""]
+        found = linked_risk(owners, ids, np.ones(len(ids), int), k)
+        return found if found["people"] < len(ids) else None
 
     def _holding(self, rows: np.ndarray) -> np.ndarray:
         return tally(self.ids[rows], length=len(self.rows)) > 0

@@ -51,6 +51,8 @@ class Audit:
     sample: dict[str, Any] = field(default_factory=dict)
     #: The highest and the average risk, if some person has more rows of a class than others.
     by_rows_owned: dict[str, float] | None = None
+    #: The `people`, and the `unique` and those `below_k` by their rows together, if ids repeat.
+    linked_people: dict[str, int] | None = None
 
     @property
     def passed(self) -> bool | None:
@@ -66,7 +68,8 @@ class Audit:
         return {"format_version": 1, "passed": self.passed, **figures, **sample}
 
     def __repr__(self) -> str:
-        lines = [f"At risk: {own}" for own in household_alarms(self.sample)]
+        alarms = *household_alarms(self.sample), *linking_alarms(self.person, self.linked_people)
+        lines = [f"At risk: {own}" for own in alarms]
         lines += [*self._verdict(), "", f"Quasi-identifiers: {', '.join(self.qi)}"]
         lines += _indented(
             {
@@ -100,6 +103,15 @@ class Audit:
             f"  {'met' if check.passed else 'NOT MET':<7}  {check.requirement}: {check.found}"
             for check in self.checks
         ]
+
+
+def linking_alarms(person: str | None, linked: dict[str, int] | None) -> list[str]:
+    if not linked or not linked["below_k"]:
+        return []
+    return [
+        f"{linked['unique']:,} of {linked['people']:,} people are unique by their rows together, "
+        f"which {person} links, and {linked['below_k']:,} are in groups of fewer than k."
+    ]
 
 
 def _indented(figures: dict[str, float | None]) -> list[str]:

@@ -28,6 +28,18 @@ def audit(rows, **options):
     return anonopt.audit(frame, **{"qi": "age", "sensitive": "ill"} | options)
 
 
+def test_people_who_are_unique_by_their_linked_rows_lead_the_verdict(command):
+    visits = {"a": "xy", "b": "yx", "c": "xz", "d": "zy", "e": "xxz", "": "xyz"}
+    text = "id,ward\n" + "".join(f"{who},{own}\n" for who in visits for own in visits[who])
+    status, out, err = command(text, "--qi ward --person id -k 3")
+    assert status == 0
+    assert out.startswith("At risk: 3 of 5 people are unique by their rows together")
+    assert "5 are in groups of fewer than k" in err
+    found = json.loads(command(text, "--qi ward --person id -k 2 --json")[1])
+    assert found["linked_people"] == {"people": 5, "unique": 3, "below_k": 3}
+    assert command("id,ward\na,x\nb,x\n", "--qi ward --person id -k 2")[1].startswith("Passed")
+
+
 def test_json_figures(command):
     status, out, _ = command(CLEAN + "*,*,*\n", "--qi AGE --sensitive ill --json")
     found = json.loads(out)
