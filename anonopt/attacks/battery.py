@@ -40,6 +40,7 @@ LEAST_PEOPLE = 10
 _TRUE_SHARE = 0.95
 #: Means and synthetic rows lie near their members too, so a wider reading must fit nearly all.
 _UNDISGUISED_SHARE = 0.995
+_MOST_OTHERS_COVERED = 0.75
 #: The least share of a coordinate's variance that shows rows to be in the members' order.
 _IN_ORDER = 0.05
 #: What a synthetic table has in place of any rare value. No hierarchy could tell more of it.
@@ -293,13 +294,28 @@ class Battery:
         vectors, noise = self._mechanism.vectors.to_numpy()[people], self._mechanism.noise
         return vectors + rng.multivariate_normal(0 * vectors[0], noise, len(people), method="eigh")
 
+    @cached_property
+    def _true_parts(self) -> list[Scene]:
+        """The release less one column, if that makes it true, as when that column was swapped."""
+        names = [own.domain.name for own in self.scene.columns]
+        if self._images is not None or self.scene.covered_share >= _TRUE_SHARE or len(names) < 2:
+            return []
+        parts = (self._staged(self._release.drop(columns=name)) for name in names)
+        # A part that fits everybody tells nothing, and would only add to the best of many tries.
+        return [
+            part
+            for part in parts
+            if part.covered_share >= _TRUE_SHARE
+            and np.average(part.by_record() > 0, weights=part.others) < _MOST_OTHERS_COVERED
+        ]
+
     def _linkage(self, kept: list[Domain]) -> Contrast:
         """No class covers the people behind a mean or a noisy number, so the nearest stands in."""
         scene = self.scene
-        ways = [(scene.links(), np.ones_like(self._asked))]
+        ways = [(own, own.links(), np.ones_like(self._asked)) for own in (scene, *self._true_parts)]
         if self._nearest is not None and self._images is None:
-            ways.append((self._nearest.links(len(scene.sizes), 1), self._asked))
-        found = (lone_rows(scene, *way, kept, self._release, self._whose) for way in ways)
+            ways.append((scene, self._nearest.links(len(scene.sizes), 1), self._asked))
+        found = (lone_rows(*way, kept, self._release, self._whose) for way in ways)
         return max(found, key=lambda rates: rates.harm.value)
 
     def _inference(self, name: str) -> tuple[Contrast, Contrast | None]:
@@ -310,6 +326,7 @@ class Battery:
         if self._nearest is not None:
             groups = scene.class_of if self._images is None else np.arange(len(scene.class_of))
             ways.append((self._nearest.links(groups.max() + 1), groups))
+        ways += [(part.links(), part.class_of) for part in self._true_parts]
         domain = self._domain(name)
         found = [inferred(scene, *way, domain, self._release[name], self._asked) for way in ways]
         return (

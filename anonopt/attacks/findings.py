@@ -15,7 +15,8 @@ NOT_A_PROOF = "These are measurements, not proofs: a better attacker may find mo
 _WIDE_ONLY = "Rows with no wide label show their record as it is, and do not count as deduced."
 _NOT_TRUE = (
     "Its cells are not true of the members, as with synthetic rows, means or noise. If values were "
-    "only merged or recoded, the figures are too low: say how, with --hierarchies."
+    "only merged or recoded, the figures are too low: say how, with --hierarchies. "
+    "If several columns were swapped between rows, attack again without them in --qi."
 )
 
 

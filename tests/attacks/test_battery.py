@@ -131,6 +131,20 @@ def test_a_person_s_own_rows_do_not_hide_them():
     assert found.linkage.members.value == pytest.approx(len(lone) / 1500)
 
 
+def test_a_swapped_column_does_not_hide_what_the_others_tell():
+    rng = np.random.default_rng(0)
+    sizes = {"age": 70, "pay": 5000, "county": 20, "ill": 4}
+    table = pd.DataFrame({name: rng.integers(size, size=600) for name, size in sizes.items()})
+    table = table.astype(str).assign(county=lambda own: "c" + own["county"])
+    members, others = table[:300], table[300:]
+    swapped = members.assign(county=rng.permutation(members["county"]))
+    found = attack_release(swapped, members, others, ["age", "pay", "county"], sensitive=["ill"])
+    alone = (~members.duplicated(["age", "pay"], keep=False)).mean()
+    assert found.linkage.members.value == pytest.approx(alone)
+    assert found.inference["ill"].members.value >= alone > 0.95
+    assert found.inference["ill"].others.value < 0.35
+
+
 def test_a_rare_value_is_suspected_though_it_is_never_the_likeliest():
     rng = np.random.default_rng(0)
     members, others, strangers = (
