@@ -96,6 +96,11 @@ def examine(release: Table | Result, given: Mapping[str, Any]) -> Attacks:
         seed=options.seed,
     ).run()
     notes = (*members.notes, *others.notes, *published.notes)
+    if found.members < len(people):
+        notes += (
+            f"The figures are for an attacker who knows one row of each {options.person}. One who "
+            "knows several may do far better, up to certainty.",
+        )
     return replace(found, warnings=(*notes, *_overlap(people, outsiders, qi), *found.warnings))
 
 

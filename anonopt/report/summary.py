@@ -20,7 +20,10 @@ _MEANS_TELL = (
     "The means of small groups can prove who is in the table, to someone who has everyone's "
     "values. Where being in it is a secret, do not publish them at a small k."
 )
-_MEASURED = "The attacks' figures are measurements, not proofs: a better attacker may find more."
+_MEASURED = (
+    "The attacks' figures are measurements, not proofs: a better attacker may find more. They are "
+    "from a part of the table, and this release may tell more, even above a limit on the AUC."
+)
 
 
 def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]) -> str:

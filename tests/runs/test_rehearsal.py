@@ -78,6 +78,21 @@ def test_an_auc_is_said_to_be_for_one_row_of_a_person(asked):
     assert any("knows one row of each id" in own for own in said)
 
 
+def test_a_summary_says_that_the_release_may_pass_the_limit_that_its_rehearsal_met():
+    options = {"recoding": "levels", "evaluations": 30, "jobs": 1}
+    result = anonopt.anonymize(MEMBERS[:300], QI, max_membership=0.8, **options)
+    assert result.measures["attacks"]["members"] < 300
+    assert "this release may tell more, even above a limit" in " ".join(repr(result).split())
+
+
+@pytest.mark.parametrize("rows_each", [1, 3])
+def test_an_attack_on_a_table_says_that_it_knew_one_row_of_a_person(rows_each):
+    ids = [f"p{row // rows_each}" for row in range(90)]
+    members, others = MEMBERS[:90].assign(id=ids), OTHERS[:90].assign(id=ids)
+    found = anonopt.attack(coarse(members)[QI], members=members, others=others, qi=QI, person="id")
+    assert any("one row of each id" in own for own in found.warnings) == (rows_each > 1)
+
+
 def test_a_rehearsal_that_fails_is_owned_up_to_and_stops_nothing():
     result = extend.tune(own_operator(lambda frame: coarse(frame.loc[range(500)])), MEMBERS[:500])
     assert len(result.table) == 500
