@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ import pandas as pd
 from anonopt.attacks.dependence import Dependence
 from anonopt.attacks.disguised import disguised_labels
 from anonopt.attacks.findings import Attacks
+from anonopt.attacks.histories import fitting_histories
 from anonopt.attacks.images import Images, KnownMechanism, linked_rows
 from anonopt.attacks.inference import inferred, lone_rows, unread_secrets
 from anonopt.attacks.means import summed_members
@@ -58,6 +59,7 @@ class Battery:
     hierarchies:  for each column, the values under each label that is a word
     people:       whose each row of the members, and then of the others, is; by default its own
     following:    those of `qi` that follow from the others, and are published unchanged
+    links:        for each column that shows which rows belong together, a number for each row
     """
 
     def __init__(
@@ -73,6 +75,7 @@ class Battery:
         schema: Schema | None = None,
         people: Rows | None = None,
         following: Sequence[str] = (),
+        links: Mapping[str, Rows] | None = None,
         seed: int = 0,
     ) -> None:
         is_member = np.arange(len(members) + len(others)) < len(members)
@@ -95,6 +98,8 @@ class Battery:
             self._mechanism = mechanism.leading(vectors.shape[1])
         has_row = vectors.notna().any(axis=1).to_numpy() | vectors.columns.empty
         self._release, self._vectors = release[has_row], vectors[has_row].fillna(0).to_numpy()
+        linked = {name: own[has_row] for name, own in (links or {}).items()}
+        self.links = {n: own for n, own in linked.items() if len(np.unique(own)) < len(own)}
         if self._release.empty:
             raise InputError("The release has no rows, so there is nothing to attack.")
         self._known = [self._domain(name) for name in qi]
@@ -150,7 +155,7 @@ class Battery:
                 for name in self._release
                 if name in self._people and name not in (*self._qi, *self._sensitive)
             ]
-            register = best_attack(scene, scores, self._hints, self._asked, self._rng(1))
+            register = self._best(scores, self._rng(1))
             found = {
                 "register": max(register, self.membership, key=lambda own: own.auc.value),
                 "deduction": _greater(deduced_records(scene, tight), middle_records(scene)),
@@ -179,7 +184,19 @@ class Battery:
 
     @cached_property
     def membership(self) -> Membership:
-        return best_attack(self.scene, self._scores, self._hints, self._asked, self._rng(3))
+        return self._best(self._scores, self._rng(3))
+
+    def _best(self, scores: dict[str, Floats], rng: np.random.Generator) -> Membership:
+        people = self._asked, self._whose, self._histories
+        return best_attack(self.scene, scores, self._hints, *people, rng)
+
+    @cached_property
+    def _histories(self) -> dict[str, Floats]:
+        return {
+            name: fitting_histories(self.scene, self._whose, own)
+            for name, own in self.links.items()
+            if self.scene.columns
+        }
 
     @cached_property
     def vector_linkage(self) -> Contrast | None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 from sklearn.ensemble import HistGradientBoostingClassifier
 
@@ -19,12 +20,14 @@ from anonopt.attacks.population import Population
 from anonopt.attacks.rates import Rate, area_under_curve, true_positives
 from anonopt.attacks.scene import Scene
 from anonopt.tables.distinct import number_rows
-from anonopt.tables.vectors import Flags, Floats
+from anonopt.tables.vectors import Flags, Floats, Rows
 
 Scores = dict[str, Floats]
 
 _LEAST_TO_LEARN, _MOST_TO_LEARN = 200, 40_000
 _BALANCING_ROUNDS = 30
+#: A member's row may be suppressed, so a row that no class covers keeps this much of a ratio.
+_UNCOVERED = 0.03
 _MOST_PAIRED, _PAIRED_BINS = 12, 24
 
 
@@ -125,16 +128,41 @@ def _by_pairs_of_columns(scene: Scene) -> Floats:
 
 
 def best_attack(
-    scene: Scene, scores: Scores, hints: list[Floats], asked: Flags, rng: np.random.Generator
+    scene: Scene,
+    scores: Scores,
+    hints: list[Floats],
+    asked: Flags,
+    whose: Rows,
+    histories: Mapping[str, Floats],
+    rng: np.random.Generator,
 ) -> Membership:
-    """Judge each attacker, and one that is trained on them all, on the `asked` records."""
+    """Judge each attacker, and one that is trained on them all, on the `asked` records.
+
+    `whose` gives each row's person. One with several rows is also judged by all of them together,
+    and by the `fitting_histories` of each column that links the release's rows.
+    """
     chosen = scene.scored(asked)
     records, is_member = scene.record_of[chosen], scene.is_member[chosen]
     scores = {name: own for name, own in scores.items() if np.ptp(own[records])}
     by_person = {name: own[records] for name, own in scores.items()}
-    if min(is_member.sum(), (~is_member).sum()) >= _LEAST_TO_LEARN and scores:
-        inputs = np.column_stack([*scores.values(), *hints])
-        by_person["trained"] = _trained(inputs, records, is_member, rng)
+    if scores:
+        table = np.column_stack([*scores.values(), *hints])
+        inputs, rows = rankdata(table, axis=0)[records] * 127 // len(table), asked[scene.record_of]
+        if len(np.unique(whose[rows])) < rows.sum():
+            theirs = pd.DataFrame(_additive(table[scene.record_of[rows]])).groupby(whose[rows])
+            total, least = (theirs.agg(how).loc[whose[chosen]].to_numpy() for how in ("sum", "min"))
+            for name, own in zip(scores, total.T, strict=False):
+                by_person[f"{name}, all rows"] = own
+            more = [theirs.size()[whose[chosen]]]
+            for link, own in histories.items():
+                share, surprise = own[chosen].T
+                by_person[f"rows that {link} links"] = share * (1 + surprise * (share == 1))
+                more += [share, surprise]
+            inputs = rankdata(np.column_stack([total, least, *more]), axis=0) * 127 // len(total)
+        if min(is_member.sum(), (~is_member).sum()) >= _LEAST_TO_LEARN:
+            # People with the same record stay in one half, so that no record is learnt by heart.
+            halves = rng.integers(2, size=len(table))[records]
+            by_person["trained"] = _trained(inputs, halves, is_member, rng)
     by_person = by_person or {"none": np.zeros(len(records))}
     areas = {n: area_under_curve(own, is_member, len(by_person)) for n, own in by_person.items()}
     best = max(areas, key=lambda name: areas[name].value)
@@ -142,14 +170,22 @@ def best_attack(
     return Membership(areas[best], positives, best, {n: own.value for n, own in areas.items()})
 
 
+def _additive(scores: Floats) -> Floats:
+    """Evidence that adds up over rows: a ratio's logarithm, and 0 for a typical row."""
+    # A ratio is below 0 only to rank those whom no class covers, and then by a share.
+    is_ratio = (scores >= -1).all(axis=0)
+    typical = np.maximum(np.quantile(scores, 0.75, axis=0), 1e-300)
+    logs = np.where(is_ratio, np.log(np.maximum(scores, 0) + _UNCOVERED * typical), scores)
+    return logs - logs.mean(axis=0)
+
+
 def _surest(rate: Rate) -> tuple[float, float]:
     return rate.low, rate.value
 
 
-def _trained(inputs: Floats, records: Floats, is_member: Flags, rng: np.random.Generator) -> Floats:
-    """Boosted trees score each half of the records after learning from the other half."""
-    halves, scores = rng.integers(2, size=len(inputs))[records], np.full(len(records), 0.5)
-    ranks = rankdata(inputs, axis=0)[records] * 127 // len(inputs)
+def _trained(ranks: Floats, halves: Rows, is_member: Flags, rng: np.random.Generator) -> Floats:
+    """Boosted trees score each half of the people after learning from the other half."""
+    scores = np.full(len(halves), 0.5)
     for half in (0, 1):
         train = rng.permutation(np.flatnonzero(halves != half))[:_MOST_TO_LEARN]
         test = halves == half

@@ -23,7 +23,7 @@ from anonopt.hierarchy.covers import definitions
 from anonopt.options.base import listing_keywords
 from anonopt.options.groups import ReadingOptions
 from anonopt.privacy.separation import check_public
-from anonopt.release.attacked import both_groups, worked_out
+from anonopt.release.attacked import both_groups, people_by, worked_out
 from anonopt.release.codebook import short_names_beside
 from anonopt.release.short_names import ShortNames, renamed
 from anonopt.runs.folder import RELEASE
@@ -93,13 +93,14 @@ def examine(release: Table | Result, given: Mapping[str, Any]) -> Attacks:
         schema=members.schema,
         people=both_groups(people, outsiders, members.column("person")),
         following=worked_out(members, [name for name in qi if name not in unchanged], unchanged),
+        links={name: people_by(shown, name) for name in members.columns("person") if name in shown},
         seed=options.seed,
     ).run()
     notes = (*members.notes, *others.notes, *published.notes)
     if found.members < len(people):
         notes += (
-            f"The figures are for an attacker who knows one row of each {options.person}. One who "
-            "knows several may do far better, up to certainty.",
+            "Membership aside, the figures are for an attacker who knows one row of each "
+            f"{options.person}. One who knows several may do far better, up to certainty.",
         )
     return replace(found, warnings=(*notes, *_overlap(people, outsiders, qi), *found.warnings))
 

@@ -233,7 +233,6 @@ def _rehearsed(options: Any, data: Dataset, tuner: Tuner) -> tuple[Any, Any, boo
         options = options.model_copy(update={"k": (least, greatest)})
     else:
         found = Rehearsal.attempted(lambda: Rehearsal.of(stage.rehearsed(None)))
-        found = replace(found, warnings=found.warnings + stage.caveats)
     where = f"The attacks were rehearsed at the front's least k, {least}, and not at each point."
     if options.project:
         where += (

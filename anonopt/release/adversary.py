@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -28,6 +28,7 @@ from anonopt.release.release import Release
 from anonopt.tables import parse_numbers
 from anonopt.tables.columns import a_few
 from anonopt.tables.dataset import Dataset
+from anonopt.tables.vectors import Rows
 
 
 class Adversary:
@@ -60,6 +61,7 @@ class Adversary:
             return wider.battery(release, members, others, mechanism)
         known = self._protected(release, members, mechanism)
         read: dict[str, str] = {}
+        linked: dict[str, Rows] = {}
         if release.artificial:
             table = table.reset_index(drop=True)
         else:
@@ -76,6 +78,7 @@ class Adversary:
             for link, names in links.items():
                 unread = [name for name in names if name not in read.values()]
                 table = with_narrowed_labels(table, members, link, unread)
+            linked = self._linked(table, members, counts.get("linked_people", ()))
             table, members, others = self._with_exact(read, table, members, others)
         shown = {*table, *data.columns("project")}
         known = list(dict.fromkeys([*known, *(own for own in self._worked_out if own in shown)]))
@@ -90,6 +93,7 @@ class Adversary:
             schema={**self._seen.schema, **{name: data.schema[qi] for name, qi in read.items()}},
             people=both_groups(members, others, self.ids),
             following=[*self._worked_out, *read],
+            links=linked,
             seed=self._seed,
         )
 
@@ -127,6 +131,16 @@ class Adversary:
             found = read_off(self._seen, self._qi, unchanged, self._worked_out)
             self._shown_by[unchanged] = self._with_sizes(found)
         return dict(self._shown_by[unchanged])
+
+    def _linked(
+        self, table: pd.DataFrame, members: pd.DataFrame, personal: Iterable[str]
+    ) -> dict[str, Rows]:
+        """The rows that each published id links. A `personal` column, such as a record number, is
+        taken to tell every two people apart."""
+        ids = self._data.columns("household", "pseudonyms", "person", "agent")
+        found = {name: people_by(table, name) for name in ids if name in table}
+        owners = people_by(members, self._data.column("person"))[table.index]
+        return dict.fromkeys(personal, owners) | found
 
     def _with_sizes(self, shown: Mapping[str, str]) -> dict[str, str]:
         """Whoever counts the rows of a published id has a household's size, whatever its label."""

@@ -147,6 +147,10 @@ class MembershipLimit:
             f"chance, and that exposes at most {most_true_positives(self._limit):.1%} of members "
             f"at 1% false alarms. The closest has {best.auc.value:.3f} and "
             f"{best.true_positives.value:.1%}. Raise --max-membership, or relax another limit."
+            + "".join(
+                f" {link} shows which rows belong together, so leaving it out may help."
+                for link in best.attacks[0].links
+            )
         )
 
     def rehearsal(self, trial: Trial, release: Release | None = None) -> Rehearsal:
@@ -180,7 +184,7 @@ class MembershipLimit:
             f"{1 / share:.2f}. The membership AUC is about being in the whole table, and relies on "
             "that secret; those who were drawn are more exposed than it says."
         )
-        notes = (*([sampled] if share < 1 else []), *self._stage.caveats)
+        notes = (sampled,) if share < 1 else ()
         return replace(rehearsal, limits=(measured, *notes), warnings=rehearsal.warnings + notes)
 
     def _turn(self, dial: Dial | None) -> list[Trial]:

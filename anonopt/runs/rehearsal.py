@@ -49,21 +49,6 @@ class Stage:
     def people(self) -> Rows:
         return people_by(self.data.frame, self._adversary.ids)
 
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        """Rows that belong together are scored on one, and each further row tells more."""
-        if household := self.data.column("household"):
-            return (
-                f"The membership AUC is for an attacker who knows one person. {household} "
-                "shows who lives together, so one who knows a whole household may do far better.",
-            )
-        if self.people.max(initial=0) + 1 < len(self.people):
-            return (
-                "The membership AUC is for an attacker who knows one row of each "
-                f"{self._adversary.ids}. One who knows several may do far better, up to certainty.",
-            )
-        return ()
-
     @cached_property
     def _adversary(self) -> Adversary:
         return Adversary(self.data, getattr(self.options, "seed", 0))
@@ -144,7 +129,6 @@ class Stage:
 def with_rehearsal(stage: Stage, release: Release) -> Release:
     def rehearse() -> Rehearsal:
         found = stage.rehearsed(release)
-        rehearsal = Rehearsal.of(found, stage.deduced(release, found))
-        return replace(rehearsal, warnings=rehearsal.warnings + stage.caveats)
+        return Rehearsal.of(found, stage.deduced(release, found))
 
     return Rehearsal.attempted(rehearse).added_to(release)

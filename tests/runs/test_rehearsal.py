@@ -70,14 +70,6 @@ def test_a_persons_rows_are_on_one_side_of_a_rehearsal():
     assert not set(visits["id"][members]) & set(visits["id"][others])
 
 
-@pytest.mark.parametrize("asked", [{"attack": True}, {"max_membership": 0.9}])
-def test_an_auc_is_said_to_be_for_one_row_of_a_person(asked):
-    visits = MEMBERS[:600].assign(id=[f"p{row % 200}" for row in range(600)])
-    result = anonopt.anonymize(visits, QI, 20, person="id", evaluations=20, jobs=1, **asked)
-    said = result.warnings if "attack" in asked else result.guarantee.limits
-    assert any("knows one row of each id" in own for own in said)
-
-
 def test_a_summary_says_that_the_release_may_pass_the_limit_that_its_rehearsal_met():
     options = {"recoding": "levels", "evaluations": 30, "jobs": 1}
     result = anonopt.anonymize(MEMBERS[:300], QI, max_membership=0.8, **options)

@@ -60,8 +60,7 @@ def reasons(
     if chosen.attacks:
         yield (
             f"That is for an attacker who knows a person's {', '.join(chosen.attacks['known'])}. "
-            "One who also knows kept or projected columns, or several rows of a person, may do "
-            "far better."
+            "One who also knows columns that are kept or projected may do far better."
         )
     error = chosen.accuracy_error or 0.0
     if rivals := [point for point in allowed if point.method != chosen.method]:

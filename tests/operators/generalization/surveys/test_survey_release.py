@@ -230,7 +230,7 @@ def test_a_limit_on_membership_draws_no_sample_of_a_weighted_table(survey):
     result, _ = released(survey, max_membership=0.62)
     assert_sound(survey, result.table, result.guarantee.parameters["k"])
     assert result.measures["attacks"]["membership_auc"] <= 0.62
-    assert any("knows a whole household" in warning for warning in result.warnings)
+    assert "rows that hh_id links" in result.measures["attacks"]["membership_attackers"]
 
 
 def test_a_run_resumes_in_either_search_for_whole_households(survey, tmp_path, monkeypatch):
