@@ -20,7 +20,7 @@ from anonopt.attacks.medians import middle_members, middle_records
 from anonopt.attacks.membership import Evidence, Membership, best_attack, register_scores
 from anonopt.attacks.neighbours import Nearest, nearest_classes
 from anonopt.attacks.population import Population
-from anonopt.attacks.rates import Contrast
+from anonopt.attacks.rates import Contrast, area_under_curve
 from anonopt.attacks.records import (
     Finding,
     deduced_records,
@@ -185,6 +185,13 @@ class Battery:
     @cached_property
     def membership(self) -> Membership:
         return self._best(self._scores, self._rng(3))
+
+    @property
+    def untrained_auc(self) -> float:
+        """The best of the attackers who need no training, by row: quicker, and less noisy."""
+        is_asked = self._asked[self.scene.record_of]
+        records, is_member = self.scene.record_of[is_asked], self.scene.is_member[is_asked]
+        return max(area_under_curve(own[records], is_member).value for own in self._scores.values())
 
     def _best(self, scores: dict[str, Floats], rng: np.random.Generator) -> Membership:
         people = self._asked, self._whose, self._histories

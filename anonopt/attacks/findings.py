@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from anonopt.attacks.membership import Membership
@@ -60,6 +60,12 @@ class Attacks:
     @property
     def members_proven(self) -> int | None:
         return self.proof.count if self.proof else None
+
+    def with_membership(self, auc: Rate, true_positives: Rate) -> Attacks:
+        """With better estimates of these. Whoever has a register does at least as well."""
+        found = replace(self.membership, auc=auc, true_positives=true_positives)
+        register = self.register and max(self.register, found, key=lambda own: own.auc.value)
+        return replace(self, membership=found, register=register)
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -29,6 +29,9 @@ class Rate:
         share = float(hits.mean())
         return cls(share, min(float(low), share), max(float(high), share))
 
+    def raised(self, by: float) -> Rate:
+        return Rate(*(min(own + by, 1.0) for own in (self.value, self.low, self.high)))
+
     @classmethod
     def pooled(cls, rates: Sequence[Rate]) -> Rate:
         """The mean of figures from different people."""

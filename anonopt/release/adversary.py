@@ -10,6 +10,7 @@ import pandas as pd
 
 from anonopt.attacks.battery import Battery
 from anonopt.attacks.images import KnownMechanism
+from anonopt.attacks.lookalikes import lookalikes
 from anonopt.errors import InputError
 from anonopt.hierarchy.covers import definitions
 from anonopt.privacy.dependence import shown_name
@@ -96,6 +97,22 @@ class Adversary:
             links=linked,
             seed=self._seed,
         )
+
+    def against_lookalikes(self, release: Release, members: pd.DataFrame) -> float:
+        """The membership AUC by the labels alone, with made-up people for the others."""
+        assert release.table is not None
+        qi = [name for name in self._protected(release, members, None) if name in release.table]
+        if release.artificial or not (qi := list(dict.fromkeys(qi))):
+            return 0.5
+        return Battery(
+            as_written(release.table[qi]),
+            members[qi],
+            lookalikes(members[qi], self._seed),
+            qi,
+            hierarchies=definitions(release.hierarchies),
+            schema=self._data.schema,
+            seed=self._seed,
+        ).untrained_auc
 
     def _protected(
         self, release: Release, members: pd.DataFrame, mechanism: KnownMechanism | None

@@ -3,7 +3,8 @@
 A dial's step runs from 0, the job as it was given, upwards. Every dial is scaled so that the
 attacker's advantage falls about as 1 / (1 + step), and the cheap estimate of where to turn it is
 that curve, fitted to the rehearsals so far. These all attack with one third of the people. The
-step that they suggest is then confirmed with the other thirds, who have guided nothing.
+step that they suggest is then confirmed with the other thirds, who have guided nothing. If the
+real release turns out to tell more than those rehearsals, the dial is turned further.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ from anonopt.errors import InputError, RequirementError
 from anonopt.privacy.risk import narrowing_by_dates
 from anonopt.release.rehearsed import Rehearsal
 from anonopt.release.release import Figure, Release
-from anonopt.runs.rehearsal import Stage
+from anonopt.runs.rehearsal import Made, Stage
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.vectors import Flags
 
@@ -49,18 +50,22 @@ class Setting:
     share: float = 1.0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trial:
-    """A setting's release, and the attacks on it with each of these folds as the others."""
+    """A setting's releases, and the attacks on them, with each of these folds as the others.
+
+    drift:  what a real release with this setting added to the AUC, once there has been one
+    """
 
     setting: Setting
-    release: Release
+    made: Sequence[Made]
     folds: Sequence[int]
     attacks: Sequence[Battery]
+    drift: float = 0.0
 
     @property
     def auc(self) -> Rate:
-        return Rate.pooled([own.membership.auc for own in self.attacks])
+        return Rate.pooled([own.membership.auc for own in self.attacks]).raised(self.drift)
 
     @property
     def true_positives(self) -> Rate:
@@ -68,7 +73,7 @@ class Trial:
 
     def loss(self, share: float) -> float:
         """With only this share drawn. A row that is left out has lost everything."""
-        return 1 - share * (1 - self.release.measures.get("loss", 0.0))
+        return 1 - share * (1 - self.made[-1][0].measures.get("loss", 0.0))
 
 
 class MembershipLimit:
@@ -103,24 +108,38 @@ class MembershipLimit:
 
     def release(self) -> tuple[Release, Dataset]:
         """The release, and the rows from which it was made."""
-        stage, trial = self._stage, self.confirmed()
-        drawn, release = self._lots < trial.setting.share, trial.release
-        if self._sends_rows_alone:
-            stage.tuner.record.update(self._solved[repr(trial.setting)][1])
-        else:
-            options = stage.budgeted(_REAL, trial.setting.changed)
-            # A resumed run may come to other settings, which a saved search would not fit.
-            saved = stage.tuner.saved if trial.setting == Setting() else None
-            tuner = replace(stage.tuner, options=options, saved=saved)
-            release = stage.method.solve(options, stage.part(drawn), tuner)
-            _refuse_telling_dates(release)
-        stage, rehearsal = replace(stage, data=stage.part(drawn)), self.rehearsal(trial, release)
+        while True:
+            trial = self.confirmed()
+            drawn = self._lots < trial.setting.share
+            release = self._real(trial, drawn)
+            if self._passes(trial):
+                break
+        stage = replace(self._stage, data=self._stage.part(drawn))
+        rehearsal = self.rehearsal(trial, release)
         if not drawn.all() and "loss" in release.measures:
             loss = 1 - drawn.mean() * (1 - release.measures["loss"])
             whole = Figure("Information loss, with the rows not drawn", f"{loss:.4f}", "0")
             figures = tuple(whole if f.label == "Information loss" else f for f in release.figures)
             release = replace(release, measures={**release.measures, "loss": loss}, figures=figures)
         return rehearsal.added_to(replace(release, undrawn=int((~drawn).sum()))), stage.data
+
+    def _real(self, trial: Trial, drawn: Flags) -> Release:
+        """The release of these rows with the trial's setting. The trial learns its drift."""
+        stage, setting = self._stage, trial.setting
+        if self._sends_rows_alone:
+            release, record = self._solved[repr(setting)]
+            stage.tuner.record.update(record)
+            return release
+        options = stage.budgeted(_REAL, setting.changed)
+        # A resumed run may come to other settings, which a saved search would not fit.
+        saved = stage.tuner.saved if setting == Setting() else None
+        tuner = replace(stage.tuner, options=options, saved=saved)
+        release = stage.method.solve(options, stage.part(drawn), tuner)
+        _refuse_telling_dates(release)
+        # Those who were not drawn are told no better than by chance.
+        of_drawn = 0.5 + (trial.auc.value - trial.drift - 0.5) / setting.share
+        trial.drift = setting.share * stage.drift(trial.made, of_drawn, (release, drawn))
+        return release
 
     def confirmed(self) -> Trial:
         """The least lossy setting whose rehearsal passed."""
@@ -157,8 +176,7 @@ class MembershipLimit:
         """All the attacks on the trial that passed, and the words for what they show."""
         found, auc = trial.attacks[0].run(), trial.auc
         changed, share = trial.setting.changed, trial.setting.share
-        pooled = replace(found.membership, auc=auc, true_positives=trial.true_positives)
-        found = replace(found, membership=pooled)
+        found = found.with_membership(auc, trial.true_positives)
         drawn = replace(self._stage, data=self._stage.part(self._lots < share))
         rehearsal = Rehearsal.of(found, drawn.deduced(release, found) if release else None)
         words = [f"{name} = {value or 'default'}" for name, value in changed.items()]
@@ -176,9 +194,11 @@ class MembershipLimit:
         # A front has no release yet, and searches anew for each point's projection too.
         if release is None or not self._sends_rows_alone:
             measured += (
-                " This release itself was not attacked. It was searched anew, for longer and on "
-                "more rows, and may tell more."
+                " This release itself was not attacked with real outsiders. It was searched anew, "
+                "for longer and on more rows, and may tell more."
             )
+        if round(trial.drift, 3):
+            measured += f" The AUC includes {trial.drift:.3f} for that, going by made-up people."
         sampled = (
             f"Only a secret random {share:.0%} of the people were drawn, so multiply counts by "
             f"{1 / share:.2f}. The membership AUC is about being in the whole table, and relies on "
@@ -228,7 +248,7 @@ class MembershipLimit:
         return Setting(looser if self._sends_rows_alone else {}, share)
 
     def _trial(self, setting: Setting, folds: Sequence[int], effort: float) -> Trial:
-        stage, attacks = self._stage, []
+        stage, made, attacks = self._stage, [], []
         for known in self._trials:
             if known.setting == setting and known.folds == folds:
                 return known
@@ -243,10 +263,11 @@ class MembershipLimit:
             if release.table is None:
                 raise InputError("max_membership is for tables, and this method releases none.")
             _refuse_telling_dates(release)
+            made.append((release, drawn))
             attacks.append(stage.attack(release, drawn, members, others))
             for spot in attacks[-1].blind_spots():
                 raise InputError(f"The limit on membership cannot be checked. {spot}")
-        self._trials.append(Trial(setting, release, folds, attacks))
+        self._trials.append(Trial(setting, made, folds, attacks))
         return self._trials[-1]
 
     def _whole(self, setting: Setting, drawn: Flags) -> Release:

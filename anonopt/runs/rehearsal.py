@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -29,6 +29,11 @@ from anonopt.tables.vectors import Flags, Floats, Rows
 MOST_ROWS = 150_000
 #: With fewer evaluations a search may never come to refine its plan, and so seem to leak less.
 _FEWEST = 100
+#: Look-alikes are easier to tell than real others, and more rows widen the gap by about this share.
+_UNLIKENESS = 0.1
+
+#: A release, and the rows of the table from which it was made.
+Made = tuple[Release, Flags]
 
 
 @dataclass(frozen=True)
@@ -111,12 +116,31 @@ class Stage:
         """The attacks on a release like this one, of half of the people."""
         if self.data.merging:
             raise InputError("The table was streamed; --attack brings it into memory.")
+        everyone = np.ones(self.data.rows, dtype=bool)
         if release is not None and self.method.sends_rows_alone(self.options):
             # Leaving rows out costs no search here, so the rehearsal can be nearer full size.
-            everyone = np.ones(self.data.rows, dtype=bool)
             return self.attack(release, everyone, *self.split(0, 4)).run()
         members, others = self.split(0, 2)
-        return self.attack(self.solve(members, 0.5), members, members, others).run()
+        trial = self.solve(members, 0.4)
+        found = self.attack(trial, members, members, others).run()
+        if release is None:
+            return found
+        drift = self.drift([(trial, members)], found.membership_auc, (release, everyone))
+        return found.with_membership(
+            found.membership.auc.raised(drift), found.membership.true_positives
+        )
+
+    def drift(self, rehearsed: Sequence[Made], auc: float, real: Made) -> float:
+        """How much greater the real release's AUC seems to be than `auc`, that of its rehearsals.
+
+        More rows may just fill classes of k that fewer do not, and a longer search finds them.
+        """
+        *before, now = (
+            self._adversary.against_lookalikes(release, self.part(rows).frame)
+            for release, rows in (*rehearsed, real)
+        )
+        then = float(np.mean(before))
+        return max(now - then - _UNLIKENESS * max(then - auc, 0.0), 0.0)
 
     def deduced(self, release: Release, found: Attacks) -> int | None:
         """The records that the release itself spells out. None unless its labels are known to be

@@ -374,3 +374,21 @@ def test_means_that_prove_most_members_head_the_summary(k):
     alarms = [line for line in repr(found).splitlines() if line.startswith("At risk")]
     assert any("a register of everyone proved" in line for line in alarms) == (k == 3)
     assert "means of small groups can prove" in repr(found)
+
+
+def evenly_spread(rows, seed):
+    """1,500 of these just fill classes of 5 by age, sex and job, and a part of them do not."""
+    rng = np.random.default_rng(seed)
+    sizes = {"sex": 2, "county": 20, "job": 8}
+    kinds = {name: rng.integers(size, size=rows) for name, size in sizes.items()}
+    return ("x" + pd.DataFrame(kinds).astype(str)).assign(age=rng.integers(72, size=rows))
+
+
+@pytest.mark.parametrize("asked", [{"attack": True, "blending": 0.55}, {"max_membership": 0.6}])
+def test_a_whole_table_may_tell_more_than_any_rehearsal_of_a_part(asked):
+    members, others = evenly_spread(1500, 0), evenly_spread(6000, 1)
+    options = {"recoding": "cells", "evaluations": 40, "jobs": 1, **asked}
+    result = anonopt.anonymize(members, list(members), 5, **options)
+    real = anonopt.attack(result, members=members, others=others, qi=list(members)).membership_auc
+    assert real - 0.04 < result.measures["attacks"]["membership_auc"]
+    assert real <= asked.get("max_membership", 1)
