@@ -95,7 +95,7 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
     notes += [*household_alarms(sample), *linking_alarms(person, linked)]
     if job.population is not None:
         counted = frame.loc[classes.counted[classes.ids], list(qi)]
-        sample, held, read = against_population(job, counted)
+        sample, held, read = against_population(job, counted, len(frame) - len(counted))
         checks, notes = checks + held, [*notes, *read]
     failed, unread = beside_the_table(job, loaded, data.columns(*data.roles))
     # With no requirement there is no verdict, and the warnings tell the same.

@@ -21,14 +21,15 @@ from anonopt.tables.needs import Needs
 
 
 def against_population(
-    job: AuditOptions, table: pd.DataFrame
+    job: AuditOptions, table: pd.DataFrame, suppressed: int
 ) -> tuple[dict[str, Any], list[Check], tuple[str, ...]]:
-    """The figures, the checks and the reader's notes. `table` has just the quasi-identifiers."""
+    """The figures, the checks and the reader's notes. `table` has just the quasi-identifiers, and
+    lacks the `suppressed` rows, which are `*` in all of them."""
     qi = list(table)
     population = _read(job, qi)
     trees = hierarchies_for(population.frame, qi, job.hierarchies, schema=population.schema)
     spelt_out = renamed(table, short_names_beside(job.table) if job.table else {})
-    found = presence(spelt_out, population, trees)
+    found = presence(spelt_out, population, trees).with_suppressed(suppressed, population.rows)
     checks = []
     if job.k_map is not None:
         checks.append(Check(f"{job.k_map}-map", *found.k_map_verdict(job.k_map)))

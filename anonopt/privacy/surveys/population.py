@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,13 @@ class Presence:
             "least_presence": chances and chances[0],
             "greatest_presence": chances and chances[1],
         }
+
+    def with_suppressed(self, rows: int, population_size: int) -> Presence:
+        """So many more rows show no labels. They are among the people who fit no class."""
+        if not rows or self.chances is None:
+            return self
+        chance = rows / max(population_size - self.placed, rows)
+        return replace(self, chances=np.append(self.chances, chance))
 
     def k_map_verdict(self, k: int) -> tuple[bool, str]:
         """Whether it holds, and what was found."""

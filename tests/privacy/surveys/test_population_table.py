@@ -95,3 +95,13 @@ def test_the_command_reads_a_release_and_exits_by_its_verdict(tmp_path, capsys):
 def test_bad_input_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         anonopt.audit(TOWNS, qi="town", **options)
+
+
+@pytest.mark.parametrize("stars", [1, 2, 3])
+def test_suppressed_rows_are_among_the_people_who_fit_no_class(stars):
+    people = pd.DataFrame({"town": ["a"] * 50 + ["b", "c", "d"]})
+    table = pd.DataFrame({"town": ["a"] * 5 + ["*"] * stars})
+    audit = anonopt.audit(table, qi="town", population=people, delta_presence="0,0.5")
+    chance = stars / (~people["town"].isin(table["town"])).sum()
+    assert audit.sample["greatest_presence"] == pytest.approx(chance)
+    assert audit.passed == (chance <= 0.5)
