@@ -164,8 +164,7 @@ def _person(profiles: list[Profile], guesses: dict[str, Guess]) -> str | None:
         for column in identifiers
         if says(column.meaning, words.PERSONAL) and column.identifier == "record numbers"
     ]
-    if named := [column.name for column in personal if column.variety < 1]:
-        return named[0]
+    named = [column for column in personal if column.variety < 1]
     traits = [c for c in profiles if guesses[c.name].role == "qi" and c.distinct >= 10]
     many = [c for c in repeating if c.distinct >= 20 and c.identifier != "free text"]
     tied = [column for column in many if any(_fixes(column, trait) for trait in traits)]
@@ -177,7 +176,24 @@ def _person(profiles: list[Profile], guesses: dict[str, Guess]) -> str | None:
         if guesses[column.name] is _UNKNOWN and column.variety < 1 / 2
         if any(column.distinct > age.distinct and _fixes(column, age) for age in ages)
     ]
-    return min(tied, key=lambda c: (c.missing, -c.distinct)).name if tied else None
+    if not named and not tied:
+        return None
+    first = named[0] if named else min(tied, key=lambda c: (c.missing, -c.distinct))
+    # A visit's id repeats too, and has one age. Its owner's id takes in several of them.
+    owners = [column for column in many if _owns(column, first, None if column in named else ages)]
+    return min([first, *owners], key=lambda column: column.distinct).name
+
+
+def _owns(column: Profile, part: Profile, ages: list[Profile] | None) -> bool:
+    """Whether each value of `part` goes with one of this column's. Given `ages`, the parts of one
+    value must also share an age, as one person's do and namesakes' do not."""
+    several = _values_per_code(column, part) > 1
+    if column.missing > part.missing or _values_per_code(part, column)[~part.gaps].max() > 1:
+        return False
+    return bool(several.any()) and (
+        ages is None
+        or any((_values_per_code(column, age)[several] == 1).mean() > 0.8 for age in ages)
+    )
 
 
 def _fixes(column: Profile, trait: Profile) -> bool:
