@@ -147,3 +147,30 @@ def test_person_is_advised_only_where_it_was_not_given(visits, person, tmp_path)
     result = anonopt.anonymize(visits, "age,ward", 5, person=person, **options)
     (warning,) = (own for own in result.warnings if "share their pseudonym" in own)
     assert ("--person" in warning) == (person is None)
+
+
+def test_a_kept_column_that_undoes_a_tail_undoes_the_k_map():
+    people = pd.DataFrame({"age": [*np.repeat(np.arange(60, 90), 20), *range(90, 110)]})
+    table = people[::2].assign(born=lambda rows: 2024 - rows["age"])
+    options = {"population": people, "k_map": 10, "top": {"age": 90}, "keep": "born"}
+    result = anonopt.anonymize(table, "age", **options, **QUICK)
+    ages = 2024 - result.table["born"].astype(int)
+    assert ages.map(people["age"].value_counts()).min() == 1
+    assert repr(result).startswith("At risk: Once published, born undoes the labels")
+
+
+@pytest.mark.parametrize(
+    ("visit", "owner"), [("patient_visit_id", "patient_id"), ("order_id", "email")]
+)
+def test_a_draft_does_not_take_one_persons_visits_for_people(visit, owner):
+    rng = np.random.default_rng(0)
+    who = np.repeat(np.arange(100), 6)
+    frame = pd.DataFrame(
+        {
+            visit: [f"V{row // 2:05}" for row in range(len(who))],
+            owner: [f"u{own}@x.org" if owner == "email" else f"P{own:04}" for own in who],
+            "age": rng.integers(18, 90, 100)[who],
+        }
+    )
+    columns = anonopt.inspect(frame).to_json()["columns"]
+    assert [own["name"] for own in columns if own["role"] == "person"] == [owner]

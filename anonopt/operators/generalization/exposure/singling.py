@@ -136,7 +136,7 @@ def singled_out(
     found: dict[str, Any] = {"determined": None, "linked_people": {}}
     kept, k = recoded.kept, problem.requirement.k
     for date in problem.shifted:
-        if wide := [name for name in columns.get(date, ()) if _is_wide(problem, recoded, name)]:
+        if wide := [name for name in columns.get(date, ()) if is_wide(problem, recoded, name)]:
             found.setdefault("narrowed_by_dates", {})[date] = wide
     columns = {name: own for name, own in columns.items() if name not in problem.shifted}
     rows, classes, weight = narrow = _classes(problem, labels, kept, columns)
@@ -190,7 +190,7 @@ def _at_worst(problem: Problem, name: str) -> np.ndarray:
     return np.where(in_tail, len(own.values) + np.arange(len(own.codes)), own.codes)
 
 
-def _is_wide(problem: Problem, recoded: Recoded, name: str) -> bool:
+def is_wide(problem: Problem, recoded: Recoded, name: str) -> bool:
     """Whether some published cells of a quasi-identifier hide their exact values."""
     return bool(
         name in problem.averages

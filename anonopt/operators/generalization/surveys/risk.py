@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from anonopt.operators.generalization.exposure.singling import is_wide
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.surveys.publishing import restated
@@ -34,16 +35,17 @@ def with_risk(release: Release, problem: Problem, recoded: Recoded) -> Release:
         measures={**release.measures, "risk": after | {"before": before}},
         figures=(*release.figures, *figures),
     )
-    return _unless_undone(release, recoded) if problem.requirement.looks_to_population else release
+    is_limited = problem.requirement.looks_to_population
+    return _unless_undone(release, problem, recoded) if is_limited else release
 
 
-def _unless_undone(release: Release, recoded: Recoded) -> Release:
+def _unless_undone(release: Release, problem: Problem, recoded: Recoded) -> Release:
     """A kept column that follows from a generalized one leaves fewer people to hide among, even
     where it parts no class of the table."""
     classes = release.claims[0]
     assert isinstance(classes, ClassRequirements)
     follows = (release.measures["determined"] or {}).get("columns", {})
-    wide = {name for name, own in recoded.labels.items() if (own.covered > 1).any()}
+    wide = {name for name in problem.qi if is_wide(problem, recoded, name)}
     names = [name for name, sources in follows.items() if wide.intersection(sources)]
     if not names or classes.undone_by:
         return release
