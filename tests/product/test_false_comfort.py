@@ -174,3 +174,17 @@ def test_a_draft_does_not_take_one_persons_visits_for_people(visit, owner):
     )
     columns = anonopt.inspect(frame).to_json()["columns"]
     assert [own["name"] for own in columns if own["role"] == "person"] == [owner]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_kept_column_that_shows_an_age_shows_it_in_the_tail_too(stream, tmp_path):
+    rng = np.random.default_rng(0)
+    ages = np.array([*np.repeat(np.arange(60, 90), 40), *range(90, 100), 90, 90])
+    letters = np.where(ages < 90, rng.choice([*"xy"], len(ages)), "x")
+    cohorts = [f"c{age * 7919 % 1009}{own}" for age, own in zip(ages, letters, strict=True)]
+    pd.DataFrame({"age": ages, "cohort": cohorts}).to_csv(tmp_path / "t.csv", index=False)
+    options = {"top": {"age": 90}, "keep": "cohort", "stream": stream, "out": tmp_path / "run"}
+    result = anonopt.anonymize(tmp_path / "t.csv", "age", 5, **options, **QUICK)
+    sizes, found = pd.Series(ages).value_counts(), result.measures["determined"]
+    assert (found["unique_rows"], found["classes"]) == ((sizes == 1).sum(), len(sizes))
+    assert repr(result).startswith("At risk: With the age shown by cohort counted, k is 1")

@@ -86,6 +86,13 @@ def shown_ones(determined: Mapping[str, Sequence[str]]) -> dict[str, str]:
     return {n: own[0] for n, own in determined.items() if n.startswith(shown_name(own[0]))}
 
 
+def showing_columns(problem: Problem, shown: str, qi: str) -> list[str]:
+    """The columns and intervals that one of the `shown_ones` is named after."""
+    listed = f" and {shown.removeprefix(shown_name(qi))} and "
+    names = *unchanged_columns(problem), *interval_names(problem)
+    return [name for name in names if f" and {name} and " in listed]
+
+
 def interval_names(problem: Problem) -> dict[str, tuple[str, str]]:
     return date_pairs(problem.shifted)
 

@@ -13,6 +13,7 @@ from anonopt.operators.generalization.exposure.kept import (
     blank_name,
     interval_names,
     intervals,
+    showing_columns,
     shown_ones,
     stretches,
 )
@@ -186,8 +187,12 @@ def _shown_by(*narrowed: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]
 def _at_worst(problem: Problem, name: str) -> np.ndarray:
     """Codes of the exact values. A tail such as `90+` has lost them, so its rows stand alone."""
     own = problem.features[name]
-    in_tail = (problem.schema[name].sides(own.values) != 0)[own.codes]
-    return np.where(in_tail, len(own.values) + np.arange(len(own.codes)), own.codes)
+    return np.where(_in_tail(problem, name), len(own.values) + np.arange(len(own.codes)), own.codes)
+
+
+def _in_tail(problem: Problem, name: str) -> Mask:
+    own = problem.features[name]
+    return (problem.schema[name].sides(own.values) != 0)[own.codes]
 
 
 def is_wide(problem: Problem, recoded: Recoded, name: str) -> bool:
@@ -219,8 +224,14 @@ def _classes(
     shown = shown_ones(columns)
     exact = (own.feature.codes[kept] for own in problem.columns if own.name in shown.values())
     classes = number_rows([*labels, *exact], int(kept.sum()))
-    if names := [name for name in columns if name not in shown]:
-        return _parted(problem, classes, kept, names)
+    parting = {name: kept for name in columns if name not in shown}
+    for name, own in shown.items():
+        # A tail has lost its exact values, so its rows are told apart by what shows them.
+        if (in_tail := _in_tail(problem, own)).any():
+            for source in showing_columns(problem, name, own):
+                parting[source] = in_tail | parting.get(source, False)
+    if parting:
+        return _parted(problem, classes, kept, parting)
     return np.flatnonzero(kept), classes, problem.weight[kept]
 
 
@@ -308,9 +319,12 @@ def _value_counts(
 
 
 def _parted(
-    problem: Problem, classes: np.ndarray, kept: Mask, names: Sequence[str]
+    problem: Problem, classes: np.ndarray, kept: Mask, names: Mapping[str, Mask]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The published rows, merged where all that counts is equal: a frame row, a class, a weight."""
+    """The published rows, merged where all that counts is equal: a frame row, a class, a weight.
+
+    `names` has the columns that part the classes, each with the frame rows in which it does.
+    """
     ids = [problem.features[name].codes[kept] for name in (*problem.pseudonyms, *_secrets(problem))]
     if people := problem.people():
         ids.append(people.codes[kept])
@@ -322,11 +336,11 @@ def _parted(
     for rows, cells in stretches(problem, [blanks.get(name, name) for name in names]):
         # Stretches each have their own codes, so values are told apart by 64 bits of hash.
         keys = np.zeros(len(rows), dtype=np.uint64)
-        for name in names:
+        for name, is_counted in names.items():
             column = cells[blanks.get(name, name)]
             texts = column.values.to_numpy(zero_copy_only=False)
             values = pd.util.hash_array(is_missing(column.values) if name in blanks else texts)
-            keys = pd.util.hash_array(keys + values[column.codes])
+            keys = pd.util.hash_array(keys + values[column.codes] * is_counted[rows])
         pairs = pd.DataFrame({"unit": unit_of_row[rows], "key": keys})[kept[rows]]
         counts.append(pairs.value_counts(sort=False))
         if sum(map(len, counts[1:])) > len(counts[0]):
