@@ -18,7 +18,7 @@ from anonopt.attacks.inference import inferred, lone_rows, unread_secrets
 from anonopt.attacks.means import summed_members
 from anonopt.attacks.medians import middle_members, middle_records
 from anonopt.attacks.membership import Evidence, Membership, best_attack, register_scores
-from anonopt.attacks.neighbours import Nearest, nearest_classes
+from anonopt.attacks.neighbours import Nearest, nearest_classes, nearest_values
 from anonopt.attacks.population import Population
 from anonopt.attacks.rates import Contrast, area_under_curve
 from anonopt.attacks.records import (
@@ -251,6 +251,8 @@ class Battery:
     @cached_property
     def _scores(self) -> dict[str, Floats]:
         scores = self._nearest.scores() if self._nearest else {}
+        if self._as_written.covered_share < _TRUE_SHARE:
+            scores |= nearest_values(self._as_written)
         if self.scene.columns:
             return self._evidence.scores | scores
         assert self._images is not None
@@ -391,6 +393,12 @@ class Battery:
         """What the attackers could not read, so that their figures are too low."""
         scene = self.scene
         for column in scene.columns:
+            if scene.covered_share < _TRUE_SHARE and column.is_off_scale(scene.sizes):
+                yield (
+                    f"In {column.domain.name}, the release's numbers lie far from the people's. If "
+                    "they were shifted or put in other units, the attacks understate the risk: "
+                    "give both in the same units."
+                )
             if column.unread == [_RARE_VALUES]:
                 continue
             if scene.sizes[column.is_unread[column.labels]].sum() > 0.01 * scene.sizes.sum():

@@ -17,6 +17,8 @@ _MOST_INDICATORS = 16
 # Past this many distances, a sample of the records is attacked.
 _MOST_DISTANCES, _LEAST_ASKED = 4e8, 4000
 _FAR = 1e9
+#: A column with more numbers than this may tell people apart by itself.
+_FINE = 100
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,20 @@ def nearest_classes(scene: Scene, rng: np.random.Generator) -> Nearest:
     return Nearest.among(
         records, classes, [(np.arange(len(records)), np.arange(len(classes)))], rng
     )
+
+
+def nearest_values(scene: Scene) -> dict[str, Floats]:
+    """By each fine column alone: heavy noise in the others hides a row, but not its value here."""
+    scores = {}
+    for column in scene.columns:
+        held, shown = column.domain.positions, np.unique(column.positions)
+        if len(held) > _FINE and len(shown := shown[~np.isnan(shown)]) > _FINE:
+            above = shown.searchsorted(held).clip(1, len(shown) - 1)
+            gaps = np.minimum(abs(held - shown[above - 1]), abs(held - shown[above]))
+            # A value that is no number tells nothing, and ranks in the middle.
+            gaps = np.r_[gaps, np.full(column.domain.size - len(held), np.median(gaps))]
+            scores[f"nearest value of {column.domain.name}"] = -gaps[column.values]
+    return scores
 
 
 def _embedded(column: Column, rng: np.random.Generator) -> tuple[Floats, Floats]:

@@ -109,6 +109,20 @@ class Column:
         )
         return np.where(self.is_wide | self.is_unread, -1, places)
 
+    def is_off_scale(self, sizes: Rows) -> bool:
+        """Whether nearly all rows show a number on one side of nearly all of the people's."""
+        held, is_number = self.domain.positions, ~np.isnan(self.positions[self.labels])
+        if not len(held) or sizes[is_number].sum() < sizes.sum() / 2:
+            return False
+        shown = np.repeat(self.positions[self.labels], sizes * is_number)
+        # By people and by distinct values, so that the means of a column of mostly zeros pass.
+        ends = [
+            np.quantile(own, [0.02, 0.98], method="nearest")
+            for own in (held, held[self.values[self.values < len(held)]])
+        ]
+        low, high = np.min(ends), np.max(ends)
+        return bool(max((shown < low).mean(), (shown > high).mean()) > 0.8)
+
     def mentions(self, sizes: Rows) -> Floats:
         """For each value, the rows that show it, and the wider labels of classes that name it."""
         rows, classes = (np.bincount(self.labels, own) for own in (sizes, None))

@@ -52,7 +52,11 @@ class AttackLimit:
                 "The operator did not look at the rows that were held out.",
                 "Each row is another person's.",
             ),
-            limits=("This is a measurement, not a proof: a better attacker may find more.",),
+            limits=(
+                "This is a measurement, not a proof: a better attacker may find more.",
+                "Attackers took values as they are written. Whoever can undo a shift, a change of "
+                "scale or a code may tell far more.",
+            ),
         )
 
     def check(self, written: Written, data: Dataset) -> None:

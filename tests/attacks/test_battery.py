@@ -350,3 +350,36 @@ def test_noisy_vectors_are_attacked_about_as_well_as_with_the_true_density():
     expected = roc_auc_score(np.arange(2 * rows) < rows, best)
     assert found.membership.auc.value == pytest.approx(expected, abs=0.01)
     assert found.membership.attacker == "likelihood"
+
+
+def with_pay(table, seed):
+    pay = np.random.default_rng(seed).lognormal(10.5, 0.5, len(table)).round()
+    return table[["age", "sex"]].assign(pay=pay.astype(str))
+
+
+@pytest.mark.parametrize("independent", [False, True])
+def test_a_column_with_little_noise_is_found_beside_one_with_much(independent):
+    members, others, strangers = map(with_pay, (MEMBERS, OTHERS, STRANGERS), range(3))
+    rng, source = np.random.default_rng(0), strangers if independent else members
+    pay = (source["pay"].astype(float) + rng.uniform(-0.4, 0.4, len(source))).round(2).to_numpy()
+    release = source.assign(age=rng.permutation(source["age"]), pay=pay.astype(str))
+    everyone = pd.concat([members, others])["pay"].to_numpy(float)
+    plain = roc_auc_score(np.arange(3000) < 1500, -abs(everyone[:, None] - pay).min(axis=1))
+    attacks = Battery(release, members, others, list(members))
+    assert attacks.membership.auc.value == pytest.approx(plain, abs=0.03)
+    assert (plain > 0.95) != independent
+    assert not [*attacks.blind_spots()]
+
+
+@pytest.mark.parametrize(
+    ("change", "is_blind"),
+    [
+        (lambda ages: 2025 - ages, True),
+        (lambda ages: (ages - ages.mean()) / ages.std(), True),
+        (lambda ages: ages + np.random.default_rng(0).laplace(0, 500, len(ages)), False),
+    ],
+)
+def test_numbers_in_other_units_are_a_blind_spot_and_noise_is_not(change, is_blind):
+    release = MEMBERS.assign(age=change(MEMBERS["age"].astype(int)).round(3).astype(str))
+    spots = [*Battery(release, MEMBERS, OTHERS, QI).blind_spots()]
+    assert any("other units" in spot for spot in spots) == is_blind
