@@ -21,8 +21,8 @@ from anonopt.tables.vectors import Flags, Floats, Rows
 
 _FOLDS, _MOST_EXAMPLES = 4, 40_000
 _MOST_COMMON, _MOST_RARE, _BINS = 50, 300, 16
-#: With more coordinates than this a row has no crowd, and the nearest one tells as much.
-_MOST_WEIGHED = 16
+#: Of more coordinates than this, the directions in which records differ most are weighed.
+_MOST_WEIGHED = 64
 _COMPONENTS, _MOST_FITTED, _PAIRS_AT_ONCE = (1, 3, 8), 10_000, 2**21
 
 
@@ -110,9 +110,13 @@ class Images:
         Under much noise a member's own row is seldom the nearest, yet it adds to this sum.
         """
         scores, centre = np.zeros(len(asked)), vectors.mean(axis=0)
-        if not len(vectors) > 1 or vectors.shape[1] > _MOST_WEIGHED:
+        if not len(vectors) > 1:
             return scores
         images, rows = ((own - centre) @ self.white for own in (self.of_records, vectors))
+        # A direction that holds only noise tells nothing, and would blur the model of the crowd.
+        spreads, axes = np.linalg.eigh(images.T @ images / len(images))
+        axes = axes[:, spreads >= min(spreads[-1], 1) / 100][:, -_MOST_WEIGHED:]
+        images, rows = images @ axes, rows @ axes
         fitted = rng.permutation(rows)[:_MOST_FITTED]
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             crowds = [
@@ -121,12 +125,13 @@ class Images:
             ]
         # A model with more parts than it needs would learn the members themselves.
         density = min(crowds, key=lambda crowd: crowd.bic(fitted)).score_samples(rows)
-        weights = np.exp(np.minimum(density.max() - density, 40)).astype(np.float32)
-        images, rows = images.astype(np.float32), rows.astype(np.float32)
-        records, halves = np.flatnonzero(asked), (rows**2).sum(axis=1) / 2
+        # In many coordinates both chances are tiny, so they are divided as logarithms.
+        offsets = (rows**2 + np.log(2 * np.pi)).sum(axis=1) / 2 + density
+        images, rows, offsets = (own.astype(np.float32) for own in (images, rows, offsets))
+        records = np.flatnonzero(asked)
         for own in np.array_split(records, 1 + len(records) * len(rows) // _PAIRS_AT_ONCE):
-            logs = images[own] @ rows.T - halves - (images[own] ** 2).sum(axis=1)[:, None] / 2
-            scores[own] = np.exp(np.clip(logs, -70, 0)) @ weights
+            logs = images[own] @ rows.T - offsets - (images[own] ** 2).sum(axis=1)[:, None] / 2
+            scores[own] = np.exp(np.clip(logs, -70, 70)).sum(axis=1)
         return scores
 
 

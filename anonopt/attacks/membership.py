@@ -172,8 +172,9 @@ def best_attack(
 
 def _additive(scores: Floats) -> Floats:
     """Evidence that adds up over rows: a ratio's logarithm, and 0 for a typical row."""
-    # A ratio is below 0 only to rank those whom no class covers, and then by a share.
-    is_ratio = (scores >= -1).all(axis=0)
+    # A ratio is below 0 only to rank those whom no class covers, and then by a share. A
+    # distance is never above 0, however small it is.
+    is_ratio = (scores >= -1).all(axis=0) & (scores > 0).any(axis=0)
     typical = np.maximum(np.quantile(scores, 0.75, axis=0), 1e-300)
     logs = np.where(is_ratio, np.log(np.maximum(scores, 0) + _UNCOVERED * typical), scores)
     return logs - logs.mean(axis=0)

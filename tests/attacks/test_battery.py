@@ -383,3 +383,34 @@ def test_numbers_in_other_units_are_a_blind_spot_and_noise_is_not(change, is_bli
     release = MEMBERS.assign(age=change(MEMBERS["age"].astype(int)).round(3).astype(str))
     spots = [*Battery(release, MEMBERS, OTHERS, QI).blind_spots()]
     assert any("other units" in spot for spot in spots) == is_blind
+
+
+def test_small_distances_add_up_over_a_persons_rows():
+    rng = np.random.default_rng(0)
+    values = rng.integers(90, size=(2400, 3))
+    rows = (values[:1200] + rng.normal(0, 3, (1200, 3))).round(2)
+    release, members, others = (
+        pd.DataFrame(own, columns=[*"abc"]).astype(str) for own in (rows, *np.split(values, 2))
+    )
+    distances = np.linalg.norm(values[:, None] - rows, axis=2).min(axis=1)
+    plain = roc_auc_score(np.arange(120) < 60, -distances.reshape(120, 20).sum(axis=1))
+    found = Battery(release, members, others, [*"abc"], people=np.arange(2400) // 20).membership
+    assert plain > 0.9 and found.auc.value > plain - 0.03
+
+
+@pytest.mark.parametrize("coordinates", [24, 80])
+def test_long_noisy_vectors_are_weighed_as_well_as_by_the_true_density(coordinates):
+    rng = np.random.default_rng(0)
+    records = rng.normal(0, 1.5, (1200, 8)).round(2)
+    axes = np.linalg.qr(rng.normal(size=(coordinates, 8)))[0].T
+    rows = records[:600] @ axes + rng.normal(size=(600, coordinates))
+    seen = rows @ axes.T
+    logs = records @ seen.T - (records**2).sum(axis=1)[:, None] / 2
+    ratios = np.exp(logs - (seen**2).sum(axis=1) / 2 * (1 - 1 / (1 + 1.5**2)))
+    plain = roc_auc_score(np.arange(1200) < 600, ratios.sum(axis=1))
+    table = pd.DataFrame(records).add_prefix("x").astype(str)
+    images = pd.DataFrame(records @ axes).add_prefix("z")
+    mechanism = KnownMechanism(list(table), images, np.eye(coordinates))
+    release = pd.DataFrame(rows).add_prefix("z")
+    attacks = Battery(release, table[:600], table[600:], list(table), mechanism=mechanism)
+    assert plain > 0.65 and attacks.membership.auc.value > plain - 0.03
