@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -66,7 +67,7 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
     roles = ("qi", "sensitive", "person", "sample_weight", "household")
     needs = Needs({role: getattr(job, role) for role in roles}, untouched=True)
     loaded = read_input(job, needs, frame)
-    data = dataset(loaded, job, needs)
+    data = _without_missing_codes(dataset(loaded, job, needs))
     frame, notes, person = data.frame, list(data.notes), data.column("person")
     qi, sensitive = data.roles["qi"], data.roles["sensitive"]
     models = parse_models(sensitive, **job.models())
@@ -74,7 +75,7 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
     risk = class_risk(classes.sizes[classes.counted], classes.rows[classes.counted])
     checks = list(_size_checks(job, classes, risk))
     checks += _tail_checks(frame, data.schema)
-    # Classes are counted as the file spells them. Only sensitive values are read by their schema.
+    # Classes are counted as the file spells them. Sensitive values are read by their schema.
     known = {name: data.schema[name].without("top", "bottom") for name in sensitive}
     schema = guess_schema(frame[list(sensitive)], known)
     values = read_frame(frame.assign(**{n: _unmasked(frame[n]) for n in sensitive}), schema)
@@ -114,6 +115,13 @@ def examine(table: Table, options: Mapping[str, Any]) -> Audit:
         checks=tuple(checks),
         warnings=(*notes, *_warnings(classes, job.k or risk["k"], figures)),
     )
+
+
+def _without_missing_codes(data: Dataset) -> Dataset:
+    """A code for no value is not one more person, nor a weight of 9,999 people."""
+    names = data.columns("person", "sample_weight", "household")
+    coded = {n: data.schema[n].without("top", "bottom") for n in names if data.schema[n].missing}
+    return replace(data, frame=read_frame(data.frame, coded))
 
 
 def _sample_risk(

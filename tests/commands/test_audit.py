@@ -218,3 +218,16 @@ def test_and_so_is_a_last_row_that_looks_like_a_footnote(tmp_path):
     table.to_excel(tmp_path / "t.xlsx", index=False)
     with pytest.warns(AnonoptWarning, match="1 row set apart below the table"):
         anonopt.audit(tmp_path / "t.xlsx", qi="age,sex", k=2)
+
+
+def test_an_id_declared_missing_is_not_one_more_person():
+    frame = pd.DataFrame({"age": [20, 20, 30, 30], "id": [1, 999, 2, 999]})
+    found = anonopt.audit(frame, qi="age", person="id", k=2, missing={"id": ["999"]})
+    assert found.k == frame[frame["id"] != 999].groupby("age")["id"].nunique().min() == 1
+    assert found.passed is False
+
+
+def test_a_weight_declared_missing_stands_for_nobody():
+    frame = pd.DataFrame({"age": [20, 20, 30, 30], "w": [2, 9999] * 2})
+    with pytest.raises(anonopt.InputError, match="Every row needs a weight"):
+        anonopt.audit(frame, qi="age", sample_weight="w", missing={"w": ["9999"]})
