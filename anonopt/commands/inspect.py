@@ -22,7 +22,8 @@ from anonopt.errors import AnonoptWarning, InputError
 from anonopt.hierarchy import build_hierarchy, write_hierarchy
 from anonopt.hierarchy.files import file_stem
 from anonopt.options.base import listing_keywords
-from anonopt.privacy.risk import risk
+from anonopt.privacy.counts import class_ids, people_per_class, tally
+from anonopt.privacy.risk import class_risk, risk, risks_by_rows_owned
 from anonopt.report.text import printable
 from anonopt.runs.job import Table
 from anonopt.tables import find_columns, is_missing
@@ -172,17 +173,27 @@ def examine(table: Table, given: Mapping[str, Any]) -> Inspection:
     qi = [p for p in profiles if guesses[p.name].role == "qi"]
     person = next((name for name in guesses if guesses[name].role == "person"), None)
     anonymous = [p for p in profiles if not p.identifier and p.name != person]
+    ids = read_frame(frame[[person]], schema)[person] if person else None
     return Inspection(
         rows=len(frame),
         columns=columns,
-        combinations=tuple(revealing_combinations(anonymous, frame[person] if person else None)),
-        risk=risk(frame, [p.name for p in qi], person=person) if qi else {},
+        combinations=tuple(revealing_combinations(anonymous, ids)),
+        risk=_risk(frame, [p.name for p in qi], ids) if qi else {},
         warnings=tuple(_warnings(loaded, options, profiles)),
         _options=options,
         _loaded=loaded,
         _builders=_builders(frame, qi, options),
         _profiles={p.name: p for p in profiles},
     )
+
+
+def _risk(frame: pd.DataFrame, qi: list[str], ids: pd.Series | None) -> dict[str, Any]:
+    if ids is None:
+        return risk(frame, qi)
+    classes = class_ids(frame, qi)
+    sizes = people_per_class(classes, ids)
+    owned = risks_by_rows_owned(classes, ids, None, sizes)
+    return class_risk(sizes, tally(classes)) | ({"by_rows_owned": owned} if owned else {})
 
 
 def _builders(frame: pd.DataFrame, qi: list[Profile], options: InspectOptions) -> dict[str, str]:

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from anonopt.commands.inspection.singling import Combination
+from anonopt.privacy.risk import by_rows_owned
 from anonopt.tables.columns import a_few
 
 _FIELDS = {
@@ -96,12 +97,13 @@ def account(findings: Findings) -> list[str]:
             for step in findings.combinations
         ]
     if risk := findings.risk:
+        own = by_rows_owned(risk)
         lines += [
             "",
             f"Today, over the guessed quasi-identifiers: k = {risk['k']:,}, and "
             f"{risk['unique_rows']:,} rows ({risk['unique_rows'] / findings.rows:.1%}) are unique.",
             f"Someone who knows those columns finds a person's row with a chance of "
-            f"{risk['average_risk']:.1%} on average, and {risk['highest_risk']:.0%} at worst.",
+            f"{own['average_risk']:.1%} on average, and {own['highest_risk']:.0%} at worst.",
         ]
     return lines
 

@@ -105,6 +105,18 @@ def test_an_id_that_repeats_often_is_the_person_and_no_quasi_identifier(name, sp
     assert found.risk["unique_rows"] == found.combinations[-1].unique_rows == alone > 0
 
 
+def test_the_chance_of_finding_a_row_allows_for_people_who_own_most_of_a_class():
+    rows = [
+        (f"P{group}{who:03}", 30 + group % 5 * 10, "FM"[group // 5])
+        for group in range(10)
+        for who in range(10)
+        for _ in range(2 if who else 60)
+    ]
+    frame = pd.DataFrame(rows, columns=["patient_id", "age", "sex"])
+    share = frame.groupby(["age", "sex"])["patient_id"].value_counts(normalize=True).max()
+    assert f"{share:.1%} on average, and {share:.0%} at worst" in str(inspect(frame))
+
+
 def test_a_column_that_cannot_be_read_for_sure_is_left_out_with_the_fix(tmp_path):
     path = tmp_path / "a.csv"
     path.write_text("born;pay;sex;age\n" + "03.04.1990;1,234;F;30\n05.04.1990;2,345;M;31\n" * 5)
