@@ -41,7 +41,9 @@ def cell_text(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return str(int(value)) if abs(float(value)) < 1e16 and value == int(value) else str(value)
     if isinstance(value, dt.datetime):
-        return str(value.date()) if value.time() == dt.time() else value.isoformat(" ")
+        # `time` leaves out the nanoseconds that pandas keeps.
+        is_midnight = value.time() == dt.time() and not getattr(value, "nanosecond", 0)
+        return str(value.date()) if is_midnight else value.isoformat(" ")
     if isinstance(value, Decimal):
         return f"{value:f}"
     if isinstance(value, np.ndarray):

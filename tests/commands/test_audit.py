@@ -231,3 +231,8 @@ def test_a_weight_declared_missing_stands_for_nobody():
     frame = pd.DataFrame({"age": [20, 20, 30, 30], "w": [2, 9999] * 2})
     with pytest.raises(anonopt.InputError, match="Every row needs a weight"):
         anonopt.audit(frame, qi="age", sample_weight="w", missing={"w": ["9999"]})
+
+
+def test_moments_that_are_nanoseconds_past_midnight_are_not_one_class():
+    frame = pd.DataFrame({"seen": pd.Timestamp("2020-01-01") + pd.to_timedelta(range(5), "ns")})
+    assert anonopt.audit(frame, qi="seen").classes == frame["seen"].nunique() == 5
