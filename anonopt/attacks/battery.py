@@ -253,11 +253,12 @@ class Battery:
         scores = self._nearest.scores() if self._nearest else {}
         if self._as_written.covered_share < _TRUE_SHARE:
             scores |= nearest_values(self._as_written)
-        if self.scene.columns:
-            return self._evidence.scores | scores
-        assert self._images is not None
-        weighed = self._images.likelihoods(self._vectors, self._asked, self._rng(8))
-        return scores | {"likelihood": weighed}
+        scene = self.scene
+        if self._images is not None:
+            links = scene.links(self._evidence.chances if scene.columns else None)
+            rows = scene.class_of, self._vectors
+            scores["likelihood"] = self._images.likelihoods(links, *rows, self._asked, self._rng(8))
+        return self._evidence.scores | scores if scene.columns else scores
 
     @property
     def _hints(self) -> list[Floats]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,17 +71,19 @@ class Images:
             for parts in zip(*(_inputs(domain, holders) for domain in domains), strict=True)
         )
         folds = rng.integers(_FOLDS, size=len(holders))
-        images = np.zeros((len(holders), vectors.shape[1]))
+        images, detail = np.zeros((2, len(holders), vectors.shape[1]))
         for fold in range(_FOLDS):
             is_example = folds[records] != fold
             left = vectors[is_example]
             # The fine inputs are many, so they get only what the coarse ones leave, and are shrunk.
-            for inputs, ridge in ((coarse, 1e-4), (fine, 5.0)):
+            for inputs, ridge, part in ((coarse, 1e-4, images), (fine, 5.0, detail)):
                 known = inputs[records[is_example]]
                 gram = (known.T @ known).toarray() + ridge * np.eye(known.shape[1])
                 slopes = np.linalg.solve(gram, known.T @ left)
                 left = left - known @ slopes
-                images[folds == fold] += inputs[folds == fold] @ slopes
+                part[folds == fold] = inputs[folds == fold] @ slopes
+        # Where the projection is linear, all that the fine inputs learn is noise.
+        images += detail * _trust(detail[records], vectors - images[records])
         errors = vectors - images[records]
         explained = 1 - (errors**2).mean(axis=0) / np.maximum(vectors.var(axis=0), 1e-300)
         noise = errors.T @ errors / len(errors)
@@ -97,17 +99,23 @@ class Images:
         self, scene: Scene, classes: Rows, vectors: Floats, rng: np.random.Generator
     ) -> Nearest:
         """Among the rows of the classes that cover each record."""
-        covered = scene.links().T.tocsr()
-        rows = np.split(np.argsort(classes, kind="stable"), np.cumsum(np.bincount(classes)))
-        groups = zip(np.split(covered.indices, covered.indptr[1:-1]), rows, strict=False)
+        groups = [(records, rows) for records, _, rows in _by_class(scene.links(), classes)]
         centre = vectors.mean(axis=0)
         images, vectors = ((own - centre) @ self.white for own in (self.of_records, vectors))
-        return Nearest.among(images, vectors, [own for own in groups if len(own[1])], rng)
+        return Nearest.among(images, vectors, groups, rng)
 
-    def likelihoods(self, vectors: Floats, asked: Flags, rng: np.random.Generator) -> Floats:
-        """Over all rows: the chance that the record gave the row, over that anybody did.
+    def likelihoods(
+        self,
+        links: csr_array,
+        classes: Rows,
+        vectors: Floats,
+        asked: Flags,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """Over its classes' rows: the chance that the record gave the row, over that anybody did.
 
-        Under much noise a member's own row is seldom the nearest, yet it adds to this sum.
+        Under much noise a member's own row is seldom the nearest, yet it adds to this sum. `links`
+        gives that ratio by the labels alone, for each record and class.
         """
         scores, centre = np.zeros(len(asked)), vectors.mean(axis=0)
         if not len(vectors) > 1:
@@ -117,21 +125,25 @@ class Images:
         spreads, axes = np.linalg.eigh(images.T @ images / len(images))
         axes = axes[:, spreads >= min(spreads[-1], 1) / 100][:, -_MOST_WEIGHED:]
         images, rows = images @ axes, rows @ axes
-        fitted = rng.permutation(rows)[:_MOST_FITTED]
+        apart = _less_classmates(rows, classes) if links.shape[1] > 1 else rows
+        fitted = rng.permutation(apart)[:_MOST_FITTED]
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             crowds = [
                 GaussianMixture(parts, reg_covar=0.05, random_state=0).fit(fitted)
                 for parts in _COMPONENTS
             ]
         # A model with more parts than it needs would learn the members themselves.
-        density = min(crowds, key=lambda crowd: crowd.bic(fitted)).score_samples(rows)
+        density = min(crowds, key=lambda crowd: crowd.bic(fitted)).score_samples(apart)
         # In many coordinates both chances are tiny, so they are divided as logarithms.
         offsets = (rows**2 + np.log(2 * np.pi)).sum(axis=1) / 2 + density
         images, rows, offsets = (own.astype(np.float32) for own in (images, rows, offsets))
-        records = np.flatnonzero(asked)
-        for own in np.array_split(records, 1 + len(records) * len(rows) // _PAIRS_AT_ONCE):
-            logs = images[own] @ rows.T - offsets - (images[own] ** 2).sum(axis=1)[:, None] / 2
-            scores[own] = np.exp(np.clip(logs, -70, 70)).sum(axis=1)
+        halves = (images**2).sum(axis=1)[:, None] / 2
+        for records, ratios, places in _by_class(links, classes):
+            chosen, theirs = np.flatnonzero(asked[records]), rows[places].T
+            for part in np.array_split(chosen, 1 + len(chosen) * len(places) // _PAIRS_AT_ONCE):
+                own = records[part]
+                logs = images[own] @ theirs - offsets[places] - halves[own]
+                scores[own] += ratios[part] * np.exp(np.clip(logs, -70, 70)).mean(axis=1)
         return scores
 
 
@@ -149,6 +161,26 @@ def linked_rows(
     together = number_rows([classes, whose], len(owners))
     chance = np.bincount(together)[together] / np.maximum(rows[records], 1)
     return Contrast(Rate.of(right[is_scored]), Rate.of(np.minimum(chance, 1)[is_scored]))
+
+
+def _by_class(links: csr_array, classes: Rows) -> Iterator[tuple[Rows, Floats, Rows]]:
+    """For each class that has rows: the records that it covers, their links, and its rows."""
+    covered = links.T.tocsr()
+    records, entries = (np.split(o, covered.indptr[1:-1]) for o in (covered.indices, covered.data))
+    rows = np.split(np.argsort(classes, kind="stable"), np.cumsum(np.bincount(classes)))
+    return (own for own in zip(records, entries, rows, strict=False) if len(own[2]))
+
+
+def _less_classmates(rows: Floats, classes: Rows) -> Floats:
+    """What is left of each row once the other rows of its class have foretold it."""
+    sums = np.column_stack([np.bincount(classes, own) for own in rows.T])
+    means = (sums[classes] - rows) / np.bincount(classes)[classes, None]
+    return rows - means * _trust(means, rows)
+
+
+def _trust(guesses: Floats, truths: Floats) -> Floats:
+    """For each coordinate, the share of a guess that it is best to believe."""
+    return ((guesses * truths).sum(axis=0) / ((guesses**2).sum(axis=0) + 1e-300)).clip(0, 1)
 
 
 def _inputs(domain: Domain, people: Rows) -> tuple[csr_array, csr_array]:
