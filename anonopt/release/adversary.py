@@ -135,7 +135,14 @@ class Adversary:
 
     @cached_property
     def _worked_out(self) -> list[str]:
-        return worked_out(self._seen, self._qi)
+        data = self._data
+        if self._qi or not data.columns("private") or data.under_epsilon:
+            return worked_out(self._seen, self._qi)
+        # A projection publishes its target unchanged, and whoever knows the features may know it.
+        target = data.columns("target")
+        return worked_out(
+            data, [n for n in data.columns("private", "keep") if n not in target], target
+        )
 
     def _read_off(self, table: pd.DataFrame) -> dict[str, str]:
         """The quasi-identifiers whose exact values each row shows, by a name that says how."""

@@ -19,7 +19,7 @@ _TELLING_PROOF = 0.1
 _AGAINST_MEMBERSHIP = (
     "To limit the AUC, give --max-membership or, under differential privacy, a lower epsilon."
 )
-_AGAINST_PROOF = "Against such proof, raise k."
+_AGAINST_PROOF = "Against such proof, raise k, or publish no column that tells people apart."
 _AGAINST_DEDUCTION = (
     "Against deduction, leave out --labels free, --medians and any hierarchy of narrow bands."
 )

@@ -178,3 +178,14 @@ def test_people_are_alike_only_if_their_rows_are(tmp_path):
         pd.DataFrame(rows, columns=["id", "area"]), "area", **options, **QUICK
     )
     assert result.measures["linked_people"]["id"]["unique"] == 30
+
+
+def test_a_projections_attacker_knows_a_target_that_follows_from_its_features():
+    rng = np.random.default_rng(0)
+    items = pd.DataFrame(rng.gamma(4, 100, (800, 3)).round(2), columns=["drugs", "ward", "lab"])
+    table = items.assign(age=rng.integers(18, 90, 800), bill=items.sum(axis=1).round(2))
+    options = {"private": "age", "target": "bill", "keep_rest": True, "max_leak": 0.5}
+    noisy = {"family": "drop", "sigma": 1.0, "evaluations": 5, "jobs": 1}
+    result = anonopt.project(table, attack=True, **options, **noisy)
+    assert items.sum(axis=1).round(2).isin(result.table["bill"].astype(float)).all()
+    assert result.measures["attacks"]["membership_auc"] > 0.95
