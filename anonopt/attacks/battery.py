@@ -42,7 +42,7 @@ _TRUE_SHARE = 0.95
 #: Means and synthetic rows lie near their members too, so a wider reading must fit nearly all.
 _UNDISGUISED_SHARE = 0.995
 _MOST_OTHERS_COVERED = 0.75
-#: The least share of a coordinate's variance that shows rows to be in the members' order.
+#: The least share of a coordinate's variance within classes that shows rows to be in order.
 _IN_ORDER = 0.05
 #: What a synthetic table has in place of any rare value. No hierarchy could tell more of it.
 _RARE_VALUES = "(other)"
@@ -294,8 +294,13 @@ class Battery:
         scene, index = self.scene, self._release.index
         if index.dtype.kind != "i" or index.min() < 0 or index.max() >= scene.members.sum():
             return None
-        is_covered = scene.links()[scene.record_of[index], scene.class_of] > 0
-        return index.to_numpy() if is_covered.mean() >= _TRUE_SHARE else None
+        return index.to_numpy() if self._fits(index.to_numpy()) else None
+
+    def _fits(self, owners: Rows) -> bool:
+        """Whether the rows' labels cover these members."""
+        scene = self.scene
+        is_covered = scene.links()[scene.record_of[owners], scene.class_of] > 0
+        return bool(is_covered.mean() >= _TRUE_SHARE)
 
     @cached_property
     def _images(self) -> Images | None:
@@ -311,10 +316,15 @@ class Battery:
             return None
         images = Images.learnt(scene, self._known, self._owners, self._vectors, rng)
         # A table that is sorted, not in the members' order, would seem to give nothing away.
-        is_shown = images.explained >= _IN_ORDER or not isinstance(
-            self._release.index, pd.RangeIndex
-        )
-        return images if is_shown or len(scene.sizes) > 1 else None
+        # Labels vouch for the order unless they fit the next member as well.
+        if not isinstance(self._release.index, pd.RangeIndex) or not self._fits(
+            np.roll(self._owners, 1)
+        ):
+            return images
+        errors = self._vectors - images.of_records[scene.record_of[self._owners]]
+        means = pd.DataFrame(self._vectors).groupby(scene.class_of).transform("mean").to_numpy()
+        left, within = ((own**2).sum(axis=0) for own in (errors, self._vectors - means))
+        return images if (left <= (1 - _IN_ORDER) * within).any() else None
 
     def _drawn(self, people: Rows, rng: np.random.Generator) -> Floats:
         assert self._mechanism is not None

@@ -51,7 +51,6 @@ class Images:
 
     of_records: Floats
     white: Floats
-    explained: float
 
     @classmethod
     def learnt(
@@ -85,15 +84,14 @@ class Images:
         # Where the projection is linear, all that the fine inputs learn is noise.
         images += detail * _trust(detail[records], vectors - images[records])
         errors = vectors - images[records]
-        explained = 1 - (errors**2).mean(axis=0) / np.maximum(vectors.var(axis=0), 1e-300)
         noise = errors.T @ errors / len(errors)
-        return cls(images, _whitener(noise, vectors), float(explained.max()))
+        return cls(images, _whitener(noise, vectors))
 
     @classmethod
     def exact(cls, scene: Scene, mechanism: KnownMechanism) -> Images:
         vectors = mechanism.vectors.to_numpy()
         holders = np.unique(scene.record_of, return_index=True)[1]
-        return cls(vectors[holders], _whitener(mechanism.noise, vectors), 1.0)
+        return cls(vectors[holders], _whitener(mechanism.noise, vectors))
 
     def nearest_rows(
         self, scene: Scene, classes: Rows, vectors: Floats, rng: np.random.Generator
