@@ -119,7 +119,10 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
     if not any(_is_as_exposed(risk, after) for risk in pseudonyms.values()):
         _by_classes(acquaintance, register, facts, before, after)
     _by_pseudonyms(acquaintance, register, facts, pseudonyms)
-    for name, share in list(after["homogeneous"].items())[:MOST_SECRETS]:
+    told_shares = {name: told / people for name, (told, people) in told_together(measures).items()}
+    harms = {n: max(share, told_shares.get(n, 0)) for n, share in after["homogeneous"].items()}
+    for name in _worst(harms):
+        share = after["homogeneous"][name]
         was, values = before["homogeneous"][name], after["given_away"][name]
         acquaintance.chances.append(Chance(f"sees only one known value of {name}", was, share))
         sentence = f"They see only one known value of {name} for {in_100(share)} in 100 rows"
@@ -244,7 +247,9 @@ def _attacked(*three: Reader, attacks: Mapping[str, Any], rows: int | None) -> N
                 f"attack told which was which {in_100(auc)} times in 100. "
                 "A coin would do it 50 times."
             )
-    for name, own in list(attacks["inference"].items())[:MOST_SECRETS]:
+    gains = {name: own["members"] - own["others"] for name, own in attacks["inference"].items()}
+    for name in _worst(gains):
+        own = attacks["inference"][name]
         acquaintance.sentences.append(
             f"It guessed {name} for {in_100(own['members'])} in 100 people who are in the table, "
             f"and {in_100(own['others'])} in 100 who are not. Only the difference comes from "
@@ -264,6 +269,11 @@ def _attacked(*three: Reader, attacks: Mapping[str, Any], rows: int | None) -> N
         )
     if (proven := attacks["members_proven"]) is not None:
         register.sentences.append(f"It proved membership for {proven:,} of {members:,} people.")
+
+
+def _worst(harms: Mapping[str, float]) -> list[str]:
+    """There is room for few secrets, and those that are left out must not be the worse ones."""
+    return sorted(harms, key=harms.__getitem__, reverse=True)[:MOST_SECRETS]
 
 
 def _count(count: int, one: str, many: str) -> str:
