@@ -146,27 +146,33 @@ def homogeneous_share(frame: pd.DataFrame, qi: Sequence[str], column: str) -> fl
 
 
 def homogeneous_rows(counts: ValueCounts, rows: np.ndarray) -> int:
-    return int(given_away(counts, rows).sum())
+    return given_away(counts, rows)[0]
 
 
-def given_away(counts: ValueCounts, rows: np.ndarray) -> pd.Series:
-    """By value, the rows of the classes that hold no other, from the most to the fewest.
+def given_away(counts: ValueCounts, rows: np.ndarray) -> tuple[int, pd.Series]:
+    """The rows of the classes that hold one value: in all, and by value from the most down.
 
     Neither a second spelling of a class's value nor a `*` hides it, nor do a list's other items.
+    A class that shares several items counts under each.
     """
     codes, alike = pd.factorize(meanings(counts.values, counts.schema))
     merged = counts.merged(codes, pd.Series(alike))
     shown = (merged.values != "*").to_numpy()[merged.value]
     alone = shown & (merged.sum_by_class(shown) == 1)[merged.group]
+    is_told = np.zeros(len(rows), dtype=bool)
+    by_item = []
+    if counts.schema.separator:
+        shared = shared_items(counts, counts.schema.separator)
+        shared = shared[shared["item"] != "*"]
+        is_told[shared["group"]] = True
+        alone &= ~is_told[merged.group]
+        by_item.append(pd.Series(rows[shared["group"]], index=shared["item"]))
+    is_told[merged.group[alone]] = True
     totals = tally(merged.value[alone], rows[merged.group[alone]], len(alike))
     spellings = counts.values.groupby(codes).min()
-    found = pd.Series(totals, index=spellings.to_numpy())
-    if counts.schema.separator:
-        shared = shared_items(counts, counts.schema.separator).drop_duplicates("group")
-        shared = shared[~shared["group"].isin(merged.group[alone])]
-        found = pd.concat([found, pd.Series(rows[shared["group"]], index=shared["item"])])
+    found = pd.concat([pd.Series(totals, index=spellings.to_numpy()), *by_item])
     found = found.groupby(level=0).sum()
-    return found[found > 0].sort_values(ascending=False, kind="stable")
+    return int(rows[is_told].sum()), found[found > 0].sort_values(ascending=False, kind="stable")
 
 
 def given_away_together(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pandas as pd
+import pytest
 
 import anonopt
 from anonopt.report.page import release_page
@@ -77,3 +78,31 @@ def test_rounding_hides_nobody():
         "over 99",
         "100",
     ]
+
+
+def test_the_readers_are_told_of_the_worst_secret_though_it_is_named_last():
+    table = pd.DataFrame({"ward": list("AAAAABBBBB"), "ill": ["flu"] * 6 + ["gout"] * 4})
+    table = table.assign(**{name: list("xyxyxxyxyx") for name in "abc"})
+    result = quietly(anonopt.anonymize, table, "ward", 5, sensitive="a,b,c,ill", evaluations=20)
+    assert "only one known value of ill for 50 in 100" in Page(release_page(result._release)).text
+
+
+@pytest.mark.parametrize("mark", ";|,")
+def test_each_item_that_a_class_shares_is_counted_though_no_cell_has_just_one(mark):
+    others = ["flu", "gout", "ulcer", "acne", "eczema"]
+    lists = {
+        "A": [["HIV", own] for own in others],
+        "B": [["AIDS", "HIV", own] for own in others],
+        "C": [["HIV", "flu"]] * 5,
+        "D": [[own, "gout" if own == "flu" else "mumps"] for own in others],
+    }
+    rows = [(ward, mark.join(own)) for ward, cells in lists.items() for own in cells]
+    table = pd.DataFrame(rows, columns=["ward", "ill"])
+    result = quietly(anonopt.anonymize, table, "ward", 5, sensitive="ill", evaluations=20)
+    assert result.measures["homogeneous"] == {"ill": 0.75}
+    assert result.measures["given_away"] == {"ill": {"HIV": 15, "AIDS": 5, "flu": 5}}
+
+
+def test_towns_with_their_states_are_no_lists():
+    towns = ["Salem, OR", "Bend, OR", "Eugene, OR", "Salem, MA", "Boston, MA"]
+    assert "separator" not in anonopt.inspect(pd.DataFrame({"town": towns * 4})).columns[0].schema

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
@@ -32,6 +33,7 @@ _GAP_WORDS = (
 _LEADING_ZERO = "0[0-9]+(?:\\.[0-9]+)?"
 #: With this many different numbers or dates, sets would list people's exact values.
 _MANY = 20
+_MOST_LISTS = 10_000
 MOST_LEVELS = 200
 
 
@@ -311,15 +313,30 @@ def _levels(tally: Tally) -> tuple[tuple[str, ...], int]:
 
 
 def _separator(values: pa.Array) -> str | None:
-    """Cells are lists if an item of one is the whole of another, or two differ only in order."""
+    """Cells are lists if an item of one is the whole of another, if two differ only in order, or
+    if they share items."""
     for mark in ",;|":
         lists = values.filter(pc.match_substring(values, mark))
         items = pc.split_pattern(folded_values(lists), mark)
         trimmed = pc.utf8_trim_whitespace(items.flatten())
         if len(lists) and pc.any(pc.is_in(trimmed, folded_values(values))).as_py():
             return mark
-        if len(lists) <= 10_000:
+        if len(lists) <= _MOST_LISTS:
             sets = {frozenset(map(str.strip, own)) for own in items.to_pylist()}
             if len(sets) < len(pc.unique(folded_values(lists))):
                 return mark
+        if _share_items(items[:_MOST_LISTS], mark):
+            return mark
     return None
+
+
+def _share_items(lists: pa.Array, mark: str) -> bool:
+    """A comma also parts a name or an address. Their parts keep their places, as items do not."""
+    places = [
+        (item.strip(), place)
+        for own in lists.to_pylist()
+        for place, item in enumerate(own)
+        if item.strip()
+    ]
+    holders = Counter(item for item, _ in (set(places) if mark == "," else places))
+    return 4 * sum(holders[item] > 1 for item, _ in places) > len(places)

@@ -271,8 +271,8 @@ def disclosed(
     """For each secret, the share of rows whose class gives it away, and the commonest values."""
     sizes, shares, values = tally(classes, weight), {}, {}
     for name in _secrets(problem):
-        told = given_away(_value_counts(problem, name, rows, classes, weight), sizes)
-        shares[name] = int(told.sum()) / max(int(sizes.sum()), 1)
+        total, told = given_away(_value_counts(problem, name, rows, classes, weight), sizes)
+        shares[name] = total / max(int(sizes.sum()), 1)
         values[name] = told.head(MOST_VALUES_GIVEN_AWAY).to_dict()
     return {"homogeneous": shares, "given_away": values}
 
