@@ -2,8 +2,8 @@
 
 Where the quasi-identifiers are unique, every column is a function of them. So a rule counts only if
 it holds between rows: those that agree in one or two of the quasi-identifiers, or in all; those
-that are neighbours in one, or in a part of a date; or all rows, by a sum or a product of the
-numbers and dates.
+that are neighbours in one, or in a part of a date; or all rows, by a sum, a product or a sum
+of products of the numbers and dates.
 """
 
 from __future__ import annotations
@@ -32,6 +32,8 @@ _FORMULA_ERROR = 0.1
 _FALSE_ALARM = 0.05
 _LEAST_PAIRED_SHARE = 0.25
 _MOST_PAIRED_COLUMNS = 24
+#: Products are tried of so many numbers at most, with this many rows for each term to be fitted.
+_MOST_FACTORS, _ROWS_PER_TERM = 10, 10
 _SCREENED_PAIRS, _FITTED_ROWS = 200, 2_000
 #: A formula is tried on this many handfuls of rows, so that one has no typing error in it.
 _HANDFULS = 20
@@ -219,7 +221,24 @@ def _by_formula(qi: Mapping[str, Cells], cells: Cells) -> tuple[str, ...]:
     if cells.numbers is None:
         return ()
     numbers = {name: own.numbers for name, own in qi.items() if own.numbers is not None}
-    return next(filter(None, (_fitted(*own) for own in _readings(numbers, cells.numbers))), ())
+    plain = next(filter(None, (_fitted(*own) for own in _readings(numbers, cells.numbers))), ())
+    return plain or _by_products(numbers, cells.numbers)
+
+
+def _by_products(numbers: Mapping[str, np.ndarray], result: np.ndarray) -> tuple[str, ...]:
+    """The factors in a sum of products, as of a bill: nights times a rate, plus extras."""
+    rows = np.flatnonzero(~np.isnan(result))[:_FITTED_ROWS]
+    taken = {name: own[rows] for name, own in numbers.items()}
+    known = {name: _scaled(own) for name, own in taken.items() if not np.isnan(own).all()}
+    if not 1 < len(known) <= _MOST_FACTORS:
+        return ()
+    centred = {name: own - np.nanmedian(own) for name, own in known.items()}
+    factors = {repr(own): own for count in (1, 2) for own in combinations(known, count)}
+    if len(rows) < _ROWS_PER_TERM * len(factors):
+        return ()
+    terms = {key: np.prod([centred[n] for n in own], axis=0) for key, own in factors.items()}
+    used = {name for key in _fitted(terms, result[rows]) for name in factors[key]}
+    return tuple(name for name in numbers if name in used)
 
 
 def _readings(

@@ -24,6 +24,11 @@ _MEASURED = (
     "The attacks' figures are measurements, not proofs: a better attacker may find more. They are "
     "from a part of the table, and this release may tell more, even above a limit on the AUC."
 )
+_KNOWN_BESIDE_VECTORS = (
+    "The figures for membership and for finding rows are for an attacker who knows a person's {}. "
+    "One who also knows, or can work out, another column that is published or projected may do "
+    "far better, up to certainty."
+)
 
 
 def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]) -> str:
@@ -48,6 +53,8 @@ def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]
         lines += ["", *aligned([("", "Before", "After"), *figures])]
     if "attacks" in release.measures:
         lines.append(_MEASURED)
+        if (attacks := release.measures["attacks"]).get("vector_linkage"):
+            lines.append(_KNOWN_BESIDE_VECTORS.format(", ".join(attacks["known"])))
     if "microaggregation" in release.measures:
         lines.append(_MEANS_TELL)
     return "\n".join(map(printable, lines + _search_lines(search)))

@@ -189,3 +189,16 @@ def test_a_projections_attacker_knows_a_target_that_follows_from_its_features():
     result = anonopt.project(table, attack=True, **options, **noisy)
     assert items.sum(axis=1).round(2).isin(result.table["bill"].astype(float)).all()
     assert result.measures["attacks"]["membership_auc"] > 0.95
+
+
+def test_a_projections_attacker_knows_a_target_that_is_a_sum_of_products():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.uniform(1, 30, (800, 3)).round(2), columns=["nights", "rate", "lab"])
+    bills = (table["nights"] * table["rate"] + 10 * table["lab"]).round(2)
+    table = table.assign(age=rng.integers(18, 90, 800), bill=bills)
+    options = {"private": "age", "target": "bill", "keep_rest": True, "max_leak": 0.5}
+    noisy = {"family": "drop", "sigma": 1.0, "evaluations": 5, "jobs": 1}
+    result = anonopt.project(table, attack=True, **options, **noisy)
+    assert bills.isin(result.table["bill"].astype(float)).all()
+    assert result.measures["attacks"]["membership_auc"] > 0.95
+    assert "attacker who knows a person's nights, rate, lab, bill." in str(result)
