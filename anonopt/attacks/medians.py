@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from anonopt.attacks.rates import Contrast, Rate
-from anonopt.attacks.records import SURE, Finding, is_proof
-from anonopt.attacks.scene import Scene
+from anonopt.attacks.records import Finding, is_proof
+from anonopt.attacks.scene import SURE, Scene
 from anonopt.tables.vectors import Flags
 
 

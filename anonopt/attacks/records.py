@@ -9,12 +9,10 @@ from scipy.sparse import csr_array
 
 from anonopt.attacks.population import Population
 from anonopt.attacks.rates import Contrast, Rate
-from anonopt.attacks.scene import Column, Scene
+from anonopt.attacks.scene import SURE, Column, Scene
 from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.vectors import Flags, Floats, Rows
 
-#: A rule that is right this often counts as knowledge; below that, it is a guess.
-SURE = 0.99
 _DRAWS = 6
 
 
@@ -36,8 +34,7 @@ def tight_labels(scene: Scene, *, if_telling: bool = True) -> list[Flags]:
     for column in scene.columns:
         classes, values = _named(column)
         held = [
-            _holders(scene, column, own, classes, values) > 0
-            for own in (scene.members, scene.others)
+            scene.holders(column, own, classes, values) > 0 for own in (scene.members, scene.others)
         ]
         tight.append(np.zeros_like(column.is_pair))
         for kind in (column.is_pair, ~column.is_pair):
@@ -86,7 +83,7 @@ def proven_members(scene: Scene, tight: list[Flags]) -> Finding:
             labels = column.labels[classes]
             named = np.flatnonzero(is_tight[labels] & column.names(labels, column.values[records]))
             values = column.values[records[named]]
-            proof[named] |= _holders(scene, column, people, classes[named], values) == 1
+            proof[named] |= scene.holders(column, people, classes[named], values) == 1
     scored, is_member = scene.record_of[scene.is_scored], scene.is_member[scene.is_scored]
     proven, counted = ((scene.by_record(own) > 0)[scored] for own in (proof, is_full))
     rates = Contrast.of(proven, is_member)
@@ -152,13 +149,6 @@ def _named(column: Column) -> tuple[Rows, Rows]:
     """Each class with each value that its label names."""
     entries = column.named[column.labels].tocoo()
     return entries.row.astype(np.intp), entries.col.astype(np.intp)
-
-
-def _holders(scene: Scene, column: Column, people: Rows, classes: Rows, values: Rows) -> Rows:
-    """How many of the `people` each of the classes covers who hold the value beside it."""
-    records, shape = scene.pairs.records, (len(scene.sizes), column.domain.size)
-    counts = csr_array((people[records], (scene.pairs.classes, column.values[records])), shape)
-    return counts[classes, values] if len(classes) else classes
 
 
 def _draw(column: Column, shares: Floats, labels: Rows, rng: np.random.Generator) -> Rows:

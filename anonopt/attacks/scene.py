@@ -12,10 +12,14 @@ from scipy.sparse import csr_array
 
 from anonopt.hierarchy.covers import Domain, Reading, merged
 from anonopt.tables.distinct import first_rows, number_rows
+from anonopt.tables.values import is_missing
 from anonopt.tables.vectors import Flags, Floats, Rows
 
 #: For each column, the values under each label that cannot be read from its text.
 Definitions = Mapping[str, Mapping[str, Sequence[str]]]
+
+#: A rule that is right this often counts as knowledge; below that, it is a guess.
+SURE = 0.99
 
 # Records times classes that are compared at once, at one bit each.
 _BLOCK = 2**27
@@ -27,6 +31,7 @@ class Column:
 
     runs:    a row per label, which is +1 where a run of its values stops and -1 where one starts
     named:   a row per label, with the values that it spells out, or both if it covers just two
+    ends:    the same, if a set stands for a range: its first and last members, and missing markers
     unread:  the labels that mean nothing here. They are taken to cover every value
     """
 
@@ -50,7 +55,14 @@ class Column:
             [own[0], own[-1] - 1] if is_pair else sorted(set(reading.named))
             for reading, own, is_pair in zip(readings, edges, self.is_pair, strict=True)
         ]
-        self.named = _rows_of(named, domain.size)
+        self.named = self.ends = _rows_of(named, domain.size)
+        if any(len(own) > 2 for own in named):
+            is_marker = is_missing(domain.texts)
+            ends = [
+                _ends(reading.named, is_marker) if len(own) > 2 else own
+                for reading, own in zip(readings, named, strict=True)
+            ]
+            self.ends = _rows_of(ends, domain.size)
         self.firsts = np.array([own[0] if own else domain.size for own in edges])
         self.stops = np.array([own[-1] if own else 0 for own in edges])
 
@@ -184,6 +196,26 @@ class Scene:
         ]
         values = np.array([own.values for own in self.columns], dtype=np.intp)
         self.pairs = self.covering(values.reshape(-1, len(holders)))
+        for column in self.columns:
+            # A tight range of ordered levels lists those between its ends too, held or not.
+            if (
+                column.ends.nnz < column.named.nnz
+                and not self._are_held(column, column.named)
+                and self._are_held(column, column.ends)
+            ):
+                column.named = column.ends
+
+    def holders(self, column: Column, people: Rows, classes: Rows, values: Rows) -> Rows:
+        """How many of the `people` each of the classes covers who hold the value beside it."""
+        records, shape = self.pairs.records, (len(self.sizes), column.domain.size)
+        counts = csr_array((people[records], (self.pairs.classes, column.values[records])), shape)
+        return counts[classes, values] if len(classes) else classes
+
+    def _are_held(self, column: Column, named: csr_array) -> bool:
+        classes = np.flatnonzero(~column.is_pair[column.labels])
+        entries = named[column.labels[classes]].tocoo()
+        held = self.holders(column, self.members, classes[entries.row], entries.col)
+        return bool((held > 0).mean() >= SURE)
 
     def covering(self, values: Rows) -> Pairs:
         """The classes that cover any records, whose `values` have a row for each column."""
@@ -255,6 +287,11 @@ def _fill_pools(readings: Sequence[Reading], size: int) -> None:
     for reading in readings:
         if reading.is_pooled:
             reading.runs = merged(reading.runs + rare) if len(rare) <= _MOST_RUNS else [(0, size)]
+
+
+def _ends(listed: Sequence[int], is_marker: Flags) -> list[int]:
+    levels = [value for value in listed if not is_marker[value]]
+    return sorted({*levels[:1], *levels[-1:], *(value for value in listed if is_marker[value])})
 
 
 def _numbered(columns: Sequence[Rows], rows: int) -> tuple[Rows, Rows]:

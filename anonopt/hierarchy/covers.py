@@ -134,7 +134,9 @@ class Domain:
             high = np.nextafter(before_high, -np.inf)
         runs = self._between(low, high, positions)
         ends = [end for start, stop in runs for end in (start, stop - 1)]
-        named = [end for end in dict.fromkeys(ends) if positions[end] in (low, high)]
+        # In a column of months, the last one is a value although it lies before `high`.
+        spelt = self._place.get(last) if len(self.positions) and high >= before_high else None
+        named = [e for e in dict.fromkeys(ends) if positions[e] in (low, high) or e == spelt]
         return Reading(runs, named, is_wide=True)
 
     def _set(self, text: str, defined: Mapping[str, Sequence[str]]) -> Reading | None:

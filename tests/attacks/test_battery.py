@@ -414,3 +414,39 @@ def test_long_noisy_vectors_are_weighed_as_well_as_by_the_true_density(coordinat
     release = pd.DataFrame(rows).add_prefix("z")
     attacks = Battery(release, table[:600], table[600:], list(table), mechanism=mechanism)
     assert plain > 0.65 and attacks.membership.auc.value > plain - 0.03
+
+
+def _spelt_month(number):
+    return f"{2000 + number // 12}-{number % 12 + 1:02}"
+
+
+def _spelt_level(number):
+    return "level " + chr(ord("a") + number % 26) + chr(ord("a") + number // 26)
+
+
+@pytest.mark.parametrize("spelt", [_spelt_month, _spelt_level])
+def test_both_ends_of_a_tight_range_of_months_or_levels_are_deduced(spelt):
+    rng = np.random.default_rng(0)
+    members, others = (
+        pd.DataFrame({"x": rng.integers(0, 200, 400), "town": rng.choice(list("abcd"), 400)})
+        for _ in range(2)
+    )
+    members = members.sort_values(["town", "x"], ignore_index=True)
+    classes = members.groupby(["town", members.index // 5])["x"]
+    release = members.assign(low=classes.transform("min"), high=classes.transform("max"))
+    wide = release[release["low"] < release["high"]]
+    records = wide[(wide["x"] == wide["low"]) | (wide["x"] == wide["high"])].drop_duplicates(
+        ["x", "town"]
+    )
+
+    def label(low, high):
+        if low == high:
+            return spelt(low)
+        if spelt is _spelt_month:
+            return f"[{spelt(low)}, {spelt(high)}]"
+        return "{" + "|".join(map(spelt, range(low, high + 1))) + "}"
+
+    release = members.assign(x=list(map(label, release["low"], release["high"])))
+    members, others = (own.assign(x=own["x"].map(spelt)) for own in (members, others))
+    found = attack_release(release, members, others, ["x", "town"])
+    assert found.records_deduced == len(records) > 100
