@@ -410,6 +410,12 @@ class Battery:
                     "they were shifted or put in other units, the attacks understate the risk: "
                     "give both in the same units."
                 )
+            if column.domain.is_blurred:
+                yield (
+                    f"In {column.domain.name}, some numbers differ only after their 15th digit. "
+                    "The attacks take those for one, and understate the risk: if they are codes, "
+                    "say so with --kind, and otherwise subtract a constant."
+                )
             if column.unread == [_RARE_VALUES]:
                 continue
             if scene.sizes[column.is_unread[column.labels]].sum() > 0.01 * scene.sizes.sum():

@@ -62,6 +62,9 @@ class Domain:
         is_placed = ~np.isnan(positions)
         #: Where each of the first values lies. Two spellings of one number are one value.
         self.positions: np.ndarray = np.unique(positions[is_placed])
+        huge = positions[np.abs(positions) >= 2**53]
+        #: Whether different numbers count as one, since they have more digits than a float holds.
+        self.is_blurred = len(np.unique(huge)) < len(huge)
         places = np.where(
             is_placed,
             np.searchsorted(self.positions, positions),

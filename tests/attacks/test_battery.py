@@ -450,3 +450,13 @@ def test_both_ends_of_a_tight_range_of_months_or_levels_are_deduced(spelt):
     members, others = (own.assign(x=own["x"].map(spelt)) for own in (members, others))
     found = attack_release(release, members, others, ["x", "town"])
     assert found.records_deduced == len(records) > 100
+
+
+@pytest.mark.parametrize(("offset", "is_blurred"), [(10**14, False), (10**17, True)])
+def test_numbers_that_floats_cannot_tell_apart_are_a_blind_spot(offset, is_blurred):
+    members, others = (
+        own.assign(age=[str(offset + int(age)) for age in own["age"]]) for own in (MEMBERS, OTHERS)
+    )
+    assert (members["age"].astype(float).nunique() < members["age"].nunique()) == is_blurred
+    spots = Battery(members, members, others, QI).blind_spots()
+    assert any("15th digit" in spot for spot in spots) == is_blurred
