@@ -14,7 +14,7 @@ from anonopt.attacks.disguised import disguised_labels
 from anonopt.attacks.findings import Attacks
 from anonopt.attacks.histories import fitting_histories
 from anonopt.attacks.images import Images, KnownMechanism, linked_rows
-from anonopt.attacks.inference import inferred, lone_rows, unread_secrets
+from anonopt.attacks.inference import inferred, linear_rules, lone_rows, unread_secrets
 from anonopt.attacks.means import summed_members
 from anonopt.attacks.medians import middle_members, middle_records
 from anonopt.attacks.membership import Evidence, Membership, best_attack, register_scores
@@ -356,7 +356,7 @@ class Battery:
         return max(found, key=lambda rates: rates.harm.value)
 
     def _inference(self, name: str) -> tuple[Contrast, Contrast | None]:
-        """By the covering classes or by the nearest rows, whichever serves the attacker better."""
+        """By the covering classes, the nearest rows or a rule, whichever is right most often."""
         scene, ways = self.scene, []
         if scene.columns:
             ways.append((scene.links(self._evidence.chances), scene.class_of))
@@ -364,8 +364,12 @@ class Battery:
             groups = scene.class_of if self._images is None else np.arange(len(scene.class_of))
             ways.append((self._nearest.links(groups.max() + 1), groups))
         ways += [(part.links(), part.class_of) for part in self._true_parts]
-        domain = self._domain(name)
-        found = [inferred(scene, *way, domain, self._release[name], self._asked) for way in ways]
+        secret = self._domain(name), self._release[name]
+        found = [inferred(scene, *way, *secret, self._asked) for way in ways]
+        # A rule serves members and others alike, so it must not hide a difference that was found.
+        if self._images is not None and all(own.harm.low <= 0 for own, _ in found):
+            rules = linear_rules(self._images.of_records, self._vectors, *secret)
+            found += [inferred(scene, *rule, *secret, self._asked) for rule in rules]
         return (
             max((own for own, _ in found), key=lambda rates: rates.members.value),
             max((own for _, own in found if own), key=lambda rates: rates.harm.value, default=None),

@@ -10,7 +10,7 @@ from anonopt.attacks.rates import Contrast
 from anonopt.attacks.scene import Scene
 from anonopt.hierarchy.covers import Domain
 from anonopt.tables.distinct import number_rows
-from anonopt.tables.vectors import Flags, Rows
+from anonopt.tables.vectors import Flags, Floats, Rows
 
 #: A number with more values than this counts as guessed if its tenth of the people is.
 _MOST_NUMBERS, _PARTS = 20, 10
@@ -27,13 +27,7 @@ def inferred(
 
     `links` weighs, for each record, the groups of rows; `groups` gives each published row's.
     """
-    truths, shown = domain.codes, _places(domain, cells, nearest=True)
-    if (ordered := len(domain.positions)) > _MOST_NUMBERS:
-        edges = np.quantile(truths[truths < ordered], np.arange(1, _PARTS) / _PARTS)
-        parts = np.r_[
-            edges.searchsorted(np.arange(ordered)), _PARTS + np.arange(domain.size - ordered)
-        ]
-        truths, shown = parts[truths], np.where(shown < 0, -1, parts[shown])
+    truths, shown = _guessable(domain, cells)
     rows = pd.DataFrame({"group": groups, "value": shown})[shown >= 0]
     counts = rows.value_counts().groupby("group").head(_CANDIDATES).reset_index()
     shares = counts["count"].to_numpy() / np.bincount(groups)[counts["group"]]
@@ -57,6 +51,26 @@ def inferred(
     is_on_both_sides = len(np.unique(scene.is_member[holders])) == 2
     rare = success(raised.copy(), holders) if is_on_both_sides else None
     return success(votes, chosen), rare
+
+
+def linear_rules(
+    images: Floats, vectors: Floats, domain: Domain, cells: pd.Series
+) -> list[tuple[csr_array, Rows]]:
+    """Links and groups for `inferred`, from a regression of the commonest values on the vectors.
+
+    Under much noise the nearest rows are the same few for everybody, and so a matter of luck.
+    One rule guesses the likeliest value, and the other the one whose chance is raised most.
+    """
+    groups = pd.factorize(_guessable(domain, cells)[1])[0]
+    common = np.argsort(-np.bincount(groups), kind="stable")[:_MOST_NUMBERS]
+    holds, centre = groups[:, None] == common, vectors.mean(axis=0)
+    slopes = np.linalg.lstsq(vectors - centre, holds.astype(float), rcond=None)[0]
+    chances = np.maximum(holds.mean(axis=0) + (images - centre) @ slopes, 0)
+    to_groups = csr_array(
+        (np.ones(len(common)), (np.arange(len(common)), common)),
+        shape=(len(common), groups.max() + 1),
+    )
+    return [(csr_array(own) @ to_groups, groups) for own in (chances, chances / holds.mean(axis=0))]
 
 
 def unread_secrets(domain: Domain, cells: pd.Series) -> list[str]:
@@ -88,6 +102,18 @@ def lone_rows(
     is_alone = (fitting > 0) & (fitting <= np.bincount(equal)[equal])
     chosen = scene.scored(asked)
     return Contrast.of(is_alone[chosen], scene.is_member[chosen])
+
+
+def _guessable(domain: Domain, cells: pd.Series) -> tuple[Rows, Rows]:
+    """What there is to guess of each person, and what each cell shows of that, or -1."""
+    truths, shown = domain.codes, _places(domain, cells, nearest=True)
+    if (ordered := len(domain.positions)) > _MOST_NUMBERS:
+        edges = np.quantile(truths[truths < ordered], np.arange(1, _PARTS) / _PARTS)
+        parts = np.r_[
+            edges.searchsorted(np.arange(ordered)), _PARTS + np.arange(domain.size - ordered)
+        ]
+        truths, shown = parts[truths], np.where(shown < 0, -1, parts[shown])
+    return truths, shown
 
 
 def _places(domain: Domain, cells: pd.Series, *, nearest: bool = False) -> Rows:

@@ -460,3 +460,20 @@ def test_numbers_that_floats_cannot_tell_apart_are_a_blind_spot(offset, is_blurr
     assert (members["age"].astype(float).nunique() < members["age"].nunique()) == is_blurred
     spots = Battery(members, members, others, QI).blind_spots()
     assert any("15th digit" in spot for spot in spots) == is_blurred
+
+
+def test_a_target_is_inferred_from_noisy_vectors_as_well_as_by_a_plain_classifier():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1600).round(3)
+    table = pd.DataFrame({"x": x.astype(str), "y": np.where(x > 0, "a", "b")})
+    images = pd.DataFrame({"z": np.sign(x)})
+    answers = np.where(rng.random(800) < 0.7, rng.choice(["a", "b"], 800), table["y"][:800])
+    release = (images[:800] + rng.normal(0, 2, (800, 1))).assign(y=answers)
+    # The few rows that are nearest to each image happen to have answered falsely.
+    for image, false in ((1, "b"), (-1, "a")):
+        release.loc[(release["z"] - image).abs().nsmallest(5).index, "y"] = false
+    means = release.groupby("y")["z"].mean()
+    plain = np.where(images["z"] > means.mean(), means.idxmax(), means.idxmin()) == table["y"]
+    mechanism = KnownMechanism(["x"], images, 4 * np.eye(1))
+    found = Battery(release, table[:800], table[800:], ["x"], sensitive=["y"], mechanism=mechanism)
+    assert found.run().inference["y"].members.value >= plain[:800].mean() - 0.02 > 0.9
