@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from anonopt.attacks.blind_spots import misread_columns, untrue_labels
 from anonopt.attacks.dependence import Dependence
 from anonopt.attacks.disguised import disguised_labels
 from anonopt.attacks.findings import Attacks
@@ -28,7 +29,7 @@ from anonopt.attacks.records import (
     singled_out,
     tight_labels,
 )
-from anonopt.attacks.scene import Definitions, Scene
+from anonopt.attacks.scene import TRUE_SHARE, Definitions, Scene
 from anonopt.errors import InputError
 from anonopt.hierarchy.covers import Domain
 from anonopt.tables import parse_numbers
@@ -37,15 +38,11 @@ from anonopt.tables.schema import UNKNOWN, Schema
 from anonopt.tables.vectors import Flags, Floats, Rows
 
 LEAST_PEOPLE = 10
-#: Labels are taken to be true if members account for this share of the rows.
-_TRUE_SHARE = 0.95
 #: Means and synthetic rows lie near their members too, so a wider reading must fit nearly all.
 _UNDISGUISED_SHARE = 0.995
 _MOST_OTHERS_COVERED = 0.75
 #: The least share of a coordinate's variance within classes that shows rows to be in order.
 _IN_ORDER = 0.05
-#: What a synthetic table has in place of any rare value. No hierarchy could tell more of it.
-_RARE_VALUES = "(other)"
 
 
 class Battery:
@@ -106,7 +103,7 @@ class Battery:
         hierarchies = hierarchies or {}
         self.scene = Scene(self._release, self._known, is_member, hierarchies, is_scored)
         self._as_written = self.scene
-        if self.scene.covered_share < _TRUE_SHARE:
+        if self.scene.covered_share < TRUE_SHARE:
             hierarchies = self._undisguise(hierarchies)
         self._hierarchies = hierarchies
         # A label is tight for its whole class, and not for the parts that such a column makes.
@@ -251,7 +248,7 @@ class Battery:
     @cached_property
     def _scores(self) -> dict[str, Floats]:
         scores = self._nearest.scores() if self._nearest else {}
-        if self._as_written.covered_share < _TRUE_SHARE:
+        if self._as_written.covered_share < TRUE_SHARE:
             scores |= nearest_values(self._as_written)
         scene = self.scene
         if self._images is not None:
@@ -277,7 +274,7 @@ class Battery:
     def _kind(self) -> str:
         if self._images is not None:
             return "joint" if self.scene.columns else "projected"
-        is_true = self.scene.covered_share >= _TRUE_SHARE
+        is_true = self.scene.covered_share >= TRUE_SHARE
         return "generalized" if self._is_generalized or is_true else "synthetic"
 
     @cached_property
@@ -286,7 +283,7 @@ class Battery:
         scene = self._as_written
         if self._images is not None:
             return self._images.nearest_rows(scene, scene.class_of, self._vectors, self._rng(6))
-        return nearest_classes(scene, self._rng(6)) if scene.covered_share < _TRUE_SHARE else None
+        return nearest_classes(scene, self._rng(6)) if scene.covered_share < TRUE_SHARE else None
 
     @cached_property
     def _owners(self) -> Rows | None:
@@ -300,7 +297,7 @@ class Battery:
         """Whether the rows' labels cover these members."""
         scene = self.scene
         is_covered = scene.links()[scene.record_of[owners], scene.class_of] > 0
-        return bool(is_covered.mean() >= _TRUE_SHARE)
+        return bool(is_covered.mean() >= TRUE_SHARE)
 
     @cached_property
     def _images(self) -> Images | None:
@@ -335,14 +332,14 @@ class Battery:
     def _true_parts(self) -> list[Scene]:
         """The release less one column, if that makes it true, as when that column was swapped."""
         names = [own.domain.name for own in self.scene.columns]
-        if self._images is not None or self.scene.covered_share >= _TRUE_SHARE or len(names) < 2:
+        if self._images is not None or self.scene.covered_share >= TRUE_SHARE or len(names) < 2:
             return []
         parts = (self._staged(self._release.drop(columns=name)) for name in names)
         # A part that fits everybody tells nothing, and would only add to the best of many tries.
         return [
             part
             for part in parts
-            if part.covered_share >= _TRUE_SHARE
+            if part.covered_share >= TRUE_SHARE
             and np.average(part.by_record() > 0, weights=part.others) < _MOST_OTHERS_COVERED
         ]
 
@@ -377,7 +374,7 @@ class Battery:
 
     def _warnings(self) -> Iterator[str]:
         yield from self.blind_spots()
-        scene, release = self.scene, self._release
+        release = self._release
         absent = [name for name in self._qi if name not in release]
         if (
             absent
@@ -395,39 +392,12 @@ class Battery:
                     f"In {name}, {a_few(unread)} could not be read as anybody's value or as an "
                     "interval, so the figure for inferring it understates the risk."
                 )
-        # Means and noisy numbers are not meant to be true; some of them are nobody's value.
-        is_changed = any((~own.is_wide & (own.stops == 0)).any() for own in scene.columns)
-        if self._is_generalized and not is_changed and scene.covered_share < _TRUE_SHARE:
-            yield (
-                f"The members account for only {scene.covered_share:.0%} of the release's rows. "
-                "If it should be true of them, the attacks understate the risk: give all of its "
-                "members, and the hierarchies that it was made with."
-            )
+        if self._is_generalized:
+            yield from untrue_labels(self.scene)
 
     def blind_spots(self) -> Iterator[str]:
         """What the attackers could not read, so that their figures are too low."""
-        scene = self.scene
-        for column in scene.columns:
-            if scene.covered_share < _TRUE_SHARE and column.is_off_scale(scene.sizes):
-                yield (
-                    f"In {column.domain.name}, the release's numbers lie far from the people's. If "
-                    "they were shifted or put in other units, the attacks understate the risk: "
-                    "give both in the same units."
-                )
-            if column.domain.is_blurred:
-                yield (
-                    f"In {column.domain.name}, some numbers differ only after their 15th digit. "
-                    "The attacks take those for one, and understate the risk: if they are codes, "
-                    "say so with --kind, and otherwise subtract a constant."
-                )
-            if column.unread == [_RARE_VALUES]:
-                continue
-            if scene.sizes[column.is_unread[column.labels]].sum() > 0.01 * scene.sizes.sum():
-                yield (
-                    f"In {column.domain.name}, {a_few(column.unread)} is no value of anybody's, "
-                    "and no label that can be read, so it was taken to cover everyone. If it is a "
-                    "label, the attacks understate the risk: give its hierarchy with --hierarchies."
-                )
+        yield from misread_columns(self.scene)
         if self._vectors.size and self._images is None:
             yield f"The columns of vectors were not attacked{_NO_MECHANISM}"
 

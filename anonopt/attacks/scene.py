@@ -24,6 +24,8 @@ SURE = 0.99
 # Records times classes that are compared at once, at one bit each.
 _BLOCK = 2**27
 _MOST_RUNS = 200
+#: Labels are taken to be true if members account for this share of the rows.
+TRUE_SHARE = 0.95
 
 
 class Column:
