@@ -98,6 +98,15 @@ def linking_cells(risk: Mapping[str, Any]) -> str:
     return "values" if risk.get("is_unchanged") else "pseudonyms"
 
 
+def tied_sentence(tied: Mapping[str, Any]) -> str:
+    """A generalization's `tied_rows` in words."""
+    return (
+        f"The pseudonyms that {' and '.join(tied['columns'])} share tie the rows into "
+        f"{tied['groups']:,} groups, and by their rows together {tied['unique']:,} of those are "
+        "one of a kind."
+    )
+
+
 def linked_units(risk: Mapping[str, Any]) -> str:
     """What such an entry counts. A pseudonym may stand for a clinic, unless it is the person's."""
     return "people" if risk.get("is_person", True) else "pseudonyms"

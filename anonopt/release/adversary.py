@@ -18,7 +18,7 @@ from anonopt.privacy.surveys.households import shared_columns
 from anonopt.release.attacked import (
     as_if_kept,
     both_groups,
-    id_column,
+    id_columns,
     people_by,
     read_off,
     with_narrowed_labels,
@@ -40,7 +40,7 @@ class Adversary:
 
     def __init__(self, data: Dataset, seed: int = 0) -> None:
         self._data, self._seed, self._qi = data, seed, data.columns("qi")
-        self.ids = id_column(data)
+        self.ids = id_columns(data)
         self._shown_by: dict[tuple[str, ...], dict[str, str]] = {}
 
     def battery(
@@ -71,9 +71,11 @@ class Adversary:
             # A date tells a value only to within a year, and a tight label must stay where it is
             # to tell what it names. Taking the values as known errs on the side of caution.
             dates = counts.get("narrowed_by_dates", {})
+            # So it does where two columns share pseudonyms, since a split cuts some of those ties.
+            is_exact = release.has_tight_labels or "tied_rows" in counts
             for source, names in [
                 *dates.items(),
-                *(links.items() if release.has_tight_labels else ()),
+                *(links.items() if is_exact else ()),
             ]:
                 read |= {shown_name(n, [source]): n for n in names if n not in read.values()}
             for link, names in links.items():
@@ -92,7 +94,7 @@ class Adversary:
             hierarchies=definitions(release.hierarchies),
             mechanism=mechanism,
             schema={**self._seen.schema, **{name: data.schema[qi] for name, qi in read.items()}},
-            people=both_groups(members, others, self.ids),
+            people=both_groups(members, others, *self.ids),
             following=[*self._worked_out, *read],
             links=linked,
             seed=self._seed,

@@ -12,37 +12,43 @@ from anonopt.attacks.battery import LEAST_PEOPLE
 from anonopt.privacy.dependence import Cells, determined_columns, sampled_positions, shown_columns
 from anonopt.privacy.surveys.shifted_dates import date_pairs
 from anonopt.tables.dataset import Dataset
-from anonopt.tables.distinct import first_rows
+from anonopt.tables.distinct import first_rows, joined_rows
 from anonopt.tables.schema import ColumnSchema
 from anonopt.tables.values import is_missing, people_of
 from anonopt.tables.vectors import Rows
 from anonopt.utility.features import Feature
 
 
-def id_column(data: Dataset) -> str | None:
-    """The column whose rows belong together: if none is named, the finest pseudonym that repeats.
+def id_columns(data: Dataset) -> list[str]:
+    """The columns whose rows belong together: with none named, the finest repeating pseudonym.
 
     A pseudonym with only a few values stands for something like a hospital, and not for people.
     """
-    if named := data.column("household") or data.column("person") or data.column("agent"):
-        return named
+    if named := data.columns("household", "person") or data.columns("agent"):
+        return list(named)
     sizes = {name: people_by(data.frame, name).max() + 1 for name in data.columns("pseudonyms")}
     linking = [name for name, size in sizes.items() if 2 * LEAST_PEOPLE <= size < len(data.frame)]
-    return max(linking, key=sizes.__getitem__, default=None)
+    return [max(linking, key=sizes.__getitem__)] if linking else []
 
 
-def people_by(frame: pd.DataFrame, column: str | None) -> Rows:
-    """A number for each row's person. A row with no id is somebody else's each time."""
+def people_by(frame: pd.DataFrame, column: str | None = None, *more: str | None) -> Rows:
+    """A number for each row's person. A row with no id is somebody else's each time.
+
+    With `more` columns, rows are one's if any id joins them, as a person does two households.
+    """
     rows = np.arange(len(frame))
+    if more:
+        own = [people_by(frame, name) + n * len(rows) for n, name in enumerate((column, *more))]
+        return joined_rows(np.tile(rows, len(own)), np.concatenate(own), len(rows))
     if column is None:
         return rows
     codes, ids = pd.factorize(people_of(frame[column]))
     return pd.factorize(np.where(ids[codes] == "", rows + len(ids), codes))[0]
 
 
-def both_groups(members: pd.DataFrame, others: pd.DataFrame, column: str | None) -> Rows:
+def both_groups(members: pd.DataFrame, others: pd.DataFrame, *ids: str | None) -> Rows:
     """The people of the members' rows and then of the others', who may reuse the members' ids."""
-    return np.r_[people_by(members, column), len(members) + people_by(others, column)]
+    return np.r_[people_by(members, *ids), len(members) + people_by(others, *ids)]
 
 
 def as_if_kept(data: Dataset) -> Dataset:

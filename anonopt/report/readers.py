@@ -16,6 +16,7 @@ from anonopt.privacy.risk import (
     most_exposed,
     narrowing_by_dates,
     pseudonym_risks,
+    tied_sentence,
     told_together,
 )
 
@@ -98,6 +99,10 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
             f"The {linking_cells(risk)} of {name} link rows, and by those together "
             f"{risk['unique']:,} of {risk['people']:,} {linked_units(risk)} are one of a kind."
         )
+    if tied := measures.get("tied_rows"):
+        stranger.sentences.append(tied_sentence(tied))
+        for reader in (acquaintance, register):
+            reader.has += " (for each person alone: knowing who is tied to whom, they do better)"
     if "households" in (risk := measures.get("risk", {})):
         was, share = (
             own["unique_households"] / own["households"] for own in (risk["before"], risk)

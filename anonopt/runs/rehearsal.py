@@ -52,7 +52,7 @@ class Stage:
 
     @cached_property
     def people(self) -> Rows:
-        return people_by(self.data.frame, self._adversary.ids)
+        return people_by(self.data.frame, *self._adversary.ids)
 
     @cached_property
     def _adversary(self) -> Adversary:

@@ -31,3 +31,15 @@ def isolated_rows(columns: Iterable[NDArray[np.integer]], count: int, k: int) ->
 def first_rows(numbers: NDArray[np.intp]) -> NDArray[np.intp]:
     """Where each number of `number_rows` first appears."""
     return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
+
+
+def joined_rows(rows: np.ndarray, ids: np.ndarray, count: int) -> np.ndarray:
+    """A number for each of `count` rows, equal for those that a chain of shared ids joins.
+
+    Entry i says that row `rows[i]` holds the id numbered `ids[i]`.
+    """
+    from scipy.sparse import coo_array, csgraph
+
+    size = count + ids.max(initial=0) + 1
+    graph = coo_array((np.ones(len(rows), dtype=bool), (rows, count + ids)), shape=(size, size))
+    return pd.factorize(csgraph.connected_components(graph, directed=False)[1][:count])[0]

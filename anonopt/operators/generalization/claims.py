@@ -16,6 +16,7 @@ from anonopt.tables import is_missing
 
 
 def class_claim(problem: Problem, measures: Mapping[str, Any]) -> ClassRequirements:
+    tying = measures.get("tied_rows", {}).get("columns", ())
     return ClassRequirements(
         problem.qi,
         problem.requirement,
@@ -24,7 +25,7 @@ def class_claim(problem: Problem, measures: Mapping[str, Any]) -> ClassRequireme
         exempt=problem.pseudonyms,
         averages=problem.averages,
         linked_by=[
-            *(name for name, rows in measures["linked_rows"].items() if rows),
+            *(name for name, rows in measures["linked_rows"].items() if rows or name in tying),
             *(name for name in measures["linked_people"] if name not in problem.pseudonyms),
         ],
         undone_by=undoing_columns(problem.requirement, measures),

@@ -16,6 +16,7 @@ from anonopt.privacy.risk import (
     linking_cells,
     most_exposed,
     narrowing_by_dates,
+    tied_sentence,
     told_together,
 )
 
@@ -93,6 +94,8 @@ def alarms(requirement: Requirement, measures: Mapping[str, Any], person: str | 
         f"for {told:,} of {people:,} people."
         for name, (told, people) in _diversity_undone(requirement, measures).items()
     ]
+    if (tied := measures.get("tied_rows")) and tied["below_k"]:
+        found.append(tied_sentence(tied))
     # Where the labels are undone, that is no fault of counting rows.
     smallest, counted = min(k, worst["k"]), "people" if person else "rows"
     for name, risk in measures["linked_people"].items():
@@ -185,6 +188,12 @@ def warnings(
             f"{measures['linked_rows'][name]:,} published rows share their pseudonym of {name} "
             f"with another. By such rows together {risk['unique']:,} {linked_units(risk)} are "
             f"unique, whatever k is. {remedy}, or publish one row for each."
+        )
+    if tied := measures.get("tied_rows"):
+        found.append(
+            f"An id gets the same pseudonym in {' and '.join(tied['columns'])}, which ties rows "
+            "to one another. Publish only one of those columns or, if their ids are alike by "
+            "accident, give each column's a prefix of its own."
         )
     return found + _skew(measures)
 

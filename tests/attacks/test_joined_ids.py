@@ -1,0 +1,62 @@
+"""Rows that belong together only through two columns of ids."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import anonopt
+from anonopt.runs.rehearsal import Stage
+
+QI = ["age", "sex", "zip"]
+
+
+def people(count):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "age": rng.integers(18, 80, count),
+            "sex": rng.choice(["F", "M"], count),
+            "zip": rng.choice([f"Z{n:02}" for n in range(30)], count // 2).repeat(2),
+            "id": [f"P{n}" for n in range(count)],
+        }
+    )
+
+
+def test_a_person_of_two_households_is_on_one_side_of_a_rehearsal(monkeypatch):
+    waves = [people(200).assign(home=[f"{w}-{n // 2}" for n in range(200)]) for w in range(2)]
+    table, sides, split = pd.concat(waves, ignore_index=True), [], Stage.split
+
+    def watched(stage, *folds):
+        sides.append(split(stage, *folds))
+        return sides[-1]
+
+    monkeypatch.setattr(Stage, "split", watched)
+    anonopt.anonymize(table, qi=QI, person="id", household="home", attack=True, evaluations=20)
+    (members, others), *_ = sides
+    assert members.sum() == others.sum() == 200
+    for name in ("id", "home"):
+        assert not set(table[name][members]) & set(table[name][others])
+
+
+@pytest.mark.parametrize("prefix", ["P", "Q"])
+def test_rows_that_a_spouses_pseudonym_ties_are_counted(tmp_path, prefix):
+    table = people(300).assign(spouse=[f"{prefix}{n ^ 1}" for n in range(300)])
+    result = anonopt.anonymize(
+        table,
+        qi=QI,
+        pseudonyms=["id", "spouse"],
+        key_file=tmp_path / "key",
+        recoding="local",
+        max_suppression=0,
+        evaluations=20,
+    )
+    if prefix == "Q":
+        assert "tied_rows" not in result.measures
+        return
+    published = result.table.set_index("id")
+    labels = published[QI].astype(str).agg(" ".join, axis=1)
+    couples = pd.Series(map(frozenset, zip(labels, published.spouse.map(labels), strict=True)))
+    assert result.measures["tied_rows"]["groups"] == 150
+    assert result.measures["tied_rows"]["unique"] == (couples.value_counts() == 2).sum()
+    assert result.measures["narrowed"]["k"] < 5
+    assert "Linked rows are not covered" in str(result)
