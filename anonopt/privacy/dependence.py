@@ -17,8 +17,8 @@ import pandas as pd
 
 from anonopt.tables.distinct import number_rows
 from anonopt.tables.schema import ColumnSchema
-from anonopt.tables.schema.moments import parts_of_days
-from anonopt.tables.values import natural_order, strings
+from anonopt.tables.schema.moments import compact_days, durations, parts_of_days
+from anonopt.tables.values import is_missing, natural_order, strings
 
 #: A rule is looked for in this many rows.
 SAMPLED_ROWS = 20_000
@@ -40,6 +40,8 @@ _HANDFULS = 20
 _LEAST_UNUSUAL_ROWS = 20
 #: Rules are sought outside a column's tails, unless those hold this share of the rows.
 _MOST_IN_TAILS = 0.8
+#: A column holds durations or compact dates unless this share of its values are something else.
+_MOST_STRAYS = 0.1
 
 
 class Cells(NamedTuple):
@@ -59,8 +61,18 @@ class Cells(NamedTuple):
         used, codes = np.unique(codes, return_inverse=True)
         texts, is_date = strings(values).take(used), schema.kind == "date"
         numbers = schema.numbers(texts)
+        # A reader does sums with `2 days 03:00:00` and `19900425`, whatever their kind is here.
         if numbers is None or np.isnan(numbers).all():
-            return cls(np.argsort(natural_order(texts.to_pylist()))[codes])
+            numbers = durations(texts)
+            if (
+                np.isnan(numbers).all()
+                or np.isnan(numbers[~is_missing(texts)]).mean() > _MOST_STRAYS
+            ):
+                return cls(np.argsort(natural_order(texts.to_pylist()))[codes])
+        elif not is_date:
+            days = compact_days(texts)
+            if np.isnan(days[~np.isnan(numbers)]).mean() < _MOST_STRAYS:
+                numbers, is_date = days, True
         if is_date:  # Labels are whole days, but the minutes between two moments are not.
             numbers = numbers + parts_of_days(texts)
         ranks = np.argsort(np.argsort(numbers, kind="stable"))

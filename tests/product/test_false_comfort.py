@@ -188,3 +188,24 @@ def test_a_kept_column_that_shows_an_age_shows_it_in_the_tail_too(stream, tmp_pa
     sizes, found = pd.Series(ages).value_counts(), result.measures["determined"]
     assert (found["unique_rows"], found["classes"]) == ((sizes == 1).sum(), len(sizes))
     assert repr(result).startswith("At risk: With the age shown by cohort counted, k is 1")
+
+
+@pytest.mark.parametrize(
+    ("date_format", "spell"),
+    [
+        ("%Y-%m-%d", lambda stay: stay),
+        ("%Y-%m-%d %H:%M", lambda stay: stay),
+        ("%Y-%m-%d %H:%M", lambda stay: [str(own.to_pytimedelta()) for own in stay]),
+        ("%Y%m%d", lambda stay: stay.days),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
+def test_a_stay_is_counted_however_it_and_its_dates_are_spelt(date_format, spell):
+    rng, unit = np.random.default_rng(0), "h" if "%H" in date_format else "D"
+    came = pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(1000, size=300), "D")
+    stay = pd.to_timedelta(rng.integers(1, 90, 300), unit)
+    dates = {"came": came.strftime(date_format), "left": (came + stay).strftime(date_format)}
+    frame = pd.DataFrame({**dates, "stay": spell(stay)})
+    result = anonopt.anonymize(frame, "came,left", 5, keep="stay", **QUICK)
+    unique = (result.table.value_counts() == 1).sum()
+    assert result.measures["determined"]["unique_rows"] == unique > 0

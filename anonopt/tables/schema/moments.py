@@ -204,6 +204,24 @@ def seconds(texts: pa.Array) -> np.ndarray:
     return found
 
 
+def durations(texts: pa.Array) -> np.ndarray:
+    """In days, each duration as pandas, Python or a database writes it: `2 days 03:00:00`."""
+    parts = pc.extract_regex(texts, r"^(?:(?P<days>-?[0-9]+) days?,? ?\+?)?(?P<clock>[0-9:.]*)$")
+    days, clock = (pc.struct_field(parts, name).fill_null("") for name in ("days", "clock"))
+    whole = pc.if_else(pc.equal(days, ""), "nan", days).cast(pa.float64()).to_numpy()
+    rest = seconds(clock) / 86_400
+    return np.where(np.isnan(whole), rest, whole + np.nan_to_num(rest))
+
+
+def compact_days(texts: pa.Array) -> np.ndarray:
+    """The day that each number such as `19900425` could stand for, or NaN."""
+    fits = matches(texts, "(?:18|19|20)[0-9]{6}")
+    days = np.full(len(texts), np.nan)
+    if fits.any():
+        days[fits] = readings(texts.filter(fits), "%Y%m%d", None).day_first
+    return days
+
+
 def parts_of_days(texts: pa.Array) -> np.ndarray:
     """The time that follows each date, as a share of its day; 0 where there is none."""
     clock = r"(?i)[T ](?P<clock>[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?(?: ?[ap]m)?)"

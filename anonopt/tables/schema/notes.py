@@ -11,7 +11,6 @@ from anonopt.tables.columns import a_few
 from anonopt.tables.schema import moments
 from anonopt.tables.schema.column import ColumnSchema
 from anonopt.tables.schema.guessing import Tally, is_gap_word
-from anonopt.tables.values import matches
 
 #: Surveys and registries put these where there is no answer.
 _USUAL_CODES = [
@@ -94,6 +93,4 @@ def likely_codes(column: ColumnSchema, values: pa.Array) -> list[str]:
 
 
 def _are_compact_dates(tally: Tally) -> bool:
-    if not len(tally.values) or not matches(tally.values, "(?:18|19|20)[0-9]{6}").all():
-        return False
-    return bool(moments.readings(tally.values, "%Y%m%d", None).possible.all())
+    return bool(len(tally.values) and not np.isnan(moments.compact_days(tally.values)).any())
