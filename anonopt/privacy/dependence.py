@@ -42,6 +42,8 @@ _LEAST_UNUSUAL_ROWS = 20
 _MOST_IN_TAILS = 0.8
 #: A column holds durations or compact dates unless this share of its values are something else.
 _MOST_STRAYS = 0.1
+#: This share of blanks hides no rule.
+_FEW_BLANKS = 0.02
 
 
 class Cells(NamedTuple):
@@ -139,6 +141,7 @@ def shown_columns(
     """The quasi-identifiers that `others` determine, each under its `shown_name`.
 
     Nobody can work out a clinic from its county, and yet the clinic undoes the county's label.
+    `is_blank` has a mask for each column of both kinds.
     """
     found = {}
     for name, sources in determined_columns(others, qi).items():
@@ -149,6 +152,17 @@ def shown_columns(
             and determined_columns(_taken(others, known), _taken({name: qi[name]}, known))
         ):
             found[shown_name(name, sources)] = name
+    # Blanks on either side break a rule that holds in all the other rows.
+    for name in [name for name in qi if name not in found.values()]:
+        for other in others:
+            known = np.flatnonzero(~(is_blank[name] | is_blank[other]))
+            if _LEAST_PAIRED_SHARE <= len(known) / len(is_blank[name]) < 1 - _FEW_BLANKS and (
+                determined_columns(
+                    _taken({other: others[other]}, known), _taken({name: qi[name]}, known)
+                )
+            ):
+                found[shown_name(name, [other])] = name
+                break
     return found
 
 

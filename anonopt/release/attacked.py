@@ -87,7 +87,7 @@ def read_off(
     if not qi or not (names := [name for name in unchanged if name not in (*qi, *following)]):
         return {}
     sample = _sample(data)
-    is_blank = {name: is_missing(sample[name]) for name in qi}
+    is_blank = {name: is_missing(sample[name]) for name in (*qi, *names)}
     return shown_columns(_cells(data, sample, qi), _cells(data, sample, names), is_blank)
 
 

@@ -209,3 +209,22 @@ def test_a_stay_is_counted_however_it_and_its_dates_are_spelt(date_format, spell
     result = anonopt.anonymize(frame, "came,left", 5, keep="stay", **QUICK)
     unique = (result.table.value_counts() == 1).sum()
     assert result.measures["determined"]["unique_rows"] == unique > 0
+
+
+@pytest.mark.parametrize("gappy", ["county", "clinic"])
+def test_a_clinic_shows_its_county_though_either_is_often_blank(gappy):
+    rng = np.random.default_rng(0)
+    county = pd.Series(rng.integers(80, size=800)).map("C{}".format)
+    frame = pd.DataFrame({"age": rng.integers(18, 90, 800), "county": county})
+    frame["clinic"] = county + rng.choice(list("abc"), 800)
+    frame["ward"] = np.where(rng.random(800) < 0.3, "", rng.choice(list("xyz"), 800))
+    frame.loc[rng.random(800) < 0.3, gappy] = ""
+    with pytest.warns(anonopt.AnonoptWarning, match="county follows from clinic"):
+        result = anonopt.anonymize(frame, "age,county", 5, keep="clinic,ward", **QUICK)
+    found, table = result.measures["determined"], result.table
+    assert list(found["columns"]) == ["the county shown by clinic"]
+    shown = table.assign(exact=table["clinic"].str[:-1])
+    # A row with no clinic may be anybody's whom its labels cover, so only full rows are certain.
+    if gappy == "county":
+        assert found["unique_rows"] >= (shown.value_counts(["age", "county", "exact"]) == 1).sum()
+    assert found["k"] == shown.value_counts(["age", "county", "exact"]).min() == 1

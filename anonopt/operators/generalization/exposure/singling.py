@@ -79,7 +79,8 @@ def determined(
     shown = shown_columns(
         {name: _cells(own, rows[among]) for name, own in qi.items()},
         {name: _cells(kept_cells[name], among) for name in unfound},
-        {name: is_missing(own.values)[own.codes[rows[among]]] for name, own in qi.items()},
+        {name: is_missing(own.values)[own.codes[rows[among]]] for name, own in qi.items()}
+        | {name: is_missing(own.values)[own.codes[among]] for name, own in kept_cells.items()},
     )
     found |= {name: (own,) for name, own in shown.items()}
     if problem.shifted:
@@ -252,10 +253,11 @@ def _classes(
     classes = number_rows([*labels, *exact], int(kept.sum()))
     parting = {name: kept for name in columns if name not in shown}
     for name, own in shown.items():
-        # A tail has lost its exact values, so its rows are told apart by what shows them.
-        if (in_tail := _in_tail(problem, own)).any():
+        # Tails and blanks have lost their exact values, so what shows them tells those rows apart.
+        feature = problem.features[own]
+        if (is_lost := _in_tail(problem, own) | is_missing(feature.values)[feature.codes]).any():
             for source in showing_columns(problem, name, own):
-                parting[source] = in_tail | parting.get(source, False)
+                parting[source] = is_lost | parting.get(source, False)
     if parting:
         return _parted(problem, classes, kept, parting)
     return np.flatnonzero(kept), classes, problem.weight[kept]
