@@ -10,7 +10,7 @@ import pandas as pd
 
 from anonopt.hierarchy import Hierarchy
 from anonopt.privacy.counts import class_ids
-from anonopt.privacy.guarantee import Guarantee
+from anonopt.privacy.guarantee import SECRETS_MAY_FOLLOW, Guarantee
 from anonopt.privacy.models import Requirement
 from anonopt.privacy.named_values import nameable_days, verify_named_values
 from anonopt.privacy.substitutes import GroupMeans, verify_averages, verify_pseudonyms
@@ -136,7 +136,7 @@ class ClassRequirements:
             parameters=requirement.to_json(),
             covers=tuple(dict.fromkeys([*self.qi, *(own.column for own in requirement.models)])),
             assumptions=self._assumptions(),
-            limits=self._limits(),
+            limits=self._limits() + ((SECRETS_MAY_FOLLOW,) if requirement.models else ()),
         )
 
     def check(self, written: Written, data: Dataset) -> None:

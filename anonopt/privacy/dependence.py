@@ -2,8 +2,8 @@
 
 Where the quasi-identifiers are unique, every column is a function of them. So a rule counts only if
 it holds between rows: those that agree in one or two of the quasi-identifiers, or in all; those
-that are neighbours in one, or in a part of a date; or all rows, by a sum, a product or a sum
-of products of the numbers and dates.
+that are neighbours in one, in a part of a date, or in the time between two; or all rows, by a sum,
+a product or a sum of products of the numbers and dates.
 """
 
 from __future__ import annotations
@@ -122,6 +122,7 @@ def determined_columns(
         found |= {name: own for name, cells in others.items() if (own := _by_formula(terms, cells))}
     keys = [(subset, [qi[name].codes for name in subset]) for subset in _subsets(qi)]
     keys += [((name,), [part]) for name, cells in qi.items() for part in cells.calendar()]
+    keys += _spans(qi)
     views, chance = _Views(others, rng), _FALSE_ALARM / (len(keys) * len(others))
     for subset, columns in keys:
         for one, other in _like_pairs(columns):
@@ -189,6 +190,13 @@ def _subsets(qi: Mapping[str, Cells]) -> list[tuple[str, ...]]:
     widest = sorted(qi, key=lambda name: -int(qi[name].codes.max()))[:_MOST_PAIRED_COLUMNS]
     pairs = combinations([name for name in qi if name in widest], 2)
     return list(dict.fromkeys([*combinations(qi, 1), *pairs, tuple(qi)]))
+
+
+def _spans(qi: Mapping[str, Cells]) -> Iterator[tuple[tuple[str, ...], list[np.ndarray]]]:
+    """The days between two dates, as codes in order. A tariff may follow from them by any rule."""
+    days = {n: own.numbers // 1 for n, own in qi.items() if own.is_date and own.numbers is not None}
+    for first, second in combinations(list(days)[:_MOST_PAIRED_COLUMNS], 2):
+        yield (first, second), [np.unique(days[second] - days[first], return_inverse=True)[1]]
 
 
 def _like_pairs(columns: list[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -7,6 +7,10 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 STATED = "Stated by the operator, and not verified"
+SECRETS_MAY_FOLLOW = (
+    "If a sensitive column can be worked out from the quasi-identifiers, or tells one of them, "
+    "neither k nor the models hold."
+)
 
 
 @dataclass(frozen=True)

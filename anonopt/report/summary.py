@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from anonopt.privacy.guarantee import STATED
+from anonopt.privacy.guarantee import SECRETS_MAY_FOLLOW, STATED
 from anonopt.release.release import Release
 from anonopt.report.text import printable
 
@@ -16,6 +16,8 @@ _MAY_FOLLOW = (
     "If one of those can be worked out from the quasi-identifiers, or tells one of them, k does "
     "not hold."
 )
+_LOOKED = "The run looks for such columns, and can miss one."
+_NOT_LOOKED = "This run did not look for such columns."
 _MEANS_TELL = (
     "The means of small groups can prove who is in the table, to someone who has everyone's "
     "values. Where being in it is a secret, do not publish them at a small k."
@@ -38,12 +40,14 @@ def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]
     lines.append(f"{verified if guarantee.verified else STATED}: {guarantee.statement}")
     if not guarantee.verified:
         lines += [f"Verified: {part.statement}" for part in guarantee.parts if part.verified]
+    has_looked = "determined" in release.measures.get("generalization", release.measures)
+    looking = _LOOKED if has_looked else _NOT_LOOKED
     if guarantee.not_covered:
         lines.append(f"Published but not covered: {', '.join(guarantee.not_covered)}.")
-        if "determined" in release.measures.get("generalization", release.measures):
-            lines.append(f"{_MAY_FOLLOW} The run looks for such columns, and can miss one.")
-        elif guarantee.kind == "syntactic":
-            lines.append(f"{_MAY_FOLLOW} This run did not look for such columns.")
+        if has_looked or guarantee.kind == "syntactic":
+            lines.append(f"{_MAY_FOLLOW} {looking}")
+    if any(SECRETS_MAY_FOLLOW in own.limits for own in (guarantee, *guarantee.parts)):
+        lines.append(f"{SECRETS_MAY_FOLLOW} {looking}")
     if release.columns:
         lines += ["", *aligned([("Column", "What was done"), *release.columns.items()])]
     if left_out:
