@@ -30,6 +30,8 @@ from anonopt.tables.vectors import Flags
 _FOLDS, _GUIDES, _CONFIRMATIONS = 3, 4, 6
 #: A guide whose excess is this near 1 is the last. A step that fails is raised by at least as much.
 _NEAR = 0.15
+#: A confirmed step whose excess is no more than this gives up detail for nothing.
+_ROOMY = 0.92
 #: Shares of the budget. A longer search may leak more, so a confirming one has half of the effort
 #: per row that the real one has.
 _GUIDING, _REAL = 0.04, 0.4
@@ -227,7 +229,7 @@ class MembershipLimit:
             if is_guided or (self._passes(trial) and (step == 0 or self._sends_rows_alone)):
                 trial = self._trial(setting, self._confirming, _CONFIRMING)
                 if self._passes(trial):
-                    return [trial]
+                    return [self._loosened(dial, step, trial)]
                 confirmations += 1
             excesses[step] = self._excess(trial)
             least = step * (1 + _NEAR * 2 ** (confirmations - 1)) if confirmations else 0.0
@@ -236,6 +238,15 @@ class MembershipLimit:
             while confirmations and step < _GREATEST_STEP and self._setting(dial, step) == setting:
                 step *= 1 + _NEAR
         return []
+
+    def _loosened(self, dial: Dial | None, step: float, passed: Trial) -> Trial:
+        """Short guides often overshoot, so below a step with much room one more is tried."""
+        excess = self._excess(passed)
+        if step == 0 or self._sends_rows_alone or excess > _ROOMY:
+            return passed
+        lower = max((1 + step) * excess / ((1 + _ROOMY) / 2) - 1, step / 2)
+        trial = self._trial(self._setting(dial, lower), self._confirming, _CONFIRMING)
+        return trial if self._passes(trial) else passed
 
     def _setting(self, dial: Dial | None, step: float) -> Setting:
         if dial is not None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from anonopt.operators.generalization.exposure.kept import (
     shown_ones,
     stretches,
 )
+from anonopt.operators.generalization.exposure.links import linked_groups, tying_pseudonyms
 from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.surveys.housemates import narrowed_labels
@@ -38,7 +39,7 @@ from anonopt.privacy.risk import (
     risks_by_rows_owned,
 )
 from anonopt.privacy.surveys.shifted_dates import owners_of
-from anonopt.tables.distinct import first_rows, joined_rows, number_rows
+from anonopt.tables.distinct import first_rows, number_rows
 from anonopt.tables.values import is_missing, names_nobody
 from anonopt.utility.features import Feature, Mask
 
@@ -146,8 +147,11 @@ def singled_out(
         found["determined"] = _counted(problem, rows, classes, weight, columns)
     cells = dict(zip(problem.qi, labels, strict=True))
     links: dict[str, list[str]] = {}
-    ties = _ties(problem, kept)
-    for link, owners in [*_links(problem, personal), *([(ties[0][-1], ties[1])] if ties else [])]:
+    groups = list(linked_groups(problem, personal))
+    tying, tied = tying_pseudonyms(problem, kept) or ([], None)
+    if tied is not None:
+        groups.append((tying[-1], tied))
+    for link, owners in groups:
         for name, codes in narrowed_labels(problem, recoded, owners).items():
             is_again = any(name in own for own in links.values())
             cells[name] = number_rows([cells[name], codes], len(codes)) if is_again else codes
@@ -177,32 +181,10 @@ def singled_out(
     for name, kind in personal.items():
         owners = owners_of(problem.frame, problem.person)[rows]
         found["linked_people"][name] = {**linked_risk(owners, classes, weight, k), kind: True}
-    if ties:
-        own = linked_risk(ties[1][rows], classes, weight, k)
-        found["tied_rows"] = {"columns": ties[0], "groups": own.pop("people"), **own}
+    if tied is not None:
+        own = linked_risk(tied[rows], classes, weight, k)
+        found["tied_rows"] = {"columns": tying, "groups": own.pop("people"), **own}
     return found | disclosed_together(problem, *narrow)
-
-
-def _ties(problem: Problem, kept: Mask) -> tuple[list[str], np.ndarray] | None:
-    """The columns that share pseudonyms, as a person's and a spouse's do, and a number for each
-    row's group. None unless a pseudonym that they share is in two published rows."""
-    if len(problem.pseudonyms) < 2:
-        return None
-    own = [problem.features[name] for name in problem.pseudonyms]
-    ids, values = pd.factorize(np.concatenate([np.asarray(f.values, dtype=object) for f in own]))
-    starts = np.cumsum([0, *(len(f.values) for f in own[:-1])])
-    cells = np.array([ids[start + f.codes] for start, f in zip(starts, own, strict=True)])
-    is_shown = kept & np.array([~names_nobody(f.values)[f.codes] for f in own])
-    held = np.zeros((len(own), len(values)), dtype=bool)
-    held[np.nonzero(is_shown)[0], cells[is_shown]] = True
-    is_tying = (held & (held.sum(axis=0) > 1)).any(axis=1)
-    places, rows = np.nonzero(is_shown & is_tying[:, None])
-    pairs = np.unique(cells[places, rows] * len(kept) + rows) // len(kept)
-    is_shared = (held.sum(axis=0) > 1)[pairs]
-    if not (tally(pairs[is_shared]) > 1).any():
-        return None
-    names = [name for name, tying in zip(problem.pseudonyms, is_tying, strict=True) if tying]
-    return names, joined_rows(rows, cells[places, rows], len(kept))
 
 
 def _shown_by(*narrowed: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
@@ -229,19 +211,6 @@ def is_wide(problem: Problem, recoded: Recoded, name: str) -> bool:
         or (recoded.labels[name].covered > 1).any()
         or problem.schema[name].sides(problem.features[name].values).any()
     )
-
-
-def _links(problem: Problem, personal: Iterable[str]) -> Iterator[tuple[str, np.ndarray]]:
-    """Each published column that shows which rows belong together, with a number for each row."""
-    if (survey := problem.survey) and survey.household and survey.sample.households is not None:
-        yield survey.household, survey.sample.households
-    for name in problem.pseudonyms:
-        ids = problem.features[name]
-        if ids.counts.max(initial=0) > 1:
-            alone = len(ids.values) + np.arange(len(ids.codes))
-            yield name, np.where(names_nobody(ids.values)[ids.codes], alone, ids.codes)
-    for name in personal:
-        yield name, owners_of(problem.frame, problem.person)
 
 
 def _classes(
