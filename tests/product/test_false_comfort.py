@@ -228,3 +228,15 @@ def test_a_clinic_shows_its_county_though_either_is_often_blank(gappy):
     if gappy == "county":
         assert found["unique_rows"] >= (shown.value_counts(["age", "county", "exact"]) == 1).sum()
     assert found["k"] == shown.value_counts(["age", "county", "exact"]).min() == 1
+
+
+def test_the_datasheet_says_that_a_lone_star_spells_out_records(tmp_path):
+    frame = pd.DataFrame({"age": np.repeat([30, 40, 50], 5), "sex": list("FMMMM") * 3})
+    result = anonopt.anonymize(frame, "age,sex", 5, recoding="cells", max_level="age=0", **QUICK)
+    starred = result.table[result.table["sex"] == "*"]
+    lone_women = frame[frame["sex"] == "F"]
+    assert set(starred["age"].astype(int)) == set(lone_women["age"])
+    result.save(tmp_path / "run")
+    assert "only * is in a column of two" in (
+        tmp_path / "run/release/datasheet.md"
+    ).read_text().replace("\\", "")
