@@ -240,3 +240,11 @@ def test_the_datasheet_says_that_a_lone_star_spells_out_records(tmp_path):
     assert "only * is in a column of two" in (
         tmp_path / "run/release/datasheet.md"
     ).read_text().replace("\\", "")
+
+
+def test_a_small_risk_is_not_rounded_to_none():
+    frame = pd.DataFrame({"x": ["a"] * 6_000 + ["b"] * 5})
+    assert 0 < (1 / frame.groupby("x")["x"].transform("size")).mean() < 0.0005
+    summary = str(anonopt.anonymize(frame, "x", 5, **QUICK))
+    [line] = [own for own in summary.splitlines() if own.startswith("Average risk")]
+    assert line.count("under 0.1%") == 2

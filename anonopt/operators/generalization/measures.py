@@ -34,10 +34,10 @@ from anonopt.utility.features import Codes, Mask
 DRAWN_ROWS, MOST_DRAWS = 2_500, 4
 MOST_CLASSES_SHOWN = 4
 _RISK_FIGURES = (
-    ("Smallest class", "k", ","),
-    ("Unique rows", "unique_rows", ","),
-    ("Highest risk", "highest_risk", ".1%"),
-    ("Average risk", "average_risk", ".1%"),
+    ("Smallest class", "k"),
+    ("Unique rows", "unique_rows"),
+    ("Highest risk", "highest_risk"),
+    ("Average risk", "average_risk"),
 )
 SIZE_BANDS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 
@@ -152,7 +152,7 @@ def figures(measures: dict[str, Any], problem: Problem) -> tuple[Figure, ...]:
 
     lines = [
         Figure("Rows", f"{rows - suppressed:,}", f"{rows:,}"),
-        Figure("Rows suppressed", f"{suppressed:,} ({suppressed / rows:.1%})"),
+        Figure("Rows suppressed", f"{suppressed:,} ({percent(suppressed / rows)})"),
     ]
     for name, risk in measures["linked_people"].items():
         label = f"Unique {linked_units(risk)}, by the rows that {name} links"
@@ -163,18 +163,17 @@ def figures(measures: dict[str, Any], problem: Problem) -> tuple[Figure, ...]:
     # With no person named, only pseudonyms link rows, and they may or may not stand for people.
     maybe_people = {} if problem.person else measures["linked_people"]
     for name, risk in maybe_people.items():
-        texts = f"{risk['fewest_in_a_class']:,}", *(f"{own:.1%}" for own in pseudonym_risks(risk))
+        texts = f"{risk['fewest_in_a_class']:,}", *map(percent, pseudonym_risks(risk))
         for label, text in zip(
             ("Smallest class", "Highest risk", "Average risk"), texts, strict=True
         ):
             lines.append(Figure(f"{label}, if {name} stands for people{suffix}", text))
     unit = ", if each row is a person" * bool(maybe_people)
-    for label, key, style in _RISK_FIGURES:
-        lines.append(
-            Figure(label + unit + suffix, format(worst[key], style), format(before[key], style))
-        )
-    for label, key, _ in _RISK_FIGURES[2:] if "by_rows_owned" in worst else ():
-        after, was = (f"{by_rows_owned(own)[key]:.1%}" for own in (worst, before))
+    for label, key in _RISK_FIGURES:
+        shown = percent if key.endswith("_risk") else "{:,}".format
+        lines.append(Figure(label + unit + suffix, shown(worst[key]), shown(before[key])))
+    for label, key in _RISK_FIGURES[2:] if "by_rows_owned" in worst else ():
+        after, was = (percent(by_rows_owned(own)[key]) for own in (worst, before))
         lines.append(Figure(f"{label}, as some people have more rows{suffix}", after, was))
     for name, share in worst["homogeneous"].items():
         label = f"Rows whose class gives away {name}{suffix}"
