@@ -248,3 +248,11 @@ def test_a_small_risk_is_not_rounded_to_none():
     summary = str(anonopt.anonymize(frame, "x", 5, **QUICK))
     [line] = [own for own in summary.splitlines() if own.startswith("Average risk")]
     assert line.count("under 0.1%") == 2
+
+
+def test_an_inspection_rounds_no_risk_to_none():
+    frame = pd.DataFrame({"sex": ["F", "M"] * 3_000 + ["X"]})
+    assert (frame["sex"].value_counts() == 1).sum() == 1
+    text = str(anonopt.inspect(frame))
+    assert "(under 0.1%) are unique" in text and "under 0.1% on average" in text
+    assert " 0.0%  by" not in text

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from anonopt.commands.inspection.singling import Combination
+from anonopt.operators.generalization.measures import percent
 from anonopt.privacy.risk import by_rows_owned
 from anonopt.tables.columns import a_few
 
@@ -93,7 +94,7 @@ def account(findings: Findings) -> list[str]:
     if findings.combinations:
         lines += ["", "Rows singled out, even with the identifiers removed:"]
         lines += [
-            f"  {step.unique_rows / findings.rows:6.1%}  by {' + '.join(step.columns)}"
+            f"  {percent(step.unique_rows / findings.rows):>6}  by {' + '.join(step.columns)}"
             for step in findings.combinations
         ]
     if risk := findings.risk:
@@ -101,9 +102,11 @@ def account(findings: Findings) -> list[str]:
         lines += [
             "",
             f"Today, over the guessed quasi-identifiers: k = {risk['k']:,}, and "
-            f"{risk['unique_rows']:,} rows ({risk['unique_rows'] / findings.rows:.1%}) are unique.",
+            f"{risk['unique_rows']:,} rows ({percent(risk['unique_rows'] / findings.rows)}) "
+            "are unique.",
             f"Someone who knows those columns finds a person's row with a chance of "
-            f"{own['average_risk']:.1%} on average, and {own['highest_risk']:.0%} at worst.",
+            f"{percent(own['average_risk'])} on average, and "
+            f"{percent(own['highest_risk'])} at worst.",
         ]
     return lines
 

@@ -114,7 +114,7 @@ def test_the_chance_of_finding_a_row_allows_for_people_who_own_most_of_a_class()
     ]
     frame = pd.DataFrame(rows, columns=["patient_id", "age", "sex"])
     share = frame.groupby(["age", "sex"])["patient_id"].value_counts(normalize=True).max()
-    assert f"{share:.1%} on average, and {share:.0%} at worst" in str(inspect(frame))
+    assert f"{share:.1%} on average, and {share:.1%} at worst" in str(inspect(frame))
 
 
 def test_a_column_that_cannot_be_read_for_sure_is_left_out_with_the_fix(tmp_path):
