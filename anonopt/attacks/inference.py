@@ -10,6 +10,7 @@ from anonopt.attacks.rates import Contrast
 from anonopt.attacks.scene import Scene
 from anonopt.hierarchy.covers import Domain
 from anonopt.tables.distinct import number_rows
+from anonopt.tables.values import is_missing
 from anonopt.tables.vectors import Flags, Floats, Rows
 
 #: A number with more values than this counts as guessed if its tenth of the people is.
@@ -29,28 +30,31 @@ def inferred(
     """
     truths, shown = _guessable(domain, cells)
     rows = pd.DataFrame({"group": groups, "value": shown})[shown >= 0]
-    counts = rows.value_counts().groupby("group").head(_CANDIDATES).reset_index()
-    shares = counts["count"].to_numpy() / np.bincount(groups)[counts["group"]]
+    counts = rows.value_counts().reset_index()
     overall = np.bincount(rows["value"], minlength=truths.max() + 1)
+    shares = counts["count"] / np.bincount(groups)[counts["group"]]
     # A tie goes to the commoner value, which is also the guess for someone who has no rows.
     shares *= 1 + 1e-9 * overall[counts["value"]] / len(groups)
-    shape = links.shape[1], len(overall)
-    votes = links @ csr_array((shares, (counts["group"], counts["value"])), shape=shape)
 
-    def success(votes: csr_array, chosen: Flags) -> Contrast:
+    def success(weights: pd.Series, chosen: Flags) -> Contrast:
+        """Each group votes for its few values of the most weight."""
+        ranked = counts.assign(weight=weights).sort_values("weight", ascending=False, kind="stable")
+        own = ranked[ranked["weight"] > 0].groupby("group").head(_CANDIDATES)
+        shape = links.shape[1], len(overall)
+        votes = links @ csr_array((own["weight"], (own["group"], own["value"])), shape=shape)
         best = votes.argmax(axis=1).ravel()  # scipy 1.13 gives a column.
         guesses = np.where(np.diff(votes.indptr) > 0, best, overall.argmax())
         return Contrast.of((guesses[scene.record_of] == truths)[chosen], scene.is_member[chosen])
 
     # A rare value is hardly ever the likeliest, however much a class tells of it.
-    chosen, held = scene.scored(asked), np.bincount(truths)
-    holders = chosen & (held < _RARE * held.max())[truths]
-    raised = csr_array(
-        (votes.data / overall[votes.indices], votes.indices, votes.indptr), votes.shape
-    )
+    chosen, is_known = scene.scored(asked), ~is_missing(domain.texts)[domain.codes]
+    # A blank is nobody's secret. Only beside a single value does it stand for the other answer.
+    is_answer = is_known | (len(np.unique(truths[is_known])) < 2)
+    held = np.bincount(truths[is_answer], minlength=len(overall))
+    holders = chosen & is_known & (held < _RARE * held.max())[truths]
+    raised = shares / overall[counts["value"]] * (held > 0)[counts["value"]]
     is_on_both_sides = len(np.unique(scene.is_member[holders])) == 2
-    rare = success(raised.copy(), holders) if is_on_both_sides else None
-    return success(votes, chosen), rare
+    return success(shares, chosen), success(raised, holders) if is_on_both_sides else None
 
 
 def linear_rules(

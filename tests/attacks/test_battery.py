@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
+import anonopt
 from anonopt import InputError
 from anonopt.attacks import scene
 from anonopt.attacks.battery import Battery
@@ -477,3 +478,20 @@ def test_a_target_is_inferred_from_noisy_vectors_as_well_as_by_a_plain_classifie
     mechanism = KnownMechanism(["x"], images, 4 * np.eye(1))
     found = Battery(release, table[:800], table[800:], ["x"], sensitive=["y"], mechanism=mechanism)
     assert found.run().inference["y"].members.value >= plain[:800].mean() - 0.02 > 0.9
+
+
+@pytest.mark.parametrize("common", [list("abcdefghijkl"), ["no", "no", "no", ""]])
+def test_a_rare_value_is_suspected_among_many_others_and_beside_blanks(common):
+    def table(seed):
+        rng = np.random.default_rng(seed)
+        ill = np.where(rng.random(4000) < 0.02, "rare", rng.choice(common, 4000))
+        return pd.DataFrame({"street": [f"s{n}" for n in rng.integers(150, size=4000)], "ill": ill})
+
+    members, others = table(0), table(1)
+    known = members[members["ill"] != ""]
+    counts = pd.crosstab(known["street"], known["ill"])
+    suspected = (counts / counts.sum()).idxmax(axis=1) == "rare"
+    found = anonopt.attack(members, members=members, others=others, qi="street", sensitive="ill")
+    counted = members.query("ill == 'rare'")["street"].map(suspected).mean()
+    assert counted > 0.4
+    assert found.rare_inference["ill"].members.value == pytest.approx(counted, abs=0.02)
