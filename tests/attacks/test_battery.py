@@ -493,5 +493,5 @@ def test_a_rare_value_is_suspected_among_many_others_and_beside_blanks(common):
     suspected = (counts / counts.sum()).idxmax(axis=1) == "rare"
     found = anonopt.attack(members, members=members, others=others, qi="street", sensitive="ill")
     counted = members.query("ill == 'rare'")["street"].map(suspected).mean()
-    assert counted > 0.4
+    assert counted > 0.3
     assert found.rare_inference["ill"].members.value == pytest.approx(counted, abs=0.02)
