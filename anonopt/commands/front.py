@@ -127,8 +127,8 @@ class Front(RunOutput):
             include={"table", "format", "typed", "keep_order", "key_file", "crosstab"}
         )
         job = Job.parse(Pick(self._stored), {**shared, "k": k})
-        point, frame = best_point(self._stored, job.options.k), self._problem.frame
-        release = release_point(self._stored, point, self._problem, frame, self._packed[point.k])
+        point, data = best_point(self._stored, job.options.k), self._data
+        release = release_point(self._stored, point, self._problem, data, self._packed[point.k])
         return warned(Result(job, self._data, release, self.search))
 
     @property
@@ -183,7 +183,7 @@ class Front(RunOutput):
                 f"is {tried[best][0]:.4f}, at k = {best}. Lower min_accuracy, or search longer."
             )
         self._stored = self._stored.model_copy(update={"points": tuple(points.values())})
-        release = release_point(self._stored, points[k], problem, problem.frame, self._packed[k])
+        release = release_point(self._stored, points[k], problem, self._data, self._packed[k])
         figure = Figure(
             f"Validation {score}, which chose k (floor {floor:g})", f"{tried[k][0]:.3f}"
         )
@@ -236,8 +236,8 @@ def _rehearsed(options: Any, data: Dataset, tuner: Tuner) -> tuple[Any, Any, boo
     where = f"The attacks were rehearsed at the front's least k, {least}, and not at each point."
     if options.project:
         where += (
-            " Each point has a projection of its own, which was not attacked for membership and "
-            "may tell far more. Run anonymize at the chosen k to attack the one that is released."
+            " Each point has a projection of its own, which may tell far more. That is attacked, "
+            "and held to any limit, when the point is picked."
         )
     limits = (*found.limits, where) if is_held else ()
     return options, vars(replace(found, limits=limits, warnings=(*found.warnings, where))), is_held

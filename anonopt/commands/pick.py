@@ -8,10 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from anonopt.commands.front_file import FrontFile, Point, Projected
+from anonopt.commands.front_file import FrontFile, Point
 from anonopt.commands.options import PickOptions
 from anonopt.engine.method import Method
 from anonopt.engine.operator import Plan
@@ -25,7 +22,7 @@ from anonopt.parallel.thread_limits import quiet_classifiers
 from anonopt.release.release import Release
 from anonopt.runs.job import Job
 from anonopt.storage.stored import PLAN_VERSION, read_json
-from anonopt.tables import encode, find_columns
+from anonopt.tables import encode
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
 
@@ -68,9 +65,7 @@ class Pick(Method[PickOptions]):
             packed = file.read_bytes()
         except OSError as error:
             raise InputError(f"Cannot read {file}: {error.strerror}.") from None
-        return release_point(
-            front, point, restore(plan, planned, trees, data.schema), data.frame, packed
-        )
+        return release_point(front, point, restore(plan, planned, trees, data.schema), data, packed)
 
     def arguments(self, options: PickOptions) -> list[str] | None:
         return options.words("run")
@@ -134,42 +129,21 @@ def stored_operator(front: FrontFile, point: Point, problem: Problem, packed: by
 
 
 def release_point(
-    front: FrontFile, point: Point, problem: Problem, frame: pd.DataFrame, packed: bytes
+    front: FrontFile, point: Point, problem: Problem, data: Dataset, packed: bytes
 ) -> Release:
     operator = stored_operator(front, point, problem, packed)
     with quiet_classifiers():
         if front.project:
-            release = _with_projection(operator, frame, front.project, point.projection or {})
+            # Here, because the attackers bring in scikit-learn.
+            from anonopt.commands.joint_point import joint_release
+
+            release = joint_release(front, point, operator, data)
         else:
             release = operator.release(Plan(operator.space.low))
-    if front.rehearsal:
-        release = front.rehearsal.added_to(release)
+            if front.rehearsal:
+                release = front.rehearsal.added_to(release)
     measures = {**release.measures, "front": front.outline(point.k)}
     return replace(release, measures=measures, warnings=(*release.warnings, ONE_POINT_ONLY))
-
-
-def _with_projection(
-    table: Unpacked, frame: pd.DataFrame, project: Projected, settings: dict[str, Any]
-) -> Release:
-    """The attackers are run here, for the first time, so this may refuse the point."""
-    from anonopt.operators.joint.setup import joint_operator
-
-    projected = frame[list(find_columns(project.columns, frame))]
-    joint = joint_operator(
-        table,
-        table.problem.frame.assign(**dict(projected.items())),
-        columns=project.columns,
-        max_leak=project.max_leak,
-        min_cosine=project.min_cosine,
-        seed=table.problem.seed,
-    )
-    space = joint.vectors.space
-    try:
-        # A setting that came with a later release takes its first value.
-        vectors = space.encode(space.decode(joint.vectors.starts()[0]) | settings)
-    except (ValueError, TypeError):
-        raise InputError("The point's projection is damaged. Run the front again.") from None
-    return joint.release(Plan(np.concatenate([table.space.low, space.snap(vectors)])))
 
 
 def writing(content: bytes) -> Callable[[Path], None]:

@@ -193,7 +193,6 @@ class MembershipLimit:
             "0.5). That is an average: unusual people are easier to tell, and an attacker who "
             "knows more, or holds a register of everybody, may do better."
         )
-        # A front has no release yet, and searches anew for each point's projection too.
         if release is None or not self._sends_rows_alone:
             measured += (
                 " This release itself was not attacked with real outsiders. It was searched anew, "
@@ -245,7 +244,10 @@ class MembershipLimit:
         if step == 0 or self._sends_rows_alone or excess > _ROOMY:
             return passed
         lower = max((1 + step) * excess / ((1 + _ROOMY) / 2) - 1, step / 2)
-        trial = self._trial(self._setting(dial, lower), self._confirming, _CONFIRMING)
+        try:
+            trial = self._trial(self._setting(dial, lower), self._confirming, _CONFIRMING)
+        except RequirementError:
+            return passed
         return trial if self._passes(trial) else passed
 
     def _setting(self, dial: Dial | None, step: float) -> Setting:

@@ -208,15 +208,43 @@ def test_a_front_begins_at_the_k_that_meets_the_limit(tmp_path):
     assert "measured, not proven" in (tmp_path / "point/release/datasheet.md").read_text()
 
 
-def test_a_joint_front_says_that_its_points_projections_were_not_attacked():
+def test_a_point_of_a_joint_front_is_attacked_itself_and_held_to_the_limit(tmp_path):
     rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.normal(size=(400, 2)).round(2), columns=["a", "b"])
-    table["age"] = rng.integers(20, 80, 400)
-    options = {"project": ["a", "b"], "max_leak": 0.9, "evaluations": 20, "jobs": 1}
-    front = anonopt.front(table, ["age"], "5..6", max_membership=0.8, **options)
-    limits = " ".join(front.pick(5).guarantee.limits)
-    assert "This release itself was not attacked" in limits
-    assert "projection of its own" in limits
+    table = pd.DataFrame(rng.normal(size=(1200, 4)).round(3), columns=[*"abcd"])
+    table["age"] = rng.integers(20, 80, 1200)
+    table["stay"] = rng.integers(9, size=1200)
+    # Whoever knows an age knows this too, so its vector tells which ages a class holds.
+    table["due"] = (65 - table["age"]) * 12
+    table[:600].to_csv(file := tmp_path / "table.csv", index=False)
+    options = {"project": ["a", "b", "due"], "keep": "stay", "max_leak": 1, "evaluations": 20}
+    front = anonopt.front(
+        file, ["age"], "5..6", max_membership=0.8, jobs=1, out=tmp_path / "front", **options
+    )
+    point = front.pick(5)
+    attacks = point.measures["attacks"]
+    found = anonopt.attack(point, members=table[:600], others=table[600:], qi=["age", "due"])
+    assert attacks["known"] == ["age", "due"] and attacks["limit"] == 0.8
+    assert attacks["membership_auc"] == pytest.approx(found.membership_auc, abs=0.06)
+    assert "not attacked" not in " ".join(point.guarantee.limits)
+    assert command("pick", tmp_path / "front", "-k", 5, "--out", tmp_path / "point") == 0
+    stored = json.loads((tmp_path / "point/result.json").read_text())["measures"]["attacks"]
+    assert stored["known"] == ["age", "due"]
+
+
+def test_a_point_of_a_joint_front_that_shows_its_members_is_refused(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(600, 4)).round(6), columns=["pay", *"abc"])
+    table["tax"] = (table["pay"] * 0.3).round(7)
+    table.to_csv(file := tmp_path / "table.csv", index=False)
+    options = {"project": [*"abc"], "keep": "tax", "max_leak": 1, "evaluations": 20, "jobs": 1}
+    point = anonopt.front(file, ["pay"], "5..6", out=tmp_path / "front", **options).pick(5)
+    assert point.measures["attacks"]["membership_auc"] > 0.7
+    front = json.loads((stored := tmp_path / "front/front.json").read_text())
+    front["rehearsal"]["measures"]["limit"] = 0.65
+    stored.write_text(json.dumps(front))
+    assert command("pick", tmp_path / "front", "-k", 5, "--out", tmp_path / "point") == 1
+    assert "past the front's limit" in capsys.readouterr().err
+    assert not (tmp_path / "point/release").exists()
 
 
 def test_a_projection_is_held_to_the_limit():

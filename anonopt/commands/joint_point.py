@@ -1,0 +1,89 @@
+"""Release a point of a joint front. Each has a projection of its own, which is attacked here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from anonopt.commands.front_file import FrontFile, Point
+from anonopt.engine.method import Dial
+from anonopt.engine.operator import Plan
+from anonopt.engine.tuner import Tuner
+from anonopt.errors import InputError, RequirementError
+from anonopt.operators.generalization.global_recoding.grouping import Unpacked
+from anonopt.operators.generalization.plan import StoredPlan
+from anonopt.operators.joint.method import Anonymize
+from anonopt.operators.joint.options import AnonymizeOptions
+from anonopt.operators.joint.setup import joint_operator
+from anonopt.release.release import Release
+from anonopt.runs.membership_limit import MembershipLimit
+from anonopt.runs.rehearsal import Stage, with_rehearsal
+from anonopt.tables import find_columns
+from anonopt.tables.dataset import Dataset
+from anonopt.tables.needs import Roles
+
+
+@dataclass(frozen=True)
+class _Settled(Anonymize):
+    """A joint job whose search is over, so that a limit can only pass or refuse its release."""
+
+    release: Release
+
+    def solve(self, options: AnonymizeOptions, data: Dataset, tuner: Tuner) -> Release:
+        return self.release
+
+    def dials(self, options: AnonymizeOptions) -> list[Dial]:
+        return [lambda step: {}]
+
+
+def joint_release(front: FrontFile, point: Point, table: Unpacked, data: Dataset) -> Release:
+    """The attackers are run here for the first time, so this may refuse the point."""
+    assert front.project is not None
+    project, seed = front.project, table.problem.seed
+    projected = data.frame[list(find_columns(project.columns, data.frame))]
+    joint = joint_operator(
+        table,
+        table.problem.frame.assign(**dict(projected.items())),
+        columns=project.columns,
+        max_leak=project.max_leak,
+        min_cosine=project.min_cosine,
+        seed=seed,
+    )
+    space = joint.vectors.space
+    try:
+        # A setting that came with a later release takes its first value.
+        vectors = space.encode(space.decode(joint.vectors.starts()[0]) | (point.projection or {}))
+    except (ValueError, TypeError):
+        raise InputError("The point's projection is damaged. Run the front again.") from None
+    release = joint.release(Plan(np.concatenate([table.space.low, space.snap(vectors)])))
+
+    limit = front.rehearsal.measures.get("limit") if front.rehearsal else None
+    options = AnonymizeOptions.model_construct(
+        project=tuple(projected), seed=seed, max_membership=limit
+    )
+    data = replace(data, roles={**_roles(front.plan), "project": options.project})
+    stage = Stage(_Settled(release), options, data, Tuner(options))
+    if limit is None:
+        return with_rehearsal(stage, release)
+    try:
+        return MembershipLimit(stage, may_sample=False).release()[0]
+    except RequirementError as refusal:
+        raise RequirementError(
+            f"The point k = {point.k} is past the front's limit: pick a greater k. {refusal}"
+        ) from None
+
+
+def _roles(plan: StoredPlan) -> Roles:
+    """As the front's job gave them."""
+    single = {"target": plan.target, "person": plan.person}
+    roles = {
+        "qi": tuple(plan.columns),
+        "sensitive": plan.sensitive,
+        "pseudonyms": plan.pseudonyms,
+        "microaggregate": plan.microaggregate,
+        **{role: (name,) for role, name in single.items() if name},
+        **plan.remade,
+    }
+    named = {name for names in roles.values() for name in names}
+    return {**roles, "keep": tuple(name for name in plan.published if name not in named)}
