@@ -88,10 +88,10 @@ class Battery:
         self._people = pd.concat([members[shared], others[shared]], ignore_index=True)
         self._qi, self._sensitive, self._mechanism = tuple(qi), tuple(sensitive), mechanism
         self._schema, self._seed = schema or {}, seed
-        vectors = _vectors(release, members.columns)
+        vectors = vector_columns(release, members.columns)
         if mechanism is not None:
             # Only the leading coordinates, which a prefix sends of every record, can be compared.
-            vectors = _vectors(release[mechanism.vectors.columns], ()).dropna(axis=1)
+            vectors = vector_columns(release[mechanism.vectors.columns], ()).dropna(axis=1)
             self._mechanism = mechanism.leading(vectors.shape[1])
         has_row = vectors.notna().any(axis=1).to_numpy() | vectors.columns.empty
         self._release, self._vectors = release[has_row], vectors[has_row].fillna(0).to_numpy()
@@ -143,18 +143,19 @@ class Battery:
     def run(self) -> Attacks:
         scene = self.scene
         found: dict[str, Any] = {}
+        scores = dict(self._scores)
+        if self._images is not None:
+            scores["register's likelihood"] = self._likelihoods[1]
         if scene.columns:
             tight = self._tight(if_telling=True)
             by_sums, summed = summed_members(scene, self._release, self._staged)
-            scores = self._scores | register_scores(scene, self._evidence) | by_sums
+            scores |= register_scores(scene, self._evidence) | by_sums
             kept = [
                 self._domain(name)
                 for name in self._release
                 if name in self._people and name not in (*self._qi, *self._sensitive)
             ]
-            register = self._best(scores, self._rng(1))
             found = {
-                "register": max(register, self.membership, key=lambda own: own.auc.value),
                 "deduction": _greater(deduced_records(scene, tight), middle_records(scene)),
                 "proof": _greater(
                     proven_members(scene, tight),
@@ -165,6 +166,7 @@ class Battery:
             }
             if singled := singled_out(scene, self._population, tight, self._whose, self._rng(2)):
                 found["singling_out"], found["singling_out_of_all"] = singled
+        register = self._best(scores, self._rng(1))
         guessed = {n: self._inference(n) for n in self._sensitive if n in self._release}
         return Attacks(
             kind=self._kind,
@@ -172,6 +174,7 @@ class Battery:
             members=self._counts[0],
             others=self._counts[1],
             membership=self.membership,
+            register=max(register, self.membership, key=lambda own: own.auc.value),
             **found,
             vector_linkage=self.vector_linkage,
             inference={name: own for name, (own, _) in guessed.items()},
@@ -250,12 +253,17 @@ class Battery:
         scores = self._nearest.scores() if self._nearest else {}
         if self._as_written.covered_share < TRUE_SHARE:
             scores |= nearest_values(self._as_written)
-        scene = self.scene
         if self._images is not None:
-            links = scene.links(self._evidence.chances if scene.columns else None)
-            rows = scene.class_of, self._vectors
-            scores["likelihood"] = self._images.likelihoods(links, *rows, self._asked, self._rng(8))
-        return self._evidence.scores | scores if scene.columns else scores
+            scores["likelihood"] = self._likelihoods[0]
+        return self._evidence.scores | scores if self.scene.columns else scores
+
+    @cached_property
+    def _likelihoods(self) -> tuple[Floats, Floats]:
+        assert self._images is not None
+        scene, rng = self.scene, self._rng(8)
+        links = scene.links(self._evidence.chances if scene.columns else None)
+        people = self._asked, scene.members + scene.others
+        return self._images.likelihoods(links, scene.class_of, self._vectors, *people, rng)
 
     @property
     def _hints(self) -> list[Floats]:
@@ -419,7 +427,7 @@ def _one_row_each(people: Rows, seed: int) -> Flags:
     return is_chosen
 
 
-def _vectors(release: pd.DataFrame, known: Iterable[str]) -> pd.DataFrame:
+def vector_columns(release: pd.DataFrame, known: Iterable[str]) -> pd.DataFrame:
     """The columns of numbers that are not among the `known`; NaN where a cell is blank or `*`."""
     vectors = {}
     for name in release.columns.difference(list(known), sort=False):

@@ -108,16 +108,18 @@ class Images:
         classes: Rows,
         vectors: Floats,
         asked: Flags,
+        people: Floats,
         rng: np.random.Generator,
-    ) -> Floats:
+    ) -> tuple[Floats, Floats]:
         """Over its classes' rows: the chance that the record gave the row, over that anybody did.
 
         Under much noise a member's own row is seldom the nearest, yet it adds to this sum. `links`
-        gives that ratio by the labels alone, for each record and class.
+        gives that ratio by the labels alone, for each record and class. Anybody is first a model
+        of the release, and then a register of the `people` who hold each record.
         """
-        scores, centre = np.zeros(len(asked)), vectors.mean(axis=0)
+        (scores, by_register), centre = np.zeros((2, len(asked))), vectors.mean(axis=0)
         if not len(vectors) > 1:
-            return scores
+            return scores, by_register
         images, rows = ((own - centre) @ self.white for own in (self.of_records, vectors))
         # A direction that holds only noise tells nothing, and would blur the model of the crowd.
         spreads, axes = np.linalg.eigh(images.T @ images / len(images))
@@ -137,12 +139,15 @@ class Images:
         images, rows, offsets = (own.astype(np.float32) for own in (images, rows, offsets))
         halves = (images**2).sum(axis=1)[:, None] / 2
         for records, ratios, places in _by_class(links, classes):
-            chosen, theirs = np.flatnonzero(asked[records]), rows[places].T
-            for part in np.array_split(chosen, 1 + len(chosen) * len(places) // _PAIRS_AT_ONCE):
-                own = records[part]
-                logs = images[own] @ theirs - offsets[places] - halves[own]
-                scores[own] += ratios[part] * np.exp(np.clip(logs, -70, 70)).mean(axis=1)
-        return scores
+            if not len(own := records[asked[records]]):
+                continue
+            theirs, holders = images[own], people[own].astype(np.float32)
+            for part in np.array_split(places, 1 + len(own) * len(places) // _PAIRS_AT_ONCE):
+                logs = theirs @ rows[part].T - offsets[part] - halves[own]
+                chances = np.exp(np.clip(logs, -70, 70))
+                scores[own] += ratios[asked[records]] * chances.sum(axis=1) / len(places)
+                by_register[own] += chances @ (1 / (holders @ chances))
+        return scores, by_register
 
 
 def linked_rows(

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from anonopt.attacks.battery import Battery
+from anonopt.attacks.battery import Battery, vector_columns
 from anonopt.attacks.images import KnownMechanism
 from anonopt.attacks.lookalikes import lookalikes
 from anonopt.errors import InputError
@@ -26,7 +26,6 @@ from anonopt.release.attacked import (
 )
 from anonopt.release.gate import as_written
 from anonopt.release.release import Release
-from anonopt.tables import parse_numbers
 from anonopt.tables.columns import a_few
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.vectors import Rows
@@ -42,6 +41,7 @@ class Adversary:
         self._data, self._seed, self._qi = data, seed, data.columns("qi")
         self.ids = id_columns(data)
         self._shown_by: dict[tuple[str, ...], dict[str, str]] = {}
+        self._wider: dict[tuple[str, ...], Adversary] = {}
 
     def battery(
         self,
@@ -55,11 +55,13 @@ class Adversary:
         data, table = self._data, as_written(release.table)
         _refuse_new_text(table, members)
         # A plug-in may publish columns to which the job gave no role.
-        roleless = [n for n in table if n in data.frame and n not in data.columns(*data.roles)]
+        roleless = tuple(n for n in table if n in data.frame and n not in data.columns(*data.roles))
         if roleless:
             roles = {**data.roles, "keep": (*data.columns("keep"), *roleless)}
             wider = Adversary(replace(data, roles=roles), self._seed)
-            return wider.battery(release, members, others, mechanism)
+            return self._wider.setdefault(roleless, wider).battery(
+                release, members, others, mechanism
+            )
         known = self._protected(release, members, mechanism)
         read: dict[str, str] = {}
         linked: dict[str, Rows] = {}
@@ -204,12 +206,8 @@ class Adversary:
 def _refuse_new_text(table: pd.DataFrame, members: pd.DataFrame) -> None:
     """New columns of numbers are attacked as vectors. Other new ones would go unseen, and may be a
     quasi-identifier under another name."""
-    new = {name: table[name] for name in table if name not in members}
-    if unread := [
-        name
-        for name, cells in new.items()
-        if cells.nunique() > 1 and parse_numbers(cells.mask(cells == "*", "")) is None
-    ]:
+    read = {*members, *vector_columns(table, members.columns)}
+    if unread := [name for name in table if name not in read and table[name].nunique() > 1]:
         raise InputError(
             f"Attackers cannot read {a_few(unread)}, since the input has no such column. "
             "Publish each column under the name of the one that it is made from."

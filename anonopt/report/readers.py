@@ -264,7 +264,8 @@ def _attacked(*three: Reader, attacks: Mapping[str, Any], rows: int | None) -> N
             acquaintance.sentences.append(
                 f"Of the people with a rare value of {name}, it suspected that value for "
                 f"{in_100(rare['members'])} in 100 who are in the table, and "
-                f"{in_100(rare['others'])} in 100 who are not."
+                f"{in_100(rare['others'])} in 100 who are not. That is a mean over the rare "
+                "values, and the rarest may be far more exposed."
             )
     if own := attacks["vector_linkage"]:
         acquaintance.chances.append(Chance("finds the row by its vector", None, own["members"]))

@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 
 import anonopt
+from anonopt.attacks.battery import Battery
+from anonopt.attacks.images import KnownMechanism
 
 pytestmark = pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
 
@@ -44,3 +47,23 @@ def test_labels_prove_no_order_among_members_who_are_sorted_by_them(in_order):
     found = anonopt.attack(release, members=members, others=people[300:], qi=list(people))
     assert (found.membership_auc > 0.95) == in_order
     assert any("vectors were not attacked" in own for own in found.warnings) != in_order
+
+
+@pytest.mark.parametrize("is_of_members", [True, False])
+def test_a_register_weighs_each_vector_against_everybody(is_of_members):
+    rng = np.random.default_rng(0)
+    # Many small crowds, which a model of the release cannot learn and a register holds.
+    points = rng.normal(0, 8, (60, 3))[rng.geometric(0.06, 1500) % 60] + rng.normal(size=(1500, 3))
+    table = pd.DataFrame(points.round(4), columns=[*"abc"])
+    sent = table[:500] if is_of_members else table[1000:]
+    vectors = sent.to_numpy() + rng.normal(0, 0.4, (500, 3))
+    mechanism = KnownMechanism([*"abc"], table[:1000].add_prefix("z"), 0.16 * np.eye(3))
+    release, people = pd.DataFrame(vectors, columns=["za", "zb", "zc"]), table.astype(str)
+    found = Battery(release, people[:500], people[500:1000], [*"abc"], mechanism=mechanism).run()
+    chances = softmax(-cdist(table[:1000], vectors, "sqeuclidean") / 0.32, axis=0).sum(axis=1)
+    exact = roc_auc_score(np.arange(1000) < 500, chances)
+    assert found.register.by_attacker.get("register's likelihood", 0.5) == pytest.approx(
+        exact, abs=0.01 if is_of_members else 0.05
+    )
+    assert (found.register.auc.low > 0.5) == is_of_members
+    assert not is_of_members or found.register.auc.value > found.membership_auc + 0.02
