@@ -18,9 +18,13 @@ from anonopt.tables.values import is_missing, people_of
 from anonopt.tables.vectors import Rows
 from anonopt.utility.features import Feature
 
+#: A pseudonym that holds a finer one stands for people if it has at most so many rows to a value.
+_MOST_ROWS_EACH = 50
+
 
 def id_columns(data: Dataset) -> list[str]:
-    """The columns whose rows belong together: with none named, the finest repeating pseudonym.
+    """The columns whose rows belong together. With none named, that is the finest repeating
+    pseudonym, or one that holds it whole, as a patient does an episode.
 
     A pseudonym with only a few values stands for something like a hospital, and not for people.
     """
@@ -28,7 +32,16 @@ def id_columns(data: Dataset) -> list[str]:
         return list(named)
     sizes = {name: people_by(data.frame, name).max() + 1 for name in data.columns("pseudonyms")}
     linking = [name for name, size in sizes.items() if 2 * LEAST_PEOPLE <= size < len(data.frame)]
-    return [max(linking, key=sizes.__getitem__)] if linking else []
+    if not linking:
+        return []
+    finest = max(linking, key=sizes.__getitem__)
+    holding = [
+        name
+        for name in linking
+        if sizes[name] * _MOST_ROWS_EACH >= len(data.frame)
+        and people_by(data.frame, name, finest).max() + 1 == sizes[name]
+    ]
+    return [min(holding, key=sizes.__getitem__, default=finest)]
 
 
 def people_by(frame: pd.DataFrame, column: str | None = None, *more: str | None) -> Rows:

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import anonopt
+from anonopt.release.attacked import id_columns
 from anonopt.runs.rehearsal import Stage
+from anonopt.tables.dataset import Dataset
 
 QI = ["age", "sex", "zip"]
 
@@ -60,3 +62,10 @@ def test_rows_that_a_spouses_pseudonym_ties_are_counted(tmp_path, prefix):
     assert result.measures["tied_rows"]["unique"] == (couples.value_counts() == 2).sum()
     assert result.measures["narrowed"]["k"] < 5
     assert "Linked rows are not covered" in str(result)
+
+
+def test_a_patients_episodes_are_on_one_side_of_a_rehearsal():
+    rows, doctors = np.arange(3000), np.random.default_rng(0).integers(300, size=3000)
+    ids = {"episode": rows // 2, "patient": rows // 6, "hospital": rows // 120, "doctor": doctors}
+    data = Dataset(pd.DataFrame(ids).astype(str), {"pseudonyms": tuple(ids)})
+    assert id_columns(data) == ["patient"]
