@@ -28,17 +28,19 @@ def tight_labels(scene: Scene, *, if_telling: bool = True) -> list[Flags]:
     """For each column, the labels whose every named value is held by a member of the class.
 
     That must be so for all of a column's labels of one kind. The ends of `20-29` are held too, in
-    a large class, but just as often by others, so `if_telling` rules those out.
+    a large class, but just as often by equally many others, so `if_telling` rules those out.
     """
+    groups = scene.members, scene.others
+    fewest = min(own.sum() for own in groups)
     tight, members, others = [], [], []
     for column in scene.columns:
         classes, values = _named(column)
-        held = [
-            scene.holders(column, own, classes, values) > 0 for own in (scene.members, scene.others)
-        ]
+        holders = [scene.holders(column, own, classes, values) for own in groups]
+        # The larger group holds more values by its size alone, so it is thinned to the smaller's.
+        held = [1 - (1 - fewest / own.sum()) ** n for own, n in zip(groups, holders, strict=True)]
         tight.append(np.zeros_like(column.is_pair))
         for kind in (column.is_pair, ~column.is_pair):
-            if (own := kind[column.labels[classes]]).any() and held[0][own].mean() >= SURE:
+            if (own := kind[column.labels[classes]]).any() and (holders[0][own] > 0).mean() >= SURE:
                 tight[-1] |= kind
                 members.append(held[0][own])
                 others.append(held[1][own])
@@ -50,16 +52,20 @@ def tight_labels(scene: Scene, *, if_telling: bool = True) -> list[Flags]:
 
 
 def deduced_records(scene: Scene, tight: list[Flags]) -> Finding:
-    """Where a class is wide in one column only, each value that it names completes a record."""
+    """Where a class is wide in one column only, each value that it names or needs completes a
+    record."""
     wide = np.array([(own.is_wide | own.is_unread)[own.labels] for own in scene.columns])
     exact = np.array([own.firsts[own.labels] for own in scene.columns])
     guesses, is_sure = [], []
     for place, column in enumerate(scene.columns):
         classes, values = _named(column)
         alone = wide[:, classes].sum(axis=0) == 1
-        guesses.append(exact[:, classes[alone]])
-        guesses[-1][place] = values[alone]
-        is_sure.append(tight[place][column.labels[classes[alone]]])
+        named = classes[alone], values[alone]
+        needed = _needed(scene, place, exact, np.flatnonzero(wide.sum(axis=0) == wide[place]))
+        for classes, values in (named, needed):
+            guesses.append(exact[:, classes])
+            guesses[-1][place] = values
+        is_sure += [tight[place][column.labels[named[0]]], np.ones(len(needed[0]), dtype=bool)]
     known = np.array([column.values for column in scene.columns])
     both, records = np.hstack([known, *guesses]), known.shape[1]
     guessed = number_rows(both, both.shape[1])[records:]
@@ -69,6 +75,41 @@ def deduced_records(scene: Scene, tight: list[Flags]) -> Finding:
     sure, guessed = np.unique(guessed[np.concatenate(is_sure)]), np.unique(guessed)
     rates = Contrast(Rate.of(members[guessed]), Rate.of(others[guessed]))
     return Finding(int(members[sure].sum()), rates)
+
+
+def _needed(scene: Scene, place: int, exact: Rows, among: Rows) -> tuple[Rows, Rows]:
+    """Classes, each with a value without which it would have had no cause to be wide.
+
+    `among` are the classes that are exact in all other columns. A wide one needs the only value
+    that those beside it do not show, and both values of a pair, if other classes show one of them.
+    That is a proof however common the values are, so members must bear it out, and others need not.
+    """
+    column = scene.columns[place]
+    span, labels = column.domain.size + 1, column.labels[among]
+    shifts = number_rows(np.delete(exact, place, axis=0)[:, among], len(among)) * span
+    is_exact, is_wide = ~column.is_wide & ~column.is_unread, column.is_wide[labels]
+    shown = np.unique((shifts + exact[place, among])[(is_exact & (column.stops > 0))[labels]])
+    wide, labels, shifts = among[is_wide], labels[is_wide], shifts[is_wide]
+    edges = column.runs[labels].tocoo()
+    passed = shown.searchsorted(shifts[edges.row] + edges.col)
+    # How many values under each label are not shown beside it, and their sum.
+    left, sums = (
+        column.total(own)[labels]
+        - np.bincount(
+            edges.row, edges.data * np.r_[0, own[shown % span].cumsum()][passed], len(wide)
+        )
+        for own in (np.ones(span - 1), np.arange(span - 1.0))
+    )
+    is_shown = np.isin(np.arange(span - 1), column.firsts[is_exact])
+    classes, values = _named(column)
+    is_pair = (column.is_pair & (column.total(is_shown * 1.0) > 0))[column.labels[classes]]
+    is_pair &= np.isin(classes, wide)
+    is_last = (left == 1) & (column.total(np.ones(span - 1))[labels] > 1)
+    classes = np.r_[classes[is_pair], wide[is_last]]
+    values = np.r_[values[is_pair], sums[is_last].astype(np.intp)]
+    held = scene.holders(column, scene.members, classes, values) > 0
+    is_sure = held.sum() >= SURE * len(held) and scene.covered_share >= SURE
+    return (classes, values) if is_sure else (classes[:0], values[:0])
 
 
 def proven_members(scene: Scene, tight: list[Flags]) -> Finding:

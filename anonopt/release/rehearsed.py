@@ -21,7 +21,8 @@ _AGAINST_MEMBERSHIP = (
 )
 _AGAINST_PROOF = "Against such proof, raise k, or publish no column that tells people apart."
 _AGAINST_DEDUCTION = (
-    "Against deduction, leave out --labels free, --medians and any hierarchy of narrow bands."
+    "Against deduction, leave out --labels free, --medians, --max-level and any hierarchy of "
+    "narrow bands."
 )
 _LEFT_TO_RESULT_JSON = ("Descriptions that single", "People whom exactly")
 

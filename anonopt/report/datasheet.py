@@ -57,8 +57,9 @@ def _rows(release: Release, table: TableFacts) -> str:
     which = "They are not a random sample: as a rule they are"
     if any(type(claim) is AttackLimit for claim in release.claims):
         which = "A fifth of the rows were held out by lot, for the attack. Any others may be"
+    share = "under 0.1%" if table.removed < total / 1000 else f"{table.removed / total:.1%}"
     return (
-        f"{drawn}{table.removed:,} of the {whole}'s {total:,} rows ({table.removed / total:.1%}) "
+        f"{drawn}{table.removed:,} of the {whole}'s {total:,} rows ({share}) "
         f"were removed. {which} the most unusual people, "
         "so rare groups and extreme values may be undercounted or absent."
     )

@@ -16,6 +16,7 @@ _MAY_FOLLOW = (
     "If one of those can be worked out from the quasi-identifiers, or tells one of them, k does "
     "not hold."
 )
+_EITHER_MAY_FOLLOW = SECRETS_MAY_FOLLOW.replace("If a", "If one of those or a", 1)
 _LOOKED = "The run looks for such columns, and can miss one."
 _NOT_LOOKED = "This run did not look for such columns."
 _MEANS_TELL = (
@@ -42,12 +43,14 @@ def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]
         lines += [f"Verified: {part.statement}" for part in guarantee.parts if part.verified]
     has_looked = "determined" in release.measures.get("generalization", release.measures)
     looking = _LOOKED if has_looked else _NOT_LOOKED
+    caveats = []
     if guarantee.not_covered:
         lines.append(f"Published but not covered: {', '.join(guarantee.not_covered)}.")
         if has_looked or guarantee.kind == "syntactic":
-            lines.append(f"{_MAY_FOLLOW} {looking}")
+            caveats.append(_MAY_FOLLOW)
     if any(SECRETS_MAY_FOLLOW in own.limits for own in (guarantee, *guarantee.parts)):
-        lines.append(f"{SECRETS_MAY_FOLLOW} {looking}")
+        caveats = [_EITHER_MAY_FOLLOW if caveats else SECRETS_MAY_FOLLOW]
+    lines += [f"{caveat} {looking}" for caveat in caveats]
     if release.columns:
         lines += ["", *aligned([("Column", "What was done"), *release.columns.items()])]
     if left_out:

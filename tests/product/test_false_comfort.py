@@ -254,5 +254,21 @@ def test_an_inspection_rounds_no_risk_to_none():
     frame = pd.DataFrame({"sex": ["F", "M"] * 3_000 + ["X"]})
     assert (frame["sex"].value_counts() == 1).sum() == 1
     text = str(anonopt.inspect(frame))
-    assert "(under 0.1%) are unique" in text and "under 0.1% on average" in text
+    assert "1 row (under 0.1%) is unique" in text and "under 0.1% on average" in text
     assert " 0.0%  by" not in text
+
+
+def test_the_datasheet_does_not_round_removed_rows_to_none(tmp_path):
+    frame = pd.DataFrame({"x": ["a", "b"] * 1_500 + ["c"]})
+    result = anonopt.anonymize(frame, "x", 5, out=tmp_path / "run", **QUICK)
+    assert len(result.table) == 3_000
+    assert "rows (under 0.1%) were removed" in (tmp_path / "run/release/datasheet.md").read_text()
+
+
+def test_the_summary_says_once_that_unchanged_columns_may_undo_k():
+    frame = pd.DataFrame(
+        {"x": list("ab") * 30, "ill": list("pqr") * 20, "ward": list("uvwyz") * 12}
+    )
+    result = anonopt.anonymize(frame, "x", 5, sensitive="ill", l_diversity=2, keep="ward", **QUICK)
+    assert repr(result).count("can be worked out") == 1
+    assert "If one of those or a sensitive column" in repr(result)

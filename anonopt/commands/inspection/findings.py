@@ -85,7 +85,7 @@ def account(findings: Findings) -> list[str]:
         for c in findings.columns
     ]
     widths = [max(map(len, cells)) for cells in zip(*table, strict=True)]
-    lines = [f"{findings.rows:,} rows, {len(findings.columns):,} columns.", ""]
+    lines = [f"{_counted(findings.rows, 'row')}, {_counted(len(findings.columns), 'column')}.", ""]
     for row in table:
         cells = (f"{row[i]:{side}{widths[i]}}" for i, side in enumerate("<<>>>"))
         lines.append("  ".join([*cells, row[-1]]))
@@ -98,17 +98,21 @@ def account(findings: Findings) -> list[str]:
             for step in findings.combinations
         ]
     if risk := findings.risk:
-        own = by_rows_owned(risk)
+        own, unique = by_rows_owned(risk), risk["unique_rows"]
         lines += [
             "",
             f"Today, over the guessed quasi-identifiers: k = {risk['k']:,}, and "
-            f"{risk['unique_rows']:,} rows ({percent(risk['unique_rows'] / findings.rows)}) "
-            "are unique.",
+            f"{_counted(unique, 'row')} ({percent(unique / findings.rows)}) "
+            f"{'is' if unique == 1 else 'are'} unique.",
             f"Someone who knows those columns finds a person's row with a chance of "
             f"{percent(own['average_risk'])} on average, and "
             f"{percent(own['highest_risk'])} at worst.",
         ]
     return lines
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _described(column: Column) -> str:

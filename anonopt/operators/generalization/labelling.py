@@ -68,12 +68,14 @@ class Averages:
 class Recoded:
     """A generalized table: which rows are published, and each quasi-identifier's labels.
 
-    blocks:  each set of columns that were microaggregated together. These have no labels
+    blocks:     each set of columns that were microaggregated together. These have no labels
+    spelt_out:  under a recoding by class, the rows whose rare record can be read off wide labels
     """
 
     kept: Mask
     labels: dict[str, Labels]
     blocks: tuple[dict[str, Averages], ...] = ()
+    spelt_out: Mask | None = None
 
     @property
     def means(self) -> dict[str, Averages]:

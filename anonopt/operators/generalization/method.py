@@ -102,8 +102,8 @@ class Generalize(Method[Own]):
         return self.generalization(options, data)
 
     def is_always_attacked(self, options: Own) -> bool:
-        """Labels that are drawn tight round each class name its members' own values."""
-        return options.recoding == "local" and options.labels == "free"
+        """Medians, and labels that are drawn tight round each class, are members' own values."""
+        return bool(options.medians) or (options.recoding == "local" and options.labels == "free")
 
     def dials(self, options: Own) -> list[Dial]:
         def raised(step: float) -> dict[str, Any]:

@@ -19,8 +19,8 @@ _LIMITS = (
     "cell's value, or that the value is missing. A blank is a missing value, and hides nothing.",
     "The stars are not at random: they fall on rare values and rare combinations, which the other "
     "cells therefore undercount.",
-    "If a class's only * is in a column of two values, that class holds both, so its labels spell "
-    "out the exact quasi-identifiers of its people, who may be fewer than k for each value.",
+    "If a class's only * is in a column of two values, or the classes beside it show all values "
+    "but one, its labels spell out the exact quasi-identifiers of people who may be fewer than k.",
 )
 
 

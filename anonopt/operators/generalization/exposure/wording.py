@@ -96,6 +96,11 @@ def alarms(requirement: Requirement, measures: Mapping[str, Any], person: str | 
     ]
     if (tied := measures.get("tied_rows")) and tied["below_k"]:
         found.append(tied_sentence(tied))
+    if deduced := measures.get("rare_records_deduced"):
+        found.append(
+            f"Wide labels spell out {deduced:,} exact record{'s' * (deduced > 1)} that fewer than "
+            f"{k:,} people share."
+        )
     # Where the labels are undone, that is no fault of counting rows.
     smallest, counted = min(k, worst["k"]), "people" if person else "rows"
     for name, risk in measures["linked_people"].items():

@@ -96,7 +96,7 @@ def make_prices(problem: Problem, accuracy_costs: Sequence[Floats]) -> Prices:
             label_cost[-1] / POSITIONS if place < ranges else label_cost[:2].max()
         )
     nodes = _nodes(columns[:trees], own[:trees])
-    if trees == len(columns) > 2 and nodes.shape[1] == 2:
+    if trees == len(columns) > 1 and nodes.shape[1] == 2:
         table["lone"] = _second_stars(columns, nodes["price"][table["start"], 1])
     label_cost = np.concatenate([np.zeros(len(nodes)), *own[trees:]])
     return Prices(
@@ -158,6 +158,6 @@ def _second_stars(columns: Sequence[Column], stars: Floats) -> Floats:
     may_widen = (stars < FORBIDDEN) & [column.domain > 1 for column in columns]
     for place, column in enumerate(columns):
         others = np.delete(stars, place)[np.delete(may_widen, place)]
-        if column.domain == 2 and column.hierarchy and column.hierarchy.built and len(others):
+        if column.domain == 2 and len(others):
             second[place] = others.min()
     return second

@@ -52,7 +52,7 @@ def in_whole_households(problem: Problem, recoded: Recoded) -> Recoded:
                 f"With their households, more than {allowed:,} rows would be suppressed."
             )
     labels = {name: own.of_rows(kept[recoded.kept]) for name, own in recoded.labels.items()}
-    return Recoded(kept, labels)
+    return Recoded(kept, labels, spelt_out=recoded.spelt_out)
 
 
 def _going(problem: Problem, recoded: Recoded, households: np.ndarray, kept: Mask) -> np.ndarray:
