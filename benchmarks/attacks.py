@@ -2,7 +2,8 @@
 
     python benchmarks/attacks.py MEMBERS.csv OTHERS.csv HIERARCHIES [CASE ...]
 
-The tables are two random halves of Adult's complete rows, with the target last.
+The tables are two random halves of Adult's complete rows, with the target last. A case such as
+`0.57:1` is a limit and a seed.
 """
 
 from __future__ import annotations
@@ -24,8 +25,11 @@ CASES: dict[str, dict[str, Any]] = {
     "local": LOCAL,
     "tight": LOCAL | {"labels": "free"},
     "project": {"private": "sex", "keep_rest": True, "min_cosine": 0.35, "evaluations": 100},
-    "0.57": LIMITED | {"max_membership": 0.57},
-    "0.55": LIMITED | {"max_membership": 0.55},
+    **{
+        f"{limit}:{seed}": LIMITED | {"max_membership": limit, "seed": seed}
+        for limit in (0.57, 0.55)
+        for seed in range(3)
+    },
 }
 
 
@@ -44,7 +48,7 @@ def main(members_file: str, others_file: str, hierarchies: str, *cases: str) -> 
     rehearsal.with_rehearsal = timed  # type: ignore[assignment]
     for case in cases or CASES:
         options = {"attack": True, "jobs": 1} | CASES[case]
-        started, spent[0] = time.process_time(), 0.0
+        began, started, spent[0] = time.monotonic(), time.process_time(), 0.0
         if case == "project":
             result = anonopt.project(members, target=target, **options)
         else:
@@ -52,11 +56,12 @@ def main(members_file: str, others_file: str, hierarchies: str, *cases: str) -> 
                 members, qi, sensitive=target, hierarchies=hierarchies, **options
             )
         seconds, rehearsed = time.process_time() - started, result.measures["attacks"]
+        elapsed = time.monotonic() - began
         found = anonopt.attack(result, members=members, others=others, qi=qi)
         print(
             f"{case}: loss {result.measures.get('loss', float('nan')):.4f}, AUC rehearsed "
             f"{rehearsed['membership_auc']:.3f}, at full size {found.membership_auc:.3f}; "
-            f"{seconds:.1f} CPU s, of which the rehearsal {spent[0]:.1f};",
+            f"{elapsed:.0f} s; {seconds:.1f} CPU s, of which the rehearsal {spent[0]:.1f};",
             rehearsed.get("chosen", ""),
             flush=True,
         )

@@ -21,7 +21,7 @@ from anonopt.operators.generalization.local.prices import Prices
 from anonopt.utility.features import Codes, Floats
 
 #: The charge is 1 for a class of the expected size, and levels off at 1 more than this.
-_LEVELLING = 2.0
+_LEVELLING = 6.0
 _MOST_COMPONENTS, _ROWS_PER_COMPONENT, _MOST_ENTRIES = 32, 500, 2**23
 _MOST_BINS, _MOST_ROWS, _ROUNDS, _PRIOR_ROWS = 100, 50_000, 40, 3.0
 
