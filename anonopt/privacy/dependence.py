@@ -3,18 +3,22 @@
 Where the quasi-identifiers are unique, every column is a function of them. So a rule counts only if
 it holds between rows: those that agree in one or two of the quasi-identifiers, or in all; those
 that are neighbours in one, in a part of a date, or in the time between two; or all rows, by a sum,
-a product or a sum of products of the numbers and dates.
+a product or a sum of products of the numbers and dates. A rule need hold only in the rows where its
+columns are filled.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import combinations
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import combinations, islice, permutations
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from anonopt.tables.coded import Coded
 from anonopt.tables.distinct import number_rows
 from anonopt.tables.schema import ColumnSchema
 from anonopt.tables.schema.moments import compact_days, durations, parts_of_days
@@ -42,8 +46,12 @@ _LEAST_UNUSUAL_ROWS = 20
 _MOST_IN_TAILS = 0.8
 #: A column holds durations or compact dates unless this share of its values are something else.
 _MOST_STRAYS = 0.1
-#: This share of blanks hides no rule.
-_FEW_BLANKS = 0.02
+#: This share of blanks hides no rule, and no more does this share of rows at a cap.
+_FEW_BLANKS, _FEW_CAPPED = 0.02, 0.05
+#: So many parts of a code are searched, and so many sums of two columns, if they are this related.
+_MOST_PARTS, _MOST_SUMS, _LEAST_CORRELATION = 6, 10, 0.1
+_PART = re.compile(r"[^\W\d_]+|\d+")
+_DERIVED_NAME = re.compile(r"(part \d of|the (blank in|sum of|difference between)) ")
 
 
 class Cells(NamedTuple):
@@ -56,21 +64,21 @@ class Cells(NamedTuple):
     numbers: np.ndarray | None = None
     is_date: bool = False
     in_tail: np.ndarray | None = None
+    is_blank: np.ndarray | None = None
 
     @classmethod
     def of(cls, codes: np.ndarray, values: Iterable[str], schema: ColumnSchema) -> Cells:
         """From a code for each row, and a text for each code."""
         used, codes = np.unique(codes, return_inverse=True)
         texts, is_date = strings(values).take(used), schema.kind == "date"
-        numbers = schema.numbers(texts)
+        numbers, is_gap = schema.numbers(texts), is_missing(texts)
+        # Beside a single value, as of a box that is ticked or not, the blank is the other value.
+        is_blank = is_gap[codes] if is_gap.any() and (~is_gap).sum() != 1 else None
         # A reader does sums with `2 days 03:00:00` and `19900425`, whatever their kind is here.
         if numbers is None or np.isnan(numbers).all():
             numbers = durations(texts)
-            if (
-                np.isnan(numbers).all()
-                or np.isnan(numbers[~is_missing(texts)]).mean() > _MOST_STRAYS
-            ):
-                return cls(np.argsort(natural_order(texts.to_pylist()))[codes])
+            if np.isnan(numbers).all() or np.isnan(numbers[~is_gap]).mean() > _MOST_STRAYS:
+                return cls(np.argsort(natural_order(texts.to_pylist()))[codes], is_blank=is_blank)
         elif not is_date:
             days = compact_days(texts)
             if np.isnan(days[~np.isnan(numbers)]).mean() < _MOST_STRAYS:
@@ -79,7 +87,8 @@ class Cells(NamedTuple):
             numbers = numbers + parts_of_days(texts)
         ranks = np.argsort(np.argsort(numbers, kind="stable"))
         in_tail = schema.sides(texts) != 0
-        return cls(ranks[codes], np.where(in_tail, np.nan, numbers)[codes], is_date, in_tail[codes])
+        numbers = np.where(in_tail, np.nan, numbers)
+        return cls(ranks[codes], numbers[codes], is_date, in_tail[codes], is_blank)
 
     def calendar(self) -> list[np.ndarray]:
         """A date's day in its year, its month and its week, as for a birthday or a weekend."""
@@ -125,10 +134,10 @@ def determined_columns(
     keys += _spans(qi)
     views, chance = _Views(others, rng), _FALSE_ALARM / (len(keys) * len(others))
     for subset, columns in keys:
-        for one, other in _like_pairs(columns):
-            for name in views.agreeing(one, other, chance):
-                if len(subset) < len(found.get(name, [*qi, name])):
-                    found[name] = subset
+        blanks = [mask for name in subset if (mask := qi[name].is_blank) is not None]
+        for rows_in_order, runs in _like_rows(columns, blanks):
+            wanted = [len(subset) < len(found.get(name, [*qi, name])) for name in others]
+            found |= dict.fromkeys(views.agreeing(rows_in_order, runs, wanted, chance), subset)
     return {name: found[name] for name in others if name in found}
 
 
@@ -136,41 +145,131 @@ def shown_name(qi: str, columns: Iterable[str] = ()) -> str:
     return f"the {qi} shown by {' and '.join(columns)}"
 
 
-def shown_columns(
-    qi: Mapping[str, Cells], others: Mapping[str, Cells], is_blank: Mapping[str, np.ndarray]
-) -> dict[str, str]:
+def shown_columns(qi: Mapping[str, Cells], others: Mapping[str, Cells]) -> dict[str, str]:
     """The quasi-identifiers that `others` determine, each under its `shown_name`.
 
     Nobody can work out a clinic from its county, and yet the clinic undoes the county's label.
-    `is_blank` has a mask for each column of both kinds.
     """
-    found = {}
-    for name, sources in determined_columns(others, qi).items():
-        # Two answers that are blank together do not tell each other's values.
-        known = np.flatnonzero(~is_blank[name])
-        if not is_blank[name].any() or (
-            len(known)
-            and determined_columns(_taken(others, known), _taken({name: qi[name]}, known))
-        ):
-            found[shown_name(name, sources)] = name
-    # Blanks on either side break a rule that holds in all the other rows.
-    for name in [name for name in qi if name not in found.values()]:
-        for other in others:
-            known = np.flatnonzero(~(is_blank[name] | is_blank[other]))
-            if _LEAST_PAIRED_SHARE <= len(known) / len(is_blank[name]) < 1 - _FEW_BLANKS and (
-                determined_columns(
-                    _taken({other: others[other]}, known), _taken({name: qi[name]}, known)
-                )
-            ):
-                found[shown_name(name, [other])] = name
+    return {shown_name(name, own): name for name, own in determined_columns(others, qi).items()}
+
+
+class Derived(NamedTuple):
+    """What a reader makes of one or two columns. It may follow a rule though they do not."""
+
+    name: str
+    columns: tuple[str, ...]
+    make: Callable[..., Coded]
+
+    def of(self, cells: Mapping[str, Coded]) -> Coded:
+        return self.make(*(cells[name] for name in self.columns))
+
+
+def is_derived_name(name: str) -> bool:
+    return bool(_DERIVED_NAME.match(name))
+
+
+def blank_in(name: str) -> Derived:
+    def blanks(cells: Coded) -> Coded:
+        is_blank = is_missing(cells.values).astype(np.int8)
+        return Coded(is_blank[cells.codes], strings(["filled", "blank"]))
+
+    return Derived(f"the blank in {name}", (name,), blanks)
+
+
+def all_derived(names: Sequence[str], schema: Mapping[str, ColumnSchema]) -> dict[str, Derived]:
+    """By name, whatever `determined_derived` may find among these columns, and their blanks."""
+    found = [own for name in names for own in (blank_in(name), *_parts(name))]
+    found += [_sum(pair, sign, schema) for pair in permutations(names, 2) for sign in (1, -1)]
+    return {own.name: own for own in found}
+
+
+def determined_derived(
+    qi: Mapping[str, Cells], others: Mapping[str, Coded], schema: Mapping[str, ColumnSchema]
+) -> dict[str, tuple[str, ...]]:
+    """The parts of codes among `others`, and the sums of two of them, that `qi` determine."""
+    amounts: dict[str, np.ndarray] = {}
+    derived: dict[str, Coded] = {}
+    for name, own in others.items():
+        if (cells := Cells.of(*own, schema[name])).numbers is not None:
+            amounts |= {} if cells.is_date else {name: cells.numbers}
+            continue
+        parts, filled = {}, (~is_missing(own.values))[own.codes].sum()
+        for part in _parts(name):
+            texts = part.of(others)
+            # Most cells of a code have all of its parts.
+            if (~is_missing(texts.values))[texts.codes].sum() <= filled / 2:
                 break
-    return found
+            parts[part.name] = texts
+        derived |= parts if len(parts) > 1 else {}
+    for pair, sign in _related_pairs(qi, amounts):
+        total = _sum(pair, sign, schema)
+        derived[total.name] = total.of(others)
+    number = ColumnSchema(kind="number")
+    return determined_columns(qi, {name: Cells.of(*own, number) for name, own in derived.items()})
+
+
+def _parts(name: str) -> list[Derived]:
+    """The runs of letters and of digits in a code such as `F-02139-47`."""
+
+    def part(place: int, cells: Coded) -> Coded:
+        texts = np.where(is_missing(cells.values), "", cells.values.to_numpy(zero_copy_only=False))
+        runs = (next(islice(_PART.finditer(text), place, None), None) for text in texts)
+        # Without its leading zeros, a run of digits is read as a number.
+        return cells.respelt(strings([(run[0].lstrip("0") or "0") if run else "" for run in runs]))
+
+    return [
+        Derived(f"part {place + 1} of {name}", (name,), partial(part, place))
+        for place in range(_MOST_PARTS)
+    ]
+
+
+def _sum(pair: tuple[str, ...], sign: int, schema: Mapping[str, ColumnSchema]) -> Derived:
+    def amounts(name: str, cells: Coded) -> np.ndarray:
+        numbers = schema[name].numbers(cells.values)
+        return (durations(cells.values) if numbers is None else numbers)[cells.codes]
+
+    def total(first: Coded, second: Coded) -> Coded:
+        with np.errstate(all="ignore"):
+            sums = (amounts(pair[0], first) + sign * amounts(pair[1], second)).round(6) + 0.0
+        values, codes = np.unique(sums, return_inverse=True)
+        return Coded(codes, strings(map(str, values)))
+
+    kind = "sum of" if sign > 0 else "difference between"
+    return Derived(f"the {kind} {' and '.join(pair)}", pair, total)
+
+
+def _related_pairs(
+    qi: Mapping[str, Cells], amounts: Mapping[str, np.ndarray]
+) -> list[tuple[tuple[str, str], int]]:
+    """Two amounts with a known sum move against each other, once the quasi-identifiers' numbers
+    are allowed for; with a known difference, together. Only the pairs that most do so are tried."""
+    terms = [own.numbers for own in qi.values() if own.numbers is not None]
+    names = [name for name, own in amounts.items() if not np.isnan(own).all()]
+    if len(names) < 2:
+        return []
+
+    def tamed(own: np.ndarray) -> np.ndarray:
+        own = np.clip(_scaled(own), *np.nanquantile(_scaled(own), [0.01, 0.99]))
+        return np.nan_to_num(own - np.nanmean(own))
+
+    rest = np.column_stack([tamed(amounts[name]) for name in names])
+    if terms := [tamed(own) for own in terms if not np.isnan(own).all()]:
+        design = np.column_stack(terms)
+        rest -= design @ np.linalg.lstsq(design, rest)[0]
+    rest /= np.maximum(np.linalg.norm(rest, axis=0), 1e-300)
+    related = np.triu(rest.T @ rest, 1)
+    best = np.unravel_index(np.argsort(-np.abs(related), axis=None)[:_MOST_SUMS], related.shape)
+    return [
+        ((names[one], names[other]), 1 if related[one, other] < 0 else -1)
+        for one, other in zip(*best, strict=True)
+        if abs(related[one, other]) > _LEAST_CORRELATION
+    ]
 
 
 def _taken(columns: Mapping[str, Cells], rows: np.ndarray) -> dict[str, Cells]:
     return {
-        name: Cells(codes[rows], None if numbers is None else numbers[rows], is_date)
-        for name, (codes, numbers, is_date, _) in columns.items()
+        name: Cells._make(own[rows] if isinstance(own, np.ndarray) else own for own in cells)
+        for name, cells in columns.items()
     }
 
 
@@ -199,50 +298,91 @@ def _spans(qi: Mapping[str, Cells]) -> Iterator[tuple[tuple[str, ...], list[np.n
         yield (first, second), [np.unique(days[second] - days[first], return_inverse=True)[1]]
 
 
-def _like_pairs(columns: list[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Rows that are equal in these columns, if enough are; and for one column, its neighbours."""
+def _like_rows(
+    columns: list[np.ndarray], blanks: list[np.ndarray]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Rows in order, with a number for each run in which neighbours are alike.
+
+    They are if equal in these columns and, for one column, all along. A blank in those columns may
+    be a value like any other, or it may stand for any value, so both are tried.
+    """
     keys = columns[0] if len(columns) == 1 else number_rows(columns, len(columns[0]))
     # numpy sorts narrow integers by counting, which is several times as fast.
-    order = np.argsort(keys.astype(np.min_scalar_type(-int(keys.max()) - 1)), kind="stable")
-    is_equal = np.diff(keys[order]) == 0
-    if is_equal.sum() >= _LEAST_PAIRED_SHARE * len(keys):
-        yield order[:-1][is_equal], order[1:][is_equal]
-    if len(columns) == 1 and len(keys) > 1:
-        yield order[:-1], order[1:]
+    orders = [np.argsort(keys.astype(np.min_scalar_type(-int(keys.max()) - 1)), kind="stable")]
+    if blanks and (is_blank := np.any(blanks, axis=0)).mean() > _FEW_BLANKS:
+        orders.append(orders[0][~is_blank[orders[0]]])
+    for order in orders:
+        if len(order) >= max(_LEAST_PAIRED_SHARE * len(keys), 2):
+            yield order, keys[order]
+            if len(columns) == 1:
+                yield order, np.zeros(len(order), dtype=bool)
+
+
+def _pairs(rows: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The neighbours within each run, or none if too few rows have one."""
+    places = np.flatnonzero(runs[1:] == runs[:-1])
+    if len(places) < _LEAST_PAIRED_SHARE * len(rows):
+        places = places[:0]
+    return rows[places], rows[places + 1]
 
 
 class _Views:
-    """Each column as codes, which agree if they are equal, and as numbers, which agree if near."""
+    """Each column as codes, which agree if they are equal, and as numbers, which agree if near.
+
+    A blank is NaN, and is compared with nothing.
+    """
 
     def __init__(self, columns: Mapping[str, Cells], rng: np.random.Generator) -> None:
-        views = [(name, cells.codes.astype(float), 0.0) for name, cells in columns.items()]
-        for name, (_, numbers, *_) in columns.items():
+        views = []
+        for place, (codes, numbers, _, _, is_blank) in enumerate(columns.values()):
+            blanks = 0.0 if is_blank is None else np.where(is_blank, np.nan, 0)
+            views.append((place, codes + blanks, 0.0))
             if numbers is not None and len(known := _scaled(numbers)[~np.isnan(numbers)]) > 1:
                 near = _NEAR * np.abs(np.diff(known)).mean()
-                views.append((name, np.nan_to_num(_scaled(numbers), nan=9.0), near))
-        self.names, self.rng = [view[0] for view in views], rng
-        self.cells = np.array([view[1] for view in views])
-        self.near = np.array([view[2] for view in views])
+                views.append((place, np.nan_to_num(_scaled(numbers), nan=9.0) + blanks, near))
+        self.columns, self.rng = list(columns.items()), rng
+        self.places, self.cells, self.near = (np.array(own) for own in zip(*views, strict=True))
+        self.by_row = self.cells.T.copy()
 
-    def agreeing(self, one: np.ndarray, other: np.ndarray, chance: float) -> Iterator[str]:
-        """The columns in which these pairs of rows agree, far more than any two of those rows."""
-        few, every = self.rng.permutation(len(one))[:_SCREENED_PAIRS], np.arange(len(self.names))
-        unlike = self._unlike(every, one[few], other[few])
-        hopeful = every[unlike <= self._unlike(every, one[few], np.roll(other[few], 1)) / 2 + 3]
-        rounds = 1 + 10 * _SCREENED_PAIRS // len(one)
-        strangers = np.concatenate([self.rng.permutation(other) for _ in range(rounds)])
-        for view in hopeful:
-            unlike = self._unlike(view[None], one, other)[0]
-            expected = self._unlike(view[None], np.tile(one, rounds), strangers)[0] / rounds
-            if unlike <= _MOST_DISAGREEMENT * expected:
-                from scipy.special import bdtr  # Here, since most runs need not wait for scipy.
+    def agreeing(
+        self, rows: np.ndarray, runs: np.ndarray, wanted: list[bool], chance: float
+    ) -> Iterator[str]:
+        """The `wanted` columns in which like rows agree, far more than any two of those rows."""
+        pairs = _pairs(rows, runs)
+        if not len(pairs[0]):
+            return
+        is_hopeful = np.array(wanted)[self.places] & self._screened(*pairs)
+        for place in np.unique(self.places[is_hopeful]):
+            name, cells = self.columns[place]
+            one, other = pairs
+            if cells.is_blank is not None:
+                filled = np.flatnonzero(~cells.is_blank[rows])
+                one, other = _pairs(rows[filled], runs[filled])
+            views = np.flatnonzero(is_hopeful & (self.places == place)).tolist()
+            if len(one) and any(self._agree(view, one, other, chance) for view in views):
+                yield name
 
-                if bdtr(unlike, len(one), expected / len(one)) <= chance:
-                    yield self.names[view]
+    def _screened(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Which views a few of the pairs do not rule out."""
+        few = self.rng.choice(len(one), min(len(one), _SCREENED_PAIRS), replace=False)
+        first, second = self.by_row[one[few]], self.by_row[other[few]]
+        gaps = np.abs(first - np.array([second, np.roll(second, 1, axis=0)]))
+        unlike, expected = (gaps > self.near).sum(axis=1)
+        pairs, strangers = (~np.isnan(gaps)).sum(axis=1)
+        return unlike * strangers <= expected * pairs / 2 + 3 * strangers
 
-    def _unlike(self, views: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        gaps = np.abs(self.cells[np.ix_(views, one)] - self.cells[np.ix_(views, other)])
-        return (gaps > self.near[views, None]).sum(axis=1)
+    def _agree(self, view: int, one: np.ndarray, other: np.ndarray, chance: float) -> bool:
+        first, second, near = self.cells[view][one], self.cells[view][other], self.near[view]
+        unlike = np.count_nonzero(np.abs(first - second) > near)
+        if unlike > _MOST_DISAGREEMENT * len(one):
+            return False
+        strangers = np.tile(second, (1 + 10 * _SCREENED_PAIRS // len(one), 1))
+        expected = (np.abs(first - self.rng.permuted(strangers, axis=1)) > near).mean()
+        if unlike > _MOST_DISAGREEMENT * expected * len(one):
+            return False
+        from scipy.special import bdtr  # Here, since most runs need not wait for scipy.
+
+        return bool(bdtr(unlike, len(one), expected) <= chance)
 
 
 def _scaled(numbers: np.ndarray) -> np.ndarray:
@@ -255,8 +395,19 @@ def _by_formula(qi: Mapping[str, Cells], cells: Cells) -> tuple[str, ...]:
     if cells.numbers is None:
         return ()
     numbers = {name: own.numbers for name, own in qi.items() if own.numbers is not None}
-    plain = next(filter(None, (_fitted(*own) for own in _readings(numbers, cells.numbers))), ())
-    return plain or _by_products(numbers, cells.numbers)
+    results = [cells.numbers]
+    # A cap breaks the rule in the rows that reach it. And where most stays last no night, the
+    # others show the rule, and it is those that it gives away.
+    values, counts = np.unique(cells.numbers[~np.isnan(cells.numbers)], return_counts=True)
+    shares = counts / max(counts.sum(), 1)
+    is_heaped = shares > np.clip(3 / max(len(shares), 1), _FEW_CAPPED, 0.5)
+    if is_heaped.any() and counts[~is_heaped].sum() >= _LEAST_UNUSUAL_ROWS:
+        results.append(np.where(np.isin(cells.numbers, values[is_heaped]), np.nan, cells.numbers))
+    for result in results:
+        plain = next(filter(None, (_fitted(*own) for own in _readings(numbers, result))), ())
+        if found := plain or _by_products(numbers, result):
+            return found
+    return ()
 
 
 def _by_products(numbers: Mapping[str, np.ndarray], result: np.ndarray) -> tuple[str, ...]:
@@ -284,15 +435,10 @@ def _readings(
         rows = np.flatnonzero(rows)[:_FITTED_ROWS]
         return {name: own[rows] for name, own in terms.items()}, result[rows]
 
-    is_known = ~np.isnan(result)
-    own, results = among(is_known)
+    own, results = among(~np.isnan(result))
     yield own, results
     if any(np.isnan(term).any() for term in own.values()):  # A blank bonus is none.
         yield {name: np.nan_to_num(term) for name, term in own.items()}, results
-    # Where most stays last no night, the others show the rule, and it is those that it gives away.
-    is_unusual = is_known & (result != np.median(results)) if len(results) else is_known
-    if _LEAST_UNUSUAL_ROWS <= is_unusual.sum() < is_known.sum() / 2:
-        yield among(is_unusual)
     own, results = among(result > 0)
     yield {name: _logarithms(term) for name, term in own.items()}, np.log(results)
 

@@ -9,12 +9,21 @@ import numpy as np
 import pandas as pd
 
 from anonopt.attacks.battery import LEAST_PEOPLE
-from anonopt.privacy.dependence import Cells, determined_columns, sampled_positions, shown_columns
+from anonopt.privacy.dependence import (
+    Cells,
+    blank_in,
+    determined_columns,
+    determined_derived,
+    sampled_positions,
+    shown_columns,
+    shown_name,
+)
 from anonopt.privacy.surveys.shifted_dates import date_pairs
+from anonopt.tables.coded import Coded
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.distinct import first_rows, joined_rows
-from anonopt.tables.schema import ColumnSchema
-from anonopt.tables.values import is_missing, people_of
+from anonopt.tables.schema import UNKNOWN, ColumnSchema
+from anonopt.tables.values import people_of
 from anonopt.tables.vectors import Rows
 from anonopt.utility.features import Feature
 
@@ -66,18 +75,27 @@ def both_groups(members: pd.DataFrame, others: pd.DataFrame, *ids: str | None) -
 
 def as_if_kept(data: Dataset) -> Dataset:
     """With what a release shows as good as unchanged among the kept columns: the days between two
-    shifted dates, and the amounts that are averaged only with others like them."""
+    shifted dates, the amounts that are averaged only with others like them, and the blanks."""
     shifted = data.columns("shift_dates")
     days = {name: data.schema[name].ends(data.frame[name])[0] for name in shifted}
     between = {
         name: ["" if np.isnan(gap) else f"{gap:.0f}" for gap in days[second] - days[first]]
         for name, (first, second) in date_pairs(shifted).items()
     }
+    # Every column gets one, so that any part of a table has the same columns as the whole.
+    blanks = {
+        blank_in(name).name: blank_in(name).make(Coded.of(data.frame[name])).categorical()
+        for name in data.columns("keep", "sensitive", "target")
+        if name in data.frame
+    }
+    added = pd.DataFrame(between | blanks, index=data.frame.index)
+    schema = dict.fromkeys(between, ColumnSchema(kind="number"))
+    schema |= dict.fromkeys(blanks, ColumnSchema(kind="category"))
     return replace(
         data,
-        frame=data.frame.assign(**between),
-        schema={**data.schema, **dict.fromkeys(between, ColumnSchema(kind="number"))},
-        roles={**data.roles, "keep": (*data.columns("keep", "microaggregate"), *between)},
+        frame=pd.concat([data.frame, added], axis=1),
+        schema={**data.schema, **schema},
+        roles={**data.roles, "keep": (*data.columns("keep", "microaggregate"), *added)},
     )
 
 
@@ -90,18 +108,32 @@ def worked_out(data: Dataset, qi: Sequence[str], among: Sequence[str] | None = N
     if not qi or not (names := [name for name in among if name not in qi]):
         return []
     sample = _sample(data)
-    return list(determined_columns(_cells(data, sample, qi), _cells(data, sample, names)))
+    names = [name for name in names if sample[name].nunique() > 1]
+    found = determined_columns(_cells(data, sample, qi), _cells(data, sample, names))
+    blanks = {blank_in(name).name for name in found}  # These add nothing to their columns.
+    return [name for name in found if name not in blanks]
 
 
 def read_off(
     data: Dataset, qi: Sequence[str], unchanged: Sequence[str], following: Sequence[str]
 ) -> dict[str, str]:
-    """Those of `qi` that are shown by `unchanged` columns other than the `following`."""
-    if not qi or not (names := [name for name in unchanged if name not in (*qi, *following)]):
+    """Those of `qi` that are shown by `unchanged` columns other than the `following`.
+
+    To be cautious, so are those from which a part of a code follows, or a sum of two columns.
+    """
+    blanks = (blank_in(name).name for name in data.frame)
+    left_out = {*qi, *following, *blanks}
+    names = [name for name in unchanged if name not in left_out]
+    if not qi or not names:
         return {}
     sample = _sample(data)
-    is_blank = {name: is_missing(sample[name]) for name in (*qi, *names)}
-    return shown_columns(_cells(data, sample, qi), _cells(data, sample, names), is_blank)
+    known = _cells(data, sample, qi)
+    found = shown_columns(known, _cells(data, sample, names))
+    coded = {name: Coded.of(sample[name]) for name in names}
+    schema = {name: data.schema.get(name, UNKNOWN) for name in names}
+    for derived, sources in determined_derived(known, coded, schema).items():
+        found |= {shown_name(own, [derived]): own for own in sources if own not in found.values()}
+    return found
 
 
 def with_narrowed_labels(

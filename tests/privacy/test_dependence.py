@@ -121,3 +121,46 @@ def test_blanks_zeros_and_rounding_hide_no_formula():
     ):
         qi = dict(zip("ab", map(numbers, terms), strict=True))
         assert determined_columns(qi, {"c": numbers(result)}) == {"c": ("a", "b")}
+
+
+def gappy(values, share, rng):
+    texts = pd.Series(np.where(rng.random(len(values)) < share, "", np.asarray(values).astype(str)))
+    feature = Feature.of(texts)
+    return Cells.of(feature.codes, feature.values, feature.schema)
+
+
+@pytest.mark.parametrize(("in_qi", "in_kept"), [(0, 0.3), (0, 0.9), (0.3, 0), (0.3, 0.3)])
+def test_blanks_on_either_side_hide_no_rule(in_qi, in_kept):
+    rng = np.random.default_rng(0)
+    born = pd.to_datetime(rng.integers(-10_000, 15_000, 5000), unit="D")
+    zips, sex = rng.integers(40, size=5000), rng.integers(2, size=5000)
+    qi = {"born": born.strftime("%Y-%m-%d"), "zip": zips, "sex": sex}
+    kept = {"birthday": born.strftime("%d %b"), "weekday": born.day_name()}
+    kept |= {"weight": rng.random((40, 2)).round(3)[zips, sex], "ward": rng.integers(9, size=5000)}
+    found = determined_columns(
+        {name: gappy(own, in_qi, rng) for name, own in qi.items()},
+        {name: gappy(own, in_kept, rng) for name, own in kept.items()},
+    )
+    assert found == {"birthday": ("born",), "weekday": ("born",), "weight": ("zip", "sex")}
+
+
+@pytest.mark.parametrize("blank", [0, 0.3, 0.9])
+def test_independent_columns_do_not_follow_whatever_their_blanks(blank):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        qi, kept = (
+            {f"{side}{n}": gappy(rng.integers(n, size=300), share, rng) for n in (2, 12, 900)}
+            for side, share in (("q", blank / 3), ("k", blank))
+        )
+        assert not determined_columns(qi, kept)
+        assert not determined_columns(kept, qi)
+
+
+def test_a_cap_and_a_floor_hide_no_formula():
+    rng = np.random.default_rng(0)
+    start, nights = rng.integers(1400, size=1000), rng.integers(1, 30, 1000)
+    rate = rng.uniform(50, 400, 1000).round(2)
+    qi = {"in": numbers(start), "out": numbers(start + nights), "rate": numbers(rate)}
+    bills = {"bill": rate * nights, "other": rng.permutation(rate * nights)}
+    found = determined_columns(qi, {n: numbers(own.clip(900, 4000)) for n, own in bills.items()})
+    assert found == {"bill": ("in", "out", "rate")}

@@ -202,3 +202,42 @@ def test_a_projections_attacker_knows_a_target_that_is_a_sum_of_products():
     assert bills.isin(result.table["bill"].astype(float)).all()
     assert result.measures["attacks"]["membership_auc"] > 0.95
     assert "attacker who knows a person's nights, rate, lab, bill." in str(result)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_stay_that_two_kept_columns_give_is_counted(sign, stream, tmp_path):
+    table, path = stays(), tmp_path / "t.csv"
+    table["b"] = np.random.default_rng(1).integers(200, size=len(table)) / 10
+    table["a"] = (table.pop("stay") - sign * table["b"]).round(1)
+    table.to_csv(path, index=False)
+    result = anonopt.anonymize(path, "admitted,discharged", keep="a,b", stream=stream, **QUICK)
+    result.save(tmp_path / "run")
+    shown, found = pd.read_csv(tmp_path / "run/release/table.csv"), result.measures["determined"]
+    sizes = shown.assign(a=(shown["a"] + sign * shown["b"]).round(), b=0).value_counts()
+    assert [*found["columns"].values()] == [["admitted", "discharged"]]
+    assert found["unique_rows"] == (sizes == 1).sum() > 100
+
+
+def test_the_parts_of_a_code_that_follow_are_counted_and_its_serial_number_is_not():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"age": rng.integers(18, 90, 600), "zip": rng.integers(10, 50, 600)})
+    table["code"] = [f"P{n:04}-0{z}/{age}" for n, (age, z) in enumerate(table.to_numpy())]
+    with pytest.warns(anonopt.AnonoptWarning, match="columns that give part 3 of code, part 4"):
+        result = anonopt.anonymize(table, "age,zip", keep="code", attack=True, **QUICK)
+    found, shown = result.measures["determined"], result.table
+    assert found["columns"] == {"part 3 of code": ["zip"], "part 4 of code": ["age"]}
+    sizes = shown.assign(code=shown["code"].str[5:]).value_counts()
+    assert 600 > found["unique_rows"] == (sizes == 1).sum() > 100
+    assert "the age shown by part 4 of code" in result.measures["attacks"]["known"]
+
+
+def test_a_rehearsal_infers_an_answer_of_which_only_the_blank_follows():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"age": rng.integers(18, 90, 900), "sex": rng.choice(["F", "M"], 900)})
+    answers = rng.choice(["yes", "no"], 900, p=[0.05, 0.95])
+    table["pregnant"] = np.where(table["sex"] == "F", answers, "")
+    result = anonopt.anonymize(table, "age,sex", sensitive="pregnant", attack=True, **QUICK)
+    assert "pregnant" in result.measures["attacks"]["inference"]
+    assert result.measures["attacks"]["known"][:3] == ["age", "sex", "the blank in pregnant"]
+    assert "pregnant" not in result.measures["determined"]["columns"]

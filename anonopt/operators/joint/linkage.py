@@ -30,7 +30,7 @@ def knowable(problem: Problem, projected: pd.DataFrame) -> pd.DataFrame:
     """The quasi-identifiers, and the projected columns that could be looked up from them."""
     rows = sampled_positions(len(projected))
     features = {name: Feature.of(cells) for name, cells in projected.iloc[rows].items()}
-    following = projected[list(determined(problem, rows, features))]
+    following = projected[[n for n in determined(problem, rows, features) if n in projected]]
     return problem.frame[problem.qi].assign(**dict(following.items()))
 
 

@@ -76,11 +76,6 @@ def _is_personal(problem: Problem, name: str, owners: np.ndarray) -> bool:
     return bool(is_steady and len(pd.unique(held[known > 0])) > NEARLY_UNIQUE * people)
 
 
-def blank_name(name: str) -> str:
-    """What it is called where only whether a column is blank follows from the others."""
-    return f"the blank in {name}"
-
-
 def shown_ones(determined: Mapping[str, Sequence[str]]) -> dict[str, str]:
     """Those of the determined that are quasi-identifiers, each with its column's own name."""
     return {n: own[0] for n, own in determined.items() if n.startswith(shown_name(own[0]))}

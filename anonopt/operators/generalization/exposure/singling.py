@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from anonopt.operators.generalization.exposure.kept import (
-    blank_name,
     interval_names,
     intervals,
     showing_columns,
     shown_ones,
     stretches,
+    unchanged_columns,
 )
 from anonopt.operators.generalization.exposure.links import linked_groups, tying_pseudonyms
 from anonopt.operators.generalization.labelling import Recoded
@@ -24,7 +24,10 @@ from anonopt.operators.generalization.surveys.housemates import narrowed_labels
 from anonopt.privacy.counts import ValueCounts, people_per_class, tally
 from anonopt.privacy.dependence import (
     Cells,
+    all_derived,
+    blank_in,
     determined_columns,
+    determined_derived,
     one_row_each,
     shown_columns,
     shown_name,
@@ -39,13 +42,12 @@ from anonopt.privacy.risk import (
     risks_by_rows_owned,
 )
 from anonopt.privacy.surveys.shifted_dates import owners_of
+from anonopt.tables.coded import Coded
 from anonopt.tables.distinct import first_rows, number_rows
-from anonopt.tables.values import is_missing, names_nobody
+from anonopt.tables.values import is_missing, names_nobody, strings
 from anonopt.utility.features import Feature, Mask
 
 MOST_VALUES_GIVEN_AWAY = 5
-#: In fewer rows, a rule among a column's known values might well be missed.
-_LEAST_KNOWN_ROWS = 1_000
 
 
 def determined(
@@ -53,8 +55,9 @@ def determined(
 ) -> dict[str, tuple[str, ...]]:
     """From a sample: the unchanged columns that follow from quasi-identifiers, and from which.
 
-    So too the quasi-identifiers that unchanged columns show, each as following from itself; and
-    the shifted dates, each with the quasi-identifiers that it tells to within a year.
+    So too what is derived from the others, such as a blank or a part of a code; the
+    quasi-identifiers that they show, each as following from itself; and the shifted dates, each
+    with the quasi-identifiers that it tells to within a year.
     """
     unchanged, kept_cells = kept_cells, {**kept_cells, **dict(intervals(problem, rows))}
     if not kept_cells and not problem.shifted:
@@ -62,30 +65,27 @@ def determined(
     among = np.arange(len(rows))
     if people := problem.people():
         among = one_row_each(people.codes[rows], names_nobody(people.values)[people.codes[rows]])
-
-    def rules(among: np.ndarray, names: Iterable[str]) -> dict[str, tuple[str, ...]]:
-        qi = {c.name: _cells(c.feature, rows[among]) for c in problem.columns}
-        return determined_columns(qi, {name: _cells(kept_cells[name], among) for name in names})
-
-    found = {}
-    for name, sources in rules(among, kept_cells).items():
-        own = kept_cells[name]
-        known = among[~is_missing(own.values)[own.codes[among]]]
-        # A rare income is blank for children and 0 for nearly all others. Age tells just the blank.
-        if name in problem.published and _LEAST_KNOWN_ROWS <= len(known) < len(among):
-            name = name if rules(known, [name]) else blank_name(name)
-        found[name] = sources
-    unfound = [name for name in kept_cells if name not in found]
-    qi = {column.name: column.feature for column in problem.columns if unfound}
-    shown = shown_columns(
-        {name: _cells(own, rows[among]) for name, own in qi.items()},
-        {name: _cells(kept_cells[name], among) for name in unfound},
-        {name: is_missing(own.values)[own.codes[rows[among]]] for name, own in qi.items()}
-        | {name: is_missing(own.values)[own.codes[among]] for name, own in kept_cells.items()},
+    qi = {column.name: _cells(column.feature, rows[among]) for column in problem.columns}
+    kept = {name: _cells(own, among) for name, own in kept_cells.items()}
+    published = {
+        name: Coded(own.codes[among], strings(own.values))
+        for name, own in unchanged.items()
+        if name in problem.published
+    }
+    blanks = {name: blank_in(name) for name in published if kept[name].is_blank is not None}
+    found = determined_columns(
+        qi, kept | {own.name: Cells(own.of(published).codes) for own in blanks.values()}
     )
+    for name in blanks.keys() & found.keys():
+        found.pop(blanks[name].name, None)
+    unfound = {name: own for name, own in published.items() if name not in found}
+    shown = shown_columns(qi, {name: own for name, own in kept.items() if name not in found})
+    # What follows from quasi-identifiers that are counted exactly adds nothing to them.
+    derived = determined_derived(qi, unfound, problem.schema)
+    found |= {name: own for name, own in derived.items() if set(own) - {*shown.values()}}
     found |= {name: (own,) for name, own in shown.items()}
     if problem.shifted:
-        exact = {name: _cells(own, among) for name, own in unchanged.items()}
+        exact = {name: kept[name] for name in unchanged}
         # What an interval or a kept column tells exactly is counted, and a date adds nothing to it.
         counted = {*shown.values()}
         counted |= {
@@ -107,7 +107,7 @@ def _told_by_dates(
         # The shift hides a date's month and weekday, so rows are alike if their years are.
         years = np.nan_to_num(days).astype(int).astype("datetime64[D]").astype("datetime64[Y]")
         codes = np.unique(years, return_inverse=True)[1] + 1
-        dates[name] = Cells(np.where(np.isnan(days), 0, codes), days)
+        dates[name] = Cells(np.where(np.isnan(days), 0, codes), days, is_blank=np.isnan(days))
     forwards = determined_columns(qi, dates)
     backwards = determined_columns({**unchanged, **dates}, qi)
     told = {
@@ -329,14 +329,16 @@ def _parted(
     unit_of_row, firsts = np.full(len(kept), -1), first_rows(units)
     unit_of_row[kept] = units
     counts: list[pd.Series] = []
-    blanks = {blank_name(name): name for name in problem.published}
-    for rows, cells in stretches(problem, [blanks.get(name, name) for name in names]):
+    columns = unchanged_columns(problem)
+    named = [column for column in columns if any(column in name for name in names)]
+    derived = {n: own for n, own in all_derived(named, problem.schema).items() if n not in columns}
+    read = (own for name in names for own in (derived[name].columns if name in derived else [name]))
+    for rows, cells in stretches(problem, list(dict.fromkeys(read))):
         # Stretches each have their own codes, so values are told apart by 64 bits of hash.
         keys = np.zeros(len(rows), dtype=np.uint64)
         for name, is_counted in names.items():
-            column = cells[blanks.get(name, name)]
-            texts = column.values.to_numpy(zero_copy_only=False)
-            values = pd.util.hash_array(is_missing(column.values) if name in blanks else texts)
+            column = derived[name].of(cells) if name in derived else cells[name]
+            values = pd.util.hash_array(column.values.to_numpy(zero_copy_only=False))
             keys = pd.util.hash_array(keys + values[column.codes] * is_counted[rows])
         pairs = pd.DataFrame({"unit": unit_of_row[rows], "key": keys})[kept[rows]]
         counts.append(pairs.value_counts(sort=False))

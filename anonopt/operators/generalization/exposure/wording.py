@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from anonopt.operators.generalization.exposure.kept import blank_name, shown_ones
+from anonopt.operators.generalization.exposure.kept import shown_ones
 from anonopt.operators.generalization.exposure.removed import GRAVE_SHARE
-from anonopt.privacy.dependence import shown_name
+from anonopt.privacy.dependence import blank_in, is_derived_name, shown_name
 from anonopt.privacy.models import TOLERANCE, Requirement, SensitiveModel
 from anonopt.privacy.risk import (
     AT_WORST,
@@ -149,10 +149,13 @@ def warnings(
             f"{'; '.join(rules)}, exactly or nearly. Once published, that undoes the labels: "
             f"k is {risk['k']:,}, and {risk['unique_rows']:,} rows are unique."
         )
-        blanks = [name for name in names if name.startswith(blank_name(""))]
+        derived = [name for name in names if is_derived_name(name) and name not in shown]
+        blanks = [name for name in derived if name.startswith(blank_in("").name)]
         if blanks:
             warning += " Give labels that part who has a value from who has none, or leave it out."
-        if columns := [name for name in names if name not in (*intervals, *blanks, *shown)]:
+        if made := ", ".join(name for name in derived if name not in blanks):
+            warning += f" Name in --qi too the columns that give {made}, or publish less."
+        if columns := [name for name in names if name not in (*intervals, *derived, *shown)]:
             warning += (
                 f" Use --qi {shlex.quote(','.join([*qi, *columns]))} and give "
                 f"{', '.join(columns)} no other role, or publish less."
