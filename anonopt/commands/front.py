@@ -232,7 +232,7 @@ def _rehearsed(options: Any, data: Dataset, tuner: Tuner) -> tuple[Any, Any, boo
             )
         options = options.model_copy(update={"k": (least, greatest)})
     else:
-        found = Rehearsal.attempted(lambda: Rehearsal.of(stage.rehearsed(None)))
+        found = Rehearsal.attempted(lambda: Rehearsal.of(stage.rehearsed(None), data))
     where = f"The attacks were rehearsed at the front's least k, {least}, and not at each point."
     if options.project:
         where += (

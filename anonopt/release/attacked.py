@@ -29,28 +29,47 @@ from anonopt.utility.features import Feature
 
 #: A pseudonym that holds a finer one stands for people if it has at most so many rows to a value.
 _MOST_ROWS_EACH = 50
+#: It holds the finer one if no more than this share of that one's repeats stray, as by a typo.
+_STRAYS = 0.1
 
 
 def id_columns(data: Dataset) -> list[str]:
     """The columns whose rows belong together. With none named, that is the finest repeating
-    pseudonym, or one that holds it whole, as a patient does an episode.
+    pseudonym, or one that holds it, as a patient does an episode.
 
     A pseudonym with only a few values stands for something like a hospital, and not for people.
     """
-    if named := data.columns("household", "person") or data.columns("agent"):
-        return list(named)
+    if named := _named_ids(data):
+        return named
     sizes = {name: people_by(data.frame, name).max() + 1 for name in data.columns("pseudonyms")}
     linking = [name for name, size in sizes.items() if 2 * LEAST_PEOPLE <= size < len(data.frame)]
     if not linking:
         return []
     finest = max(linking, key=sizes.__getitem__)
+    most_pairs = sizes[finest] + _STRAYS * (len(data.frame) - sizes[finest])
+    fine = people_by(data.frame, finest) * len(data.frame)
     holding = [
         name
         for name in linking
         if sizes[name] * _MOST_ROWS_EACH >= len(data.frame)
-        and people_by(data.frame, name, finest).max() + 1 == sizes[name]
+        and len(np.unique(fine + people_by(data.frame, name))) <= most_pairs
     ]
     return [min(holding, key=sizes.__getitem__, default=finest)]
+
+
+def assumed_people(data: Dataset) -> str | None:
+    """Whom the attacks take for a person, where the job has left that to a guess."""
+    if _named_ids(data):
+        return None
+    unit = "".join(f"value of {name}" for name in id_columns(data)) or "row"
+    return (
+        f"The attacks took each {unit} for a person. If people have several, and the job does not "
+        "name their id, the figures may be far too low."
+    )
+
+
+def _named_ids(data: Dataset) -> list[str]:
+    return list(data.columns("household", "person") or data.columns("agent"))
 
 
 def people_by(frame: pd.DataFrame, column: str | None = None, *more: str | None) -> Rows:

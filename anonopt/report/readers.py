@@ -252,6 +252,8 @@ def _attacked(*three: Reader, attacks: Mapping[str, Any], rows: int | None) -> N
                 f"attack told which was which {in_100(auc)} times in 100. "
                 "A coin would do it 50 times."
             )
+    if assumption := attacks.get("assumption"):
+        acquaintance.sentences.append(assumption)
     gains = {name: own["members"] - own["others"] for name, own in attacks["inference"].items()}
     for name in _worst(gains):
         own = attacks["inference"][name]

@@ -58,9 +58,9 @@ def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]
     if release.figures:
         figures = [(figure.label, figure.before, figure.after) for figure in release.figures]
         lines += ["", *aligned([("", "Before", "After"), *figures])]
-    if "attacks" in release.measures:
-        lines.append(_MEASURED)
-        if (attacks := release.measures["attacks"]).get("vector_linkage"):
+    if (attacks := release.measures.get("attacks")) is not None:
+        lines += filter(None, [_MEASURED, attacks.get("assumption")])
+        if attacks.get("vector_linkage"):
             lines.append(_KNOWN_BESIDE_VECTORS.format(", ".join(attacks["known"])))
     if "microaggregation" in release.measures:
         lines.append(_MEANS_TELL)

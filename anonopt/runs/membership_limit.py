@@ -180,7 +180,8 @@ class MembershipLimit:
         changed, share = trial.setting.changed, trial.setting.share
         found = found.with_membership(auc, trial.true_positives)
         drawn = replace(self._stage, data=self._stage.part(self._lots < share))
-        rehearsal = Rehearsal.of(found, drawn.deduced(release, found) if release else None)
+        deduced = drawn.deduced(release, found) if release else None
+        rehearsal = Rehearsal.of(found, self._stage.data, deduced)
         words = [f"{name} = {value or 'default'}" for name, value in changed.items()]
         chosen = ", ".join([*words, f"a sample of {share:.0%}"] if share < 1 else words)
         rehearsal.figures[f"Chosen for an AUC of at most {self._limit:g}"] = chosen or "no change"
@@ -193,6 +194,8 @@ class MembershipLimit:
             "0.5). That is an average: unusual people are easier to tell, and an attacker who "
             "knows more, or holds a register of everybody, may do better."
         )
+        if assumption := rehearsal.measures["assumption"]:
+            measured += f" {assumption}"
         if release is None or not self._sends_rows_alone:
             measured += (
                 " This release itself was not attacked with real outsiders. It was searched anew, "

@@ -153,6 +153,6 @@ class Stage:
 def with_rehearsal(stage: Stage, release: Release) -> Release:
     def rehearse() -> Rehearsal:
         found = stage.rehearsed(release)
-        return Rehearsal.of(found, stage.deduced(release, found))
+        return Rehearsal.of(found, stage.data, stage.deduced(release, found))
 
     return Rehearsal.attempted(rehearse).added_to(release)

@@ -69,3 +69,26 @@ def test_a_patients_episodes_are_on_one_side_of_a_rehearsal():
     ids = {"episode": rows // 2, "patient": rows // 6, "hospital": rows // 120, "doctor": doctors}
     data = Dataset(pd.DataFrame(ids).astype(str), {"pseudonyms": tuple(ids)})
     assert id_columns(data) == ["patient"]
+
+
+def test_an_episode_number_that_two_patients_share_does_not_split_the_patients():
+    rows = np.arange(3000)
+    table = pd.DataFrame({"episode": rows // 2, "patient": rows // 6}).astype(str)
+    table.loc[0, "episode"] = table["episode"].iloc[-1]
+    assert id_columns(Dataset(table, {"pseudonyms": tuple(table)})) == ["patient"]
+
+
+@pytest.mark.parametrize(
+    ("role", "unit"), [("keep", "row"), ("pseudonyms", "value of id"), ("person", None)]
+)
+def test_a_rehearsal_says_whom_it_guessed_to_be_a_person(tmp_path, role, unit):
+    table = pd.concat([people(200)] * 2, ignore_index=True)
+    options = {role: "id"} | ({"key_file": tmp_path / "key"} if role == "pseudonyms" else {})
+    result = anonopt.anonymize(
+        table, qi=["sex"], max_membership=0.9, evaluations=20, out=tmp_path / "run", **options
+    )
+    counted = len(table) if unit == "row" else table["id"].nunique()
+    assert result.measures["attacks"]["members"] + result.measures["attacks"]["others"] == counted
+    pages = (tmp_path / "run" / name for name in ("report.html", "release/datasheet.md"))
+    for text in (str(result), *(page.read_text() for page in pages)):
+        assert f"took each {unit} for a person" in text if unit else "took each" not in text

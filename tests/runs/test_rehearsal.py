@@ -44,7 +44,7 @@ def test_tight_labels_are_attacked_unasked_and_the_rehearsal_predicts_the_full_a
     result = anonopt.anonymize(MEMBERS, QI, labels="free", out=tmp_path / "run", **LOCAL)
     stored = json.loads((tmp_path / "run/result.json").read_text())["measures"]["attacks"]
     found = full_size(result)
-    assert stored.keys() == {*found.to_json(), "deduced_from"}
+    assert stored.keys() == {*found.to_json(), "deduced_from", "assumption"}
     # Tight labels tell more of half a small table than of all of it.
     assert -0.02 < stored["membership_auc"] - found.membership_auc < 0.06
     assert stored["records_deduced"] == found.records_deduced > 0
