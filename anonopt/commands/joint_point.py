@@ -1,4 +1,4 @@
-"""Release a point of a joint front. Each has a projection of its own, which is attacked here."""
+"""Attack what a front's rehearsal cannot stand for: a point's own projection, or linked rows."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from anonopt.operators.generalization.plan import StoredPlan
 from anonopt.operators.joint.method import Anonymize
 from anonopt.operators.joint.options import AnonymizeOptions
 from anonopt.operators.joint.setup import joint_operator
+from anonopt.release.gate import limited
 from anonopt.release.release import Release
 from anonopt.runs.membership_limit import MembershipLimit
 from anonopt.runs.rehearsal import Stage, with_rehearsal
@@ -72,6 +73,24 @@ def joint_release(front: FrontFile, point: Point, table: Unpacked, data: Dataset
         raise RequirementError(
             f"The point k = {point.k} is past the front's limit: pick a greater k. {refusal}"
         ) from None
+
+
+def with_histories_attacked(front: FrontFile, release: Release, data: Dataset) -> Release:
+    """A point's labels may be finer than the rehearsal's, and make linked rows unique together."""
+    rehearsed = release.measures["attacks"]
+    options = AnonymizeOptions.model_construct()
+    stage = Stage(Anonymize(), options, replace(data, roles=_roles(front.plan)), Tuner(options))
+    auc, limit = rehearsed["membership_auc"], rehearsed.get("limit")
+    if not (drift := stage.drift_of_histories(auc, release, np.ones(data.rows, dtype=bool))):
+        return release
+    alarm = (
+        f"This point's linked rows tell who is in the table with an AUC of {auc + drift:.2f}, "
+        f"where the front's rehearsal had {auc:.2f}."
+    )
+    if limit is not None and auc + drift > limit:
+        raise RequirementError(f"{alarm} That is past the limit of {limit:g}: pick a greater k.")
+    release = limited(release, (alarm,) if limit else ())
+    return replace(release, alarms=(*release.alarms, alarm), warnings=(*release.warnings, alarm))
 
 
 def _roles(plan: StoredPlan) -> Roles:

@@ -142,6 +142,10 @@ def release_point(
             release = operator.release(Plan(operator.space.low))
             if front.rehearsal:
                 release = front.rehearsal.added_to(release)
+            if "attacks" in release.measures and (front.plan.pseudonyms or front.plan.household):
+                from anonopt.commands.joint_point import with_histories_attacked
+
+                release = with_histories_attacked(front, release, data)
     measures = {**release.measures, "front": front.outline(point.k)}
     return replace(release, measures=measures, warnings=(*release.warnings, ONE_POINT_ONLY))
 

@@ -202,7 +202,7 @@ class MembershipLimit:
                 "for longer and on more rows, and may tell more."
             )
         if round(trial.drift, 3):
-            measured += f" The AUC includes {trial.drift:.3f} for that, going by made-up people."
+            measured += f" The AUC includes {trial.drift:.3f} for that, as an estimate."
         sampled = (
             f"Only a secret random {share:.0%} of the people were drawn, so multiply counts by "
             f"{1 / share:.2f}. The membership AUC is about being in the whole table, and relies on "

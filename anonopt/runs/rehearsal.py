@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anonopt.attacks.battery import Battery
+from anonopt.attacks.battery import LEAST_PEOPLE, Battery
 from anonopt.attacks.findings import Attacks
 from anonopt.engine.method import Method
 from anonopt.engine.tuner import Tuner
@@ -140,7 +140,22 @@ class Stage:
             for release, rows in (*rehearsed, real)
         )
         then = float(np.mean(before))
-        return max(now - then - _UNLIKENESS * max(then - auc, 0.0), 0.0)
+        by_labels = now - then - _UNLIKENESS * max(then - auc, 0.0)
+        return max(by_labels, self.drift_of_histories(auc, *real), 0.0)
+
+    def drift_of_histories(self, auc: float, release: Release, made_from: Flags) -> float:
+        """Look-alikes have one row each, yet a finer label can make linked rows unique together.
+
+        So the real release is attacked less a quarter of its people. Only a clear gap counts.
+        """
+        sides = [own & made_from for own in self.split(0, 4)]
+        fewest = min(len(np.unique(self.people[own])) for own in sides)
+        if release.artificial or self.people.max() + 1 == self.data.rows or fewest < LEAST_PEOPLE:
+            return 0.0
+        battery = self.attack(release, made_from, *sides)
+        if not battery.links or battery.membership.auc.low <= auc:
+            return 0.0
+        return battery.membership.auc.value - auc
 
     def deduced(self, release: Release, found: Attacks) -> int | None:
         """The records that the release itself spells out. None unless its labels are known to be

@@ -92,3 +92,35 @@ def test_a_rehearsal_says_whom_it_guessed_to_be_a_person(tmp_path, role, unit):
     pages = (tmp_path / "run" / name for name in ("report.html", "release/datasheet.md"))
     for text in (str(result), *(page.read_text() for page in pages)):
         assert f"took each {unit} for a person" in text if unit else "took each" not in text
+
+
+@pytest.fixture
+def visits(tmp_path):
+    """Every ward fills a class of 32 in the whole table, and none does in a rehearsal."""
+    wards = [f"w{n}" for n in range(30)]
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"id": np.arange(1200) // 6, "ward": rng.permutation(wards * 40)})
+    assert table.groupby("id")["ward"].agg(lambda own: tuple(sorted(own))).is_unique
+    options = {"person": "id", "pseudonyms": "id", "key_file": tmp_path / "key", "evaluations": 20}
+    hierarchies = {"ward": pd.DataFrame({0: wards, 1: "*"})}
+    return {
+        "table": table,
+        "qi": "ward",
+        "recoding": "levels",
+        "hierarchies": hierarchies,
+    } | options
+
+
+def test_histories_that_only_the_whole_table_shows_are_found_and_held_to_the_limit(visits):
+    shown = anonopt.anonymize(k=32, attack=True, **visits)
+    assert shown.table["ward"].nunique() == 30
+    assert shown.measures["attacks"]["membership_auc"] > 0.95
+    assert anonopt.anonymize(k=32, max_membership=0.8, **visits).table["ward"].nunique() == 1
+
+
+def test_so_are_those_of_a_picked_point(visits):
+    point = anonopt.front(k="32..33", attack=True, **visits).pick(32)
+    assert "At risk: This point's linked rows tell who is in the table" in str(point)
+    front = anonopt.front(k="32..33", max_membership=0.8, **visits)
+    with pytest.raises(anonopt.RequirementError, match=r"past the limit of 0\.8"):
+        front.pick(32)

@@ -21,7 +21,7 @@ from anonopt.kernels.compiling import timing_compiler
 from anonopt.options.groups import ApplyOptions
 from anonopt.release import gate
 from anonopt.release.adversary import Adversary
-from anonopt.release.attacked import people_by
+from anonopt.release.attacked import assumed_people, people_by
 from anonopt.release.release import Release
 from anonopt.runs.job import Job
 from anonopt.runs.loading import load
@@ -61,6 +61,7 @@ class Bench:
     def __init__(self, options: CompareOptions, data: Dataset, scheduler: Any) -> None:
         self.options, self._scheduler, self._qi = options, scheduler, data.roles["qi"]
         self._adversary = Adversary(data, options.seed)
+        self._assumed = {"assumption": assumed_people(data)}
         owners = people_by(data.frame, data.column("person"))
         if (people := int(owners.max(initial=-1)) + 1) < LEAST_PEOPLE:
             raise InputError(
@@ -142,7 +143,7 @@ class Bench:
                 "verified": guarantee.verified,
                 "statement": guarantee.statement,
                 "not_covered": guarantee.not_covered,
-                "attacks": battery.run().to_json() if final else None,
+                "attacks": battery.run().to_json() | self._assumed if final else None,
             }
         )
 

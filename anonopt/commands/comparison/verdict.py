@@ -62,6 +62,7 @@ def reasons(
             f"That is for an attacker who knows a person's {', '.join(chosen.attacks['known'])}. "
             "One who also knows columns that are kept or projected may do far better."
         )
+        yield from filter(None, [chosen.attacks.get("assumption")])
     error = chosen.accuracy_error or 0.0
     if rivals := [point for point in allowed if point.method != chosen.method]:
         rival = max(rivals, key=lambda point: point.usefulness)
