@@ -10,7 +10,7 @@ columns are filled.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import combinations, islice, permutations
 from typing import NamedTuple
@@ -145,12 +145,21 @@ def shown_name(qi: str, columns: Iterable[str] = ()) -> str:
     return f"the {qi} shown by {' and '.join(columns)}"
 
 
-def shown_columns(qi: Mapping[str, Cells], others: Mapping[str, Cells]) -> dict[str, str]:
+def shown_columns(
+    qi: Mapping[str, Cells], others: Mapping[str, Cells], counted: Collection[str] = ()
+) -> dict[str, str]:
     """The quasi-identifiers that `others` determine, each under its `shown_name`.
 
     Nobody can work out a clinic from its county, and yet the clinic undoes the county's label.
+    Those that are `counted` already add nothing alone, but may with another: a grade's rate of
+    pay, times the hours, shows the pay.
     """
-    return {shown_name(name, own): name for name, own in determined_columns(others, qi).items()}
+    rest = {name: own for name, own in others.items() if name not in counted}
+    found = determined_columns(rest, qi)
+    if rest and len(rest) < len(others):
+        together = determined_columns(others, {n: own for n, own in qi.items() if n not in found})
+        found |= {name: own for name, own in together.items() if rest.keys() & own}
+    return {shown_name(name, own): name for name, own in found.items()}
 
 
 class Derived(NamedTuple):

@@ -136,7 +136,7 @@ def worked_out(data: Dataset, qi: Sequence[str], among: Sequence[str] | None = N
 def read_off(
     data: Dataset, qi: Sequence[str], unchanged: Sequence[str], following: Sequence[str]
 ) -> dict[str, str]:
-    """Those of `qi` that are shown by `unchanged` columns other than the `following`.
+    """Those of `qi` that are shown by `unchanged` columns, unless by the `following` alone.
 
     To be cautious, so are those from which a part of a code follows, or a sum of two columns.
     """
@@ -147,7 +147,8 @@ def read_off(
         return {}
     sample = _sample(data)
     known = _cells(data, sample, qi)
-    found = shown_columns(known, _cells(data, sample, names))
+    counted = [name for name in unchanged if name in following]
+    found = shown_columns(known, _cells(data, sample, [*names, *counted]), counted)
     coded = {name: Coded.of(sample[name]) for name in names}
     schema = {name: data.schema.get(name, UNKNOWN) for name in names}
     for derived, sources in determined_derived(known, coded, schema).items():

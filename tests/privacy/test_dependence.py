@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import anonopt
 from anonopt.datasets import load_adult
 from anonopt.privacy.dependence import Cells, determined_columns
 from anonopt.utility.features import Feature
@@ -164,3 +165,19 @@ def test_a_cap_and_a_floor_hide_no_formula():
     bills = {"bill": rate * nights, "other": rng.permutation(rate * nights)}
     found = determined_columns(qi, {n: numbers(own.clip(900, 4000)) for n, own in bills.items()})
     assert found == {"bill": ("in", "out", "rate")}
+
+
+@pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
+def test_a_column_that_follows_can_help_another_to_show_a_value():
+    rng = np.random.default_rng(1)
+    grade, hours = rng.integers(8, size=600), rng.integers(500, 2200, 600)
+    rate = rng.permutation(np.arange(8) * 7 + 15.5)[grade]
+    table = pd.DataFrame({"grade": np.array(list("ABCDEFGH"))[grade], "pay": rate * hours})
+    table = table.assign(rate=rate, hours=hours)
+    result = anonopt.anonymize(
+        table, ["grade", "pay"], 5, keep=["rate", "hours"], evaluations=60, jobs=1
+    )
+    read = result.table.assign(pay=result.table.rate.astype(float) * result.table.hours.astype(int))
+    unique = (~read.duplicated(["grade", "rate", "pay"], keep=False)).sum()
+    assert result.measures["determined"]["unique_rows"] == unique > 500
+    assert "the pay shown by rate and hours" in repr(result).splitlines()[0]

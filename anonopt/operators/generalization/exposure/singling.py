@@ -79,7 +79,7 @@ def determined(
     for name in blanks.keys() & found.keys():
         found.pop(blanks[name].name, None)
     unfound = {name: own for name, own in published.items() if name not in found}
-    shown = shown_columns(qi, {name: own for name, own in kept.items() if name not in found})
+    shown = shown_columns(qi, kept, found)
     # What follows from quasi-identifiers that are counted exactly adds nothing to them.
     derived = determined_derived(qi, unfound, problem.schema)
     found |= {name: own for name, own in derived.items() if set(own) - {*shown.values()}}
