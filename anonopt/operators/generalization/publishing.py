@@ -231,17 +231,24 @@ def _is_wiped_out(problem: Problem, name: str, labels: Labels) -> bool:
     return len(labels.texts) == 1 and labels.covered[0] > 1 and name not in problem.averages
 
 
-def _against_deduction(problem: Problem, records: int) -> str:
+def _against_deduction(problem: Problem, recoded: Recoded, records: int) -> str:
     remedies = []
     if limited := [own.name for own in problem.columns if own.tree and own.ceiling < own.tree.top]:
         remedies.append(
             f"lift --max-level from {', '.join(limited)} (or set it to 0 for every "
             "quasi-identifier, so that such rows are removed)"
         )
-    remedies = remedies or ["raise --max-suppression"] * (len(problem.columns) > 1)
+    assert recoded.spelt_out is not None
+    rows = recoded.spelt_out[recoded.kept]
+    labelled = ((own, recoded.labels.get(own.name)) for own in problem.columns)
+    can_widen = any(
+        labels and (labels.covered[labels.codes[rows]] < own.domain).any()
+        for own, labels in labelled
+    )
+    remedies = remedies or ["raise --max-suppression"] * (can_widen and len(problem.columns) > 1)
     return (
-        "A class that is wide in one column only must hold the value that made it so. Whoever "
-        f"knows that column's values can thus deduce {records:,} of the rare records. To prevent "
+        "A wide class must hold a record that made it so. Whoever knows the columns' values can "
+        f"thus deduce {records:,} of the rare records. To prevent "
         f"that, {', or '.join([*remedies, 'use --recoding cuts'])}."
     )
 
@@ -251,7 +258,7 @@ def _warnings(problem: Problem, recoded: Recoded, measures: Mapping[str, Any]) -
         problem.qi, problem.requirement, measures, interval_names(problem), problem.person
     )
     if measures.get("rare_records_deduced"):
-        warnings.append(_against_deduction(problem, measures["rare_records_deduced"]))
+        warnings.append(_against_deduction(problem, recoded, measures["rare_records_deduced"]))
     wiped = [name for name, own in recoded.labels.items() if _is_wiped_out(problem, name, own)]
     if measures["loss"] >= NEARLY_ALL_LOST:
         warnings.append(

@@ -1,12 +1,14 @@
 """With few quasi-identifiers, many classes are wide in one column only."""
 
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import anonopt
+from anonopt.operators.generalization.local.left_over import left_over
 
 pytestmark = pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
 QUICK = {"evaluations": 60, "jobs": 1}
@@ -42,6 +44,24 @@ def read_off(result, table):
     return {record: held[record] for record in found if held[record]}
 
 
+def left_by_narrower_classes(result, table):
+    """The members' records that are alone under a class's labels in fitting no narrower class."""
+    chains = result.plan.get("hierarchies", {})
+    chains = [chains.get(name) or [(value, "*") for value in {*table[name]}] for name in table]
+
+    def covered(labels):
+        pairs = zip(labels, chains, strict=True)
+        return set(product(*([own[0] for own in tree if label in own] for label, tree in pairs)))
+
+    boxes = {own: covered(own) for own in result.table.astype(str).itertuples(False, None)}
+    held, found = set(table.itertuples(False, None)), {}
+    for labels, box in boxes.items():
+        left = box.difference(*(own for own in boxes.values() if own < box))
+        if len(box) > len(left) == 1 and left <= held:
+            found[left.pop()] = labels
+    return found
+
+
 @pytest.mark.parametrize("recoding", ["local", "cells"])
 @pytest.mark.parametrize("qi", [["age", "sex"], ["age", "town"], ["age", "sex", "town"]])
 @pytest.mark.parametrize("k", [2, 5])
@@ -49,8 +69,36 @@ def test_default_labels_spell_out_no_record(recoding, qi, k):
     table = people(150 * k, k, qi)
     result = anonopt.anonymize(table, qi, k, recoding=recoding, **QUICK)
     assert not read_off(result, table)
-    assert result.measures["rare_records_deduced"] == 0
-    assert "At risk" not in repr(result)
+    left = left_by_narrower_classes(result, table)
+    # Only the one record that no other class of the table covers is beyond any widening.
+    assert set(left.values()) <= {("*",) * len(qi)}
+    assert result.measures["rare_records_deduced"] == len(left)
+    assert ("At risk" in repr(result)) == bool(left)
+
+
+def test_the_last_record_of_a_full_table_is_counted():
+    rows = [(str(age), sex) for age in range(20, 40) for sex in "FM" for _ in range(8)][7:]
+    table = pd.DataFrame(rows, columns=["age", "sex"])
+    result = anonopt.anonymize(table, list(table), 3, recoding="local", **QUICK)
+    left = left_by_narrower_classes(result, table)
+    assert list(left) == [("20", "F")] and result.measures["rare_records_deduced"] == 1
+    assert any("To prevent that, use --recoding cuts" in own for own in result.warnings)
+
+
+@pytest.mark.parametrize("columns", [1, 2, 3])
+def test_left_over_records_agree_with_sets(columns):
+    rng, found = np.random.default_rng(columns), 0
+    for _ in range(40):
+        firsts = rng.integers(3, size=(3**columns + 3, columns))
+        stops = firsts + rng.choice([1, 1, 2, 3], firsts.shape)
+        boxes = [set(product(*map(range, *own))) for own in zip(firsts, stops, strict=True)]
+        is_asked = np.array([len(box) > 1 for box in boxes])
+        for box, record in zip(boxes, left_over(firsts, stops, is_asked), strict=True):
+            left = box.difference(*(own for own in boxes if own < box))
+            is_one = len(box) > len(left) == 1
+            assert tuple(record) == (left.pop() if is_one else (-1,) * columns)
+            found += is_one
+    assert found > 5
 
 
 def test_a_supplied_hierarchy_spells_out_no_record():
