@@ -135,7 +135,7 @@ def release_point(
     with quiet_classifiers():
         if front.project:
             # Here, because the attackers bring in scikit-learn.
-            from anonopt.commands.joint_point import joint_release
+            from anonopt.commands.attacked_point import joint_release
 
             release = joint_release(front, point, operator, data)
         else:
@@ -143,7 +143,7 @@ def release_point(
             if front.rehearsal:
                 release = front.rehearsal.added_to(release)
             if "attacks" in release.measures and (front.plan.pseudonyms or front.plan.household):
-                from anonopt.commands.joint_point import with_histories_attacked
+                from anonopt.commands.attacked_point import with_histories_attacked
 
                 release = with_histories_attacked(front, release, data)
     measures = {**release.measures, "front": front.outline(point.k)}

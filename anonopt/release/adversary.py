@@ -13,7 +13,7 @@ from anonopt.attacks.images import KnownMechanism
 from anonopt.attacks.lookalikes import lookalikes
 from anonopt.errors import InputError
 from anonopt.hierarchy.covers import definitions
-from anonopt.privacy.dependence import shown_name
+from anonopt.privacy.dependence.search import shown_name
 from anonopt.privacy.surveys.households import shared_columns
 from anonopt.release.attacked import (
     as_if_kept,

@@ -9,15 +9,9 @@ import numpy as np
 import pandas as pd
 
 from anonopt.attacks.battery import LEAST_PEOPLE
-from anonopt.privacy.dependence import (
-    Cells,
-    blank_in,
-    determined_columns,
-    determined_derived,
-    sampled_positions,
-    shown_columns,
-    shown_name,
-)
+from anonopt.privacy.dependence.cells import Cells, sampled_positions
+from anonopt.privacy.dependence.derived import blank_in, determined_derived
+from anonopt.privacy.dependence.search import determined_columns, shown_columns, shown_name
 from anonopt.privacy.surveys.shifted_dates import date_pairs
 from anonopt.tables.coded import Coded
 from anonopt.tables.dataset import Dataset

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import anonopt
 from anonopt.datasets import load_adult
-from anonopt.privacy.dependence import Cells, determined_columns
+from anonopt.privacy.dependence.cells import Cells
+from anonopt.privacy.dependence.search import determined_columns
 from anonopt.utility.features import Feature
 
 

@@ -12,7 +12,8 @@ import pandas as pd
 from anonopt.commands.inspection import words
 from anonopt.commands.inspection.profiles import Profile
 from anonopt.commands.inspection.words import says
-from anonopt.privacy.dependence import Cells, determined_columns, one_row_each, sampled_positions
+from anonopt.privacy.dependence.cells import Cells, one_row_each, sampled_positions
+from anonopt.privacy.dependence.search import determined_columns
 
 Role = Literal["qi", "sensitive", "person", "sample_weight", "household", "identifier", "left out"]
 #: A number with more values than this, published exactly, would pick out its row.

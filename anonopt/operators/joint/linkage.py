@@ -17,7 +17,7 @@ from anonopt.operators.generalization.exposure.singling import determined
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.projection.mechanism import Mechanism
 from anonopt.operators.projection.records import Records
-from anonopt.privacy.dependence import sampled_positions
+from anonopt.privacy.dependence.cells import sampled_positions
 from anonopt.privacy.surveys.shifted_dates import owners_of
 from anonopt.tables.distinct import number_rows
 from anonopt.tables.vectors import Flags, Rows

@@ -12,7 +12,8 @@ import pandas as pd
 import pyarrow as pa
 
 from anonopt.operators.generalization.problem import Problem
-from anonopt.privacy.dependence import sampled_positions, shown_name
+from anonopt.privacy.dependence.cells import sampled_positions
+from anonopt.privacy.dependence.search import shown_name
 from anonopt.privacy.surveys.shifted_dates import date_pairs, owners_of
 from anonopt.tables.coded import Coded
 from anonopt.tables.dataset import NEARLY_UNIQUE, Stretch

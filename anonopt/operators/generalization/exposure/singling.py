@@ -22,16 +22,9 @@ from anonopt.operators.generalization.labelling import Recoded
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.surveys.housemates import narrowed_labels
 from anonopt.privacy.counts import ValueCounts, people_per_class, tally
-from anonopt.privacy.dependence import (
-    Cells,
-    all_derived,
-    blank_in,
-    determined_columns,
-    determined_derived,
-    one_row_each,
-    shown_columns,
-    shown_name,
-)
+from anonopt.privacy.dependence.cells import Cells, one_row_each
+from anonopt.privacy.dependence.derived import all_derived, blank_in, determined_derived
+from anonopt.privacy.dependence.search import determined_columns, shown_columns, shown_name
 from anonopt.privacy.disclosure import meets
 from anonopt.privacy.risk import (
     average_risk,

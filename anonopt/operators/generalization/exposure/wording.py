@@ -8,7 +8,8 @@ from typing import Any
 
 from anonopt.operators.generalization.exposure.kept import shown_ones
 from anonopt.operators.generalization.exposure.removed import GRAVE_SHARE
-from anonopt.privacy.dependence import blank_in, is_derived_name, shown_name
+from anonopt.privacy.dependence.derived import blank_in, is_derived_name
+from anonopt.privacy.dependence.search import shown_name
 from anonopt.privacy.models import TOLERANCE, Requirement, SensitiveModel
 from anonopt.privacy.risk import (
     AT_WORST,

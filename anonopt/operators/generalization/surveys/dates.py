@@ -12,7 +12,8 @@ from anonopt.errors import InputError
 from anonopt.operators.generalization.exposure.kept import linking_dates
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.generalization.surveys.publishing import with_columns
-from anonopt.privacy.dependence import Cells, determined_columns, sampled_positions
+from anonopt.privacy.dependence.cells import Cells, sampled_positions
+from anonopt.privacy.dependence.search import determined_columns
 from anonopt.privacy.surveys.shifted_dates import MOST_DAYS, ShiftedDates, owners_of, secret_shifts
 from anonopt.release import gate
 from anonopt.release.release import Release

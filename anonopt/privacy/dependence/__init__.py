@@ -1,0 +1,1 @@
+"""The rules by which published columns undo the labels of quasi-identifiers."""
