@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from anonopt.attacks.battery import LEAST_PEOPLE
-from anonopt.privacy.dependence.cells import Cells, sampled_positions
+from anonopt.privacy.dependence.cells import Cells, are_groups, sampled_positions
 from anonopt.privacy.dependence.derived import blank_in, determined_derived
 from anonopt.privacy.dependence.search import determined_columns, shown_columns, shown_name
 from anonopt.privacy.surveys.shifted_dates import date_pairs
@@ -88,7 +88,8 @@ def both_groups(members: pd.DataFrame, others: pd.DataFrame, *ids: str | None) -
 
 def as_if_kept(data: Dataset) -> Dataset:
     """With what a release shows as good as unchanged among the kept columns: the days between two
-    shifted dates, the amounts that are averaged only with others like them, and the blanks."""
+    shifted dates, the amounts that are averaged only with others like them, the pseudonyms of
+    groups, and the blanks."""
     shifted = data.columns("shift_dates")
     days = {name: data.schema[name].ends(data.frame[name])[0] for name in shifted}
     between = {
@@ -104,12 +105,21 @@ def as_if_kept(data: Dataset) -> Dataset:
     added = pd.DataFrame(between | blanks, index=data.frame.index)
     schema = dict.fromkeys(between, ColumnSchema(kind="number"))
     schema |= dict.fromkeys(blanks, ColumnSchema(kind="category"))
+    kept = *data.columns("keep", "microaggregate"), *_group_pseudonyms(data), *added
     return replace(
         data,
         frame=pd.concat([data.frame, added], axis=1),
         schema={**data.schema, **schema},
-        roles={**data.roles, "keep": (*data.columns("keep", "microaggregate"), *added)},
+        roles={**data.roles, "keep": kept},
     )
+
+
+def _group_pseudonyms(data: Dataset) -> list[str]:
+    """Those that many people share, unless the attacks take each for one person."""
+    if not (names := [name for name in data.columns("pseudonyms") if name in data.frame]):
+        return []
+    ids, people = id_columns(data), people_by(data.frame, data.column("person")).max() + 1
+    return [n for n in names if n not in ids and are_groups(data.frame[n].nunique(), people)]
 
 
 def worked_out(data: Dataset, qi: Sequence[str], among: Sequence[str] | None = None) -> list[str]:

@@ -272,3 +272,27 @@ def test_the_summary_says_once_that_unchanged_columns_may_undo_k():
     result = anonopt.anonymize(frame, "x", 5, sensitive="ill", l_diversity=2, keep="ward", **QUICK)
     assert repr(result).count("can be worked out") == 1
     assert "If one of those or a sensitive column" in repr(result)
+
+
+def _by_practice(tmp_path, **options):
+    """A pseudonym stands for the one practice of each ZIP code."""
+    rng = np.random.default_rng(0)
+    zips = rng.integers(0, 30, 400)
+    frame = pd.DataFrame({"id": range(400), "age": rng.integers(20, 60, 400)})
+    frame = frame.assign(zip=[f"z{n}" for n in zips], practice=[f"p{n * 7 % 30}" for n in zips])
+    key = tmp_path / "key"
+    key.write_text("0123456789abcdef" * 4)
+    key.chmod(0o600)
+    roles = {"person": "id", "pseudonyms": "practice", "key_file": key}
+    with pytest.warns(anonopt.AnonoptWarning):
+        return anonopt.anonymize(frame, "age,zip", 5, **roles, **options, **QUICK)
+
+
+def test_the_pseudonym_of_a_group_is_counted_where_it_undoes_a_label(tmp_path):
+    result = _by_practice(tmp_path)
+    sizes = result.table.groupby(["age", "zip", "practice"], observed=True).size()
+    assert result.measures["determined"]["unique_rows"] == (sizes == 1).sum() > 0
+
+
+def test_a_rehearsal_knows_the_pseudonym_of_a_group(tmp_path):
+    assert "practice" in _by_practice(tmp_path, attack=True).measures["attacks"]["known"]

@@ -16,6 +16,8 @@ from anonopt.tables.values import is_missing, natural_order, strings
 SAMPLED_ROWS = 20_000
 #: A column holds durations or compact dates unless this share of its values are something else.
 _MOST_STRAYS = 0.1
+#: Pseudonyms stand for groups if they have this many people each, on average.
+_LEAST_IN_A_GROUP = 10
 
 
 class Cells(NamedTuple):
@@ -63,6 +65,11 @@ class Cells(NamedTuple):
         )
         parts = days.month * 32 + days.day, days.day, days.day_of_week
         return [np.where(np.isnan(self.numbers), 0, part + 1) for part in parts]
+
+
+def are_groups(values: int, people: int) -> bool:
+    """Whether a column of so many pseudonyms stands for something like clinics."""
+    return bool(values * _LEAST_IN_A_GROUP <= people)
 
 
 def sampled_positions(rows: int) -> np.ndarray:

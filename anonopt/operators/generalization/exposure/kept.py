@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from anonopt.operators.generalization.problem import Problem
-from anonopt.privacy.dependence.cells import sampled_positions
+from anonopt.privacy.dependence.cells import are_groups, sampled_positions
 from anonopt.privacy.dependence.search import shown_name
 from anonopt.privacy.surveys.shifted_dates import date_pairs, owners_of
 from anonopt.tables.coded import Coded
@@ -26,6 +26,15 @@ _DAYS = ColumnSchema(kind="number")
 
 def unchanged_columns(problem: Problem) -> list[str]:
     return [name for name in problem.published if name not in (*problem.qi, *problem.pseudonyms)]
+
+
+def group_pseudonyms(problem: Problem) -> list[str]:
+    """The pseudonyms that many people share, such as a clinic's. A register undoes them by who is
+    in each group, so they tell as much as an unchanged column."""
+    if not (names := [name for name in problem.pseudonyms if name != problem.person]):
+        return []
+    people = owners_of(problem.frame, problem.person).max() + 1 if problem.person else problem.total
+    return [name for name in names if are_groups(len(problem.features[name].values), people)]
 
 
 def personal_columns(problem: Problem) -> dict[str, str]:
@@ -85,7 +94,7 @@ def shown_ones(determined: Mapping[str, Sequence[str]]) -> dict[str, str]:
 def showing_columns(problem: Problem, shown: str, qi: str) -> list[str]:
     """The columns and intervals that one of the `shown_ones` is named after."""
     listed = f" and {shown.removeprefix(shown_name(qi))} and "
-    names = *unchanged_columns(problem), *interval_names(problem)
+    names = *unchanged_columns(problem), *group_pseudonyms(problem), *interval_names(problem)
     return [name for name in names if f" and {name} and " in listed]
 
 
@@ -116,7 +125,8 @@ def sample(problem: Problem) -> tuple[np.ndarray, dict[str, Feature]]:
     """Rows at random: the row of the frame that stands for each, and their unchanged cells."""
     names, chosen = unchanged_columns(problem), sampled_positions(problem.total)
     first, rows, cells = 0, [], []
-    for stretch in stretches(problem, names) if names or problem.shifted else ():
+    is_searched = names or problem.shifted or group_pseudonyms(problem)
+    for stretch in stretches(problem, names) if is_searched else ():
         among = chosen[(first <= chosen) & (chosen < first + len(stretch.rows))] - first
         rows.append(stretch.rows[among])
         cells.append([stretch.cells[name].take(among).texts() for name in names])

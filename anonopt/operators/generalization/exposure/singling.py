@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from anonopt.operators.generalization.exposure.kept import (
+    group_pseudonyms,
     interval_names,
     intervals,
     showing_columns,
@@ -48,18 +49,20 @@ def determined(
 ) -> dict[str, tuple[str, ...]]:
     """From a sample: the unchanged columns that follow from quasi-identifiers, and from which.
 
-    So too what is derived from the others, such as a blank or a part of a code; the
-    quasi-identifiers that they show, each as following from itself; and the shifted dates, each
-    with the quasi-identifiers that it tells to within a year.
+    So too the pseudonyms of groups; what is derived from the others, such as a blank or a part of
+    a code; the quasi-identifiers that they show, each as following from itself; and the shifted
+    dates, each with the quasi-identifiers that it tells to within a year.
     """
     unchanged, kept_cells = kept_cells, {**kept_cells, **dict(intervals(problem, rows))}
-    if not kept_cells and not problem.shifted:
+    groups = group_pseudonyms(problem)
+    if not kept_cells and not groups and not problem.shifted:
         return {}
     among = np.arange(len(rows))
     if people := problem.people():
         among = one_row_each(people.codes[rows], names_nobody(people.values)[people.codes[rows]])
     qi = {column.name: _cells(column.feature, rows[among]) for column in problem.columns}
     kept = {name: _cells(own, among) for name, own in kept_cells.items()}
+    kept |= {name: Cells(problem.features[name].codes[rows[among]]) for name in groups}
     published = {
         name: Coded(own.codes[among], strings(own.values))
         for name, own in unchanged.items()
