@@ -1,3 +1,6 @@
+import json
+
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -165,3 +168,32 @@ def test_where_a_plan_cannot_carry_over_it_says_why(change, reason):
     result.plan |= change
     with pytest.raises(InputError, match=reason):
         apply(result, clinic())
+
+
+def _with_an_index_for_each_zip():
+    rng = np.random.default_rng(5)
+    zips = np.r_[rng.integers(0, 600, 2400), rng.permutation(600)[:120]]
+    index = rng.permutation(600)[zips] / 10
+    table = pd.DataFrame({"zip": [f"0{2000 + own}" for own in zips], "index": index})
+    options = {"recoding": "levels", "min_level": {"zip": 2}, "evaluations": 20}
+    return anonopt.anonymize(table[:2400], qi=["zip"], keep=["index"], **options), table[2400:]
+
+
+@pytest.mark.filterwarnings("ignore::anonopt.errors.AnonoptWarning")
+def test_a_rule_of_the_plan_is_counted_in_rows_too_few_to_show_it(tmp_path):
+    first, batch = _with_an_index_for_each_zip()
+    first.save(tmp_path / "first")
+    applied = anonopt.apply(tmp_path / "first", batch)
+    unique = (~applied.table.duplicated(keep=False)).sum()
+    assert applied.measures["determined"]["unique_rows"] == unique > 100
+    assert "At risk: With index counted, k is 1" in str(applied)
+    assert applied.plan["determined"] == {"index": ["zip"]}
+
+
+@pytest.mark.filterwarnings("ignore::anonopt.errors.AnonoptWarning")
+def test_a_rule_goes_with_a_column_that_is_edited_out_of_the_plan(tmp_path):
+    first, batch = _with_an_index_for_each_zip()
+    first.save(tmp_path / "first")
+    path = tmp_path / "first" / "plan.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"published": ["zip"]}))
+    assert anonopt.apply(path, batch).measures["determined"] is None

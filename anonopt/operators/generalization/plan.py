@@ -139,6 +139,7 @@ class StoredPlan(Stored):
     seed: int = Field(0, ge=0)
     columns: dict[Text, ColumnPlan] = Field(min_length=1)
     hierarchies: dict[Text, list[list[Text]]] = Field(default_factory=dict)
+    determined: dict[Text, Annotated[tuple[Text, ...], Field(min_length=1)]] = {}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

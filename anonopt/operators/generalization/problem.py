@@ -81,6 +81,9 @@ class Problem:
     #: how much its detail matters.
     clustered: Mapping[str, float] = field(default_factory=dict)
     keep_zeros: tuple[str, ...] = ()
+    #: What a plan's own table showed to follow from which quasi-identifiers. A smaller table may
+    #: have too few like rows to show it again.
+    known_rules: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def microaggregated(self) -> list[str]:

@@ -77,6 +77,10 @@ def make_release(
     has_spans = recoding != "cells" or any(column.floor for column in problem.columns)
     claim = replace(class_claim(problem, measures), has_spans=has_spans)
     promised = guarantee(claim, problem, measures)
+    plan = written_plan(problem, recoding, notes, key_check(key) if key else None)
+    rules = (measures["determined"] or {}).get("columns", {})
+    if rules := rules | measures.get("narrowed_by_dates", {}):
+        plan["determined"] = rules
     release = Release(
         replace(promised, limits=(*promised.limits, *order.limits())),
         table=table,
@@ -89,7 +93,7 @@ def make_release(
             name: (treatments.get(name) or _role(problem, name)) + _as_read(problem.schema[name])
             for name in problem.published
         },
-        plan=written_plan(problem, recoding, notes, key_check(key) if key else None),
+        plan=plan,
         transform=Labeller(problem, recoded, labelled, recoding in BY_CLASS, key, order),
         date_order=order.pairs,
         measures=measures,

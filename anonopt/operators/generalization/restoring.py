@@ -63,6 +63,7 @@ def restore(
         key_file=Path(plan.key_file) if plan.key_file else None,
         warnings=tuple(_key_warnings(plan)),
         shifted=check_dates(data),
+        known_rules=plan.determined,
         survey=Survey.of(data, plan.population_size, plan.requirement.max_suppression),
     )
     return with_holders(problem, plan.recoding).predicting(plan.classifier or "boosting")

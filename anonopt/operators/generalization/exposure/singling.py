@@ -56,7 +56,7 @@ def determined(
     unchanged, kept_cells = kept_cells, {**kept_cells, **dict(intervals(problem, rows))}
     groups = group_pseudonyms(problem)
     if not kept_cells and not groups and not problem.shifted:
-        return {}
+        return _known_rules(problem)
     among = np.arange(len(rows))
     if people := problem.people():
         among = one_row_each(people.codes[rows], names_nobody(people.values)[people.codes[rows]])
@@ -88,7 +88,21 @@ def determined(
             own[0] for n, own in found.items() if n in interval_names(problem) and not own[1:]
         }
         found |= _told_by_dates(problem, rows[among], exact, counted)
-    return found
+    return _known_rules(problem) | found
+
+
+def _known_rules(problem: Problem) -> dict[str, tuple[str, ...]]:
+    """The plan's rules, less those of columns that have been edited out of it."""
+    if not problem.known_rules:
+        return {}
+    unchanged = unchanged_columns(problem)
+    names = {*unchanged, *problem.pseudonyms, *problem.shifted, *interval_names(problem)}
+    counted = {*names, *all_derived(unchanged, problem.schema)}
+    counted |= {
+        shown for shown in shown_ones(problem.known_rules) if any(n in shown for n in names)
+    }
+    rules = problem.known_rules.items()
+    return {name: own for name, own in rules if name in counted and set(own) <= {*problem.qi}}
 
 
 def _told_by_dates(
