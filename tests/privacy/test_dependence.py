@@ -158,6 +158,16 @@ def test_independent_columns_do_not_follow_whatever_their_blanks(blank):
         assert not determined_columns(kept, qi)
 
 
+def test_a_word_for_no_answer_hides_no_rule_and_makes_none():
+    rng = np.random.default_rng(0)
+    zips, is_stated = rng.integers(200, size=1500), rng.random(1500) < 0.7
+    towns = {"town": zips // 4, "other": rng.integers(50, size=1500)}
+    kept = {
+        n: codes(np.where(is_stated, own.astype(str), "Not stated")) for n, own in towns.items()
+    }
+    assert determined_columns({"zip": codes(zips)}, kept) == {"town": ("zip",)}
+
+
 def test_a_cap_and_a_floor_hide_no_formula():
     rng = np.random.default_rng(0)
     start, nights = rng.integers(1400, size=1000), rng.integers(1, 30, 1000)

@@ -30,6 +30,8 @@ _MOST_PAIRED_COLUMNS, _SCREENED_PAIRS = 24, 200
 _MOST_IN_TAILS = 0.8
 #: This share of blanks hides no rule.
 _FEW_BLANKS = 0.02
+#: A value is also read as a blank if it has this many times the rows of any other.
+_HEAPED = 2
 
 
 def determined_columns(
@@ -54,11 +56,12 @@ def determined_columns(
     keys = [(subset, [qi[name].codes for name in subset]) for subset in _subsets(qi)]
     keys += [((name,), [part]) for name, cells in qi.items() for part in cells.calendar()]
     keys += _spans(qi)
-    views, chance = _Views(others, rng), _FALSE_ALARM / (len(keys) * len(others))
+    read = [(name, own) for name, cells in others.items() for own in _readings(cells)]
+    views, chance = _Views(read, rng), _FALSE_ALARM / (len(keys) * len(read))
     for subset, columns in keys:
         blanks = [mask for name in subset if (mask := qi[name].is_blank) is not None]
         for rows_in_order, runs in _like_rows(columns, blanks):
-            wanted = [len(subset) < len(found.get(name, [*qi, name])) for name in others]
+            wanted = [len(subset) < len(found.get(name, [*qi, name])) for name, _ in read]
             found |= dict.fromkeys(views.agreeing(rows_in_order, runs, wanted, chance), subset)
     return {name: found[name] for name in others if name in found}
 
@@ -89,6 +92,17 @@ def _taken(columns: Mapping[str, Cells], rows: np.ndarray) -> dict[str, Cells]:
         name: Cells._make(own[rows] if isinstance(own, np.ndarray) else own for own in cells)
         for name, cells in columns.items()
     }
+
+
+def _readings(cells: Cells) -> Iterator[Cells]:
+    """A value that is far commoner than any other may stand for a blank, as `Not stated` does."""
+    yield cells
+    is_blank = np.zeros(len(cells.codes), dtype=bool) if cells.is_blank is None else cells.is_blank
+    counts = np.bincount(cells.codes[~is_blank])
+    if np.count_nonzero(counts) > 2 and counts.max() > _FEW_BLANKS * len(is_blank):
+        second, first = np.sort(counts)[-2:]
+        if first > _HEAPED * second:
+            yield cells._replace(is_blank=is_blank | (cells.codes == counts.argmax()))
 
 
 def _with_and_without_times(qi: Mapping[str, Cells]) -> Iterator[Mapping[str, Cells]]:
@@ -150,15 +164,15 @@ class _Views:
     A blank is NaN, and is compared with nothing.
     """
 
-    def __init__(self, columns: Mapping[str, Cells], rng: np.random.Generator) -> None:
+    def __init__(self, columns: list[tuple[str, Cells]], rng: np.random.Generator) -> None:
         views = []
-        for place, (codes, numbers, _, _, is_blank) in enumerate(columns.values()):
+        for place, (_, (codes, numbers, _, _, is_blank)) in enumerate(columns):
             blanks = 0.0 if is_blank is None else np.where(is_blank, np.nan, 0)
             views.append((place, codes + blanks, 0.0))
             if numbers is not None and len(known := scaled(numbers)[~np.isnan(numbers)]) > 1:
                 near = _NEAR * np.abs(np.diff(known)).mean()
                 views.append((place, np.nan_to_num(scaled(numbers), nan=9.0) + blanks, near))
-        self.columns, self.rng = list(columns.items()), rng
+        self.columns, self.rng = columns, rng
         self.places, self.cells, self.near = (np.array(own) for own in zip(*views, strict=True))
         self.by_row = self.cells.T.copy()
 
