@@ -192,3 +192,28 @@ def test_a_column_that_follows_can_help_another_to_show_a_value():
     unique = (~read.duplicated(["grade", "rate", "pay"], keep=False)).sum()
     assert result.measures["determined"]["unique_rows"] == unique > 500
     assert "the pay shown by rate and hours" in repr(result).splitlines()[0]
+
+
+@pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
+@pytest.mark.parametrize("name", ["energy", "clearance", "hour", "wait"])
+def test_rules_by_sex_and_by_the_clock_are_counted(name):
+    rng, rows = np.random.default_rng(0), 600
+    age, kg, cm = (
+        rng.integers(18, 90, rows),
+        rng.integers(45, 120, rows),
+        rng.integers(150, 200, rows),
+    )
+    sex, wait = rng.choice(["F", "M", "X"], rows, p=[0.49, 0.49, 0.02]), rng.integers(5, 600, rows)
+    came = pd.Timestamp("2022-01-01") + pd.to_timedelta(rng.integers(10**6, size=rows), "m")
+    left, body = came + pd.to_timedelta(wait, "m"), {"age": age, "kg": kg, "cm": cm, "sex": sex}
+    qi, kept = {
+        "energy": (body, 10 * kg + 6.25 * cm - 5 * age + np.where(sex == "F", -161, 5)),
+        "clearance": (body, ((140 - age) * kg / 72 * np.where(sex == "F", 0.85, 1)).round(1)),
+        "hour": ({"came": came.strftime("%Y-%m-%d %H:%M")}, came.hour),
+        "wait": ({"came": came.strftime("%H:%M"), "left": left.strftime("%H:%M")}, wait),
+    }[name]
+    table = pd.DataFrame({**qi, name: kept, "unrelated": rng.permutation(kept)})
+    result = anonopt.anonymize(table, list(qi), 5, keep=[name, "unrelated"], evaluations=60, jobs=1)
+    found = result.measures["determined"]
+    assert name in found["columns"] and "unrelated" not in found["columns"]
+    assert found["unique_rows"] == (~result.table.duplicated([*qi, name], keep=False)).sum() > 100

@@ -14,6 +14,8 @@ from anonopt.tables.values import is_missing, natural_order, strings
 
 #: A rule is looked for in this many rows.
 SAMPLED_ROWS = 20_000
+#: The seconds in a day.
+DAY = 86_400
 #: A column holds durations or compact dates unless this share of its values are something else.
 _MOST_STRAYS = 0.1
 #: Pseudonyms stand for groups if they have this many people each, on average.
@@ -31,6 +33,7 @@ class Cells(NamedTuple):
     is_date: bool = False
     in_tail: np.ndarray | None = None
     is_blank: np.ndarray | None = None
+    is_time: bool = False
 
     @classmethod
     def of(cls, codes: np.ndarray, values: Iterable[str], schema: ColumnSchema) -> Cells:
@@ -54,16 +57,19 @@ class Cells(NamedTuple):
         ranks = np.argsort(np.argsort(numbers, kind="stable"))
         in_tail = schema.sides(texts) != 0
         numbers = np.where(in_tail, np.nan, numbers)
-        return cls(ranks[codes], numbers[codes], is_date, in_tail[codes], is_blank)
+        is_time = schema.kind == "time"
+        return cls(ranks[codes], numbers[codes], is_date, in_tail[codes], is_blank, is_time)
 
     def calendar(self) -> list[np.ndarray]:
-        """A date's day in its year, its month and its week, as for a birthday or a weekend."""
+        """A date's day in its year, month and week, and its minute: for a birthday or a shift."""
         if not self.is_date or self.numbers is None:
             return []
         days = pd.DatetimeIndex(
             (np.nan_to_num(self.numbers) // 1).astype(int).astype("datetime64[D]")
         )
-        parts = days.month * 32 + days.day, days.day, days.day_of_week
+        parts = [days.month * 32 + days.day, days.day, days.day_of_week]
+        if (seconds := (np.nan_to_num(self.numbers) % 1 * DAY).round().astype(int)).any():
+            parts.append(seconds // 60)
         return [np.where(np.isnan(self.numbers), 0, part + 1) for part in parts]
 
 

@@ -18,6 +18,8 @@ _FITTED_ROWS, _LEAST_UNUSUAL_ROWS = 2_000, 20
 _HANDFULS = 20
 #: This share of rows at a cap hides no formula.
 _FEW_CAPPED = 0.05
+#: A column of categories is a term if two of them hold this share of the rows.
+_IN_TWO_CATEGORIES = 0.9
 
 
 def by_formula(qi: Mapping[str, Cells], cells: Cells) -> tuple[str, ...]:
@@ -33,11 +35,26 @@ def by_formula(qi: Mapping[str, Cells], cells: Cells) -> tuple[str, ...]:
     is_heaped = shares > np.clip(3 / max(len(shares), 1), _FEW_CAPPED, 0.5)
     if is_heaped.any() and counts[~is_heaped].sum() >= _LEAST_UNUSUAL_ROWS:
         results.append(np.where(np.isin(cells.numbers, values[is_heaped]), np.nan, cells.numbers))
-    for result in results:
-        plain = next(filter(None, (_fitted(*own) for own in _readings(numbers, result))), ())
-        if found := plain or _by_products(numbers, result):
-            return found
+    # Many a clinical formula has a term or a factor for sex. It is tried last, since each more
+    # term needs more rows.
+    flagged = {name: terms for name, own in qi.items() if (terms := _as_term(own)) is not None}
+    for known in (numbers, flagged) if 0 < len(numbers) < len(flagged) else (numbers,):
+        for result in results:
+            plain = next(filter(None, (_fitted(*own) for own in _readings(known, result))), ())
+            if found := plain or _by_products(known, result):
+                return found
     return ()
+
+
+def _as_term(cells: Cells) -> np.ndarray | None:
+    """A column's numbers or, if nearly all rows hold one of two categories, 1 and 2 for those."""
+    if cells.numbers is not None:
+        return cells.numbers
+    counts = np.bincount(cells.codes)
+    two = np.argsort(counts)[-2:]
+    if np.count_nonzero(counts) < 2 or counts[two].sum() < _IN_TWO_CATEGORIES * counts.sum():
+        return None
+    return np.select([cells.codes == code for code in two], [1.0, 2.0], np.nan)
 
 
 def _by_products(numbers: Mapping[str, np.ndarray], result: np.ndarray) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from itertools import combinations
 
 import numpy as np
 
-from anonopt.privacy.dependence.cells import Cells, scaled
+from anonopt.privacy.dependence.cells import DAY, Cells, scaled
 from anonopt.privacy.dependence.formulas import by_formula
 from anonopt.tables.distinct import number_rows
 
@@ -124,10 +124,14 @@ def _subsets(qi: Mapping[str, Cells]) -> list[tuple[str, ...]]:
 
 
 def _spans(qi: Mapping[str, Cells]) -> Iterator[tuple[tuple[str, ...], list[np.ndarray]]]:
-    """The days between two dates, as codes in order. A tariff may follow from them by any rule."""
+    """The time between two dates or clock times, as codes in order, for a tariff of any kind."""
     days = {n: own.numbers // 1 for n, own in qi.items() if own.is_date and own.numbers is not None}
     for first, second in combinations(list(days)[:_MOST_PAIRED_COLUMNS], 2):
         yield (first, second), [np.unique(days[second] - days[first], return_inverse=True)[1]]
+    times = {n: own.numbers for n, own in qi.items() if own.is_time and own.numbers is not None}
+    for first, second in combinations(list(times)[:_MOST_PAIRED_COLUMNS], 2):
+        span = (times[second] - times[first]) % DAY  # A wait may run past midnight.
+        yield (first, second), [np.unique(span, return_inverse=True)[1]]
 
 
 def _like_rows(
@@ -166,7 +170,7 @@ class _Views:
 
     def __init__(self, columns: list[tuple[str, Cells]], rng: np.random.Generator) -> None:
         views = []
-        for place, (_, (codes, numbers, _, _, is_blank)) in enumerate(columns):
+        for place, (_, (codes, numbers, _, _, is_blank, _)) in enumerate(columns):
             blanks = 0.0 if is_blank is None else np.where(is_blank, np.nan, 0)
             views.append((place, codes + blanks, 0.0))
             if numbers is not None and len(known := scaled(numbers)[~np.isnan(numbers)]) > 1:
