@@ -19,7 +19,7 @@ from anonopt.attacks.inference import inferred, linear_rules, lone_rows, unread_
 from anonopt.attacks.means import summed_members
 from anonopt.attacks.medians import middle_members, middle_records
 from anonopt.attacks.membership import Evidence, Membership, best_attack, register_scores
-from anonopt.attacks.neighbours import Nearest, nearest_classes, nearest_values
+from anonopt.attacks.neighbours import Nearest, matching_cells, nearest_classes, nearest_values
 from anonopt.attacks.population import Population
 from anonopt.attacks.rates import Contrast, area_under_curve
 from anonopt.attacks.records import (
@@ -253,6 +253,7 @@ class Battery:
         scores = self._nearest.scores() if self._nearest else {}
         if self._as_written.covered_share < TRUE_SHARE:
             scores |= nearest_values(self._as_written)
+            scores["matching cells"] = matching_cells(self._as_written, self._asked)
         if self._images is not None:
             scores["likelihood"] = self._likelihoods[0]
         return self._evidence.scores | scores if self.scene.columns else scores

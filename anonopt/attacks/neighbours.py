@@ -19,6 +19,8 @@ _MOST_DISTANCES, _LEAST_ASKED = 4e8, 4000
 _FAR = 1e9
 #: A column with more numbers than this may tell people apart by itself.
 _FINE = 100
+#: So many pairs of a record and a class are matched at once, in whole steps of evidence.
+_MATCHED, _STEPS_PER_NAT = 2**22, 8
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,30 @@ def nearest_values(scene: Scene) -> dict[str, Floats]:
             # A value that is no number tells nothing, and ranks in the middle.
             gaps = np.r_[gaps, np.full(column.domain.size - len(held), np.median(gaps))]
             scores[f"nearest value of {column.domain.name}"] = -gaps[column.values]
+    return scores
+
+
+def matching_cells(scene: Scene, asked: Flags) -> Floats:
+    """The most that one class matches of each asked record, a rare label counting for more.
+
+    A swapped cell puts a row far from its owner, yet the other cells still match exactly.
+    """
+    classes, weights = np.arange(len(scene.sizes)), []
+    for column in scene.columns:
+        rows = np.bincount(column.labels, scene.sizes)[column.labels] / scene.sizes.sum()
+        width = column.total(np.ones(column.domain.size))[column.labels] / column.domain.size
+        weights.append((_STEPS_PER_NAT * np.log1p(1 / np.maximum(rows, width))).astype(np.uint16))
+    scores, records = np.zeros(len(asked)), np.flatnonzero(asked)
+    step = max(_MATCHED // len(classes), 1)
+    for start in range(0, len(records), step):
+        block = records[start : start + step]
+        total = np.zeros((len(block), len(classes)), np.uint16)
+        for column, weight in zip(scene.columns, weights, strict=True):
+            values, value_of = np.unique(column.values[block], return_inverse=True)
+            octets = column.bits(values, classes).astype("<u8").view(np.uint8)
+            covers = np.unpackbits(octets, axis=1, count=len(classes), bitorder="little")
+            total += (covers * weight)[value_of]
+        scores[block] = total.max(axis=1) / _STEPS_PER_NAT
     return scores
 
 

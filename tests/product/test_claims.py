@@ -295,7 +295,7 @@ def test_a_run_counts_the_records_in_its_medians_and_calls_that_a_measurement(ru
     result = run(table, qi="town,pay", medians="pay", k=3, max_level={"town": 0}, attack=True)
     shown = result.table.astype({"town": str, "pay": float}).drop_duplicates()
     exact = len(shown.merge(table.astype({"pay": float})))
-    assert repr(result).startswith(f"At risk: {exact} exact records can be deduced")
+    assert f"At risk: {exact} exact records can be deduced" in repr(result).split("Verified")[0]
     assert "measurements, not proofs" in repr(result)
 
 
