@@ -181,9 +181,10 @@ def test_a_cap_and_a_floor_hide_no_formula():
 @pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
 def test_a_column_that_follows_can_help_another_to_show_a_value():
     rng = np.random.default_rng(1)
-    grade, hours = rng.integers(8, size=600), rng.integers(500, 2200, 600)
-    rate = rng.permutation(np.arange(8) * 7 + 15.5)[grade]
-    table = pd.DataFrame({"grade": np.array(list("ABCDEFGH"))[grade], "pay": rate * hours})
+    # With few grades, the hours would be found to follow from the grade and the pay.
+    grade, hours = rng.integers(60, size=600), rng.integers(500, 2200, 600)
+    rate = rng.permutation(np.arange(60) + 15.5)[grade]
+    table = pd.DataFrame({"grade": [f"G{own}" for own in grade], "pay": rate * hours})
     table = table.assign(rate=rate, hours=hours)
     result = anonopt.anonymize(
         table, ["grade", "pay"], 5, keep=["rate", "hours"], evaluations=60, jobs=1
@@ -217,3 +218,27 @@ def test_rules_by_sex_and_by_the_clock_are_counted(name):
     found = result.measures["determined"]
     assert name in found["columns"] and "unrelated" not in found["columns"]
     assert found["unique_rows"] == (~result.table.duplicated([*qi, name], keep=False)).sum() > 100
+
+
+@pytest.mark.filterwarnings("ignore::anonopt.AnonoptWarning")
+@pytest.mark.parametrize("column", ["premium", "working days"])
+def test_a_tariff_by_region_and_age_is_counted_and_so_are_working_days(column):
+    rng = np.random.default_rng(1)
+    born = np.datetime64("1940-01-01") + rng.integers(21_900, size=1500)
+    region, start = (
+        rng.integers(30, size=1500),
+        np.datetime64("2022-01-01") + rng.integers(700, size=1500),
+    )
+    end = start + rng.geometric(0.2, 1500)
+    if column == "premium":
+        qi = {"born": born.astype(str), "region": [f"r{own}" for own in region]}
+        kept = rng.uniform(50, 900, (30, 6)).round(2)[
+            region, (born - born.min()).astype(int) // 3650
+        ]
+    else:
+        qi, kept = {"from": start.astype(str), "to": end.astype(str)}, np.busday_count(start, end)
+    table = pd.DataFrame({**qi, column: kept})
+    result = anonopt.anonymize(table, list(qi), 5, keep=[column], evaluations=60, jobs=1)
+    found = result.measures["determined"]
+    assert found["columns"] == {column: list(qi)}
+    assert found["unique_rows"] == (~result.table.duplicated(keep=False)).sum() > 0

@@ -2,9 +2,9 @@
 
 Where the quasi-identifiers are unique, every column is a function of them. So a rule counts only if
 it holds between rows: those that agree in one or two of the quasi-identifiers, or in all; those
-that are neighbours in one, in a part of a date, or in the time between two; or all rows, by a sum,
-a product or a sum of products of the numbers and dates. A rule need hold only in the rows where its
-columns are filled.
+that are neighbours in the finest of those, in a part of a date, or in the time between two; or all
+rows, by a sum, a product or a sum of products of the numbers and dates. A rule need hold only in
+the rows where its columns are filled.
 """
 
 from __future__ import annotations
@@ -126,8 +126,11 @@ def _subsets(qi: Mapping[str, Cells]) -> list[tuple[str, ...]]:
 def _spans(qi: Mapping[str, Cells]) -> Iterator[tuple[tuple[str, ...], list[np.ndarray]]]:
     """The time between two dates or clock times, as codes in order, for a tariff of any kind."""
     days = {n: own.numbers // 1 for n, own in qi.items() if own.is_date and own.numbers is not None}
+    # Day 0 was a Thursday.
+    working = {n: (own + 3) // 7 * 5 + np.minimum((own + 3) % 7, 5) for n, own in days.items()}
     for first, second in combinations(list(days)[:_MOST_PAIRED_COLUMNS], 2):
-        yield (first, second), [np.unique(days[second] - days[first], return_inverse=True)[1]]
+        for count in (days, working):
+            yield (first, second), [np.unique(count[second] - count[first], return_inverse=True)[1]]
     times = {n: own.numbers for n, own in qi.items() if own.is_time and own.numbers is not None}
     for first, second in combinations(list(times)[:_MOST_PAIRED_COLUMNS], 2):
         span = (times[second] - times[first]) % DAY  # A wait may run past midnight.
@@ -139,19 +142,21 @@ def _like_rows(
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Rows in order, with a number for each run in which neighbours are alike.
 
-    They are if equal in these columns and, for one column, all along. A blank in those columns may
-    be a value like any other, or it may stand for any value, so both are tried.
+    They are if equal in these columns, or else in all but the finest, along which they then lie in
+    order. A blank in those columns may be a value like any other, or it may stand for any value, so
+    both are tried.
     """
-    keys = columns[0] if len(columns) == 1 else number_rows(columns, len(columns[0]))
+    *rest, finest = sorted(columns, key=np.max)
+    groups = number_rows(rest, len(finest)) if rest else np.zeros(len(finest), dtype=int)
+    keys = groups.astype(np.int64) * (int(finest.max()) + 1) + finest
     # numpy sorts narrow integers by counting, which is several times as fast.
-    orders = [np.argsort(keys.astype(np.min_scalar_type(-int(keys.max()) - 1)), kind="stable")]
+    orders = [np.lexsort([own.astype(np.min_scalar_type(own.max())) for own in (finest, groups)])]
     if blanks and (is_blank := np.any(blanks, axis=0)).mean() > _FEW_BLANKS:
         orders.append(orders[0][~is_blank[orders[0]]])
     for order in orders:
         if len(order) >= max(_LEAST_PAIRED_SHARE * len(keys), 2):
             yield order, keys[order]
-            if len(columns) == 1:
-                yield order, np.zeros(len(order), dtype=bool)
+            yield order, groups[order]
 
 
 def _pairs(rows: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
