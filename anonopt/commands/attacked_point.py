@@ -1,4 +1,4 @@
-"""Attack what a front's rehearsal cannot stand for: a point's own projection, or linked rows."""
+"""Attack what a front's rehearsal cannot stand for: a point's own projection, labels or links."""
 
 from __future__ import annotations
 
@@ -23,6 +23,9 @@ from anonopt.runs.rehearsal import Stage, with_rehearsal
 from anonopt.tables import find_columns
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Roles
+
+#: A smaller estimate from look-alikes is within a rehearsal's own error, and raises no alarm.
+_CLEAR_DRIFT = 0.02
 
 
 @dataclass(frozen=True)
@@ -75,19 +78,26 @@ def joint_release(front: FrontFile, point: Point, table: Unpacked, data: Dataset
         ) from None
 
 
-def with_histories_attacked(front: FrontFile, release: Release, data: Dataset) -> Release:
-    """A point's labels may be finer than the rehearsal's, and make linked rows unique together."""
+def with_drift(front: FrontFile, release: Release, data: Dataset) -> Release:
+    """A point's labels may be finer than the rehearsal's, and so tell more, as may linked rows."""
     rehearsed = release.measures["attacks"]
     options = AnonymizeOptions.model_construct()
     stage = Stage(Anonymize(), options, replace(data, roles=_roles(front.plan)), Tuner(options))
     auc, limit = rehearsed["membership_auc"], rehearsed.get("limit")
-    if not (drift := stage.drift_of_histories(auc, release, np.ones(data.rows, dtype=bool))):
+    real, then = (release, np.ones(data.rows, dtype=bool)), front.lookalike_auc
+    is_linked = front.plan.pseudonyms or front.plan.household
+    by_links = stage.drift_of_histories(auc, *real) if is_linked else 0.0
+    by_labels = 0.0 if then is None else stage.drift_of_labels(then, auc, real)
+    own = auc + max(by_links, by_labels)
+    is_past = limit is not None and own > limit
+    if not (by_links or by_labels > _CLEAR_DRIFT or is_past):
         return release
+    cause = "linked rows tell" if by_links >= by_labels else "labels are estimated to tell"
     alarm = (
-        f"This point's linked rows tell who is in the table with an AUC of {auc + drift:.2f}, "
+        f"This point's {cause} who is in the table with an AUC of {own:.2f}, "
         f"where the front's rehearsal had {auc:.2f}."
     )
-    if limit is not None and auc + drift > limit:
+    if is_past:
         raise RequirementError(f"{alarm} That is past the limit of {limit:g}: pick a greater k.")
     release = limited(release, (alarm,) if limit else ())
     return replace(release, alarms=(*release.alarms, alarm), warnings=(*release.warnings, alarm))

@@ -58,9 +58,9 @@ class FrontMethod(Anonymize):
         return replace(problem, greatest_k=max(min(greatest, units), least))
 
     def solve(self, options: Any, data: Dataset, tuner: Tuner) -> Front:
-        job, rehearsal = Job(self, options), None
+        job, rehearsed = Job(self, options), dict[str, Any]()
         if job.is_attacked:
-            options, rehearsal, is_held = _rehearsed(options, data, tuner)
+            options, rehearsed, is_held = _rehearsed(options, data, tuner)
             tuner = replace(tuner, options=options, saved=None) if is_held else tuner
 
         def search(operator: Operator) -> tuple[str, Problem, front_points.Settled]:
@@ -79,7 +79,7 @@ class FrontMethod(Anonymize):
                 "plan": plan,
                 "crosstab": options.crosstab or None,
                 "points": [point for point, _ in points.values()],
-                "rehearsal": rehearsal,
+                **rehearsed,
                 **_setting(options, data, problem, StoredPlan.read(plan)),
             }
         )
@@ -211,16 +211,24 @@ def front(
 def _rehearsed(options: Any, data: Dataset, tuner: Tuner) -> tuple[Any, Any, bool]:
     """The least k gives most away, so it stands for the front. Under a limit it may be raised.
 
-    Returns the options for the front, what a picked point will say, and whether a limit was held.
+    Returns the options for the front, what it stores for `pick`, and whether a limit was held.
     """
     from anonopt.runs.membership_limit import MembershipLimit
     from anonopt.runs.rehearsal import Stage
 
     (least, greatest), is_held = options.k, options.max_membership is not None
     stage = Stage(Anonymize(), options.model_copy(update={"k": least}), data, tuner)
+    stored: dict[str, Any] = {}
+
+    def rehearse() -> Rehearsal:
+        made, attacks = stage.halved()
+        stored["lookalike_auc"] = stage.lookalike_auc([made])
+        return Rehearsal.of(attacks, data)
+
     if is_held:
         limit = MembershipLimit(stage, may_sample=False)
         trial = limit.confirmed()
+        stored["lookalike_auc"] = stage.lookalike_auc(trial.made)
         options, found = (
             stage.options.model_copy(update=trial.setting.changed),
             limit.rehearsal(trial),
@@ -232,7 +240,7 @@ def _rehearsed(options: Any, data: Dataset, tuner: Tuner) -> tuple[Any, Any, boo
             )
         options = options.model_copy(update={"k": (least, greatest)})
     else:
-        found = Rehearsal.attempted(lambda: Rehearsal.of(stage.rehearsed(None), data))
+        found = Rehearsal.attempted(rehearse)
     where = f"The attacks were rehearsed at the front's least k, {least}, and not at each point."
     if options.project:
         where += (
@@ -240,7 +248,8 @@ def _rehearsed(options: Any, data: Dataset, tuner: Tuner) -> tuple[Any, Any, boo
             "and held to any limit, when the point is picked."
         )
     limits = (*found.limits, where) if is_held else ()
-    return options, vars(replace(found, limits=limits, warnings=(*found.warnings, where))), is_held
+    stored["rehearsal"] = vars(replace(found, limits=limits, warnings=(*found.warnings, where)))
+    return options, stored, is_held
 
 
 def _setting(

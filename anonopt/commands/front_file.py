@@ -48,13 +48,17 @@ class Projected(Stored):
 
 
 class FrontFile(Stored):
-    """`plan` is what the points share: a generalization's plan without its groups."""
+    """`plan` is what the points share: a generalization's plan without its groups.
+
+    `lookalike_auc` is the rehearsal's, with which that of a picked point is compared.
+    """
 
     objective: Text
     points: tuple[Point, ...] = Field(min_length=1)
     input: Input
     project: Projected | None = None
     rehearsal: Rehearsal | None = None
+    lookalike_auc: float | None = Field(None, ge=0, le=1)
     crosstab: tuple[tuple[Text, ...], ...] | None = None
     plan: StoredPlan
 

@@ -142,10 +142,10 @@ def release_point(
             release = operator.release(Plan(operator.space.low))
             if front.rehearsal:
                 release = front.rehearsal.added_to(release)
-            if "attacks" in release.measures and (front.plan.pseudonyms or front.plan.household):
-                from anonopt.commands.attacked_point import with_histories_attacked
+            if "attacks" in release.measures:
+                from anonopt.commands.attacked_point import with_drift
 
-                release = with_histories_attacked(front, release, data)
+                release = with_drift(front, release, data)
     measures = {**release.measures, "front": front.outline(point.k)}
     return replace(release, measures=measures, warnings=(*release.warnings, ONE_POINT_ONLY))
 

@@ -112,36 +112,41 @@ class Stage:
         mechanism = self.method.mechanism(release.plan, everyone)
         return self._adversary.battery(release, members, others, mechanism)
 
-    def rehearsed(self, release: Release | None) -> Attacks:
+    def rehearsed(self, release: Release) -> Attacks:
         """The attacks on a release like this one, of half of the people."""
         if self.data.merging:
             raise InputError("The table was streamed; --attack brings it into memory.")
         everyone = np.ones(self.data.rows, dtype=bool)
-        if release is not None and self.method.sends_rows_alone(self.options):
+        if self.method.sends_rows_alone(self.options):
             # Leaving rows out costs no search here, so the rehearsal can be nearer full size.
             return self.attack(release, everyone, *self.split(0, 4)).run()
-        members, others = self.split(0, 2)
-        trial = self.solve(members, 0.4)
-        found = self.attack(trial, members, members, others).run()
-        if release is None:
-            return found
-        drift = self.drift([(trial, members)], found.membership_auc, (release, everyone))
+        trial, found = self.halved()
+        drift = self.drift([trial], found.membership_auc, (release, everyone))
         return found.with_membership(
             found.membership.auc.raised(drift), found.membership.true_positives
         )
+
+    def halved(self) -> tuple[Made, Attacks]:
+        """A release of half of the people, and the attacks on it with the other half."""
+        members, others = self.split(0, 2)
+        trial = self.solve(members, 0.4)
+        return (trial, members), self.attack(trial, members, members, others).run()
 
     def drift(self, rehearsed: Sequence[Made], auc: float, real: Made) -> float:
         """How much greater the real release's AUC seems to be than `auc`, that of its rehearsals.
 
         More rows may just fill classes of k that fewer do not, and a longer search finds them.
         """
-        *before, now = (
-            self._adversary.against_lookalikes(release, self.part(rows).frame)
-            for release, rows in (*rehearsed, real)
-        )
-        then = float(np.mean(before))
-        by_labels = now - then - _UNLIKENESS * max(then - auc, 0.0)
-        return max(by_labels, self.drift_of_histories(auc, *real), 0.0)
+        by_labels = self.drift_of_labels(self.lookalike_auc(rehearsed), auc, real)
+        return max(by_labels, self.drift_of_histories(auc, *real))
+
+    def lookalike_auc(self, made: Sequence[Made]) -> float:
+        against = self._adversary.against_lookalikes
+        return float(np.mean([against(release, self.part(rows).frame) for release, rows in made]))
+
+    def drift_of_labels(self, then: float, auc: float, real: Made) -> float:
+        """`then` is the rehearsals' AUC against look-alikes, and `auc` that against real others."""
+        return max(self.lookalike_auc([real]) - then - _UNLIKENESS * max(then - auc, 0.0), 0.0)
 
     def drift_of_histories(self, auc: float, release: Release, made_from: Flags) -> float:
         """Look-alikes have one row each, yet a finer label can make linked rows unique together.

@@ -420,3 +420,22 @@ def test_a_whole_table_may_tell_more_than_any_rehearsal_of_a_part(asked):
     real = anonopt.attack(result, members=members, others=others, qi=list(members)).membership_auc
     assert real - 0.04 < result.measures["attacks"]["membership_auc"]
     assert real <= asked.get("max_membership", 1)
+
+
+def test_a_picked_point_may_tell_more_than_the_rehearsal_of_its_front():
+    """The whole table just fills classes of 3 with exact values, and a part of it does not."""
+    rng, qi = np.random.default_rng(0), ["age", "region"]
+    everyone = pd.DataFrame(rng.integers([20, 0], [70, 10], (6000, 2)), columns=qi).astype(str)
+    members = everyone[:3000]
+    options = {"recoding": "levels", "evaluations": 40, "jobs": 1}
+    point = anonopt.front(members, qi, "3..20", attack=True, **options).pick(3)
+    sizes = point.table.astype(str).value_counts(qi)
+    scores = sizes.reindex(pd.MultiIndex.from_frame(everyone), fill_value=0).to_numpy()
+    real = 0.5 + np.sign(scores[:3000, None] - scores[3000:]).mean() / 2
+    assert real > point.measures["attacks"]["membership_auc"] + 0.04
+    said = repr(point).split("estimated to tell who is in the table with an AUC of ")[1]
+    assert abs(float(said[:4]) - real) < 0.03
+    limited = anonopt.front(members, qi, "3..20", max_membership=0.6, **options)
+    with pytest.raises(anonopt.RequirementError, match="pick a greater k"):
+        limited.pick(3)
+    assert limited.pick(20).measures["attacks"]["limit"] == 0.6
