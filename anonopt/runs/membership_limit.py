@@ -214,6 +214,7 @@ class MembershipLimit:
     def _turn(self, dial: Dial | None) -> list[Trial]:
         """The trial at which this dial passes, if any. None is the dial that draws a sample."""
         excesses: dict[float, float] = {}
+        refuted: dict[float, float] = {}
         # If there has been no trial, the job has no plan as it stands.
         step = 1.0 if dial is None and not self._trials else 0.0
         guides = confirmations = 0
@@ -227,15 +228,15 @@ class MembershipLimit:
             is_guided |= any(abs(np.log(excess)) < _NEAR for excess in excesses.values())
             if not is_guided:
                 trial, guides = self._trial(setting, (0,), _GUIDING), guides + 1
+                excesses[step] = self._excess(trial)
             # A step that passes is kept if there is none below it, or if each costs a whole run.
             if is_guided or (self._passes(trial) and (step == 0 or self._sends_rows_alone)):
                 trial = self._trial(setting, self._confirming, _CONFIRMING)
                 if self._passes(trial):
                     return [self._loosened(dial, step, trial)]
-                confirmations += 1
-            excesses[step] = self._excess(trial)
+                refuted[step], confirmations = self._excess(trial), confirmations + 1
             least = step * (1 + _NEAR * 2 ** (confirmations - 1)) if confirmations else 0.0
-            step = max(_next_step(excesses), least)
+            step = max(_next_step(excesses, refuted), least)
             # k is a whole number, so a small turn may change nothing.
             while confirmations and step < _GREATEST_STEP and self._setting(dial, step) == setting:
                 step *= 1 + _NEAR
@@ -304,7 +305,7 @@ class MembershipLimit:
         exposed = (trial.true_positives.low - FALSE_POSITIVES) / (
             0.9 * (most_true_positives(self._limit) - FALSE_POSITIVES)
         )
-        return max((trial.auc.value - 0.5) / (self._aim - 0.5), exposed, 0.05)
+        return float(max((trial.auc.value - 0.5) / (self._aim - 0.5), exposed, 0.05))
 
     def _is_worth_sampling(self, passed: Sequence[Trial]) -> bool:
         if not self._may_sample or self._stage.tuner.stop.is_set():
@@ -326,14 +327,21 @@ def _refuse_telling_dates(release: Release) -> None:
         )
 
 
-def _next_step(excesses: dict[float, float]) -> float:
-    """Where the excess should be 1. Its inverse is about linear in the step."""
-    steps, inverses = np.array([*excesses]), 1 / np.array([*excesses.values()])
+def _next_step(guides: dict[float, float], refuted: dict[float, float]) -> float:
+    """Where the excess should be 1. Its inverse is about linear in the step.
+
+    The guides' third of the people may be lucky, so once others have refuted a step, the guides
+    give only the slope.
+    """
+    steps, inverses = np.array([*guides]), 1 / np.array([*guides.values()])
     slope = inverses[0] / (1 + steps[0])
     if len(steps) > 1:
         turns = steps - steps[0]
         fitted = (inverses - inverses[0]) @ turns / (turns @ turns)
         slope = float(np.clip(fitted, slope / 5, slope * 5))
+    if refuted:
+        steps, inverses = np.array([*refuted]), 1 / np.array([*refuted.values()])
+        slope = min(slope, float(np.mean(inverses / (1 + steps))))
     # The line is laid through the trials that came nearest, since the curve bends.
     weights = 1 / (np.log(inverses) ** 2 + 0.02)
     return max(float(np.average(steps + (1 - inverses) / slope, weights=weights)), 0.05)
