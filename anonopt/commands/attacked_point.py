@@ -16,7 +16,7 @@ from anonopt.operators.generalization.plan import StoredPlan
 from anonopt.operators.joint.method import Anonymize
 from anonopt.operators.joint.options import AnonymizeOptions
 from anonopt.operators.joint.setup import joint_operator
-from anonopt.release.gate import limited
+from anonopt.release.rehearsed import Rehearsal, deduction_alarm
 from anonopt.release.release import Release
 from anonopt.runs.membership_limit import MembershipLimit
 from anonopt.runs.rehearsal import Stage, with_rehearsal
@@ -78,29 +78,53 @@ def joint_release(front: FrontFile, point: Point, table: Unpacked, data: Dataset
         ) from None
 
 
-def with_drift(front: FrontFile, release: Release, data: Dataset) -> Release:
-    """A point's labels may be finer than the rehearsal's, and so tell more, as may linked rows."""
-    rehearsed = release.measures["attacks"]
+def checked_point(front: FrontFile, release: Release, data: Dataset) -> Release:
+    """A release that repeats its front's rehearsal, with what can be learnt of it alone."""
     options = AnonymizeOptions.model_construct()
     stage = Stage(Anonymize(), options, replace(data, roles=_roles(front.plan)), Tuner(options))
+    release = _with_drift(stage, release, front)
+    deduced = stage.deduced(release, release.measures["attacks"]["records_deduced"])
+    if deduced is None:
+        return release
+    return Rehearsal(
+        {**release.measures["attacks"], "records_deduced": deduced, "deduced_from": "release"},
+        {"Records deduced from the release itself": f"{deduced:,}"},
+        warnings=(),
+        alarms=(deduction_alarm(deduced),) if deduced else (),
+    ).added_to(release)
+
+
+def _with_drift(stage: Stage, release: Release, front: FrontFile) -> Release:
+    """A point's labels may be finer than the rehearsal's, and so tell more, as may linked rows."""
+    rehearsed = release.measures["attacks"]
     auc, limit = rehearsed["membership_auc"], rehearsed.get("limit")
-    real, then = (release, np.ones(data.rows, dtype=bool)), front.lookalike_auc
+    real, then = (release, np.ones(stage.data.rows, dtype=bool)), front.lookalike_auc
     is_linked = front.plan.pseudonyms or front.plan.household
     by_links = stage.drift_of_histories(auc, *real) if is_linked else 0.0
     by_labels = 0.0 if then is None else stage.drift_of_labels(then, auc, real)
-    own = auc + max(by_links, by_labels)
-    is_past = limit is not None and own > limit
-    if not (by_links or by_labels > _CLEAR_DRIFT or is_past):
+    drift = max(by_links, by_labels)
+    if not drift:
         return release
+    own = min(auc + drift, 1.0)
     cause = "linked rows tell" if by_links >= by_labels else "labels are estimated to tell"
     alarm = (
         f"This point's {cause} who is in the table with an AUC of {own:.2f}, "
         f"where the front's rehearsal had {auc:.2f}."
     )
-    if is_past:
+    if limit is not None and own > limit:
         raise RequirementError(f"{alarm} That is past the limit of {limit:g}: pick a greater k.")
-    release = limited(release, (alarm,) if limit else ())
-    return replace(release, alarms=(*release.alarms, alarm), warnings=(*release.warnings, alarm))
+    raised = {
+        "membership_auc": own,
+        "membership_auc_interval": [
+            min(end + drift, 1.0) for end in rehearsed["membership_auc_interval"]
+        ],
+    }
+    if own > (rehearsed["register_auc"] or 0.0):
+        raised |= {key.replace("membership", "register"): figure for key, figure in raised.items()}
+    alarms = (alarm,) if by_links or by_labels > _CLEAR_DRIFT else ()
+    figures = {"Membership AUC, estimated for this point": f"{own:.3f}"}
+    found = Rehearsal({**rehearsed, **raised}, figures, alarms, alarms, alarms if limit else ())
+    return found.added_to(release)
 
 
 def _roles(plan: StoredPlan) -> Roles:

@@ -143,9 +143,9 @@ def release_point(
             if front.rehearsal:
                 release = front.rehearsal.added_to(release)
             if "attacks" in release.measures:
-                from anonopt.commands.attacked_point import with_drift
+                from anonopt.commands.attacked_point import checked_point
 
-                release = with_drift(front, release, data)
+                release = checked_point(front, release, data)
     measures = {**release.measures, "front": front.outline(point.k)}
     return replace(release, measures=measures, warnings=(*release.warnings, ONE_POINT_ONLY))
 

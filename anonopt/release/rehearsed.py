@@ -28,6 +28,10 @@ _AGAINST_DEDUCTION = (
 _LEFT_TO_RESULT_JSON = ("Descriptions that single", "People whom exactly")
 
 
+def deduction_alarm(records: int) -> str:
+    return f"{records:,} exact records can be deduced from the labels."
+
+
 @dataclass(frozen=True)
 class Rehearsal:
     """Only `limits` is published; the rest is for the data's owner."""
@@ -74,7 +78,7 @@ class Rehearsal:
         if deduced or (deduced is None and found.records_deduced):
             remedies.append(_AGAINST_DEDUCTION)
         if deduced:
-            alarms.append(f"{deduced:,} exact records can be deduced from the labels.")
+            alarms.append(deduction_alarm(deduced))
         elif deduced is None and found.records_deduced:
             alarms.append(
                 f"In a rehearsal, {found.records_deduced:,} exact records were deduced from the "

@@ -180,7 +180,7 @@ class MembershipLimit:
         changed, share = trial.setting.changed, trial.setting.share
         found = found.with_membership(auc, trial.true_positives)
         drawn = replace(self._stage, data=self._stage.part(self._lots < share))
-        deduced = drawn.deduced(release, found) if release else None
+        deduced = drawn.deduced(release, found.records_deduced) if release else None
         rehearsal = Rehearsal.of(found, self._stage.data, deduced)
         words = [f"{name} = {value or 'default'}" for name, value in changed.items()]
         chosen = ", ".join([*words, f"a sample of {share:.0%}"] if share < 1 else words)

@@ -162,10 +162,10 @@ class Stage:
             return 0.0
         return battery.membership.auc.value - auc
 
-    def deduced(self, release: Release, found: Attacks) -> int | None:
+    def deduced(self, release: Release, rehearsed: int | None) -> int | None:
         """The records that the release itself spells out. None unless its labels are known to be
         tight, for the ends of any wide label are held by somebody in a large class."""
-        if found.deduction is None or not (found.deduction.count or release.has_tight_labels):
+        if rehearsed is None or not (rehearsed or release.has_tight_labels):
             return None
         return self._battery(release, self.data.frame, self.data.frame).sure_records
 
@@ -173,6 +173,6 @@ class Stage:
 def with_rehearsal(stage: Stage, release: Release) -> Release:
     def rehearse() -> Rehearsal:
         found = stage.rehearsed(release)
-        return Rehearsal.of(found, stage.data, stage.deduced(release, found))
+        return Rehearsal.of(found, stage.data, stage.deduced(release, found.records_deduced))
 
     return Rehearsal.attempted(rehearse).added_to(release)

@@ -177,14 +177,6 @@ def test_tight_labels_spell_out_records_though_a_small_rehearsal_cannot_show_it(
     assert result.measures["attacks"]["deduced_from"] == "release"
 
 
-def test_a_picked_point_does_not_give_the_rehearsals_count_as_its_own(tmp_path):
-    front = anonopt.front(MEMBERS[:400], QI, k="2..20", labels="free", **LOCAL)
-    picked = front.pick(20)
-    picked.save(tmp_path / "point")
-    assert "In a rehearsal," in repr(picked) and "can be deduced" not in repr(picked)
-    assert "not counted on this release" in (tmp_path / "point/report.html").read_text()
-
-
 def test_a_sample_of_bare_records_does_not_pass_though_its_area_would():
     table = MEMBERS.assign(age=np.arange(len(MEMBERS)).astype(str))
     # A third of them, published as they are, gives an area of 0.67.
@@ -422,6 +414,15 @@ def test_a_whole_table_may_tell_more_than_any_rehearsal_of_a_part(asked):
     assert real <= asked.get("max_membership", 1)
 
 
+def test_a_picked_point_counts_the_records_that_it_spells_out_itself(tmp_path):
+    point = anonopt.front(MEMBERS[:1200], QI, "5..6", labels="free", **LOCAL).pick(5)
+    found = anonopt.attack(point, members=MEMBERS[:1200], others=OTHERS[:1200], qi=QI)
+    assert point.measures["attacks"]["records_deduced"] == found.records_deduced > 0
+    assert f"{found.records_deduced:,} exact records can be deduced" in repr(point)
+    point.save(tmp_path / "point")
+    assert "not counted on this release" not in (tmp_path / "point/report.html").read_text()
+
+
 def test_a_picked_point_may_tell_more_than_the_rehearsal_of_its_front():
     """The whole table just fills classes of 3 with exact values, and a part of it does not."""
     rng, qi = np.random.default_rng(0), ["age", "region"]
@@ -432,7 +433,7 @@ def test_a_picked_point_may_tell_more_than_the_rehearsal_of_its_front():
     sizes = point.table.astype(str).value_counts(qi)
     scores = sizes.reindex(pd.MultiIndex.from_frame(everyone), fill_value=0).to_numpy()
     real = 0.5 + np.sign(scores[:3000, None] - scores[3000:]).mean() / 2
-    assert real > point.measures["attacks"]["membership_auc"] + 0.04
+    assert point.measures["attacks"]["membership_auc"] == pytest.approx(real, abs=0.03)
     said = repr(point).split("estimated to tell who is in the table with an AUC of ")[1]
     assert abs(float(said[:4]) - real) < 0.03
     limited = anonopt.front(members, qi, "3..20", max_membership=0.6, **options)
