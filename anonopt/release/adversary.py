@@ -19,6 +19,7 @@ from anonopt.release.attacked import (
     as_if_kept,
     both_groups,
     id_columns,
+    partial_copies,
     people_by,
     read_off,
     with_narrowed_labels,
@@ -28,6 +29,7 @@ from anonopt.release.gate import as_written
 from anonopt.release.release import Release
 from anonopt.tables.columns import a_few
 from anonopt.tables.dataset import Dataset
+from anonopt.tables.values import people_of
 from anonopt.tables.vectors import Rows
 
 
@@ -84,7 +86,17 @@ class Adversary:
                 unread = [name for name in names if name not in read.values()]
                 table = with_narrowed_labels(table, members, link, unread)
             linked = self._linked(table, members, counts.get("linked_people", ()))
+            copies = {
+                shown_name(name, [copy]): (name, copy)
+                for name, copy in self._copies
+                if copy in table and name not in read.values()
+            }
+            read |= {told: name for told, (name, _) in copies.items()}
             table, members, others = self._with_exact(read, table, members, others)
+            # A copy shows the value only where the two agree, but that would split a tight class.
+            for told, (name, copy) in () if release.has_tight_labels else copies.items():
+                agrees = (people_of(members[name]) == people_of(members[copy])).to_numpy()
+                table[told] = table[told].astype(str).where(agrees[table.index], "*")
         shown = {*table, *data.columns("project")}
         known = list(dict.fromkeys([*known, *(own for own in self._worked_out if own in shown)]))
         return Battery(
@@ -147,6 +159,12 @@ class Adversary:
         return worked_out(
             data, [n for n in data.columns("private", "keep") if n not in target], target
         )
+
+    @cached_property
+    def _copies(self) -> list[tuple[str, str]]:
+        unchanged = self._data.columns("keep", "sensitive", "target")
+        names = [n for n in unchanged if n in self._data.frame and n not in self._worked_out]
+        return partial_copies(self._data, self._qi, names)
 
     def _read_off(self, table: pd.DataFrame) -> dict[str, str]:
         """The quasi-identifiers whose exact values each row shows, by a name that says how."""

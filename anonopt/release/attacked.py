@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,9 @@ from anonopt.utility.features import Feature
 _MOST_ROWS_EACH = 50
 #: It holds the finer one if no more than this share of that one's repeats stray, as by a typo.
 _STRAYS = 0.1
+#: A column copies another if they agree in twice the rows that chance explains, and in at least
+#: this share and this number more.
+_COPIED_SHARE, _COPIED_ROWS = 0.01, 10
 
 
 def id_columns(data: Dataset) -> list[str]:
@@ -157,6 +161,23 @@ def read_off(
     schema = {name: data.schema.get(name, UNKNOWN) for name in names}
     for derived, sources in determined_derived(known, coded, schema).items():
         found |= {shown_name(own, [derived]): own for own in sources if own not in found.values()}
+    return found
+
+
+def partial_copies(
+    data: Dataset, qi: Sequence[str], unchanged: Sequence[str]
+) -> list[tuple[str, str]]:
+    """Each of `qi` with each column that repeats it in some rows, as a former address does."""
+    if not qi or not (names := [name for name in unchanged if name not in qi]):
+        return []
+    sample, found = _sample(data), []
+    values = {name: pd.Series(people_of(sample[name])) for name in (*qi, *names)}
+    counts = {name: own[own != ""].value_counts() for name, own in values.items()}
+    for own, copy in product(qi, names):
+        if chance := counts[own].mul(counts[copy]).sum() / len(sample):
+            equal = ((values[own] == values[copy]) & (values[own] != "")).sum()
+            if equal - chance >= max(chance, _COPIED_SHARE * len(sample), _COPIED_ROWS):
+                found.append((own, copy))
     return found
 
 

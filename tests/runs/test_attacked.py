@@ -241,3 +241,17 @@ def test_a_rehearsal_infers_an_answer_of_which_only_the_blank_follows():
     assert "pregnant" in result.measures["attacks"]["inference"]
     assert result.measures["attacks"]["known"][:3] == ["age", "sex", "the blank in pregnant"]
     assert "pregnant" not in result.measures["determined"]["columns"]
+
+
+@pytest.mark.parametrize("stayed", [0.0, 0.2, 0.6])
+def test_a_kept_column_that_repeats_a_quasi_identifier_in_some_rows_is_attacked(stayed):
+    rng = np.random.default_rng(2)
+    now, elsewhere = rng.integers(10_000, 99_999, (2, 2400))
+    former = np.where(rng.random(2400) < stayed, now, elsewhere)
+    people = pd.DataFrame({"zip": now, "former": former})
+    result = anonopt.anonymize(
+        people[:1200], qi=["zip"], keep=["former"], k=100, attack=True, evaluations=100
+    )
+    is_shown = people["zip"].isin(result.table["former"].astype(int))
+    looked_up = 0.5 + (is_shown[:1200].mean() - is_shown[1200:].mean()) / 2
+    assert result.measures["attacks"]["membership_auc"] == pytest.approx(looked_up, abs=0.06)
