@@ -98,6 +98,15 @@ def linking_cells(risk: Mapping[str, Any]) -> str:
     return "values" if risk.get("is_unchanged") else "pseudonyms"
 
 
+def in_part_sentence(columns: Mapping[str, Sequence[str]]) -> str:
+    """A generalization's `partly_determined` in words."""
+    rules = "; ".join(f"{name} from {' and '.join(own)}" for name, own in columns.items())
+    return (
+        "In some rows, an unchanged column follows from a quasi-identifier, and so undoes its "
+        f"label: {rules}. The counts of k and risk leave that out."
+    )
+
+
 def tied_sentence(tied: Mapping[str, Any]) -> str:
     """A generalization's `tied_rows` in words."""
     return (

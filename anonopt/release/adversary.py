@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -19,9 +19,9 @@ from anonopt.release.attacked import (
     as_if_kept,
     both_groups,
     id_columns,
-    partial_copies,
     people_by,
     read_off,
+    shown_in_part,
     with_narrowed_labels,
     worked_out,
 )
@@ -29,8 +29,7 @@ from anonopt.release.gate import as_written
 from anonopt.release.release import Release
 from anonopt.tables.columns import a_few
 from anonopt.tables.dataset import Dataset
-from anonopt.tables.values import people_of
-from anonopt.tables.vectors import Rows
+from anonopt.tables.vectors import Flags, Rows
 
 
 class Adversary:
@@ -86,17 +85,16 @@ class Adversary:
                 unread = [name for name in names if name not in read.values()]
                 table = with_narrowed_labels(table, members, link, unread)
             linked = self._linked(table, members, counts.get("linked_people", ()))
-            copies = {
-                shown_name(name, [copy]): (name, copy)
-                for name, copy in self._copies
-                if copy in table and name not in read.values()
+            in_part = {
+                shown_name(name, [column]): (name, rows_of)
+                for (name, column), rows_of in self._in_part.items()
+                if column in table and name not in read.values()
             }
-            read |= {told: name for told, (name, _) in copies.items()}
+            read |= {told: name for told, (name, _) in in_part.items()}
             table, members, others = self._with_exact(read, table, members, others)
-            # A copy shows the value only where the two agree, but that would split a tight class.
-            for told, (name, copy) in () if release.has_tight_labels else copies.items():
-                agrees = (people_of(members[name]) == people_of(members[copy])).to_numpy()
-                table[told] = table[told].astype(str).where(agrees[table.index], "*")
+            # Only some rows show the value, but hiding it in the rest would split a tight class.
+            for told, (_, rows_of) in () if release.has_tight_labels else in_part.items():
+                table[told] = table[told].astype(str).where(rows_of(members)[table.index], "*")
         shown = {*table, *data.columns("project")}
         known = list(dict.fromkeys([*known, *(own for own in self._worked_out if own in shown)]))
         return Battery(
@@ -161,10 +159,10 @@ class Adversary:
         )
 
     @cached_property
-    def _copies(self) -> list[tuple[str, str]]:
+    def _in_part(self) -> dict[tuple[str, str], Callable[[pd.DataFrame], Flags]]:
         unchanged = self._data.columns("keep", "sensitive", "target")
         names = [n for n in unchanged if n in self._data.frame and n not in self._worked_out]
-        return partial_copies(self._data, self._qi, names)
+        return shown_in_part(self._data, self._qi, names)
 
     def _read_off(self, table: pd.DataFrame) -> dict[str, str]:
         """The quasi-identifiers whose exact values each row shows, by a name that says how."""

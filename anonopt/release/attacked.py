@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from anonopt.attacks.battery import LEAST_PEOPLE
 from anonopt.privacy.dependence.cells import Cells, are_groups, sampled_positions
 from anonopt.privacy.dependence.derived import blank_in, determined_derived
+from anonopt.privacy.dependence.in_part import following_rows, partial_rules
 from anonopt.privacy.dependence.search import determined_columns, shown_columns, shown_name
 from anonopt.privacy.surveys.shifted_dates import date_pairs
 from anonopt.tables.coded import Coded
@@ -19,7 +21,7 @@ from anonopt.tables.dataset import Dataset
 from anonopt.tables.distinct import first_rows, joined_rows
 from anonopt.tables.schema import UNKNOWN, ColumnSchema
 from anonopt.tables.values import people_of
-from anonopt.tables.vectors import Rows
+from anonopt.tables.vectors import Flags, Rows
 from anonopt.utility.features import Feature
 
 #: A pseudonym that holds a finer one stands for people if it has at most so many rows to a value.
@@ -164,20 +166,34 @@ def read_off(
     return found
 
 
-def partial_copies(
+def shown_in_part(
     data: Dataset, qi: Sequence[str], unchanged: Sequence[str]
-) -> list[tuple[str, str]]:
-    """Each of `qi` with each column that repeats it in some rows, as a former address does."""
+) -> dict[tuple[str, str], Callable[[pd.DataFrame], Flags]]:
+    """Each of `qi` with each column that shows it in some rows, and what finds those in a frame.
+
+    A former address repeats the present one, and last year's pay may follow this year's by a rule.
+    """
     if not qi or not (names := [name for name in unchanged if name not in qi]):
-        return []
-    sample, found = _sample(data), []
+        return {}
+
+    def following(pair: tuple[str, str], frame: pd.DataFrame) -> Flags:
+        return following_rows(*_cells(data, frame, pair).values())
+
+    def equal_rows(pair: tuple[str, str], frame: pd.DataFrame) -> Flags:
+        return np.asarray(people_of(frame[pair[0]]) == people_of(frame[pair[1]]))
+
+    sample = _sample(data)
+    rules = partial_rules(_cells(data, sample, qi), _cells(data, sample, names))
+    found: dict[tuple[str, str], Callable[[pd.DataFrame], Flags]] = {
+        pair: partial(following, pair) for pair in rules
+    }
     values = {name: pd.Series(people_of(sample[name])) for name in (*qi, *names)}
     counts = {name: own[own != ""].value_counts() for name, own in values.items()}
     for own, copy in product(qi, names):
         if chance := counts[own].mul(counts[copy]).sum() / len(sample):
             equal = ((values[own] == values[copy]) & (values[own] != "")).sum()
             if equal - chance >= max(chance, _COPIED_SHARE * len(sample), _COPIED_ROWS):
-                found.append((own, copy))
+                found.setdefault((own, copy), partial(equal_rows, (own, copy)))
     return found
 
 

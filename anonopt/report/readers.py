@@ -10,6 +10,7 @@ from anonopt.privacy.models import TOLERANCE
 from anonopt.privacy.risk import (
     AT_WORST,
     by_rows_owned,
+    in_part_sentence,
     is_undone,
     linked_units,
     linking_cells,
@@ -99,6 +100,8 @@ def _counted(*three: Reader, measures: Mapping[str, Any]) -> None:
             f"The {linking_cells(risk)} of {name} link rows, and by those together "
             f"{risk['unique']:,} of {risk['people']:,} {linked_units(risk)} are one of a kind."
         )
+    if in_part := measures.get("partly_determined"):
+        acquaintance.sentences.append(in_part_sentence(in_part))
     if tied := measures.get("tied_rows"):
         stranger.sentences.append(tied_sentence(tied))
         for reader in (acquaintance, register):

@@ -255,3 +255,22 @@ def test_a_kept_column_that_repeats_a_quasi_identifier_in_some_rows_is_attacked(
     is_shown = people["zip"].isin(result.table["former"].astype(int))
     looked_up = 0.5 + (is_shown[:1200].mean() - is_shown[1200:].mean()) / 2
     assert result.measures["attacks"]["membership_auc"] == pytest.approx(looked_up, abs=0.06)
+
+
+@pytest.mark.parametrize("share", [0.0, 0.25, 0.6])
+def test_a_kept_column_that_follows_in_some_rows_is_named_and_attacked(share):
+    rng = np.random.default_rng(2)
+    pay = rng.integers(20_000, 90_000, 2400)
+    # The other rows are only correlated, which is no rule.
+    loosely = pay + rng.normal(0, 15_000, 2400)
+    last = np.where(rng.random(2400) < share, pay * 0.97 - 500, loosely).round().astype(int)
+    people = pd.DataFrame({"pay": pay, "last": last})
+    result = anonopt.anonymize(
+        people[:1200], qi=["pay"], keep=["last"], k=100, attack=True, evaluations=100
+    )
+    is_shown = np.isin((pay * 0.97 - 500).round(), last[:1200])
+    looked_up = 0.5 + (is_shown[:1200].mean() - is_shown[1200:].mean()) / 2
+    # The attacker is given a few rows that only seem to follow, so it may do a little better.
+    assert -0.03 < result.measures["attacks"]["membership_auc"] - looked_up < 0.1
+    assert result.measures.get("partly_determined") == ({"last": ["pay"]} if share else None)
+    assert ("undoes its label: last from pay" in repr(result)) == bool(share)

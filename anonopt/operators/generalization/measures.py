@@ -128,6 +128,8 @@ def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
         **singling.singled_out(problem, recoded, shown, determined, personal_columns(problem)),
         "hardest_hit": hardest_hit(problem, kept, sampled),
     }
+    if in_part := singling.partly_determined(problem, recoded, sampled_rows, sampled, determined):
+        measures["partly_determined"] = in_part
     if recoded.spelt_out is not None:
         measures["rare_records_deduced"] = len(np.unique(raw_classes[recoded.spelt_out & kept]))
     if problem.person and owners_of(problem.frame, problem.person).max() + 1 < rows:

@@ -25,6 +25,7 @@ from anonopt.operators.generalization.surveys.housemates import narrowed_labels
 from anonopt.privacy.counts import ValueCounts, people_per_class, tally
 from anonopt.privacy.dependence.cells import Cells, one_row_each
 from anonopt.privacy.dependence.derived import all_derived, blank_in, determined_derived
+from anonopt.privacy.dependence.in_part import partial_rules
 from anonopt.privacy.dependence.search import determined_columns, shown_columns, shown_name
 from anonopt.privacy.disclosure import meets
 from anonopt.privacy.risk import (
@@ -57,9 +58,7 @@ def determined(
     groups = group_pseudonyms(problem)
     if not kept_cells and not groups and not problem.shifted:
         return _known_rules(problem)
-    among = np.arange(len(rows))
-    if people := problem.people():
-        among = one_row_each(people.codes[rows], names_nobody(people.values)[people.codes[rows]])
+    among = _one_row_each(problem, rows)
     qi = {column.name: _cells(column.feature, rows[among]) for column in problem.columns}
     kept = {name: _cells(own, among) for name, own in kept_cells.items()}
     kept |= {name: Cells(problem.features[name].codes[rows[among]]) for name in groups}
@@ -89,6 +88,34 @@ def determined(
         }
         found |= _told_by_dates(problem, rows[among], exact, counted)
     return _known_rules(problem) | found
+
+
+def partly_determined(
+    problem: Problem,
+    recoded: Recoded,
+    rows: np.ndarray,
+    kept_cells: Mapping[str, Feature],
+    counted: Mapping[str, Sequence[str]],
+) -> dict[str, list[str]]:
+    """From a sample: the other unchanged columns that undo wide labels in only some of the rows."""
+    if not (names := [name for name in kept_cells if name not in counted]):
+        return {}
+    among, shown = _one_row_each(problem, rows), shown_ones(counted).values()
+    qi = {
+        column.name: _cells(column.feature, rows[among])
+        for column in problem.columns
+        if column.name not in shown and is_wide(problem, recoded, column.name)
+    }
+    found: dict[str, list[str]] = {}
+    for name, column in partial_rules(qi, {n: _cells(kept_cells[n], among) for n in names}):
+        found.setdefault(column, []).append(name)
+    return found
+
+
+def _one_row_each(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    if not (people := problem.people()):
+        return np.arange(len(rows))
+    return one_row_each(people.codes[rows], names_nobody(people.values)[people.codes[rows]])
 
 
 def _known_rules(problem: Problem) -> dict[str, tuple[str, ...]]:

@@ -13,6 +13,7 @@ from anonopt.privacy.dependence.search import shown_name
 from anonopt.privacy.models import TOLERANCE, Requirement, SensitiveModel
 from anonopt.privacy.risk import (
     AT_WORST,
+    in_part_sentence,
     linked_units,
     linking_cells,
     most_exposed,
@@ -77,6 +78,8 @@ def alarms(requirement: Requirement, measures: Mapping[str, Any], person: str | 
     if names := undoing_columns(requirement, measures):
         failures = _failures(requirement, measures["determined"])
         found += [f"With {', '.join(names)} counted, {own}" for own in failures]
+    if in_part := measures.get("partly_determined"):
+        found.append(in_part_sentence(in_part))
     if narrowed := narrowing(requirement, measures):
         causes = [
             f"{link} narrows the labels of {', '.join(own)}, which the rows that it links share."
@@ -197,6 +200,11 @@ def warnings(
             f"{measures['linked_rows'][name]:,} published rows share their pseudonym of {name} "
             f"with another. By such rows together {risk['unique']:,} {linked_units(risk)} are "
             f"unique, whatever k is. {remedy}, or publish one row for each."
+        )
+    if in_part := measures.get("partly_determined"):
+        found.append(
+            f"Some values of {', '.join(in_part)} follow from a quasi-identifier, which k does not "
+            "cover. Name such a column in --qi instead, or leave it out."
         )
     if tied := measures.get("tied_rows"):
         found.append(
