@@ -11,7 +11,7 @@ from anonopt.commands.front_search import Candidate
 from anonopt.engine.operator import Operator, Plan
 from anonopt.operators.generalization.base import Generalization
 from anonopt.operators.generalization.exposure.kept import personal_columns, sample
-from anonopt.operators.generalization.exposure.singling import determined
+from anonopt.operators.generalization.exposure.rules import determined
 from anonopt.operators.generalization.exposure.wording import alarms
 from anonopt.operators.generalization.global_recoding.grouping import Unpacked, pack
 from anonopt.operators.generalization.measures import outline, singled_out

@@ -98,6 +98,11 @@ def linking_cells(risk: Mapping[str, Any]) -> str:
     return "values" if risk.get("is_unchanged") else "pseudonyms"
 
 
+def percent(share: float) -> str:
+    """Rounding must not turn a few exposed people into none."""
+    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
 def in_part_sentence(columns: Mapping[str, Sequence[str]]) -> str:
     """A generalization's `partly_determined` in words."""
     rules = "; ".join(f"{name} from {' and '.join(own)}" for name, own in columns.items())

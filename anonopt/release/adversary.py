@@ -58,11 +58,10 @@ class Adversary:
         # A plug-in may publish columns to which the job gave no role.
         roleless = tuple(n for n in table if n in data.frame and n not in data.columns(*data.roles))
         if roleless:
-            roles = {**data.roles, "keep": (*data.columns("keep"), *roleless)}
-            wider = Adversary(replace(data, roles=roles), self._seed)
-            return self._wider.setdefault(roleless, wider).battery(
-                release, members, others, mechanism
-            )
+            if roleless not in self._wider:
+                roles = {**data.roles, "keep": (*data.columns("keep"), *roleless)}
+                self._wider[roleless] = Adversary(replace(data, roles=roles), self._seed)
+            return self._wider[roleless].battery(release, members, others, mechanism)
         known = self._protected(release, members, mechanism)
         read: dict[str, str] = {}
         linked: dict[str, Rows] = {}
@@ -211,7 +210,8 @@ class Adversary:
         } | dict(read)
 
         def widened(people: pd.DataFrame) -> pd.DataFrame:
-            seen = as_if_kept(replace(data, frame=people)).frame
+            is_plain = all(source in people for source in sources.values())
+            seen = people if is_plain else as_if_kept(replace(data, frame=people)).frame
             return people.assign(**{name: seen[source] for name, source in sources.items()})
 
         members, others = widened(members), widened(others)

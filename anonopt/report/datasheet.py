@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from anonopt.privacy.guarantee import Guarantee
+from anonopt.privacy.risk import percent
 from anonopt.privacy.synthetic import SyntheticRows
 from anonopt.release.attack_limit import AttackLimit
 from anonopt.release.release import Release
@@ -57,7 +58,7 @@ def _rows(release: Release, table: TableFacts) -> str:
     which = "They are not a random sample: as a rule they are"
     if any(type(claim) is AttackLimit for claim in release.claims):
         which = "A fifth of the rows were held out by lot, for the attack. Any others may be"
-    share = "under 0.1%" if table.removed < total / 1000 else f"{table.removed / total:.1%}"
+    share = percent(table.removed / total)
     return (
         f"{drawn}{table.removed:,} of the {whole}'s {total:,} rows ({share}) "
         f"were removed. {which} the most unusual people, "

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import anonopt
-from anonopt.operators.generalization.measures import percent
+from anonopt.privacy.risk import percent
 from anonopt.tables import read_table
 from tests.toys import command
 

@@ -7,8 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from anonopt.commands.inspection.singling import Combination
-from anonopt.operators.generalization.measures import percent
-from anonopt.privacy.risk import by_rows_owned
+from anonopt.privacy.risk import by_rows_owned, percent
 from anonopt.tables.columns import a_few
 
 _FIELDS = {

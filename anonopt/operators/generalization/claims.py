@@ -7,11 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from anonopt.operators.generalization.exposure.wording import undoing_columns
-from anonopt.operators.generalization.measures import percent
 from anonopt.operators.generalization.problem import Problem
 from anonopt.privacy.claims import ClassRequirements
 from anonopt.privacy.guarantee import Guarantee
-from anonopt.privacy.risk import most_exposed, narrowing_by_dates, told_together
+from anonopt.privacy.risk import most_exposed, narrowing_by_dates, percent, told_together
 from anonopt.tables import is_missing
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from anonopt.operators.generalization.averages import class_averages, variance_lost
-from anonopt.operators.generalization.exposure import singling
+from anonopt.operators.generalization.exposure import rules, singling
 from anonopt.operators.generalization.exposure.kept import personal_columns, sample
 from anonopt.operators.generalization.exposure.removed import hardest_hit
 from anonopt.operators.generalization.global_recoding.meaning import as_read
@@ -21,6 +21,7 @@ from anonopt.privacy.risk import (
     is_undone,
     linked_units,
     most_exposed,
+    percent,
     pseudonym_risks,
     told_together,
 )
@@ -108,7 +109,7 @@ def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
     sizes, losses = tally(classes, problem.weight[kept]), _losses(problem, recoded)
     suppressed = rows - int(sizes.sum())
     sampled_rows, sampled = sample(problem)
-    determined = singling.determined(problem, sampled_rows, sampled)
+    determined = rules.determined(problem, sampled_rows, sampled)
     measures = {
         "rows": rows,
         "suppressed": suppressed,
@@ -128,7 +129,7 @@ def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
         **singling.singled_out(problem, recoded, shown, determined, personal_columns(problem)),
         "hardest_hit": hardest_hit(problem, kept, sampled),
     }
-    if in_part := singling.partly_determined(problem, recoded, sampled_rows, sampled, determined):
+    if in_part := rules.partly_determined(problem, recoded, sampled_rows, sampled, determined):
         measures["partly_determined"] = in_part
     if recoded.spelt_out is not None:
         measures["rare_records_deduced"] = len(np.unique(raw_classes[recoded.spelt_out & kept]))
@@ -144,11 +145,6 @@ def measure(problem: Problem, recoded: Recoded) -> dict[str, Any]:
     if problem.prediction:
         measures["prediction"] = problem.prediction.report(draws(problem, recoded), kept)
     return measures
-
-
-def percent(share: float) -> str:
-    """Rounding must not turn a few exposed people into none."""
-    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def figures(measures: dict[str, Any], problem: Problem) -> tuple[Figure, ...]:

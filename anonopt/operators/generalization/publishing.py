@@ -20,7 +20,7 @@ from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.exposure import wording
 from anonopt.operators.generalization.exposure.kept import interval_names
 from anonopt.operators.generalization.labelling import Labels, Recoded
-from anonopt.operators.generalization.measures import figures, measure, percent
+from anonopt.operators.generalization.measures import figures, measure
 from anonopt.operators.generalization.modelling.transform import Labeller
 from anonopt.operators.generalization.naming import labels_claim
 from anonopt.operators.generalization.options import BY_CLASS
@@ -31,7 +31,7 @@ from anonopt.operators.generalization.surveys.date_order import DateOrder
 from anonopt.privacy.claims import KeyedPseudonyms
 from anonopt.privacy.counts import ValueCounts, class_ids, tally
 from anonopt.privacy.lists import shared_item_warnings
-from anonopt.privacy.risk import most_exposed
+from anonopt.privacy.risk import most_exposed, percent
 from anonopt.privacy.spellings import marker_warnings
 from anonopt.release.release import Release
 from anonopt.tables.dataset import NEARLY_UNIQUE

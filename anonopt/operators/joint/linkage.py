@@ -13,7 +13,7 @@ import pandas as pd
 
 from anonopt.attacks.battery import Battery
 from anonopt.attacks.images import KnownMechanism
-from anonopt.operators.generalization.exposure.singling import determined
+from anonopt.operators.generalization.exposure.rules import determined
 from anonopt.operators.generalization.problem import Problem
 from anonopt.operators.projection.mechanism import Mechanism
 from anonopt.operators.projection.records import Records

@@ -9,8 +9,8 @@ import numpy as np
 from anonopt.hierarchy.labels import ROOT
 from anonopt.operators.generalization.columns import Column
 from anonopt.operators.generalization.labelling import Labels, Recoded
-from anonopt.operators.generalization.measures import percent
 from anonopt.operators.generalization.problem import Problem
+from anonopt.privacy.risk import percent
 from anonopt.release import gate
 from anonopt.release.release import Figure, Release
 
