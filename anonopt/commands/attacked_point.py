@@ -99,8 +99,7 @@ def _with_drift(stage: Stage, release: Release, front: FrontFile) -> Release:
     rehearsed = release.measures["attacks"]
     auc, limit = rehearsed["membership_auc"], rehearsed.get("limit")
     real, then = (release, np.ones(stage.data.rows, dtype=bool)), front.lookalike_auc
-    is_linked = front.plan.pseudonyms or front.plan.household
-    by_links = stage.drift_of_histories(auc, *real) if is_linked else 0.0
+    by_links = stage.drift_of_histories(auc, *real)
     by_labels = 0.0 if then is None else stage.drift_of_labels(then, auc, real)
     drift = max(by_links, by_labels)
     if not drift:

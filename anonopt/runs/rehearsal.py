@@ -153,9 +153,10 @@ class Stage:
 
         So the real release is attacked less a quarter of its people. Only a clear gap counts.
         """
+        if release.artificial or self.people.max() + 1 == self.data.rows:
+            return 0.0
         sides = [own & made_from for own in self.split(0, 4)]
-        fewest = min(len(np.unique(self.people[own])) for own in sides)
-        if release.artificial or self.people.max() + 1 == self.data.rows or fewest < LEAST_PEOPLE:
+        if min(len(np.unique(self.people[own])) for own in sides) < LEAST_PEOPLE:
             return 0.0
         battery = self.attack(release, made_from, *sides)
         if not battery.links or battery.membership.auc.low <= auc:

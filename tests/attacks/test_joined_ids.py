@@ -124,3 +124,11 @@ def test_so_are_those_of_a_picked_point(visits):
     front = anonopt.front(k="32..33", max_membership=0.8, **visits)
     with pytest.raises(anonopt.RequirementError, match=r"past the limit of 0\.8"):
         front.pick(32)
+
+
+def test_a_picked_point_is_attacked_by_the_rows_that_a_kept_number_links(visits):
+    table = visits["table"].assign(card=[f"c{own * 7919 % 1009}" for own in visits["table"]["id"]])
+    job = visits | {"table": table, "pseudonyms": (), "key_file": None, "keep": "card"}
+    point = anonopt.front(k="32..33", attack=True, **job).pick(32)
+    assert point.table.groupby("card")["ward"].agg(lambda own: tuple(sorted(own))).is_unique
+    assert point.measures["attacks"]["membership_auc"] > 0.95
