@@ -23,6 +23,7 @@ from anonopt.release.attacked import (
     read_off,
     shown_in_part,
     with_narrowed_labels,
+    with_recodings_undone,
     worked_out,
 )
 from anonopt.release.gate import as_written
@@ -68,6 +69,7 @@ class Adversary:
         if release.artificial:
             table = table.reset_index(drop=True)
         else:
+            table = with_recodings_undone(table, members, known)
             counts = release.measures.get("generalization", release.measures)
             read, links = self._read_off(table), counts.get("narrowed", {}).get("links", {})
             # A date tells a value only to within a year, and a tight label must stay where it is
@@ -115,10 +117,12 @@ class Adversary:
         """The membership AUC by the labels alone, with made-up people for the others."""
         assert release.table is not None
         qi = [name for name in self._protected(release, members, None) if name in release.table]
-        if release.artificial or not (qi := list(dict.fromkeys(qi))):
+        # A plug-in's made-up rows may be as true as labels are; those drawn under ε are not.
+        if (release.artificial and self._data.under_epsilon) or not (qi := list(dict.fromkeys(qi))):
             return 0.5
+        table = as_written(release.table[qi])
         return Battery(
-            as_written(release.table[qi]),
+            table.reset_index(drop=True) if release.artificial else table,
             members[qi],
             lookalikes(members[qi], self._seed),
             qi,

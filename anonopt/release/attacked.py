@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -21,7 +21,7 @@ from anonopt.tables.dataset import Dataset
 from anonopt.tables.distinct import first_rows, joined_rows
 from anonopt.tables.schema import UNKNOWN, ColumnSchema
 from anonopt.tables.values import people_of
-from anonopt.tables.vectors import Flags, Rows
+from anonopt.tables.vectors import Flags, Floats, Rows
 from anonopt.utility.features import Feature
 
 #: A pseudonym that holds a finer one stands for people if it has at most so many rows to a value.
@@ -31,6 +31,8 @@ _STRAYS = 0.1
 #: A column copies another if they agree in twice the rows that chance explains, and in at least
 #: this share and this number more.
 _COPIED_SHARE, _COPIED_ROWS = 0.01, 10
+#: Fewer numbers than this may keep their order by chance.
+_LEAST_RECODED = 10
 
 
 def id_columns(data: Dataset) -> list[str]:
@@ -223,3 +225,32 @@ def _sample(data: Dataset) -> pd.DataFrame:
 def _cells(data: Dataset, sample: pd.DataFrame, names: Sequence[str]) -> dict[str, Cells]:
     features = {name: Feature.of(sample[name], None, data.schema.get(name)) for name in names}
     return {name: Cells.of(own.codes, own.values, own.schema) for name, own in features.items()}
+
+
+def with_recodings_undone(
+    table: pd.DataFrame, members: pd.DataFrame, names: Iterable[str]
+) -> pd.DataFrame:
+    """Numbers and dates that were only shifted or rescaled hide nothing from whoever knows how."""
+    for name in names:
+        if name not in table or name not in members:
+            continue
+        owned = members[name].iloc[table.index]
+        shown, true = _magnitudes(table[name]), _magnitudes(owned)
+        is_number = np.isfinite(shown) & np.isfinite(true)
+        pairs = np.unique(np.column_stack([true, shown])[is_number], axis=0)
+        if len(pairs) < _LEAST_RECODED or np.array_equal(*pairs.T):
+            continue
+        rises, steps = np.diff(pairs, axis=0).T
+        if (rises > 0).all() and ((steps > 0).all() or (steps < 0).all()):
+            table = table.assign(**{name: table[name].mask(is_number, owned.to_numpy())})
+    return table
+
+
+def _magnitudes(cells: pd.Series) -> Floats:
+    """Numbers, or else ISO dates in seconds. NaN for any other cell."""
+    codes, values = pd.factorize(cells.astype(str), use_na_sentinel=False)
+    found = pd.to_numeric(values, errors="coerce")
+    if found.isna().all():
+        dates = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True)
+        found = (dates - pd.Timestamp(0, tz="UTC")).total_seconds()
+    return found.to_numpy(float)[codes]

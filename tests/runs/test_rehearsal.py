@@ -190,6 +190,37 @@ def test_labels_that_attackers_cannot_read_do_not_pass_for_safe():
         extend.tune(operator, MEMBERS[:1000], max_membership=0.7)
 
 
+@pytest.mark.parametrize("start", [10_000, np.datetime64("1900-01-01")])
+def test_values_that_were_only_shifted_do_not_pass_for_safe(start):
+    values = start + np.random.default_rng(0).integers(40_000, size=600)
+    table = MEMBERS[:600].assign(age=values.astype(str), town="Ayr", job="cook")
+
+    def shifted(frame):
+        ages = frame["age"].to_numpy().astype(values.dtype) + 777
+        return frame.assign(age=ages.astype(str))
+
+    # Whoever takes 777 off has every member's own value.
+    with pytest.raises(anonopt.RequirementError, match="No release was found"):
+        extend.tune(own_operator(shifted), table, max_membership=0.7)
+
+
+def test_made_up_rows_that_tell_more_at_full_size_are_not_given_their_rehearsals_auc():
+    rng = np.random.default_rng(0)
+    members, others = (
+        pd.DataFrame(rng.integers(20, size=(2400, 2)), columns=["x", "y"]).astype(str)
+        for _ in range(2)
+    )
+
+    class Common(own_operator(None)):
+        def release(self, plan):
+            common = self.frame[self.frame.groupby(["x", "y"])["x"].transform("size") >= 7]
+            return extend.Release(table=common.reset_index(drop=True), artificial=True)
+
+    result = extend.tune(Common, members, attack=True)
+    found = [len(own.merge(result.table.drop_duplicates())) / 2400 for own in (members, others)]
+    assert result.measures["attacks"]["membership_auc"] > 0.5 + (found[0] - found[1]) / 2 - 0.03
+
+
 def test_a_front_begins_at_the_k_that_meets_the_limit(tmp_path):
     MEMBERS.to_csv(table := tmp_path / "table.csv", index=False)
     options = {"k": "1..60", "evaluations": 200, "max_membership": 0.6, "jobs": 1}
