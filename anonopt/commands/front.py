@@ -223,7 +223,7 @@ def _rehearsed(options: Any, data: Dataset, tuner: Tuner) -> tuple[Any, Any, boo
     def rehearse() -> Rehearsal:
         made, attacks = stage.halved()
         stored["lookalike_auc"] = stage.lookalike_auc([made])
-        return Rehearsal.of(attacks, data)
+        return Rehearsal.of(attacks, stage.assumption(made[0]))
 
     if is_held:
         limit = MembershipLimit(stage, may_sample=False)

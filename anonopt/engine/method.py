@@ -58,6 +58,10 @@ class Method(Generic[Own]):
         """Whether attacks are rehearsed without being asked for."""
         return False
 
+    def beyond_attacks(self, release: Release) -> str | None:
+        """What a reader may be able to do with this release that the attackers could not."""
+        return None
+
     def sends_rows_alone(self, options: Own) -> bool:
         """Whether a part of a release is like a release of that part, so that it can stand in."""
         return False

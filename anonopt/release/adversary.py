@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import pandas as pd
 
@@ -23,10 +23,10 @@ from anonopt.release.attacked import (
     read_off,
     shown_in_part,
     with_narrowed_labels,
-    with_recodings_undone,
     worked_out,
 )
 from anonopt.release.gate import as_written
+from anonopt.release.recodings import undone_columns
 from anonopt.release.release import Release
 from anonopt.tables.columns import a_few
 from anonopt.tables.dataset import Dataset
@@ -66,11 +66,15 @@ class Adversary:
         known = self._protected(release, members, mechanism)
         read: dict[str, str] = {}
         linked: dict[str, Rows] = {}
+        undone: dict[str, pd.Series] = {}
+        words, secrets = definitions(release.hierarchies), data.columns("sensitive", "target")
         if release.artificial:
             table = table.reset_index(drop=True)
         else:
-            table = with_recodings_undone(table, members, known)
             counts = release.measures.get("generalization", release.measures)
+            if "column_loss" not in counts:  # Our own labels, means and medians say what they mean.
+                names = dict.fromkeys([*known, *self._worked_out, *secrets])
+                undone = undone_columns(table, members, names, data.schema, words)
             read, links = self._read_off(table), counts.get("narrowed", {}).get("links", {})
             # A date tells a value only to within a year, and a tight label must stay where it is
             # to tell what it names. Taking the values as known errs on the side of caution.
@@ -98,13 +102,13 @@ class Adversary:
                 table[told] = table[told].astype(str).where(rows_of(members)[table.index], "*")
         shown = {*table, *data.columns("project")}
         known = list(dict.fromkeys([*known, *(own for own in self._worked_out if own in shown)]))
-        return Battery(
-            table,
-            members,
-            others,
-            [*known, *read],
-            sensitive=[name for name in data.columns("sensitive", "target") if name not in known],
-            hierarchies=definitions(release.hierarchies),
+        attack = partial(
+            Battery,
+            members=members,
+            others=others,
+            qi=[*known, *read],
+            sensitive=[name for name in secrets if name not in known],
+            hierarchies=words,
             mechanism=mechanism,
             schema={**self._seen.schema, **{name: data.schema[qi] for name, qi in read.items()}},
             people=both_groups(members, others, *self.ids),
@@ -112,6 +116,11 @@ class Adversary:
             links=linked,
             seed=self._seed,
         )
+        if not undone:
+            return attack(table)
+        # Heavy noise may tell more as it is written.
+        both = attack(table.assign(**undone)), attack(table)
+        return max(both, key=lambda own: (not any(own.blind_spots()), own.untrained_auc))
 
     def against_lookalikes(self, release: Release, members: pd.DataFrame) -> float:
         """The membership AUC by the labels alone, with made-up people for the others."""

@@ -19,6 +19,19 @@ from anonopt.tables.dataset import Dataset
 _HELD_OUT_SHARE = 0.2
 
 
+def unlearnt_recodings(artificial: bool) -> str:
+    """What the attacks on a plug-in's table leave out."""
+    if artificial:
+        return (
+            "Attackers took the made-up rows as they are written. If their values were shifted, "
+            "rescaled or coded, whoever can undo that may tell far more."
+        )
+    return (
+        "Attackers undid only a recoding that treats a column alike in all rows. Whoever can undo "
+        "another, such as a shift for each group or a mix of columns, may tell far more."
+    )
+
+
 @dataclass(frozen=True)
 class AttackLimit:
     """Attackers who know `qi` tell members from others with an AUC of at most `max_membership`.
@@ -54,8 +67,7 @@ class AttackLimit:
             ),
             limits=(
                 "This is a measurement, not a proof: a better attacker may find more.",
-                "Attackers took values as they are written. Whoever can undo a shift, a change of "
-                "scale or a code may tell far more.",
+                unlearnt_recodings(self.artificial),
             ),
         )
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ import pandas as pd
 from anonopt.attacks.battery import LEAST_PEOPLE
 from anonopt.privacy.dependence.cells import Cells, are_groups, sampled_positions
 from anonopt.privacy.dependence.derived import blank_in, determined_derived
-from anonopt.privacy.dependence.in_part import following_rows, partial_rules
+from anonopt.privacy.dependence.in_part import PartialRule, partial_rules
 from anonopt.privacy.dependence.search import determined_columns, shown_columns, shown_name
 from anonopt.privacy.surveys.shifted_dates import date_pairs
 from anonopt.tables.coded import Coded
@@ -21,18 +20,13 @@ from anonopt.tables.dataset import Dataset
 from anonopt.tables.distinct import first_rows, joined_rows
 from anonopt.tables.schema import UNKNOWN, ColumnSchema
 from anonopt.tables.values import people_of
-from anonopt.tables.vectors import Flags, Floats, Rows
+from anonopt.tables.vectors import Flags, Rows
 from anonopt.utility.features import Feature
 
 #: A pseudonym that holds a finer one stands for people if it has at most so many rows to a value.
 _MOST_ROWS_EACH = 50
 #: It holds the finer one if no more than this share of that one's repeats stray, as by a typo.
 _STRAYS = 0.1
-#: A column copies another if they agree in twice the rows that chance explains, and in at least
-#: this share and this number more.
-_COPIED_SHARE, _COPIED_ROWS = 0.01, 10
-#: Fewer numbers than this may keep their order by chance.
-_LEAST_RECODED = 10
 
 
 def id_columns(data: Dataset) -> list[str]:
@@ -59,15 +53,15 @@ def id_columns(data: Dataset) -> list[str]:
     return [min(holding, key=sizes.__getitem__, default=finest)]
 
 
-def assumed_people(data: Dataset) -> str | None:
-    """Whom the attacks take for a person, where the job has left that to a guess."""
+def assumed(data: Dataset, left_out: str | None) -> str | None:
+    """Whom the attacks took for a person, if that was a guess, and what they left out."""
     if _named_ids(data):
-        return None
+        return left_out
     unit = "".join(f"value of {name}" for name in id_columns(data)) or "row"
     return (
         f"The attacks took each {unit} for a person. If people have several, and the job does not "
-        "name their id, the figures may be far too low."
-    )
+        f"name their id, the figures may be far too low. {left_out or ''}"
+    ).rstrip()
 
 
 def _named_ids(data: Dataset) -> list[str]:
@@ -171,32 +165,18 @@ def read_off(
 def shown_in_part(
     data: Dataset, qi: Sequence[str], unchanged: Sequence[str]
 ) -> dict[tuple[str, str], Callable[[pd.DataFrame], Flags]]:
-    """Each of `qi` with each column that shows it in some rows, and what finds those in a frame.
-
-    A former address repeats the present one, and last year's pay may follow this year's by a rule.
-    """
+    """Each of `qi` with each column that shows it in some rows, and what finds those rows."""
     if not qi or not (names := [name for name in unchanged if name not in qi]):
         return {}
 
-    def following(pair: tuple[str, str], frame: pd.DataFrame) -> Flags:
-        return following_rows(*_cells(data, frame, pair).values())
-
-    def equal_rows(pair: tuple[str, str], frame: pd.DataFrame) -> Flags:
-        return np.asarray(people_of(frame[pair[0]]) == people_of(frame[pair[1]]))
+    def rows_of(rule: PartialRule, frame: pd.DataFrame) -> Flags:
+        return rule.rows(_cells(data, frame, qi), *_cells(data, frame, [rule.column]).values())
 
     sample = _sample(data)
     rules = partial_rules(_cells(data, sample, qi), _cells(data, sample, names))
-    found: dict[tuple[str, str], Callable[[pd.DataFrame], Flags]] = {
-        pair: partial(following, pair) for pair in rules
+    return {
+        (name, own.column): partial(rows_of, own) for own in rules[::-1] for name in own.sources
     }
-    values = {name: pd.Series(people_of(sample[name])) for name in (*qi, *names)}
-    counts = {name: own[own != ""].value_counts() for name, own in values.items()}
-    for own, copy in product(qi, names):
-        if chance := counts[own].mul(counts[copy]).sum() / len(sample):
-            equal = ((values[own] == values[copy]) & (values[own] != "")).sum()
-            if equal - chance >= max(chance, _COPIED_SHARE * len(sample), _COPIED_ROWS):
-                found.setdefault((own, copy), partial(equal_rows, (own, copy)))
-    return found
 
 
 def with_narrowed_labels(
@@ -225,32 +205,3 @@ def _sample(data: Dataset) -> pd.DataFrame:
 def _cells(data: Dataset, sample: pd.DataFrame, names: Sequence[str]) -> dict[str, Cells]:
     features = {name: Feature.of(sample[name], None, data.schema.get(name)) for name in names}
     return {name: Cells.of(own.codes, own.values, own.schema) for name, own in features.items()}
-
-
-def with_recodings_undone(
-    table: pd.DataFrame, members: pd.DataFrame, names: Iterable[str]
-) -> pd.DataFrame:
-    """Numbers and dates that were only shifted or rescaled hide nothing from whoever knows how."""
-    for name in names:
-        if name not in table or name not in members:
-            continue
-        owned = members[name].iloc[table.index]
-        shown, true = _magnitudes(table[name]), _magnitudes(owned)
-        is_number = np.isfinite(shown) & np.isfinite(true)
-        pairs = np.unique(np.column_stack([true, shown])[is_number], axis=0)
-        if len(pairs) < _LEAST_RECODED or np.array_equal(*pairs.T):
-            continue
-        rises, steps = np.diff(pairs, axis=0).T
-        if (rises > 0).all() and ((steps > 0).all() or (steps < 0).all()):
-            table = table.assign(**{name: table[name].mask(is_number, owned.to_numpy())})
-    return table
-
-
-def _magnitudes(cells: pd.Series) -> Floats:
-    """Numbers, or else ISO dates in seconds. NaN for any other cell."""
-    codes, values = pd.factorize(cells.astype(str), use_na_sentinel=False)
-    found = pd.to_numeric(values, errors="coerce")
-    if found.isna().all():
-        dates = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True)
-        found = (dates - pd.Timestamp(0, tz="UTC")).total_seconds()
-    return found.to_numpy(float)[codes]

@@ -11,7 +11,6 @@ from anonopt.release.release import Figure, Release
 
 if TYPE_CHECKING:
     from anonopt.attacks.findings import Attacks
-    from anonopt.tables.dataset import Dataset
 
 #: An area that is surely above this draws a warning.
 _TELLING_AUC = 0.65
@@ -43,11 +42,8 @@ class Rehearsal:
     limits: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, found: Attacks, data: Dataset, deduced: int | None = None) -> Rehearsal:
+    def of(cls, found: Attacks, assumption: str | None, deduced: int | None = None) -> Rehearsal:
         """`deduced` counts the records that the real release spells out, if that was counted."""
-        # Here, because the attackers bring in scikit-learn.
-        from anonopt.release.attacked import assumed_people
-
         figures = {"Attacks, rehearsed on": f"{found.members:,} members, {found.others:,} others"}
         for name, figure in found.lines().items():
             if name == "Records deduced" and deduced is None:
@@ -61,7 +57,7 @@ class Rehearsal:
             del figures["Records deduced"]
             figures["Records deduced from the release itself"] = f"{deduced:,}"
             measures["records_deduced"] = deduced
-        measures["assumption"] = assumed_people(data)
+        measures["assumption"] = assumption
         measures["deduced_from"] = "rehearsal" if deduced is None else "release"
         if found.membership.auc.low > _TELLING_AUC:
             alarms.append(

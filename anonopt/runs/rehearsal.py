@@ -17,9 +17,7 @@ from anonopt.engine.tuner import Tuner
 from anonopt.errors import InputError, RequirementError
 from anonopt.options.groups import SearchOptions
 from anonopt.release.adversary import Adversary
-from anonopt.release.attacked import (
-    people_by,
-)
+from anonopt.release.attacked import assumed, people_by
 from anonopt.release.rehearsed import Rehearsal
 from anonopt.release.release import Release
 from anonopt.tables.dataset import Dataset
@@ -163,6 +161,9 @@ class Stage:
             return 0.0
         return battery.membership.auc.value - auc
 
+    def assumption(self, release: Release) -> str | None:
+        return assumed(self.data, self.method.beyond_attacks(release))
+
     def deduced(self, release: Release, rehearsed: int | None) -> int | None:
         """The records that the release itself spells out. None unless its labels are known to be
         tight, for the ends of any wide label are held by somebody in a large class."""
@@ -174,6 +175,8 @@ class Stage:
 def with_rehearsal(stage: Stage, release: Release) -> Release:
     def rehearse() -> Rehearsal:
         found = stage.rehearsed(release)
-        return Rehearsal.of(found, stage.data, stage.deduced(release, found.records_deduced))
+        return Rehearsal.of(
+            found, stage.assumption(release), stage.deduced(release, found.records_deduced)
+        )
 
     return Rehearsal.attempted(rehearse).added_to(release)

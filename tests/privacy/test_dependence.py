@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import anonopt
 from anonopt.datasets import load_adult
 from anonopt.privacy.dependence.cells import Cells
+from anonopt.privacy.dependence.partial_formulas import partial_formula
 from anonopt.privacy.dependence.search import determined_columns
 from anonopt.utility.features import Feature
 
@@ -242,3 +243,40 @@ def test_a_tariff_by_region_and_age_is_counted_and_so_are_working_days(column):
     found = result.measures["determined"]
     assert found["columns"] == {column: list(qi)}
     assert found["unique_rows"] == (~result.table.duplicated(keep=False)).sum() > 0
+
+
+def partly(share, rows=1000):
+    rng = np.random.default_rng(3)
+    height, weight = rng.integers(150, 200, rows), rng.integers(500, 1100, rows) / 10
+    admitted, stay = rng.integers(19_000, 20_000, rows), rng.geometric(0.2, rows)
+    follows, bmi = rng.random(rows) < share, weight / (height / 100) ** 2
+    qi = {"height": height, "weight": weight, "in": admitted, "out": admitted + stay}
+    columns = {
+        "bmi": np.where(follows, bmi, rng.normal(26, 5, rows)).round(1),
+        "stay": np.where(follows, stay, rng.geometric(0.2, rows)),
+        "correlated": (bmi + rng.normal(0, 1.5, rows)).round(1),
+        "mostly zero": np.where(rng.random(rows) < 0.7, 0, rng.poisson(weight)),
+        "capped": np.minimum(weight + rng.normal(0, 9, rows), 85).round(),
+    }
+    return {name: numbers(own) for name, own in qi.items()}, columns, follows
+
+
+@pytest.mark.parametrize("share", [0.0, 0.3, 0.7])
+def test_a_formula_that_holds_in_some_rows_is_found_with_those_rows(share):
+    qi, columns, follows = partly(share)
+    found = {name: partial_formula(qi, numbers(own), 0.1, 0.002) for name, own in columns.items()}
+    terms = {name: set(own.needed) for name, own in found.items() if own}
+    assert terms == ({"bmi": {"height", "weight"}, "stay": {"in", "out"}} if share else {})
+    for name in terms:
+        marked = found[name].holds(qi, numbers(columns[name]))
+        assert marked[follows].all()
+        assert marked[~follows].mean() < 0.2
+
+
+@pytest.mark.parametrize(("towns", "is_named"), [(20, True), (3, False)])
+def test_a_copy_in_some_rows_raises_an_alarm_without_a_rehearsal(towns, is_named):
+    rng = np.random.default_rng(0)
+    town, elsewhere = np.array(list("abcdefghijklmnopqrst"))[rng.integers(towns, size=(2, 400))]
+    people = pd.DataFrame({"town": town, "born": np.where(rng.random(400) < 0.6, town, elsewhere)})
+    result = anonopt.anonymize(people, qi=["town"], keep=["born"], k=150, evaluations=30)
+    assert ("undoes its label: born from town" in repr(result)) == is_named

@@ -21,7 +21,7 @@ from anonopt.kernels.compiling import timing_compiler
 from anonopt.options.groups import ApplyOptions
 from anonopt.release import gate
 from anonopt.release.adversary import Adversary
-from anonopt.release.attacked import assumed_people, people_by
+from anonopt.release.attacked import assumed, people_by
 from anonopt.release.release import Release
 from anonopt.runs.job import Job
 from anonopt.runs.loading import load
@@ -61,7 +61,7 @@ class Bench:
     def __init__(self, options: CompareOptions, data: Dataset, scheduler: Any) -> None:
         self.options, self._scheduler, self._qi = options, scheduler, data.roles["qi"]
         self._adversary = Adversary(data, options.seed)
-        self._assumed = {"assumption": assumed_people(data)}
+        self._data = data
         owners = people_by(data.frame, data.column("person"))
         if (people := int(owners.max(initial=-1)) + 1) < LEAST_PEOPLE:
             raise InputError(
@@ -131,6 +131,7 @@ class Bench:
             figures["accuracy"], figures["accuracy_error"] = measured.score(rows[1], projected)
         elif measured.vectors:
             raise InputError("Vectors can be compared only by how well they predict a --target.")
+        assumption = {"assumption": assumed(self._data, job.method.beyond_attacks(release))}
         return Trial.model_validate(
             {
                 "method": contender.name,
@@ -143,7 +144,7 @@ class Bench:
                 "verified": guarantee.verified,
                 "statement": guarantee.statement,
                 "not_covered": guarantee.not_covered,
-                "attacks": battery.run().to_json() | self._assumed if final else None,
+                "attacks": battery.run().to_json() | assumption if final else None,
             }
         )
 

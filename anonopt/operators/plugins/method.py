@@ -19,6 +19,7 @@ from anonopt.operators.plugins.operator import TableOperator
 from anonopt.operators.plugins.options import TaskOptions
 from anonopt.parallel.thread_limits import quiet_classifiers
 from anonopt.privacy.separation import check_public
+from anonopt.release.attack_limit import unlearnt_recodings
 from anonopt.release.release import Release
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
@@ -55,6 +56,9 @@ class PlugIn(Method[Own]):
 
     def is_always_attacked(self, options: Own) -> bool:
         return True
+
+    def beyond_attacks(self, release: Release) -> str | None:
+        return unlearnt_recodings(release.artificial)
 
     def solve(self, options: Own, data: Dataset, tuner: Tuner) -> Release:
         task = options if isinstance(options, TaskOptions) else None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from anonopt.tables.schema import ColumnSchema
 from anonopt.tables.schema.moments import compact_days, durations, parts_of_days
@@ -26,6 +27,7 @@ class Cells(NamedTuple):
     """A column's codes, in an order that puts like values near, and its numbers if it has any.
 
     `in_tail` marks the cells such as `90+`, of which an acquaintance knows more than the table.
+    `texts` spells each code.
     """
 
     codes: np.ndarray
@@ -34,6 +36,7 @@ class Cells(NamedTuple):
     in_tail: np.ndarray | None = None
     is_blank: np.ndarray | None = None
     is_time: bool = False
+    texts: pa.Array | None = None
 
     @classmethod
     def of(cls, codes: np.ndarray, values: Iterable[str], schema: ColumnSchema) -> Cells:
@@ -47,18 +50,20 @@ class Cells(NamedTuple):
         if numbers is None or np.isnan(numbers).all():
             numbers = durations(texts)
             if np.isnan(numbers).all() or np.isnan(numbers[~is_gap]).mean() > _MOST_STRAYS:
-                return cls(np.argsort(natural_order(texts.to_pylist()))[codes], is_blank=is_blank)
+                order = natural_order(texts.to_pylist())
+                return cls(np.argsort(order)[codes], is_blank=is_blank, texts=texts.take(order))
         elif not is_date:
             days = compact_days(texts)
             if np.isnan(days[~np.isnan(numbers)]).mean() < _MOST_STRAYS:
                 numbers, is_date = days, True
         if is_date:  # Labels are whole days, but the minutes between two moments are not.
             numbers = numbers + parts_of_days(texts)
-        ranks = np.argsort(np.argsort(numbers, kind="stable"))
+        order = np.argsort(numbers, kind="stable")
         in_tail = schema.sides(texts) != 0
         numbers = np.where(in_tail, np.nan, numbers)
         is_time = schema.kind == "time"
-        return cls(ranks[codes], numbers[codes], is_date, in_tail[codes], is_blank, is_time)
+        by_row = np.argsort(order)[codes], numbers[codes], is_date, in_tail[codes], is_blank
+        return cls(*by_row, is_time, texts.take(order))
 
     def calendar(self) -> list[np.ndarray]:
         """A date's day in its year, month and week, and its minute: for a birthday or a shift."""

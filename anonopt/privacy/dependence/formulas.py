@@ -87,10 +87,10 @@ def _readings(
     if any(np.isnan(term).any() for term in own.values()):  # A blank bonus is none.
         yield {name: np.nan_to_num(term) for name, term in own.items()}, results
     own, results = among(result > 0)
-    yield {name: _logarithms(term) for name, term in own.items()}, np.log(results)
+    yield {name: logarithms(term) for name, term in own.items()}, np.log(results)
 
 
-def _logarithms(numbers: np.ndarray) -> np.ndarray:
+def logarithms(numbers: np.ndarray) -> np.ndarray:
     return np.log(np.where(numbers > 0, numbers, np.nan))
 
 

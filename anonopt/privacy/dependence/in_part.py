@@ -1,18 +1,24 @@
-"""Finely measured columns that follow from a quasi-identifier in only some of the rows.
+"""Columns that follow from quasi-identifiers in only some of the rows.
 
-Last year's pay may be this year's less a fixed rise for six people in ten. Whatever such a rule is,
-rows that are neighbours by the one are then neighbours by the other, far more often than rows that
-lie a little apart. A correlation, unless it is very close, does as much for both.
+A former address may repeat the present one. A stay may be the days between two dates, except where
+it was typed in. Last year's pay may be this year's less a rise for six people in ten: whatever such
+a rule is, rows that are neighbours by the one are then neighbours by the other, far more often than
+rows that lie a little apart. A correlation, unless it is very close, does as much for both.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from anonopt.privacy.dependence.cells import Cells
+from anonopt.privacy.dependence.partial_formulas import partial_formula
+from anonopt.tables.values import people_of
 
 #: A column is fine if it has this many values, apart from any that hold more than this share.
 _LEAST_VALUES, _HEAPED = 30, 0.05
@@ -27,25 +33,67 @@ _FALSE_ALARM = 0.01
 #: Up to so many rows that agree in both columns may be one household, and count once.
 _HOUSEHOLD = 8
 _NEIGHBOURS = 4
+#: A column copies another if they agree in twice the rows that chance explains, and in at least
+#: this share and this number more.
+_COPIED_SHARE, _COPIED_ROWS = 0.01, 10
+#: Answers on one short scale often agree too, so a copy is plain only if chance explains no more.
+_MOST_BY_CHANCE = 0.1
 
 
-def partial_rules(qi: Mapping[str, Cells], others: Mapping[str, Cells]) -> list[tuple[str, str]]:
-    """Each quasi-identifier with each column that follows from it in part."""
-    qi, others = (
+class PartialRule(NamedTuple):
+    """`rows` marks those that seem to follow it, given the quasi-identifiers and the `column`.
+
+    A rule that is not `is_plain` is worth an attacker's try, but no alarm.
+    """
+
+    sources: tuple[str, ...]
+    column: str
+    rows: Callable[[Mapping[str, Cells], Cells], np.ndarray]
+    is_plain: bool = True
+
+
+def partial_rules(qi: Mapping[str, Cells], others: Mapping[str, Cells]) -> list[PartialRule]:
+    """Those by which `others` follow from `qi`. The first for any two columns is the surest."""
+    fine, also_fine = (
         {name: own for name, own in columns.items() if len(np.unique(own.codes)) >= _LEAST_VALUES}
         for columns in (qi, others)
     )
-    return [
-        (name, other)
-        for name, other in product(qi, others)
-        if _share(qi[name], others[other], _FALSE_ALARM / (len(qi) * len(others))) >= _LEAST_SHARE
+    chance = _FALSE_ALARM / max(len(fine) * len(also_fine), 1)
+    found = [
+        PartialRule((name,), other, partial(_following_rows, name))
+        for name, other in product(fine, also_fine)
+        if _share(qi[name], others[other], chance) >= _LEAST_SHARE
     ]
+    for other, cells in others.items():
+        if formula := partial_formula(qi, cells, _LEAST_SHARE, _FALSE_ALARM / len(others)):
+            found.append(PartialRule(formula.needed, other, formula.holds))
+    return [*found, *_copies(qi, others)]
 
 
-def following_rows(qi: Cells, other: Cells) -> np.ndarray:
+def _copies(qi: Mapping[str, Cells], others: Mapping[str, Cells]) -> Iterator[PartialRule]:
+    values = {name: _spelt(own) for name, own in {**qi, **others}.items()}
+    shares = {name: own[own != ""].value_counts() / len(own) for name, own in values.items()}
+    for name, copy in product(qi, others):
+        if chance := shares[name].mul(shares[copy]).sum():
+            excess = _equal_rows(name, qi, others[copy]).mean() - chance
+            if excess >= max(chance, _COPIED_SHARE, _COPIED_ROWS / len(values[name])):
+                is_plain = excess >= _LEAST_SHARE and chance <= _MOST_BY_CHANCE
+                yield PartialRule((name,), copy, partial(_equal_rows, name), bool(is_plain))
+
+
+def _spelt(cells: Cells) -> pd.Series:
+    assert cells.texts is not None
+    return people_of(cells.texts).take(cells.codes).reset_index(drop=True)
+
+
+def _equal_rows(name: str, qi: Mapping[str, Cells], other: Cells) -> np.ndarray:
+    return np.asarray(((own := _spelt(qi[name])) == _spelt(other)) & (own != ""))
+
+
+def _following_rows(name: str, qi: Mapping[str, Cells], other: Cells) -> np.ndarray:
     """Marks the rows that seem to follow the rule: a few of the others too, to be cautious."""
-    rows = _in_order(qi, other)
-    ranks, marked = _ranks(other.codes[rows]), np.zeros(len(qi.codes), dtype=bool)
+    rows = _in_order(qi[name], other)
+    ranks, marked = _ranks(other.codes[rows]), np.zeros(len(other.codes), dtype=bool)
     for distance in range(1, _NEIGHBOURS + 1):
         is_near = _are_near(ranks, distance)
         marked[rows[is_near | np.roll(is_near, -distance)]] = True

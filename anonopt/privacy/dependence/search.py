@@ -175,7 +175,7 @@ class _Views:
 
     def __init__(self, columns: list[tuple[str, Cells]], rng: np.random.Generator) -> None:
         views = []
-        for place, (_, (codes, numbers, _, _, is_blank, _)) in enumerate(columns):
+        for place, (_, (codes, numbers, _, _, is_blank, *_)) in enumerate(columns):
             blanks = 0.0 if is_blank is None else np.where(is_blank, np.nan, 0)
             views.append((place, codes + blanks, 0.0))
             if numbers is not None and len(known := scaled(numbers)[~np.isnan(numbers)]) > 1:

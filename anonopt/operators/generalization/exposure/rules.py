@@ -81,15 +81,15 @@ def partly_determined(
     if not (names := [name for name in kept_cells if name not in counted]):
         return {}
     among, shown = _one_row_each(problem, rows), shown_ones(counted).values()
-    qi = {
-        column.name: _cells(column.feature, rows[among])
-        for column in problem.columns
-        if column.name not in shown and is_wide(problem, recoded, column.name)
-    }
-    found: dict[str, list[str]] = {}
-    for name, column in partial_rules(qi, {n: _cells(kept_cells[n], among) for n in names}):
-        found.setdefault(column, []).append(name)
-    return found
+    wide = [name for name in problem.qi if name not in shown and is_wide(problem, recoded, name)]
+    if not wide:
+        return {}
+    qi = {column.name: _cells(column.feature, rows[among]) for column in problem.columns}
+    undone: dict[str, set[str]] = {}
+    for rule in partial_rules(qi, {name: _cells(kept_cells[name], among) for name in names}):
+        if rule.is_plain and (own := {*rule.sources} & {*wide}):
+            undone.setdefault(rule.column, set()).update(own)
+    return {column: [name for name in wide if name in own] for column, own in undone.items()}
 
 
 def _one_row_each(problem: Problem, rows: np.ndarray) -> np.ndarray:

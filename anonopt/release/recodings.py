@@ -1,0 +1,155 @@
+"""Undo a plug-in's recodings, as somebody could who knows its recipe.
+
+The attackers take a cell as it is written, and so would find nobody in a column that was shifted,
+rescaled or renamed. A rehearsal knows whose each row is, and learns the way back from that.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from anonopt.attacks.scene import SURE, Definitions
+from anonopt.hierarchy.covers import Domain
+from anonopt.hierarchy.labels import ends_of, interval_label, set_label
+from anonopt.tables.schema import UNKNOWN, Schema, guess_column
+from anonopt.tables.vectors import Floats, Rows
+
+#: Fewer values than this may keep their order, or repeat with their labels, by chance.
+_LEAST_EVIDENCE = 10
+#: Members hold nearly all the values that others do, if this share of them repeat another's.
+_REPEATED = 0.9
+#: A curve is fitted to so many rows, and undoes a recoding if it errs by this share of the spread.
+_STRETCH, _OF_SPREAD = 80, 0.5
+#: An interval is narrow if it covers so many members for each row that shows it.
+_MOST_COVERED = 50
+_CHECKED_ROWS = 2_000
+
+
+def undone_columns(
+    table: pd.DataFrame,
+    members: pd.DataFrame,
+    names: Iterable[str],
+    schema: Schema,
+    hierarchies: Definitions,
+) -> dict[str, pd.Series]:
+    """The columns that are not true of their owners, in terms that are more nearly so.
+
+    The table's index gives each row's place among the members.
+    """
+    found = {}
+    for name in (own for own in names if own in table and own in members):
+        shown, true = table[name].astype(str), members[name].iloc[table.index].astype(str)
+        domain = Domain(name, true, schema.get(name, UNKNOWN))
+        if not _is_true(shown, domain, hierarchies.get(name, {})):
+            found[name] = _undone(shown, domain)
+    return {name: cells for name, cells in found.items() if cells is not None}
+
+
+def _is_true(shown: pd.Series, domain: Domain, defined: Mapping[str, Sequence[str]]) -> bool:
+    step = max(len(shown) // _CHECKED_ROWS, 1)
+    readings = {label: domain.read(label, defined) for label in shown[::step].unique()}
+    covered = [
+        (own := readings[label]) is not None and any(low <= place < stop for low, stop in own.runs)
+        for label, place in zip(shown[::step], domain.codes[::step], strict=True)
+    ]
+    return bool(np.mean(covered) >= SURE)
+
+
+def _undone(shown: pd.Series, domain: Domain) -> pd.Series | None:
+    """The values under each label if the members show them all, and else the best guess at one."""
+    pairs = pd.DataFrame({"place": domain.codes, "label": shown.to_numpy()}).drop_duplicates()
+    repeats = len(shown) - domain.size
+    is_function = repeats >= _LEAST_EVIDENCE and len(pairs) - domain.size <= (1 - SURE) * repeats
+    is_dense = (np.bincount(domain.codes)[domain.codes] > 1).mean() >= _REPEATED
+    is_one_to_one = len(pairs) == domain.size == shown.nunique()
+    numbers = _numbers(shown, domain)
+    if is_one_to_one and len(steps := _steps(numbers, domain)) >= _LEAST_EVIDENCE:
+        is_function |= bool((steps > 0).all() or (steps < 0).all())
+    if not (is_function and (is_dense or is_one_to_one)):
+        if (guessed := _by_curves(numbers, domain)) is not None:
+            return pd.Series(guessed, shown.index).fillna(shown)
+        if not is_function:
+            return None
+    # Values that no member holds are then under no label, which errs on the side of caution.
+    under = pairs.sort_values("place").groupby("label")["place"].agg(list)
+    texts = ([domain.texts[place] for place in own] for own in under)
+    labels = [set_label(own) if own[1:] else own[0] for own in texts]
+    return shown.map(dict(zip(under.index, labels, strict=True)))
+
+
+def _numbers(shown: pd.Series, domain: Domain) -> Floats:
+    """Each cell's number, or the middle of its interval, on whatever scale it is written."""
+    codes, labels = pd.factorize(shown)
+    ends = [ends_of(label) or (label, label) for label in labels]
+    texts = pd.Series([end or "" for pair in ends for end in pair])
+    for schema in (domain.schema, guess_column(domain.name, texts, UNKNOWN)):
+        if schema.is_scale and not np.isnan(numbers := schema.ends(texts)[0]).all():
+            return numbers.reshape(-1, 2).mean(axis=1)[codes]
+    return np.full(len(shown), np.nan)
+
+
+def _steps(numbers: Floats, domain: Domain) -> Floats:
+    """From each value's published number to the next one's."""
+    ordered = numbers[np.argsort(domain.codes)]
+    steps = np.diff(ordered[~np.isnan(ordered)])
+    return steps[steps != 0]
+
+
+def _by_curves(numbers: Floats, domain: Domain) -> list[str | None] | None:
+    """Where each row's true number lies, if that follows the published but for rounding or noise.
+
+    An interval where that is narrow, and else its middle. None for a row without both numbers.
+    """
+    true = np.r_[domain.positions, np.full(domain.size - len(domain.positions), np.nan)]
+    true = true[domain.codes]
+    rows = np.flatnonzero(np.isfinite(numbers) & np.isfinite(true))
+    if len(rows) < _STRETCH:
+        return None
+    rows = rows[np.argsort(numbers[rows], kind="stable")]
+    numbers, true = numbers[rows], true[rows]
+    middles, lows, highs = np.hstack(
+        [_curve(numbers[own], true[own]) for own in _stretches(numbers)]
+    )
+    if np.median(np.abs(true - middles)) > _OF_SPREAD * np.median(np.abs(true - np.median(true))):
+        return None
+    if (true % 1 == 0).all():
+        lows, highs = np.ceil(lows - 1e-6), np.floor(highs + 1e-6)
+    # Wide intervals that all differ would each be compared with many people, and tell little.
+    covered = np.sort(true).searchsorted(highs) - np.sort(true).searchsorted(lows)
+    alike = numbers.searchsorted(numbers, "right") - numbers.searchsorted(numbers)
+    spell = cache(domain.schema.spell)
+    found: list[str | None] = [None] * len(domain.codes)
+    for row, middle, low, high, is_narrow in zip(
+        rows, middles, lows, highs, covered <= _MOST_COVERED * alike, strict=True
+    ):
+        found[row] = interval_label(spell(low), spell(high)) if is_narrow else spell(middle)
+    return found
+
+
+def _stretches(numbers: Floats) -> list[Rows]:
+    """The places of sorted numbers, in runs. One that many rows show, as a cap, has its own."""
+    _, starts, counts = np.unique(numbers, return_index=True, return_counts=True)
+    cuts = [0]
+    for start, count in zip(starts, counts, strict=True):
+        if start - cuts[-1] >= _STRETCH and len(numbers) - start >= _STRETCH // 2:
+            cuts.append(start)
+        if count >= _STRETCH // 2:
+            # Too few rows before it would be learnt by heart, so they join the run before them.
+            cuts[-1:] = [cuts[-1], start] if len(cuts) == 1 or start == cuts[-1] else [start]
+            cuts.append(start + count)
+    return [own for own in np.split(np.arange(len(numbers)), cuts) if len(own)]
+
+
+def _curve(numbers: Floats, true: Floats) -> Floats:
+    """A parabola through a run of rows, and the least and the most that they lie from it."""
+    places = (numbers - numbers[0]) / max(np.ptp(numbers), 1e-300)
+    terms = np.vander(places, min(1 + len(true) // _LEAST_EVIDENCE, 3))
+    middles = true[0] + terms @ np.linalg.lstsq(terms, true - true[0])[0]
+    errors = true - middles
+    # Other people lie a little further out than these few do.
+    room = 3 * np.ptp(errors) / len(true) + 1e-12 * np.abs(true).max()
+    return np.array([middles, middles + errors.min() - room, middles + errors.max() + room])

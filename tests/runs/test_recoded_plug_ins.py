@@ -1,0 +1,87 @@
+"""A recoding that can be undone hides nobody, so it must not change what a rehearsal finds."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from anonopt.release.adversary import Adversary
+from anonopt.release.release import Release
+from anonopt.tables.dataset import Dataset
+
+RNG = np.random.default_rng(0)
+PEOPLE = pd.DataFrame(
+    {
+        "pay": RNG.lognormal(10, 0.5, 1600).astype(int),
+        "age": RNG.integers(20, 80, 1600),
+        "job": RNG.choice(list("abcdefghijklmnopqrst"), 1600),
+    }
+)
+MEMBERS, OTHERS = PEOPLE[:800], PEOPLE[800:]
+NAMES = dict(zip("abcdefghijklmnopqrst", "tkajbscdrefgqhiplmon", strict=True))
+DAY = np.datetime64("1900-01-01")
+
+
+def rehearsed(table, people=PEOPLE):
+    text = people[list(table)].astype(str)
+    data = Dataset(frame=text, roles={"qi": tuple(table)})
+    battery = Adversary(data).battery(Release(table=table), text[:800], text[800:])
+    assert not list(battery.blind_spots())
+    return battery.untrained_auc
+
+
+def by_the_recipe(recode, people=PEOPLE):
+    """Recode each person, and look for that row."""
+    rows = [tuple(row) for row in recode(people).to_numpy()]
+    published = set(rows[:800])
+    return roc_auc_score(np.arange(1600) < 800, [row in published for row in rows])
+
+
+@pytest.mark.parametrize(
+    "recode",
+    [
+        lambda rows: rows[["pay"]] // 2 * 2 + 777,
+        lambda rows: rows[["pay"]].clip(12_000, 40_000) // 2 * 2 + 777,
+        lambda rows: (rows[["pay"]] / 1000).round(2),
+        lambda rows: np.log(rows[["pay"]]).round(4),
+        lambda rows: (rows[["pay"]] // 4) ** 2,
+        lambda rows: rows[["pay"]] * 7919 % 20_011,
+        lambda rows: (rows[["pay"]] // 5 * 5 + 777).map(lambda low: f"[{low}, {low + 4}]"),
+        lambda rows: rows[["age"]].rsub(99).assign(job=rows["job"].map(NAMES)),
+        lambda rows: rows[["age"]].assign(job=rows["job"].where(rows["job"] < "p", "a")),
+    ],
+)
+def test_a_recoding_is_undone_as_well_as_by_somebody_who_has_the_recipe(recode):
+    assert by_the_recipe(recode) > 0.6
+    assert -0.02 < rehearsed(recode(MEMBERS)) - by_the_recipe(recode) < 0.1
+
+
+def test_dates_that_were_rounded_and_shifted_are_undone():
+    people = pd.DataFrame({"born": DAY + PEOPLE["pay"].to_numpy() // 2})
+
+    def recode(rows):
+        days = (rows["born"].to_numpy("datetime64[D]") - DAY).astype(int)
+        return pd.DataFrame({"born": (DAY + days // 3 * 3 + 400).astype(str)})
+
+    found = rehearsed(recode(people[:800]), people)
+    assert found == pytest.approx(by_the_recipe(recode, people), abs=0.05)
+
+
+def test_a_shift_adds_nothing_to_noise():
+    noisy = (MEMBERS[["pay"]] + RNG.normal(0, 2, (800, 1))).round(1)
+    gaps = np.abs(PEOPLE[["pay"]].to_numpy() - noisy["pay"].to_numpy()).min(axis=1)
+    nearest = roc_auc_score(np.arange(1600) < 800, -gaps)
+    assert nearest > 0.75
+    assert rehearsed(noisy + 777) == pytest.approx(nearest, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        MEMBERS[["pay"]] // 8000 * 8000 + 777,
+        (MEMBERS[["pay"]] + RNG.normal(0, 2000, (800, 1))).round() + 777,
+        MEMBERS[["pay"]].assign(pay=RNG.lognormal(10, 0.5, 800).astype(int)),
+    ],
+)
+def test_what_is_hidden_is_not_learnt_by_heart(hidden):
+    assert rehearsed(hidden) < 0.55
