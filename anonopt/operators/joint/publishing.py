@@ -58,10 +58,12 @@ def publish(joint: Joint, genome: Genomes) -> Release:
     batches = only_kept(own.trial.for_reporting(plan.mechanism, sanitized.sent), kept)
     findings = joint.leak.attack(batches, groups, kept, _EFFORT)
     plan = publishing.with_evidence(plan, findings, batches, records)
-    linkage = added_linkage(joint.problem, joint.known, groups, kept, records, plan.mechanism)
+    linkage = added_linkage(
+        joint.problem, joint.known, groups, kept, records, plan.mechanism, sanitized.sent.vectors
+    )
     if linkage > plan.max_leak:
         raise RequirementError(
-            f"Nothing is released: the vectors lead {linkage:.0%} more people's quasi-identifiers "
+            f"Nothing is released: the vectors lead {linkage:.1%} more people's quasi-identifiers "
             f"to their own row than chance would, past the limit of {plan.max_leak:g}. Project no "
             "column that the quasi-identifiers determine, lower --min-cosine, or raise k."
         )

@@ -80,8 +80,9 @@ def test_linkage_is_of_people_and_sees_through_clipping(visits):
     vectors = images + rng.normal(0, 0.005, images.shape)
     hits = []
     for rows in pd.Series(classes).groupby(classes).indices.values():
-        nearest = np.linalg.norm(images[rows, None] - vectors[rows], axis=2).argmin(axis=1)
-        hits += list(person[rows][nearest] == person[rows])
+        chances = np.exp(-(((images[rows, None] - vectors[rows]) / 0.005) ** 2).sum(axis=2) / 2)
+        likeliest = (chances / chances.sum(axis=0)).argmax(axis=1)
+        hits += list(person[rows][likeliest] == person[rows])
 
     frame = pd.DataFrame({"id": person.astype(str)})
     problem = SimpleNamespace(frame=frame, person="id", schema={}, seed=0)
@@ -89,3 +90,23 @@ def test_linkage_is_of_people_and_sees_through_clipping(visits):
     records, kept = SimpleNamespace(features=features, encoder=encoder), person >= 0
     found = added_linkage(problem, known, {"class": classes}, kept, records, mechanism)
     assert found == pytest.approx(np.mean(hits) - 1 / 40, abs=0.05) and found > 0.5
+
+
+def test_linkage_is_by_the_likeliest_of_the_published_rows_and_not_the_nearest():
+    rng = np.random.default_rng(0)
+    features, classes = rng.normal(size=(2000, 5)).round(3), np.arange(2000) % 50
+    known = pd.DataFrame(features[:, :2], columns=["a", "b"]).astype(str)
+    vectors = features + rng.normal(0, 0.4, features.shape)
+
+    hits = []
+    for rows in pd.Series(classes).groupby(classes).indices.values():
+        gaps = features[rows, None, :2] - vectors[rows, :2]
+        chances = np.exp(-(gaps**2).sum(axis=2) / (2 * 0.4**2))
+        hits += list((chances / chances.sum(axis=0)).argmax(axis=1) == np.arange(len(rows)))
+
+    problem = SimpleNamespace(frame=known, person=None, schema={}, seed=0)
+    encoder = SimpleNamespace(names=list("abcde"), owners=np.arange(5))
+    records, kept = SimpleNamespace(features=features, encoder=encoder), classes >= 0
+    job = problem, known, {"class": classes}, kept, records, Mechanism(np.eye(5), np.full(5, 0.4))
+    assert added_linkage(*job, vectors) == pytest.approx(np.mean(hits) - 1 / 40, abs=0.015)
+    assert added_linkage(*job, rng.permutation(vectors)) < 0.015
