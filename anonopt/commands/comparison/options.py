@@ -40,7 +40,8 @@ class CompareOptions(RunOptions, DateOptions, ClassOptions):
         rare=True,
     )
     hierarchies: Annotated[
-        Path | Any, *GeneralizationOptions.model_fields["hierarchies"].metadata
+        Path | dict[Any, Path | Any] | None,
+        *GeneralizationOptions.model_fields["hierarchies"].metadata,
     ] = option(None, "A folder with COLUMN.csv or *_COLUMN.csv.", "DIR")
     classifier: Any = option("boosting", "The model that scores every release.", "NAME", rare=True)
     public: TableSource | None = option(

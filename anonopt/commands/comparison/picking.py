@@ -44,9 +44,9 @@ def point_job(
     if options.chosen_on_private or not stored.on_public:
         settings["chosen_on_private"] = True
     job = job_of(point.command, settings, options)
-    if point.ruled_out or job.needs.spends_epsilon or not job.method.sends_rows_alone(job.options):
+    if point.ruled_out or job.needs.spends_epsilon:
         return job
-    # A projection's risk lies in genes that its search tunes anew, and not in the point's settings.
+    # The search runs anew, on more rows, and may find labels or a projection that tell far more.
     return job.changed(max_membership=job.options.max_membership or stored.max_membership)
 
 

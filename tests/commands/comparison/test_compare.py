@@ -121,6 +121,32 @@ def test_a_picked_projection_is_held_to_the_limit_that_its_point_met(run, ruled_
     assert point_job(found, None, options, {}).options.max_membership == limit
 
 
+def test_a_picked_table_is_held_to_the_limit_though_all_rows_fill_finer_classes(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    members, others = (
+        pd.DataFrame({"zip": rng.integers(40, size=3600), "job": rng.integers(10, size=3600)}).map(
+            "c{:02}".format
+        )
+        for _ in range(2)
+    )
+    members.to_csv("people.csv", index=False)
+    (tmp_path / "trees").mkdir()
+    (tmp_path / "trees/zip.csv").write_text("".join(f"c{n:02};*\n" for n in range(40)))
+    (tmp_path / "trees/job.csv").write_text("".join(f"c{n:02};*\n" for n in range(10)))
+    words = ["--qi", "zip,job", "--hierarchies", "trees", "--methods", "levels", "--jobs", 1]
+    assert command("compare", "people.csv", *words, "--max-membership", 0.55, "--out", "run") == 0
+    point = next(own for own in stored(tmp_path / "run")["points"] if own["settings"]["k"] == 5)
+    assert not point["ruled_out"]
+    assert command("pick", "run", "--point", point["point"], "--out", "out") == 0
+
+    sizes = pd.read_csv("out/release/table.csv").value_counts().to_dict()
+    scores = [[sizes.get(tuple(row), 0) for row in own.to_numpy()] for own in (members, others)]
+    assert mannwhitneyu(*scores).statistic / 3600**2 <= 0.55
+
+
 def test_the_first_format_is_still_picked_from(tmp_path):
     folder = shutil.copytree(SAMPLES / "compare-1", tmp_path / "compare")
     assert command("pick", folder, "--out", tmp_path / "out") == 0
