@@ -6,7 +6,8 @@ year, and yet finds the row.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -29,8 +30,10 @@ from anonopt.tables.vectors import Flags, Floats, Rows
 from anonopt.utility.features import Feature
 
 _CLASS, _MOST_ROWS, _MOST_PUBLISHED = "\0class", 10_000, 50_000
-_DONORS, _EXAMPLES_EACH = 16, 2
+_DONORS, _EXAMPLES_EACH, _MOST_CASES = 16, 2, 16
 _MOST_RIVALS, _MOST_PAIRS, _PAIRS_AT_ONCE = 2_000, 100_000_000, 2**21
+#: What a record's vector may be, each with its chance.
+Cases = list[tuple[float, Images]]
 
 
 def knowable(problem: Problem, projected: pd.DataFrame) -> pd.DataFrame:
@@ -60,7 +63,7 @@ def added_linkage(
     order = rng.permutation(classes.max() + 1)[classes]
     most = _MOST_ROWS if published is None else _MOST_PUBLISHED
     chosen = np.flatnonzero(kept & (order <= np.sort(order[kept])[:most][-1]))
-    clean = mechanism.clean(records.features[chosen])
+    features = records.features[chosen]
     names = pd.Series(classes[chosen]).map("class {}".format)
     people = known.iloc[chosen].reset_index(drop=True).assign(**{_CLASS: names})
     domains = [Domain(name, people[name], problem.schema.get(name, UNKNOWN)) for name in people]
@@ -69,58 +72,81 @@ def added_linkage(
 
     def drawn(rows: Rows) -> Floats:
         normals = rng.normal(size=(len(rows), max(mechanism.draws, mechanism.m)))
-        return clean[rows] + mechanism.noise(normals)
+        return mechanism.clean(features[rows]) + mechanism.noise(normals)
 
     unknown = ~np.isin(records.encoder.names, list(known))[records.encoder.owners]
-    expected = _expected(records.features[chosen], unknown, mechanism, rng)
-    left = clean - expected
-    spread = mechanism.noise_covariance() + np.cov(left, rowvar=False, bias=True)
-    worked_out = KnownMechanism(list(known), pd.DataFrame(expected + left.mean(axis=0)), spread)
-    guesses = [Images.exact(scene, worked_out)]
-    if mechanism.matrix[unknown].any():
+    unknown &= mechanism.matrix.any(axis=1)
+    guesses = list(_worked_out(scene, features, unknown, mechanism, rng))
+    if unknown.any():
         # The unknown columns may go with the known ones, which only examples show.
         examples = np.tile(rows, _EXAMPLES_EACH)
-        guesses.append(Images.learnt(scene, domains, examples, drawn(examples), rng))
+        guesses.append([(1.0, Images.learnt(scene, domains, examples, drawn(examples), rng))])
     vectors = drawn(rows) if published is None else published[chosen]
+    guessed = [_likeliest_rows(scene, own, vectors, problem.seed) for own in guesses]
+    guessed.append(guesses[0][0][1].nearest_rows(scene, scene.class_of, vectors, rng))
     owners = owners_of(problem.frame, problem.person)[chosen]
-    found = (
-        linked_rows(scene, own, scene.class_of, rows, owners).harm.value
-        for images in guesses
-        for own in (
-            images.nearest_rows(scene, scene.class_of, vectors, rng),
-            _likeliest_rows(scene, images, vectors, rng),
-        )
-    )
+    found = (linked_rows(scene, own, scene.class_of, rows, owners).harm.value for own in guessed)
     return max(*found, 0.0)
 
 
-def _expected(
-    features: Floats, unknown: Flags, mechanism: Mechanism, rng: np.random.Generator
-) -> Floats:
-    """Each record's mean vector, with the unknown coordinates of some people in turn."""
-    total = np.zeros((len(features), mechanism.m))
-    for donor in rng.choice(features, _DONORS):
-        total += mechanism.clean(np.where(unknown, donor, features))
-    return total / _DONORS
+def _worked_out(
+    scene: Scene, features: Floats, unknown: Flags, mechanism: Mechanism, rng: np.random.Generator
+) -> Iterator[Cases]:
+    """With the unknown coordinates as noise, and again with those of few values tried in turn.
+
+    A yes or no that is mixed into a vector blurs it far less than noise of the same variance.
+    """
+    donors = rng.choice(features, _DONORS)
+
+    def expected(given: Floats, blurred: Flags) -> Floats:
+        own = donors if blurred.any() else donors[:1]
+        total = np.zeros((len(given), mechanism.m))
+        for donor in own:
+            total += mechanism.clean(np.where(blurred, donor, given))
+        return total / len(own)
+
+    few = unknown & np.array([len(pd.unique(own)) <= _MOST_CASES for own in features.T])
+    # With no known coordinate in the vectors, the cases would be the same for everybody.
+    is_worth_trying = few.any() and mechanism.matrix[~unknown].any()
+    for tried in [np.zeros_like(few), *([few] if is_worth_trying else [])]:
+        blurred = unknown & ~tried
+        left = mechanism.clean(features) - expected(features, blurred)
+        spread = mechanism.noise_covariance() + np.cov(left, rowvar=False, bias=True)
+        kinds = features[:, tried] @ rng.random(tried.sum())
+        firsts, counts = np.unique(kinds.round(9), return_index=True, return_counts=True)[1:]
+        cases = []
+        for case in np.argsort(-counts, kind="stable")[:_MOST_CASES]:
+            given = np.where(tried, features[firsts[case]], features)
+            means = expected(given, blurred) + left.mean(axis=0)
+            images = Images.exact(scene, KnownMechanism((), pd.DataFrame(means), spread))
+            cases.append((counts[case] / len(features), images))
+        yield cases
 
 
-def _likeliest_rows(
-    scene: Scene, images: Images, vectors: Floats, rng: np.random.Generator
-) -> Nearest:
+def _likeliest_rows(scene: Scene, cases: Cases, vectors: Floats, seed: int) -> Nearest:
     """For each record, the row that it explains best in comparison with its classmates.
 
     A row near the middle of its class is near everybody, so the nearest is seldom the best guess.
     """
-    centre = vectors.mean(axis=0)
-    expected, rows = ((own - centre) @ images.white for own in (images.of_records, vectors))
+    centre, white, rng = vectors.mean(axis=0), cases[0][1].white, np.random.default_rng(seed)
+    rows, priors = (vectors - centre) @ white, np.log([share for share, _ in cases])
+    expected = np.array([(images.of_records - centre) @ white for _, images in cases])
     crowding, groups = np.empty(len(rows)), []
-    most = min(_MOST_RIVALS, _MOST_PAIRS // len(rows) + 1)
+    most = min(_MOST_RIVALS, _MOST_PAIRS // len(rows)) // len(cases) + 1
     for own in pd.Series(scene.class_of).groupby(scene.class_of).indices.values():
         groups.append((np.unique(scene.record_of[own]), own))
-        rivals = expected[scene.record_of[rng.permutation(own)[:most]]]
+        rivals = expected[:, scene.record_of[rng.permutation(own)[:most]]]
+        weights, rivals = priors.repeat(rivals.shape[1]), np.concatenate(rivals)
         for part in np.array_split(own, 1 + len(own) * len(rivals) // _PAIRS_AT_ONCE):
-            logs = -cdist(rows[part], rivals, "sqeuclidean") / 2
+            logs = weights - cdist(rows[part], rivals, "sqeuclidean") / 2
             crowding[part] = logsumexp(logs, axis=1)
     # As one more coordinate, it adds to the squared distance what it takes from the log odds.
-    apart = np.sqrt(2 * (crowding - crowding.min()))
-    return Nearest.among(np.pad(expected, ((0, 0), (0, 1))), np.c_[rows, apart], groups, rng)
+    rows = np.c_[rows, np.sqrt(2 * (crowding - crowding.min()))]
+    # One seed for every case, so that all of them ask the same records.
+    found = [
+        Nearest.among(np.pad(own, ((0, 0), (0, 1))), rows, groups, np.random.default_rng(seed))
+        for own in expected
+    ]
+    costs = np.array([own.distances[:, 0] ** 2 / 2 for own in found]) - priors[:, None]
+    best = costs.argmin(axis=0), np.arange(costs.shape[1])
+    return replace(found[0], points=np.array([own.points for own in found])[best])

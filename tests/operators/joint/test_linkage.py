@@ -110,3 +110,23 @@ def test_linkage_is_by_the_likeliest_of_the_published_rows_and_not_the_nearest()
     job = problem, known, {"class": classes}, kept, records, Mechanism(np.eye(5), np.full(5, 0.4))
     assert added_linkage(*job, vectors) == pytest.approx(np.mean(hits) - 1 / 40, abs=0.015)
     assert added_linkage(*job, rng.permutation(vectors)) < 0.015
+
+
+def test_a_yes_or_no_in_the_vector_does_not_pass_for_noise():
+    rng = np.random.default_rng(0)
+    features = np.c_[rng.uniform(-1.7, 1.7, 1500).round(3), rng.choice([-1.0, 1.0], 1500)]
+    known, classes = pd.DataFrame({"a": features[:, 0]}).astype(str), np.arange(1500) % 50
+    vectors = features.sum(axis=1) + rng.normal(0, 0.05, 1500)
+
+    hits = []
+    for rows in pd.Series(classes).groupby(classes).indices.values():
+        gaps = features[rows, :1] - vectors[rows]
+        chances = sum(np.exp(-(((gaps + answer) / 0.05) ** 2) / 2) for answer in (-1, 1))
+        hits += list((chances / chances.sum(axis=0)).argmax(axis=1) == np.arange(len(rows)))
+
+    problem = SimpleNamespace(frame=known, person=None, schema={}, seed=0)
+    encoder = SimpleNamespace(names=["a", "b"], owners=np.arange(2))
+    records, kept = SimpleNamespace(features=features, encoder=encoder), classes >= 0
+    job = problem, known, {"class": classes}, kept, records, Mechanism(np.ones((2, 1)), np.r_[0.05])
+    found = added_linkage(*job, vectors[:, None])
+    assert found == pytest.approx(np.mean(hits) - 1 / 30, abs=0.015) and found > 0.4
