@@ -30,6 +30,7 @@ from anonopt.attacks.records import (
     tight_labels,
 )
 from anonopt.attacks.scene import TRUE_SHARE, Definitions, Scene
+from anonopt.attacks.swapped import true_parts
 from anonopt.errors import InputError
 from anonopt.hierarchy.covers import Domain
 from anonopt.tables import parse_numbers
@@ -40,7 +41,6 @@ from anonopt.tables.vectors import Flags, Floats, Rows
 LEAST_PEOPLE = 10
 #: Means and synthetic rows lie near their members too, so a wider reading must fit nearly all.
 _UNDISGUISED_SHARE = 0.995
-_MOST_OTHERS_COVERED = 0.75
 #: The least share of a coordinate's variance within classes that shows rows to be in order.
 _IN_ORDER = 0.05
 
@@ -150,6 +150,8 @@ class Battery:
             tight = self._tight(if_telling=True)
             by_sums, summed = summed_members(scene, self._release, self._staged)
             scores |= register_scores(scene, self._evidence) | by_sums
+            for part in self._true_parts[:1]:
+                scores |= _in_true_columns(register_scores(part, self._part_evidence))
             kept = [
                 self._domain(name)
                 for name in self._release
@@ -161,6 +163,7 @@ class Battery:
                     proven_members(scene, tight),
                     middle_members(scene, self._release, self._staged),
                     summed,
+                    *(proven_members(part, tight_labels(part)) for part in self._true_parts),
                 ),
                 "linkage": self._linkage(kept),
             }
@@ -254,6 +257,8 @@ class Battery:
         if self._as_written.covered_share < TRUE_SHARE:
             scores |= nearest_values(self._as_written)
             scores["matching cells"] = matching_cells(self._as_written, self._asked)
+        if self._true_parts:
+            scores |= _in_true_columns(self._part_evidence.scores)
         if self._images is not None:
             scores["likelihood"] = self._likelihoods[0]
         return self._evidence.scores | scores if self.scene.columns else scores
@@ -269,7 +274,8 @@ class Battery:
     @property
     def _hints(self) -> list[Floats]:
         by_labels = self._evidence.hints if self.scene.columns else []
-        return by_labels + (self._nearest.hints() if self._nearest else [])
+        by_part = self._part_evidence.hints if self._true_parts else []
+        return by_labels + by_part + (self._nearest.hints() if self._nearest else [])
 
     @property
     def _asked(self) -> Flags:
@@ -339,18 +345,15 @@ class Battery:
 
     @cached_property
     def _true_parts(self) -> list[Scene]:
-        """The release less one column, if that makes it true, as when that column was swapped."""
-        names = [own.domain.name for own in self.scene.columns]
-        if self._images is not None or self.scene.covered_share >= TRUE_SHARE or len(names) < 2:
+        """The release in those columns that are true of the members, if others were swapped."""
+        if self._images is not None or self.scene.covered_share >= TRUE_SHARE:
             return []
-        parts = (self._staged(self._release.drop(columns=name)) for name in names)
-        # A part that fits everybody tells nothing, and would only add to the best of many tries.
-        return [
-            part
-            for part in parts
-            if part.covered_share >= TRUE_SHARE
-            and np.average(part.by_record() > 0, weights=part.others) < _MOST_OTHERS_COVERED
-        ]
+        return true_parts(self.scene, self._release, self._staged)
+
+    @cached_property
+    def _part_evidence(self) -> Evidence:
+        part, rng = self._true_parts[0], self._rng(10)
+        return Evidence(part, Population(part, rng), Dependence(part, rng))
 
     def _linkage(self, kept: list[Domain]) -> Contrast:
         """No class covers the people behind a mean or a noisy number, so the nearest stands in."""
@@ -415,6 +418,10 @@ _NO_MECHANISM = (
     ". To attack vectors, give the run folder that they came from, or their rows in the order of "
     "the members, so that the projection can be learnt."
 )
+
+
+def _in_true_columns(scores: Mapping[str, Floats]) -> dict[str, Floats]:
+    return {f"{name}, true columns": own for name, own in scores.items()}
 
 
 def _greater(found: Finding, *others: Finding | None) -> Finding:

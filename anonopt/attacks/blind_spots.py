@@ -32,7 +32,7 @@ def misread_columns(scene: Scene) -> Iterator[str]:
                 f"In {column.domain.name}, {a_few(column.unread)} is no value of anybody's, "
                 "and no label that can be read, so it was taken to cover everyone. If it is a "
                 "label, the attacks understate the risk: give its hierarchy with --hierarchies."
-            )
+            ) + (f" {doubt.message}" if (doubt := column.domain.schema.doubt) else "")
 
 
 def untrue_labels(scene: Scene) -> Iterator[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from anonopt.attacks.nested import last_records
 from anonopt.attacks.population import Population
 from anonopt.attacks.rates import Contrast, Rate
 from anonopt.attacks.scene import SURE, Column, Scene
@@ -52,64 +53,44 @@ def tight_labels(scene: Scene, *, if_telling: bool = True) -> list[Flags]:
 
 
 def deduced_records(scene: Scene, tight: list[Flags]) -> Finding:
-    """Where a class is wide in one column only, each value that it names or needs completes a
-    record."""
+    """Where a class is wide in one column only, each value that it names completes a record.
+
+    A class also needs the records without which it would have had no cause to be wide: the only
+    one that narrower classes leave over, and both of a pair, if other classes show one's value.
+    That is a proof however common they are, so members must bear it out, and others need not.
+    """
     wide = np.array([(own.is_wide | own.is_unread)[own.labels] for own in scene.columns])
     exact = np.array([own.firsts[own.labels] for own in scene.columns])
-    guesses, is_sure = [], []
+    #: The one column in which each class is wide, or else -1.
+    wide_in = np.where(wide.sum(axis=0) == 1, wide.argmax(axis=0), -1)
+    classes, last = last_records(scene)
+    guesses, places = [last], [wide_in[classes]]
+    is_tight, is_needed = [np.zeros(len(classes), dtype=bool)], [np.ones(len(classes), dtype=bool)]
     for place, column in enumerate(scene.columns):
-        classes, values = _named(column)
-        alone = wide[:, classes].sum(axis=0) == 1
-        named = classes[alone], values[alone]
-        needed = _needed(scene, place, exact, np.flatnonzero(wide.sum(axis=0) == wide[place]))
-        for classes, values in (named, needed):
-            guesses.append(exact[:, classes])
-            guesses[-1][place] = values
-        is_sure += [tight[place][column.labels[named[0]]], np.ones(len(needed[0]), dtype=bool)]
+        named = np.array(_named(column))
+        classes, values = named[:, wide_in[named[0]] == place]
+        guesses.append(exact[:, classes])
+        guesses[-1][place] = values
+        is_exact = ~column.is_wide & ~column.is_unread
+        shown = column.total(np.isin(np.arange(column.domain.size), column.firsts[is_exact]) * 1.0)
+        places.append(wide_in[classes])
+        is_tight.append(tight[place][column.labels[classes]])
+        is_needed.append((column.is_pair & (shown > 0))[column.labels[classes]])
     known = np.array([column.values for column in scene.columns])
-    both, records = np.hstack([known, *guesses]), known.shape[1]
-    guessed = number_rows(both, both.shape[1])[records:]
+    both = np.hstack([known, *guesses])
+    records, guessed = np.split(number_rows(both, both.shape[1]), [known.shape[1]])
     members, others = (
-        np.r_[own > 0, np.zeros(len(guessed), dtype=bool)] for own in (scene.members, scene.others)
+        np.bincount(records, own, both.shape[1]) > 0 for own in (scene.members, scene.others)
     )
-    sure, guessed = np.unique(guessed[np.concatenate(is_sure)]), np.unique(guessed)
+    # A program may keep to that in one column and not in another, so each is judged by itself.
+    groups, needed = np.concatenate(places) + 1, np.concatenate(is_needed)
+    held, tried = (np.bincount(groups, needed & own) for own in (members[guessed], True))
+    needed &= (held >= SURE * tried)[groups] & (scene.covered_share >= SURE)
+    is_named = np.arange(len(guessed)) >= last.shape[1]
+    sure = np.unique(guessed[needed | np.concatenate(is_tight)])
+    guessed = np.unique(guessed[needed | is_named])
     rates = Contrast(Rate.of(members[guessed]), Rate.of(others[guessed]))
     return Finding(int(members[sure].sum()), rates)
-
-
-def _needed(scene: Scene, place: int, exact: Rows, among: Rows) -> tuple[Rows, Rows]:
-    """Classes, each with a value without which it would have had no cause to be wide.
-
-    `among` are the classes that are exact in all other columns. A wide one needs the only value
-    that those beside it do not show, and both values of a pair, if other classes show one of them.
-    That is a proof however common the values are, so members must bear it out, and others need not.
-    """
-    column = scene.columns[place]
-    span, labels = column.domain.size + 1, column.labels[among]
-    shifts = number_rows(np.delete(exact, place, axis=0)[:, among], len(among)) * span
-    is_exact, is_wide = ~column.is_wide & ~column.is_unread, column.is_wide[labels]
-    shown = np.unique((shifts + exact[place, among])[(is_exact & (column.stops > 0))[labels]])
-    wide, labels, shifts = among[is_wide], labels[is_wide], shifts[is_wide]
-    edges = column.runs[labels].tocoo()
-    passed = shown.searchsorted(shifts[edges.row] + edges.col)
-    # How many values under each label are not shown beside it, and their sum.
-    left, sums = (
-        column.total(own)[labels]
-        - np.bincount(
-            edges.row, edges.data * np.r_[0, own[shown % span].cumsum()][passed], len(wide)
-        )
-        for own in (np.ones(span - 1), np.arange(span - 1.0))
-    )
-    is_shown = np.isin(np.arange(span - 1), column.firsts[is_exact])
-    classes, values = _named(column)
-    is_pair = (column.is_pair & (column.total(is_shown * 1.0) > 0))[column.labels[classes]]
-    is_pair &= np.isin(classes, wide)
-    is_last = (left == 1) & (column.total(np.ones(span - 1))[labels] > 1)
-    classes = np.r_[classes[is_pair], wide[is_last]]
-    values = np.r_[values[is_pair], sums[is_last].astype(np.intp)]
-    held = scene.holders(column, scene.members, classes, values) > 0
-    is_sure = held.sum() >= SURE * len(held) and scene.covered_share >= SURE
-    return (classes, values) if is_sure else (classes[:0], values[:0])
 
 
 def proven_members(scene: Scene, tight: list[Flags]) -> Finding:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from anonopt.attacks.battery import Battery
 from anonopt.attacks.findings import Attacks
+from anonopt.attacks.spelling import spelt_like, with_leading_zeros
 from anonopt.commands.apply import read_plan
 from anonopt.commands.keywords import AttackKeywords
 from anonopt.commands.options import AttackOptions
@@ -33,6 +34,7 @@ from anonopt.runs.result import Result
 from anonopt.tables.columns import folded
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
+from anonopt.tables.schema import guess_column
 from anonopt.tables.schema.declaring import restored
 
 
@@ -70,15 +72,20 @@ def examine(release: Table | Result, given: Mapping[str, Any]) -> Attacks:
     others = _read("others' table", options.others, options, replace(needs, schema=members.schema))
     # The layout options describe the people's files; a release is as its program wrote it.
     published = _read("release", table, ReadingOptions(), Needs(groups_rows=False))
-    people, qi = members.frame, members.roles["qi"]
     spelt_out = renamed(published.frame, _short_names(release, table))
-    outsiders, shown = (_spelt_like(own, people) for own in (others.frame, spelt_out))
+    outsiders, shown = (_named_like(own, members.frame) for own in (others.frame, spelt_out))
+    members, outsiders = _spelt_alike(members, outsiders, shown)
+    people, qi = members.frame, members.roles["qi"]
     for name in members.roles["sensitive"]:
         if name not in shown:
             raise InputError(f"The release has no column {name!r}, so it cannot be inferred.")
     source = trees if options.hierarchies is None else options.hierarchies
-    hierarchies = hierarchies_for(people, qi, source, schema=members.schema)
+    words = definitions(hierarchies_for(people, qi, source, schema=members.schema))
     everyone = pd.concat([people, outsiders], join="inner", ignore_index=True)
+    for name in shown.columns.intersection(everyone.columns):
+        known = list(dict.fromkeys([*everyone[name].unique(), *words.get(name, ())]))
+        column = members.schema.get(name) or guess_column(name, people[name])
+        shown[name] = spelt_like(shown[name], known, column)
     # Any other plan tells an attacker nothing, and its plug-in need not be installed.
     projects = plan.get("operator") in ("projection", "joint")
     unchanged = [name for name in qi if name in shown and shown[name].isin(people[name]).all()]
@@ -88,7 +95,7 @@ def examine(release: Table | Result, given: Mapping[str, Any]) -> Attacks:
         outsiders,
         qi,
         sensitive=members.roles["sensitive"],
-        hierarchies=definitions(hierarchies),
+        hierarchies=words,
         mechanism=method_of_plan(plan).mechanism(plan, everyone) if projects else None,
         schema=members.schema,
         people=both_groups(people, outsiders, members.column("person")),
@@ -149,6 +156,24 @@ def _short_names(release: Table | Result, table: Table) -> ShortNames:
     return {} if isinstance(table, pd.DataFrame) else short_names_beside(Path(table))
 
 
-def _spelt_like(table: pd.DataFrame, members: pd.DataFrame) -> pd.DataFrame:
+def _spelt_alike(
+    members: Dataset, others: pd.DataFrame, shown: pd.DataFrame
+) -> tuple[Dataset, pd.DataFrame]:
+    """Both groups in one spelling, for a spelling would otherwise tell them apart."""
+    people, schema = members.frame.copy(), dict(members.schema)
+    for name in (own for own in others if own in people and (own in shown or own in schema)):
+        beside = [own[name] for own in (people, others, shown) if name in own]
+        column = schema.get(name) or guess_column(name, people[name])
+        if column.kind != "number" or column.source("kind") != "job":
+            people[name], others[name] = (with_leading_zeros(own, beside) for own in beside[:2])
+            if not people[name].equals(beside[0]):
+                schema[name] = column = guess_column(name, people[name])
+        cells = others[name].unique()
+        read = cells[~column.is_stray(cells)] if column.kind == "number" else ()
+        others[name] = spelt_like(others[name], list(people[name].unique()), column, read)
+    return replace(members, frame=people, schema=schema), others
+
+
+def _named_like(table: pd.DataFrame, members: pd.DataFrame) -> pd.DataFrame:
     spellings = {folded(name): name for name in members if name not in table}
     return table.rename(columns=lambda name: spellings.pop(folded(name), name))

@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import anonopt
+from anonopt.attacks.battery import Battery
 
 RNG, ROWS, QI = np.random.default_rng(0), 180, list("abcdef")
 MEMBERS, OTHERS, STRANGERS = (
@@ -22,6 +23,29 @@ def test_the_attack_does_as_well_as_a_count_of_matching_cells(swapped):
     plain = roc_auc_score(np.arange(2 * ROWS) < ROWS, matches)
     found = anonopt.attack(release, members=MEMBERS, others=OTHERS, qi=QI)
     assert found.membership_auc > plain - 0.02 > 0.9
+
+
+@pytest.mark.parametrize("independent", [False, True])
+def test_the_columns_that_were_not_swapped_tell_as_much_as_by_themselves(independent):
+    rng = np.random.default_rng(2)
+    sizes = {"zip": 150, **dict.fromkeys("abcdefg", 3), "ill": 4}
+    table = pd.DataFrame({name: rng.integers(size, size=450) for name, size in sizes.items()})
+    table = table.assign(h=rng.integers(3, size=450), i=rng.integers(3, size=450)).astype(str)
+    members, others, release = table[:150], table[150:300], table[300 * independent :][:150]
+    release = release.assign(**{n: rng.permutation(release[n]) for n in ("zip", "a", "e")})
+    qi, true = [name for name in table if name != "ill"], list("bcdfghi")
+    found = Battery(release, members, others, qi, sensitive=["ill"]).run()
+    if independent:
+        assert found.membership.auc.low < 0.5 and found.members_proven == 0
+        assert found.linkage.harm.low <= 0 and found.inference["ill"].harm.low <= 0
+        return
+    fits = table[:300].set_index(true).index.isin(release.set_index(true).index)
+    assert found.membership_auc > roc_auc_score(np.arange(300) < 150, fits) - 0.02 > 0.9
+    alone = (~members.duplicated(true, keep=False)).mean()
+    assert found.linkage.members.value == pytest.approx(alone)
+    assert found.inference["ill"].members.value >= alone
+    shared = members.set_index(true).index.isin(others.set_index(true).index)
+    assert found.members_proven == (~shared).sum()
 
 
 def test_matching_cells_find_nothing_in_an_independent_sample():
