@@ -9,6 +9,7 @@ from typing import Any
 from anonopt.attacks.membership import Membership
 from anonopt.attacks.rates import Contrast, Rate
 from anonopt.attacks.records import Finding
+from anonopt.tables.columns import a_few
 
 FORMAT_VERSION = 1
 NOT_A_PROOF = "These are measurements, not proofs: a better attacker may find more."
@@ -31,6 +32,7 @@ class Attacks:
     linkage:         exactly one row fits a person's known and kept columns
     vector_linkage:  the row whose vector best fits a person's known columns is their own
     rare_inference:  among those who hold a rare value, the release points to that value
+    informed:        the membership AUC of one who also knows the unchanged columns `also_known`
     singling_out_of_all:  among all the members, where `singling_out` takes as many as the others
     """
 
@@ -49,6 +51,8 @@ class Attacks:
     warnings: tuple[str, ...] = ()
     rare_inference: Mapping[str, Contrast] = field(default_factory=dict)
     singling_out_of_all: Rate | None = None
+    informed: Rate | None = None
+    also_known: tuple[str, ...] = ()
 
     @property
     def membership_auc(self) -> float:
@@ -63,10 +67,11 @@ class Attacks:
         return self.proof.count if self.proof else None
 
     def with_membership(self, auc: Rate, true_positives: Rate) -> Attacks:
-        """With better estimates of these. Whoever has a register does at least as well."""
+        """With better estimates of these. Whoever knows more does at least as well."""
         found = replace(self.membership, auc=auc, true_positives=true_positives)
         register = self.register and max(self.register, found, key=lambda own: own.auc.value)
-        return replace(self, membership=found, register=register)
+        informed = self.informed and max(self.informed, auc, key=lambda own: own.value)
+        return replace(self, membership=found, register=register, informed=informed)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -79,6 +84,8 @@ class Attacks:
             **_rate("true_positives_at_1_percent", self.membership.true_positives),
             "membership_attackers": dict(self.membership.by_attacker),
             **_rate("register_auc", self.register.auc if self.register else None),
+            **_rate("informed_auc", self.informed),
+            "also_known": list(self.also_known),
             "records_deduced": self.records_deduced,
             "deduction": _contrast(self.deduction.rates if self.deduction else None),
             "members_proven": self.members_proven,
@@ -99,6 +106,9 @@ class Attacks:
             "Membership AUC (0.5 is chance)": _with_interval(found.auc, ".3f"),
             "Members found at 1% false alarms": _with_interval(found.true_positives, ".1%"),
         }
+        if self.informed:
+            also = f"Membership AUC, knowing also {a_few(self.also_known)}"
+            lines[also] = _with_interval(self.informed, ".3f")
         if self.register:
             lines["Membership AUC with a register"] = _with_interval(self.register.auc, ".3f")
         if self.deduction and self.proof:

@@ -99,13 +99,13 @@ def _with_drift(stage: Stage, release: Release, front: FrontFile) -> Release:
     rehearsed = release.measures["attacks"]
     auc, limit = rehearsed["membership_auc"], rehearsed.get("limit")
     real, then = (release, np.ones(stage.data.rows, dtype=bool)), front.lookalike_auc
-    by_links = stage.drift_of_histories(auc, *real)
+    by_part = stage.drift_of_part(front.labels_per_row or {}, auc, *real)
     by_labels = 0.0 if then is None else stage.drift_of_labels(then, auc, real)
-    drift = max(by_links, by_labels)
+    drift = max(by_part, by_labels)
     if not drift:
         return release
     own = min(auc + drift, 1.0)
-    cause = "linked rows tell" if by_links >= by_labels else "labels are estimated to tell"
+    cause = "rows tell" if by_part >= by_labels else "labels are estimated to tell"
     alarm = (
         f"This point's {cause} who is in the table with an AUC of {own:.2f}, "
         f"where the front's rehearsal had {auc:.2f}."
@@ -120,7 +120,7 @@ def _with_drift(stage: Stage, release: Release, front: FrontFile) -> Release:
     }
     if own > (rehearsed["register_auc"] or 0.0):
         raised |= {key.replace("membership", "register"): figure for key, figure in raised.items()}
-    alarms = (alarm,) if by_links or by_labels > _CLEAR_DRIFT else ()
+    alarms = (alarm,) if by_part or by_labels > _CLEAR_DRIFT else ()
     figures = {"Membership AUC, estimated for this point": f"{own:.3f}"}
     found = Rehearsal({**rehearsed, **raised}, figures, alarms, alarms, alarms if limit else ())
     return found.added_to(release)

@@ -214,21 +214,25 @@ def _rehearsed(options: Any, data: Dataset, tuner: Tuner) -> tuple[Any, Any, boo
     Returns the options for the front, what it stores for `pick`, and whether a limit was held.
     """
     from anonopt.runs.membership_limit import MembershipLimit
-    from anonopt.runs.rehearsal import Stage
+    from anonopt.runs.rehearsal import Made, Stage
 
     (least, greatest), is_held = options.k, options.max_membership is not None
     stage = Stage(Anonymize(), options.model_copy(update={"k": least}), data, tuner)
     stored: dict[str, Any] = {}
 
+    def store(made: Sequence[Made]) -> None:
+        stored["lookalike_auc"] = stage.lookalike_auc(made)
+        stored["labels_per_row"] = stage.labels_per_row(made)
+
     def rehearse() -> Rehearsal:
         made, attacks = stage.halved()
-        stored["lookalike_auc"] = stage.lookalike_auc([made])
+        store([made])
         return Rehearsal.of(attacks, stage.assumption(made[0]))
 
     if is_held:
         limit = MembershipLimit(stage, may_sample=False)
         trial = limit.confirmed()
-        stored["lookalike_auc"] = stage.lookalike_auc(trial.made)
+        store(trial.made)
         options, found = (
             stage.options.model_copy(update=trial.setting.changed),
             limit.rehearsal(trial),

@@ -50,7 +50,7 @@ class Projected(Stored):
 class FrontFile(Stored):
     """`plan` is what the points share: a generalization's plan without its groups.
 
-    `lookalike_auc` is the rehearsal's, with which that of a picked point is compared.
+    `lookalike_auc` and `labels_per_row` are the rehearsal's, with which a picked point is compared.
     """
 
     objective: Text
@@ -59,6 +59,7 @@ class FrontFile(Stored):
     project: Projected | None = None
     rehearsal: Rehearsal | None = None
     lookalike_auc: float | None = Field(None, ge=0, le=1)
+    labels_per_row: dict[str, float] | None = None
     crosstab: tuple[tuple[Text, ...], ...] | None = None
     plan: StoredPlan
 

@@ -140,6 +140,14 @@ class Adversary:
             seed=self._seed,
         ).untrained_auc
 
+    def labels_per_row(self, release: Release) -> dict[str, float]:
+        """How fine each protected column is and, under an empty name, the classes."""
+        assert release.table is not None
+        known = self._protected(release, self._data.frame, None)
+        table = release.table[[name for name in release.table if name in known]]
+        counts = {"": len(table.drop_duplicates()), **table.nunique(dropna=False).to_dict()}
+        return {str(name): count / len(table) for name, count in counts.items() if table.size}
+
     def _protected(
         self, release: Release, members: pd.DataFrame, mechanism: KnownMechanism | None
     ) -> list[str]:

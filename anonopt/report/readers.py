@@ -255,6 +255,11 @@ def _attacked(*three: Reader, attacks: Mapping[str, Any], rows: int | None) -> N
                 f"attack told which was which {in_100(auc)} times in 100. "
                 "A coin would do it 50 times."
             )
+    if informed := attacks.get("informed_auc"):
+        acquaintance.sentences.append(
+            f"Knowing also their {', '.join(attacks['also_known'])}, or able to work that out, it "
+            f"did so {in_100(informed)} times in 100."
+        )
     if assumption := attacks.get("assumption"):
         acquaintance.sentences.append(assumption)
     gains = {name: own["members"] - own["others"] for name, own in attacks["inference"].items()}

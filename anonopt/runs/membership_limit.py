@@ -208,8 +208,14 @@ class MembershipLimit:
             f"{1 / share:.2f}. The membership AUC is about being in the whole table, and relies on "
             "that secret; those who were drawn are more exposed than it says."
         )
-        notes = (sampled,) if share < 1 else ()
-        return replace(rehearsal, limits=(measured, *notes), warnings=rehearsal.warnings + notes)
+        notes = [sampled] if share < 1 else []
+        if found.informed and found.informed.value > self._limit:
+            notes.append(
+                f"The limit of {self._limit:g} does not bind anybody who knows, or can work out, "
+                f"a person's {', '.join(found.also_known)}, which the release shows unchanged. An "
+                f"attacker who knew that too reached an AUC of {found.informed.value:.3f}."
+            )
+        return replace(rehearsal, limits=(measured, *notes), warnings=(*rehearsal.warnings, *notes))
 
     def _turn(self, dial: Dial | None) -> list[Trial]:
         """The trial at which this dial passes, if any. None is the dial that draws a sample."""

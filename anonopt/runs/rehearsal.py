@@ -29,6 +29,8 @@ MOST_ROWS = 150_000
 _FEWEST = 100
 #: Look-alikes are easier to tell than real others, and more rows widen the gap by about this share.
 _UNLIKENESS = 0.1
+#: A release is finer than its rehearsal if it has this many times the labels to a row.
+_FINER = 1.2
 
 #: A release, and the rows of the table from which it was made.
 Made = tuple[Release, Flags]
@@ -136,7 +138,11 @@ class Stage:
         More rows may just fill classes of k that fewer do not, and a longer search finds them.
         """
         by_labels = self.drift_of_labels(self.lookalike_auc(rehearsed), auc, real)
-        return max(by_labels, self.drift_of_histories(auc, *real))
+        return max(by_labels, self.drift_of_part(self.labels_per_row(rehearsed), auc, *real))
+
+    def labels_per_row(self, made: Sequence[Made]) -> dict[str, float]:
+        each = pd.DataFrame([self._adversary.labels_per_row(release) for release, _ in made])
+        return {str(name): float(own) for name, own in each.mean().items()}
 
     def lookalike_auc(self, made: Sequence[Made]) -> float:
         against = self._adversary.against_lookalikes
@@ -146,18 +152,24 @@ class Stage:
         """`then` is the rehearsals' AUC against look-alikes, and `auc` that against real others."""
         return max(self.lookalike_auc([real]) - then - _UNLIKENESS * max(then - auc, 0.0), 0.0)
 
-    def drift_of_histories(self, auc: float, release: Release, made_from: Flags) -> float:
-        """Look-alikes have one row each, yet a finer label can make linked rows unique together.
+    def drift_of_part(
+        self, then: Mapping[str, float], auc: float, release: Release, made_from: Flags
+    ) -> float:
+        """Attack the real release less a quarter of its people, where look-alikes fall short.
 
-        So the real release is attacked less a quarter of its people. Only a clear gap counts.
+        They have one row each, yet a finer label can make linked rows unique together. And they
+        hold each value as often as the members do, so they miss what a column's counts tell once
+        it has more `labels_per_row` than it had `then`. Only a clear gap counts.
         """
-        if release.artificial or self.people.max() + 1 == self.data.rows:
+        now = self._adversary.labels_per_row(release)
+        is_finer = any(own > _FINER * then.get(name, 1.0) for name, own in now.items())
+        if release.artificial or not (is_finer or self.people.max() + 1 < self.data.rows):
             return 0.0
         sides = [own & made_from for own in self.split(0, 4)]
         if min(len(np.unique(self.people[own])) for own in sides) < LEAST_PEOPLE:
             return 0.0
         battery = self.attack(release, made_from, *sides)
-        if not battery.links or battery.membership.auc.low <= auc:
+        if not (is_finer or battery.links) or battery.membership.auc.low <= auc:
             return 0.0
         return battery.membership.auc.value - auc
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import anonopt
 from anonopt import extend
@@ -471,3 +472,20 @@ def test_a_picked_point_may_tell_more_than_the_rehearsal_of_its_front():
     with pytest.raises(anonopt.RequirementError, match="pick a greater k"):
         limited.pick(3)
     assert limited.pick(20).measures["attacks"]["limit"] == 0.6
+
+
+def test_a_column_that_only_the_whole_table_can_publish_exactly_is_held_to_the_limit():
+    rng = np.random.default_rng(1)
+    # Every area just fills k, and so no part of the table does.
+    areas = [f"Z{area:03}" for area in range(300)]
+    members = pd.DataFrame({"area": np.repeat(areas, rng.poisson(8, 300).clip(5))})
+    others = pd.Series(rng.choice(areas, 20_000))
+    options = {"recoding": "levels", "k": 5, "max_suppression": 0, "evaluations": 20}
+    options["hierarchies"] = {"area": [[area, f"{area[:2]}**", "*"] for area in areas]}
+
+    def by_counts(**limit):
+        counts = anonopt.anonymize(members, ["area"], **options, **limit).table.value_counts("area")
+        ours, theirs = (own.map(counts).fillna(0) for own in (members["area"], others))
+        return roc_auc_score([1] * len(ours) + [0] * len(theirs), [*ours, *theirs])
+
+    assert by_counts(max_membership=0.56) <= 0.56 < by_counts() - 0.015
