@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -14,8 +14,9 @@ from anonopt.attacks.dependence import Dependence
 from anonopt.attacks.disguised import disguised_labels
 from anonopt.attacks.findings import Attacks
 from anonopt.attacks.histories import fitting_histories
-from anonopt.attacks.images import Images, KnownMechanism, linked_rows
+from anonopt.attacks.images import Images, KnownMechanism
 from anonopt.attacks.inference import inferred, linear_rules, lone_rows, unread_secrets
+from anonopt.attacks.linking import likeliest_rows, linked_rows
 from anonopt.attacks.means import summed_members
 from anonopt.attacks.medians import middle_members, middle_records
 from anonopt.attacks.membership import Evidence, Membership, best_attack, register_scores
@@ -43,6 +44,8 @@ LEAST_PEOPLE = 10
 _UNDISGUISED_SHARE = 0.995
 #: The least share of a coordinate's variance within classes that shows rows to be in order.
 _IN_ORDER = 0.05
+#: A column is unchanged if this share of its cells are people's values; the rest may be hidden.
+_UNCHANGED, _MOST_ALSO_KNOWN = 0.5, 5
 
 
 class Battery:
@@ -75,6 +78,19 @@ class Battery:
         links: Mapping[str, Rows] | None = None,
         seed: int = 0,
     ) -> None:
+        self._knowing: Callable[[list[str]], Battery] = lambda more: Battery(
+            release,
+            members,
+            others,
+            [*qi, *more],
+            hierarchies=hierarchies,
+            mechanism=mechanism,
+            schema=schema,
+            people=people,
+            following=[*following, *more],
+            links=links,
+            seed=seed,
+        )
         is_member = np.arange(len(members) + len(others)) < len(members)
         self._whose = np.arange(len(is_member)) if people is None else people
         is_scored = _one_row_each(self._whose, seed)
@@ -169,6 +185,12 @@ class Battery:
             }
             if singled := singled_out(scene, self._population, tight, self._whose, self._rng(2)):
                 found["singling_out"], found["singling_out_of_all"] = singled
+        if unchanged := self._unchanged():
+            aucs = self._knowing(unchanged).membership.auc, self.membership.auc
+            found |= {
+                "informed": max(aucs, key=lambda own: own.value),
+                "also_known": tuple(unchanged),
+            }
         register = self._best(scores, self._rng(1))
         guessed = {n: self._inference(n) for n in self._sensitive if n in self._release}
         return Attacks(
@@ -184,6 +206,22 @@ class Battery:
             rare_inference={name: rare for name, (_, rare) in guessed.items() if rare},
             warnings=tuple(self._warnings()),
         )
+
+    def _unchanged(self) -> list[str]:
+        """The most varied of the other columns that show people's own values.
+
+        No search finds every rule by which they may follow from `qi`. But whoever has such a rule
+        can at best work them out, so an attacker who simply knows them stands for all.
+        """
+        release, people = self._release, self._people
+        names = [name for name in release if name in people and name not in self._qi]
+        values = {
+            n: release[n].nunique()
+            for n in names
+            if release[n].isin(people[n]).mean() >= _UNCHANGED
+        }
+        varied = sorted((name for name in values if values[name] > 1), key=lambda n: -values[n])
+        return varied[:_MOST_ALSO_KNOWN]
 
     @cached_property
     def membership(self) -> Membership:
@@ -215,16 +253,26 @@ class Battery:
             return None
         if self._mechanism is None:
             assert self._owners is not None
-            return linked_rows(scene, self._nearest, scene.class_of, self._owners, self._whose)
-        # A sorted table does not say whose each row is, so the mechanism draws rows that do.
-        classes = np.full(len(scene.members), -1)
-        classes[scene.pairs.records] = scene.pairs.classes
-        owners = np.flatnonzero(scene.is_member & (classes[scene.record_of] >= 0))
-        if not len(owners):
-            return None
-        vectors, classes = self._drawn(owners, rng), classes[scene.record_of[owners]]
-        nearest = self._images.nearest_rows(scene, classes, vectors, rng)
-        return linked_rows(scene, nearest, classes, owners, self._whose)
+            owners, classes, vectors, nearest = (
+                self._owners,
+                scene.class_of,
+                self._vectors,
+                self._nearest,
+            )
+        else:
+            # A sorted table does not say whose each row is, so the mechanism draws rows that do.
+            classes = np.full(len(scene.members), -1)
+            classes[scene.pairs.records] = scene.pairs.classes
+            owners = np.flatnonzero(scene.is_member & (classes[scene.record_of] >= 0))
+            if not len(owners):
+                return None
+            vectors, classes = self._drawn(owners, rng), classes[scene.record_of[owners]]
+            nearest = self._images.nearest_rows(scene, classes, vectors, rng)
+        likeliest = likeliest_rows(scene, [(1.0, self._images)], classes, vectors, self._seed)
+        found = (
+            linked_rows(scene, own, classes, owners, self._whose) for own in (nearest, likeliest)
+        )
+        return max(found, key=lambda rates: rates.harm.value)
 
     @property
     def sure_records(self) -> int:

@@ -17,8 +17,7 @@ _WIDE_ONLY = "Rows with no wide label show their record as it is, and do not cou
 _NOT_TRUE = (
     "Its cells are not true of the members, as with synthetic rows, means or noise. If values were "
     "only merged or recoded, the figures are too low: say how, with --hierarchies. "
-    "So they are if numbers or dates were shifted or rescaled: undo that first. "
-    "If several columns were swapped between rows, attack again without them in --qi."
+    "So they are if numbers or dates were shifted or rescaled: undo that first."
 )
 
 

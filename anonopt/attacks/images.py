@@ -13,10 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from anonopt.attacks.neighbours import Nearest
-from anonopt.attacks.rates import Contrast, Rate
 from anonopt.attacks.scene import Scene
 from anonopt.hierarchy.covers import Domain
-from anonopt.tables.distinct import number_rows
 from anonopt.tables.vectors import Flags, Floats, Rows
 
 _FOLDS, _MOST_EXAMPLES = 4, 40_000
@@ -97,7 +95,7 @@ class Images:
         self, scene: Scene, classes: Rows, vectors: Floats, rng: np.random.Generator
     ) -> Nearest:
         """Among the rows of the classes that cover each record."""
-        groups = [(records, rows) for records, _, rows in _by_class(scene.links(), classes)]
+        groups = [(records, rows) for records, _, rows in by_class(scene.links(), classes)]
         centre = vectors.mean(axis=0)
         images, vectors = ((own - centre) @ self.white for own in (self.of_records, vectors))
         return Nearest.among(images, vectors, groups, rng)
@@ -138,7 +136,7 @@ class Images:
         offsets = (rows**2 + np.log(2 * np.pi)).sum(axis=1) / 2 + density
         images, rows, offsets = (own.astype(np.float32) for own in (images, rows, offsets))
         halves = (images**2).sum(axis=1)[:, None] / 2
-        for records, ratios, places in _by_class(links, classes):
+        for records, ratios, places in by_class(links, classes):
             if not len(own := records[asked[records]]):
                 continue
             theirs, holders = images[own], people[own].astype(np.float32)
@@ -150,23 +148,7 @@ class Images:
         return scores, by_register
 
 
-def linked_rows(
-    scene: Scene, nearest: Nearest, classes: Rows, owners: Rows, people: Rows
-) -> Contrast:
-    """How often the nearest row is a member's own: any of theirs, if `people` have several.
-
-    Others have no row, so theirs is the chance of hitting a member's by lot within the class.
-    """
-    records, is_scored = scene.record_of[owners], scene.scored(nearest.asked)[owners]
-    found, whose = nearest.points[records, 0], people[owners]
-    right = (found >= 0) & (whose[found] == whose)
-    rows = scene.by_record(np.bincount(classes, minlength=len(scene.sizes))[scene.pairs.classes])
-    together = number_rows([classes, whose], len(owners))
-    chance = np.bincount(together)[together] / np.maximum(rows[records], 1)
-    return Contrast(Rate.of(right[is_scored]), Rate.of(np.minimum(chance, 1)[is_scored]))
-
-
-def _by_class(links: csr_array, classes: Rows) -> Iterator[tuple[Rows, Floats, Rows]]:
+def by_class(links: csr_array, classes: Rows) -> Iterator[tuple[Rows, Floats, Rows]]:
     """For each class that has rows: the records that it covers, their links, and its rows."""
     covered = links.T.tocsr()
     records, entries = (np.split(o, covered.indptr[1:-1]) for o in (covered.indices, covered.data))

@@ -105,9 +105,8 @@ def _with_drift(stage: Stage, release: Release, front: FrontFile) -> Release:
     if not drift:
         return release
     own = min(auc + drift, 1.0)
-    cause = "rows tell" if by_part >= by_labels else "labels are estimated to tell"
     alarm = (
-        f"This point's {cause} who is in the table with an AUC of {own:.2f}, "
+        f"This point is estimated to tell who is in the table with an AUC of {own:.2f}, "
         f"where the front's rehearsal had {auc:.2f}."
     )
     if limit is not None and own > limit:

@@ -176,7 +176,7 @@ class CompareKeywords(RunKeywords, total=False):
     delta: float | None
     methods: str | Iterable[Any] | None
     set: str | Mapping[str, Any] | Iterable[str] | None
-    hierarchies: Any
+    hierarchies: str | PathLike[str] | Mapping[str, Any] | Iterable[str] | None
     classifier: Any
     public: Any
 

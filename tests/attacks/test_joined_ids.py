@@ -120,7 +120,7 @@ def test_histories_that_only_the_whole_table_shows_are_found_and_held_to_the_lim
 
 def test_so_are_those_of_a_picked_point(visits):
     point = anonopt.front(k="32..33", attack=True, **visits).pick(32)
-    assert "At risk: This point's rows tell who is in the table" in str(point)
+    assert "At risk: This point is estimated to tell who is in the table" in str(point)
     front = anonopt.front(k="32..33", max_membership=0.8, **visits)
     with pytest.raises(anonopt.RequirementError, match=r"past the limit of 0\.8"):
         front.pick(32)

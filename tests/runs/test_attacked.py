@@ -274,3 +274,20 @@ def test_a_kept_column_that_follows_in_some_rows_is_named_and_attacked(share):
     assert -0.03 < result.measures["attacks"]["membership_auc"] - looked_up < 0.1
     assert result.measures.get("partly_determined") == ({"last": ["pay"]} if share else None)
     assert ("undoes its label: last from pay" in repr(result)) == bool(share)
+
+
+def test_a_rule_that_no_search_finds_tells_no_more_than_the_summary_says_of_knowing_the_column():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame(rng.integers(100, 400, (3000, 2)), columns=["x", "y"])
+    people["ticket"] = (people["x"] * 7919 + people["y"] ** 2 * 104_729) % 10_007
+    result = anonopt.anonymize(
+        people[:1500], qi=["x", "y"], keep=["ticket"], k=100, max_membership=0.65, evaluations=30
+    )
+    is_shown = people["ticket"].isin(result.table["ticket"].astype(int))
+    by_the_rule = 0.5 + (is_shown[:1500].mean() - is_shown[1500:].mean()) / 2
+    found = result.measures["attacks"]
+    assert found["membership_auc"] < 0.65 < by_the_rule <= found["informed_auc"]
+    [said] = [own for own in result.guarantee.limits if "does not bind" in own]
+    assert "ticket" in said
+    assert f"{found['informed_auc']:.3f}" in said
+    assert "Membership AUC, knowing also 'ticket'" in repr(result)

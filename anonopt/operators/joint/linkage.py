@@ -7,15 +7,12 @@ year, and yet finds the row.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
-from scipy.special import logsumexp
 
-from anonopt.attacks.images import Images, KnownMechanism, linked_rows
-from anonopt.attacks.neighbours import Nearest
+from anonopt.attacks.images import Images, KnownMechanism
+from anonopt.attacks.linking import Cases, likeliest_rows, linked_rows
 from anonopt.attacks.scene import Scene
 from anonopt.hierarchy.covers import Domain
 from anonopt.operators.generalization.exposure.rules import determined
@@ -31,9 +28,6 @@ from anonopt.utility.features import Feature
 
 _CLASS, _MOST_ROWS, _MOST_PUBLISHED = "\0class", 10_000, 50_000
 _DONORS, _EXAMPLES_EACH, _MOST_CASES = 16, 2, 16
-_MOST_RIVALS, _MOST_PAIRS, _PAIRS_AT_ONCE = 2_000, 100_000_000, 2**21
-#: What a record's vector may be, each with its chance.
-Cases = list[tuple[float, Images]]
 
 
 def knowable(problem: Problem, projected: pd.DataFrame) -> pd.DataFrame:
@@ -82,7 +76,7 @@ def added_linkage(
         examples = np.tile(rows, _EXAMPLES_EACH)
         guesses.append([(1.0, Images.learnt(scene, domains, examples, drawn(examples), rng))])
     vectors = drawn(rows) if published is None else published[chosen]
-    guessed = [_likeliest_rows(scene, own, vectors, problem.seed) for own in guesses]
+    guessed = [likeliest_rows(scene, own, scene.class_of, vectors, problem.seed) for own in guesses]
     guessed.append(guesses[0][0][1].nearest_rows(scene, scene.class_of, vectors, rng))
     owners = owners_of(problem.frame, problem.person)[chosen]
     found = (linked_rows(scene, own, scene.class_of, rows, owners).harm.value for own in guessed)
@@ -121,32 +115,3 @@ def _worked_out(
             images = Images.exact(scene, KnownMechanism((), pd.DataFrame(means), spread))
             cases.append((counts[case] / len(features), images))
         yield cases
-
-
-def _likeliest_rows(scene: Scene, cases: Cases, vectors: Floats, seed: int) -> Nearest:
-    """For each record, the row that it explains best in comparison with its classmates.
-
-    A row near the middle of its class is near everybody, so the nearest is seldom the best guess.
-    """
-    centre, white, rng = vectors.mean(axis=0), cases[0][1].white, np.random.default_rng(seed)
-    rows, priors = (vectors - centre) @ white, np.log([share for share, _ in cases])
-    expected = np.array([(images.of_records - centre) @ white for _, images in cases])
-    crowding, groups = np.empty(len(rows)), []
-    most = min(_MOST_RIVALS, _MOST_PAIRS // len(rows)) // len(cases) + 1
-    for own in pd.Series(scene.class_of).groupby(scene.class_of).indices.values():
-        groups.append((np.unique(scene.record_of[own]), own))
-        rivals = expected[:, scene.record_of[rng.permutation(own)[:most]]]
-        weights, rivals = priors.repeat(rivals.shape[1]), np.concatenate(rivals)
-        for part in np.array_split(own, 1 + len(own) * len(rivals) // _PAIRS_AT_ONCE):
-            logs = weights - cdist(rows[part], rivals, "sqeuclidean") / 2
-            crowding[part] = logsumexp(logs, axis=1)
-    # As one more coordinate, it adds to the squared distance what it takes from the log odds.
-    rows = np.c_[rows, np.sqrt(2 * (crowding - crowding.min()))]
-    # One seed for every case, so that all of them ask the same records.
-    found = [
-        Nearest.among(np.pad(own, ((0, 0), (0, 1))), rows, groups, np.random.default_rng(seed))
-        for own in expected
-    ]
-    costs = np.array([own.distances[:, 0] ** 2 / 2 for own in found]) - priors[:, None]
-    best = costs.argmin(axis=0), np.arange(costs.shape[1])
-    return replace(found[0], points=np.array([own.points for own in found])[best])
