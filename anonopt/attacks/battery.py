@@ -15,7 +15,13 @@ from anonopt.attacks.disguised import disguised_labels
 from anonopt.attacks.findings import Attacks
 from anonopt.attacks.histories import fitting_histories
 from anonopt.attacks.images import Images, KnownMechanism
-from anonopt.attacks.inference import inferred, linear_rules, lone_rows, unread_secrets
+from anonopt.attacks.inference import (
+    inferred,
+    linear_rules,
+    lone_rows,
+    true_columns,
+    unread_secrets,
+)
 from anonopt.attacks.linking import likeliest_rows, linked_rows
 from anonopt.attacks.means import summed_members
 from anonopt.attacks.medians import middle_members, middle_records
@@ -168,11 +174,6 @@ class Battery:
             scores |= register_scores(scene, self._evidence) | by_sums
             for part in self._true_parts[:1]:
                 scores |= _in_true_columns(register_scores(part, self._part_evidence))
-            kept = [
-                self._domain(name)
-                for name in self._release
-                if name in self._people and name not in (*self._qi, *self._sensitive)
-            ]
             found = {
                 "deduction": _greater(deduced_records(scene, tight), middle_records(scene)),
                 "proof": _greater(
@@ -181,7 +182,7 @@ class Battery:
                     summed,
                     *(proven_members(part, tight_labels(part)) for part in self._true_parts),
                 ),
-                "linkage": self._linkage(kept),
+                "linkage": self._linkage(),
             }
             if singled := singled_out(scene, self._population, tight, self._whose, self._rng(2)):
                 found["singling_out"], found["singling_out_of_all"] = singled
@@ -215,12 +216,13 @@ class Battery:
         """
         release, people = self._release, self._people
         names = [name for name in release if name in people and name not in self._qi]
-        values = {
-            n: release[n].nunique()
+        # A column of many values tells little if nearly everybody has the same one.
+        alike = {
+            n: (release[n].value_counts(normalize=True) ** 2).sum()
             for n in names
             if release[n].isin(people[n]).mean() >= _UNCHANGED
         }
-        varied = sorted((name for name in values if values[name] > 1), key=lambda n: -values[n])
+        varied = sorted((name for name in alike if alike[name] < 1), key=alike.__getitem__)
         return varied[:_MOST_ALSO_KNOWN]
 
     @cached_property
@@ -403,13 +405,31 @@ class Battery:
         part, rng = self._true_parts[0], self._rng(10)
         return Evidence(part, Population(part, rng), Dependence(part, rng))
 
-    def _linkage(self, kept: list[Domain]) -> Contrast:
+    @cached_property
+    def _kept(self) -> list[Domain]:
+        names = (name for name in self._release if name not in (*self._qi, *self._sensitive))
+        return [self._domain(name) for name in names if name in self._people]
+
+    @cached_property
+    def _truly_kept(self) -> list[Domain]:
+        return true_columns([*self._true_parts, self.scene][0], self._kept, self._release)
+
+    @property
+    def changed_columns(self) -> list[str]:
+        """Those, beside true labels, that linkage could not match to the members."""
+        if self._kind not in ("generalized", "joint"):
+            return []
+        matched = {*self.links, *(own.name for own in self._truly_kept)}
+        return [own.name for own in self._kept if own.name not in matched]
+
+    def _linkage(self) -> Contrast:
         """No class covers the people behind a mean or a noisy number, so the nearest stands in."""
         scene = self.scene
         ways = [(own, own.links(), np.ones_like(self._asked)) for own in (scene, *self._true_parts)]
         if self._nearest is not None and self._images is None:
             ways.append((scene, self._nearest.links(len(scene.sizes), 1), self._asked))
-        found = (lone_rows(*way, kept, self._release, self._whose) for way in ways)
+        tried = [self._kept, self._truly_kept][: 1 + (len(self._truly_kept) < len(self._kept))]
+        found = (lone_rows(*way, own, self._release, self._whose) for own in tried for way in ways)
         return max(found, key=lambda rates: rates.harm.value)
 
     def _inference(self, name: str) -> tuple[Contrast, Contrast | None]:

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from anonopt.attacks.rates import Contrast
-from anonopt.attacks.scene import Scene
+from anonopt.attacks.scene import TRUE_SHARE, Scene
 from anonopt.hierarchy.covers import Domain
 from anonopt.tables.distinct import number_rows
 from anonopt.tables.values import is_missing
@@ -18,6 +18,8 @@ _MOST_NUMBERS, _PARTS = 20, 10
 _CANDIDATES = 8
 #: A value is rare if it has less than this share of the commonest one's rows.
 _RARE = 0.5
+#: Columns are tried on classes that cover about this many members in all.
+_TRIED_PAIRS = 20_000
 
 
 def inferred(
@@ -81,6 +83,36 @@ def unread_secrets(domain: Domain, cells: pd.Series) -> list[str]:
     """The cells that `inferred` must leave out though they say something, if there are many."""
     is_unread = (_places(domain, cells, nearest=True) < 0) & ~cells.isin(["*", ""]).to_numpy()
     return list(map(str, cells[is_unread].unique())) if is_unread.mean() > 0.01 else []
+
+
+def true_columns(scene: Scene, domains: list[Domain], release: pd.DataFrame) -> list[Domain]:
+    """Those in which the rows still fit the members whom their classes cover.
+
+    One column that was rounded, swapped or recoded would otherwise leave no row that fits anybody.
+    """
+    members = np.flatnonzero(scene.is_member)
+    places, classes = scene.links()[scene.record_of[members]].nonzero()
+    step = 1 + len(classes) // _TRIED_PAIRS
+    people, rows = members[places[classes % step == 0]], np.flatnonzero(scene.class_of % step == 0)
+    keys = np.r_[classes[classes % step == 0], scene.class_of[rows]]
+    cells = [np.r_[own.codes[people], _places(own, release[own.name])[rows]] for own in domains]
+
+    def fitted(*columns: Rows) -> int:
+        groups = number_rows(columns, len(keys))
+        held, shown = (
+            np.bincount(own, minlength=len(keys)) for own in np.split(groups, [len(people)])
+        )
+        return int(np.minimum(held, shown).sum())
+
+    least, found = TRUE_SHARE * fitted(keys), []
+    if fitted(keys, *cells) >= least:
+        return domains
+    # A swapped column of few values nearly fits by itself, and so must come after the true ones.
+    for place in sorted(range(len(domains)), key=lambda own: -fitted(keys, cells[own])):
+        if fitted(keys, cells[place]) >= least:
+            keys = number_rows([keys, cells[place]], len(keys))
+            found.append(domains[place])
+    return found
 
 
 def lone_rows(

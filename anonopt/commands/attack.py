@@ -31,7 +31,7 @@ from anonopt.runs.folder import RELEASE
 from anonopt.runs.job import Table, named_table
 from anonopt.runs.loading import load
 from anonopt.runs.result import Result
-from anonopt.tables.columns import folded
+from anonopt.tables.columns import a_few, folded
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
 from anonopt.tables.schema import guess_column
@@ -89,7 +89,7 @@ def examine(release: Table | Result, given: Mapping[str, Any]) -> Attacks:
     # Any other plan tells an attacker nothing, and its plug-in need not be installed.
     projects = plan.get("operator") in ("projection", "joint")
     unchanged = [name for name in qi if name in shown and shown[name].isin(people[name]).all()]
-    found = Battery(
+    battery = Battery(
         shown,
         people,
         outsiders,
@@ -102,8 +102,14 @@ def examine(release: Table | Result, given: Mapping[str, Any]) -> Attacks:
         following=worked_out(members, [name for name in qi if name not in unchanged], unchanged),
         links={name: people_by(shown, name) for name in members.columns("person") if name in shown},
         seed=options.seed,
-    ).run()
-    notes = (*members.notes, *others.notes, *published.notes)
+    )
+    found, notes = battery.run(), (*members.notes, *others.notes, *published.notes)
+    if changed := battery.changed_columns:
+        notes += (
+            f"Rows do not show their owners' own {a_few(changed)}. If those values were only "
+            "rounded, respelt or given a little noise, exactly one row may fit far more people "
+            "than is reported.",
+        )
     if found.members < len(people):
         notes += (
             "Membership aside, the figures are for an attacker who knows one row of each "

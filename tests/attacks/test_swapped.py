@@ -50,3 +50,33 @@ def test_the_columns_that_were_not_swapped_tell_as_much_as_by_themselves(indepen
 
 def test_matching_cells_find_nothing_in_an_independent_sample():
     assert anonopt.attack(STRANGERS, members=MEMBERS, others=OTHERS, qi=QI).membership_auc < 0.58
+
+
+@pytest.mark.filterwarnings("ignore::anonopt.errors.AnonoptWarning")
+@pytest.mark.parametrize("change", ["swapped", "noisy", "renamed", None])
+def test_one_changed_column_hides_no_row_that_the_other_kept_columns_find(change):
+    rng = np.random.default_rng(3)
+    changed = {
+        "swapped": rng.permutation(MEMBERS["d"]),
+        "noisy": MEMBERS["d"] + rng.normal(0, 0.1, ROWS),
+        "renamed": "code " + MEMBERS["d"].astype(str),
+        None: MEMBERS["d"],
+    }
+    bands = np.where(MEMBERS["a"] < 8, "[0, 7]", "[8, 14]")
+    release = MEMBERS[["b", "c"]].assign(a=bands, d=changed[change])
+    alone = ~release.duplicated(list("abc" if change else "abcd"), keep=False)
+    found = anonopt.attack(release, members=MEMBERS, others=OTHERS, qi=["a"])
+    assert found.linkage.members.value == pytest.approx(alone.mean())
+    assert any("owners' own 'd'." in own for own in found.warnings) == bool(change)
+
+
+def test_columns_that_are_nearly_constant_do_not_crowd_out_those_that_tell():
+    rng = np.random.default_rng(4)
+    people = pd.concat([MEMBERS, OTHERS], ignore_index=True)
+    is_filled = np.arange(2 * ROWS) % 10 == 0
+    for name in "vwxyz":
+        people[name] = np.where(is_filled, rng.integers(1, 9999, 2 * ROWS), 0)
+    members, others = people[:ROWS], people[ROWS:]
+    found = anonopt.attack(members.assign(a="*"), members=members, others=others, qi=["a"])
+    is_shown = people.set_index(QI[1:]).index.isin(members.set_index(QI[1:]).index)
+    assert found.informed.value > roc_auc_score(people.index < ROWS, is_shown) - 0.02 > 0.95
