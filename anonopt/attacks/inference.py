@@ -90,11 +90,14 @@ def true_columns(scene: Scene, domains: list[Domain], release: pd.DataFrame) -> 
 
     One column that was rounded, swapped or recoded would otherwise leave no row that fits anybody.
     """
-    members = np.flatnonzero(scene.is_member)
-    places, classes = scene.links()[scene.record_of[members]].nonzero()
-    step = 1 + len(classes) // _TRIED_PAIRS
-    people, rows = members[places[classes % step == 0]], np.flatnonzero(scene.class_of % step == 0)
-    keys = np.r_[classes[classes % step == 0], scene.class_of[rows]]
+    people, rows = np.flatnonzero(scene.is_member), np.arange(len(release))
+    # No class covers the people behind a mean, so there all the rows are taken as one class.
+    keys = np.zeros(len(people) + len(rows), dtype=np.intp)
+    if scene.covered_share >= TRUE_SHARE:
+        places, classes = scene.links()[scene.record_of[people]].nonzero()
+        step = 1 + len(classes) // _TRIED_PAIRS
+        people, rows = people[places[classes % step == 0]], rows[scene.class_of % step == 0]
+        keys = np.r_[classes[classes % step == 0], scene.class_of[rows]]
     cells = [np.r_[own.codes[people], _places(own, release[own.name])[rows]] for own in domains]
 
     def fitted(*columns: Rows) -> int:

@@ -80,3 +80,11 @@ def test_columns_that_are_nearly_constant_do_not_crowd_out_those_that_tell():
     found = anonopt.attack(members.assign(a="*"), members=members, others=others, qi=["a"])
     is_shown = people.set_index(QI[1:]).index.isin(members.set_index(QI[1:]).index)
     assert found.informed.value > roc_auc_score(people.index < ROWS, is_shown) - 0.02 > 0.95
+
+
+def test_a_changed_column_hides_no_row_beside_means():
+    means = MEMBERS["a"].groupby(MEMBERS["a"] < 8).transform("mean") + 0.01
+    release = MEMBERS[["b", "c"]].assign(a=means, d="code " + MEMBERS["d"].astype(str))
+    alone = ~release.duplicated(list("abc"), keep=False)
+    found = anonopt.attack(release, members=MEMBERS, others=OTHERS, qi=["a"])
+    assert found.linkage.members.value == pytest.approx(alone.mean(), abs=0.1)
