@@ -21,6 +21,8 @@ _FOLDS, _MOST_EXAMPLES = 4, 40_000
 _MOST_COMMON, _MOST_RARE, _BINS = 50, 300, 16
 #: Of more coordinates than this, the directions in which records differ most are weighed.
 _MOST_WEIGHED = 64
+#: Published columns are taken out of vectors if they explain this share of a coordinate.
+_LEAST_SHOWN = 0.05
 _COMPONENTS, _MOST_FITTED, _PAIRS_AT_ONCE = (1, 3, 8), 10_000, 2**21
 
 
@@ -63,22 +65,7 @@ class Images:
         chosen = rng.permutation(len(people))[:_MOST_EXAMPLES]
         records, vectors = scene.record_of[people[chosen]], vectors[chosen]
         holders = np.unique(scene.record_of, return_index=True)[1]
-        coarse, fine = (
-            hstack([csr_array(np.ones((len(holders), 1))), *parts], format="csr")
-            for parts in zip(*(_inputs(domain, holders) for domain in domains), strict=True)
-        )
-        folds = rng.integers(_FOLDS, size=len(holders))
-        images, detail = np.zeros((2, len(holders), vectors.shape[1]))
-        for fold in range(_FOLDS):
-            is_example = folds[records] != fold
-            left = vectors[is_example]
-            # The fine inputs are many, so they get only what the coarse ones leave, and are shrunk.
-            for inputs, ridge, part in ((coarse, 1e-4, images), (fine, 5.0, detail)):
-                known = inputs[records[is_example]]
-                gram = (known.T @ known).toarray() + ridge * np.eye(known.shape[1])
-                slopes = np.linalg.solve(gram, known.T @ left)
-                left = left - known @ slopes
-                part[folds == fold] = inputs[folds == fold] @ slopes
+        images, detail = _effects(domains, len(domains), holders, records, vectors, rng)
         # Where the projection is linear, all that the fine inputs learn is noise.
         images += detail * _trust(detail[records], vectors - images[records])
         errors = vectors - images[records]
@@ -146,6 +133,56 @@ class Images:
                 scores[own] += ratios[asked[records]] * chances.sum(axis=1) / len(places)
                 by_register[own] += chances @ (1 / (holders @ chances))
         return scores, by_register
+
+
+def shown_part(
+    known: Sequence[Domain],
+    shown: Sequence[Domain],
+    owners: Rows,
+    vectors: Floats,
+    rng: np.random.Generator,
+) -> Floats | None:
+    """What the columns that are `shown` beside each vector put into it; None if next to nothing.
+
+    Anybody can take that out, and what is left may follow far more closely from what is `known`.
+    """
+    if not shown:
+        return None
+    rows = rng.permutation(len(owners))[:_MOST_EXAMPLES]
+    part, detail = _effects([*shown, *known], len(shown), owners, rows, vectors[rows], rng)
+    part += detail * _trust(detail, vectors - part - (vectors - part).mean(axis=0))
+    return part if (part.var(axis=0) > _LEAST_SHOWN * vectors.var(axis=0)).any() else None
+
+
+def _effects(
+    domains: Sequence[Domain],
+    counted: int,
+    holders: Rows,
+    records: Rows,
+    vectors: Floats,
+    rng: np.random.Generator,
+) -> Floats:
+    """For each holder, the coarse and the fine effect of the first `counted` columns.
+
+    `records` has each vector's place among the holders, and teaches only the other folds.
+    """
+    folds = rng.integers(_FOLDS, size=len(holders))
+    stages = []
+    for parts in zip(*(_inputs(domain, holders) for domain in domains), strict=True):
+        inputs = hstack([csr_array(np.ones((len(holders), 1))), *parts], format="csr")
+        stages.append((inputs, 1 + sum(own.shape[1] for own in parts[:counted])))
+    effects = np.zeros((2, len(holders), vectors.shape[1]))
+    for fold in range(_FOLDS):
+        is_example = folds[records] != fold
+        left = vectors[is_example]
+        # The fine inputs are many, so they get only what the coarse ones leave, and are shrunk.
+        for (inputs, width), ridge, part in zip(stages, (1e-4, 5.0), effects, strict=True):
+            known = inputs[records[is_example]]
+            gram = (known.T @ known).toarray() + ridge * np.eye(known.shape[1])
+            slopes = np.linalg.solve(gram, known.T @ left)
+            left = left - known @ slopes
+            part[folds == fold] = inputs[folds == fold][:, :width] @ slopes[:width]
+    return effects
 
 
 def by_class(links: csr_array, classes: Rows) -> Iterator[tuple[Rows, Floats, Rows]]:

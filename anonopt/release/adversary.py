@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
+import numpy as np
 import pandas as pd
 
 from anonopt.attacks.battery import Battery, vector_columns
-from anonopt.attacks.images import KnownMechanism
+from anonopt.attacks.images import KnownMechanism, shown_part
 from anonopt.attacks.lookalikes import lookalikes
 from anonopt.errors import InputError
-from anonopt.hierarchy.covers import definitions
+from anonopt.hierarchy.covers import Domain, definitions
 from anonopt.privacy.dependence.search import shown_name
 from anonopt.privacy.surveys.households import shared_columns
 from anonopt.release.attacked import (
@@ -30,6 +31,7 @@ from anonopt.release.recodings import undone_columns
 from anonopt.release.release import Release
 from anonopt.tables.columns import a_few
 from anonopt.tables.dataset import Dataset
+from anonopt.tables.schema import UNKNOWN
 from anonopt.tables.vectors import Flags, Rows
 
 
@@ -116,11 +118,31 @@ class Adversary:
             links=linked,
             seed=self._seed,
         )
-        if not undone:
-            return attack(table)
         # Heavy noise may tell more as it is written.
-        both = attack(table.assign(**undone)), attack(table)
-        return max(both, key=lambda own: (not any(own.blind_spots()), own.untrained_auc))
+        ways = [attack(table.assign(**undone))] if undone else []
+        ways.append(attack(table))
+        is_exact = mechanism is not None and {*mechanism.columns} <= {*known}
+        if not (release.artificial or is_exact) and (rest := self._rest(table, members, known)):
+            ways.append(attack(table.assign(**undone, **rest), mechanism=None))
+        if not ways[1:]:
+            return ways[0]
+        return max(ways, key=lambda own: (not any(own.blind_spots()), own.untrained_auc))
+
+    def _rest(
+        self, table: pd.DataFrame, members: pd.DataFrame, known: list[str]
+    ) -> dict[str, pd.Series]:
+        """The vectors, less what the other published columns put into them, if that is much."""
+        vectors = vector_columns(table, members.columns).dropna(axis=1)
+        if vectors.empty:
+            return {}
+        shown = [name for name in table if name in members and name not in known]
+        theirs, beside = (
+            [Domain(name, cells[name], self._data.schema.get(name, UNKNOWN)) for name in names]
+            for cells, names in ((members.iloc[table.index], known), (table, shown))
+        )
+        rows, rng = np.arange(len(table)), np.random.default_rng(self._seed)
+        part = shown_part(theirs, beside, rows, vectors.to_numpy(), rng)
+        return {} if part is None else {name: (vectors - part)[name] for name in vectors}
 
     def against_lookalikes(self, release: Release, members: pd.DataFrame) -> float:
         """The membership AUC by the labels alone, with made-up people for the others."""

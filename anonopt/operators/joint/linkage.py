@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from anonopt.attacks.images import Images, KnownMechanism
+from anonopt.attacks.images import Images, KnownMechanism, shown_part
 from anonopt.attacks.linking import Cases, likeliest_rows, linked_rows
 from anonopt.attacks.scene import Scene
 from anonopt.hierarchy.covers import Domain
@@ -71,13 +71,23 @@ def added_linkage(
     unknown = ~np.isin(records.encoder.names, list(known))[records.encoder.owners]
     unknown &= mechanism.matrix.any(axis=1)
     guesses = list(_worked_out(scene, features, unknown, mechanism, rng))
+    examples = np.tile(rows, _EXAMPLES_EACH)
     if unknown.any():
         # The unknown columns may go with the known ones, which only examples show.
-        examples = np.tile(rows, _EXAMPLES_EACH)
         guesses.append([(1.0, Images.learnt(scene, domains, examples, drawn(examples), rng))])
     vectors = drawn(rows) if published is None else published[chosen]
     guessed = [likeliest_rows(scene, own, scene.class_of, vectors, problem.seed) for own in guesses]
     guessed.append(guesses[0][0][1].nearest_rows(scene, scene.class_of, vectors, rng))
+    shown = [
+        Domain(name, problem.frame[name].iloc[chosen], problem.schema.get(name, UNKNOWN))
+        for name in problem.published
+        if name not in known and unknown.any()
+    ]
+    if (part := shown_part(domains, shown, rows, mechanism.clean(features), rng)) is not None:
+        rest = Images.learnt(scene, domains, examples, drawn(examples) - part[examples], rng)
+        guessed.append(
+            likeliest_rows(scene, [(1.0, rest)], scene.class_of, vectors - part, problem.seed)
+        )
     owners = owners_of(problem.frame, problem.person)[chosen]
     found = (linked_rows(scene, own, scene.class_of, rows, owners).harm.value for own in guessed)
     return max(*found, 0.0)

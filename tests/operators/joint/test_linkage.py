@@ -85,7 +85,7 @@ def test_linkage_is_of_people_and_sees_through_clipping(visits):
         hits += list(person[rows][likeliest] == person[rows])
 
     frame = pd.DataFrame({"id": person.astype(str)})
-    problem = SimpleNamespace(frame=frame, person="id", schema={}, seed=0)
+    problem = SimpleNamespace(frame=frame, person="id", schema={}, seed=0, published=())
     encoder = SimpleNamespace(names=["a", "b"], owners=np.arange(2))
     records, kept = SimpleNamespace(features=features, encoder=encoder), person >= 0
     found = added_linkage(problem, known, {"class": classes}, kept, records, mechanism)
@@ -104,7 +104,7 @@ def test_linkage_is_by_the_likeliest_of_the_published_rows_and_not_the_nearest()
         chances = np.exp(-(gaps**2).sum(axis=2) / (2 * 0.4**2))
         hits += list((chances / chances.sum(axis=0)).argmax(axis=1) == np.arange(len(rows)))
 
-    problem = SimpleNamespace(frame=known, person=None, schema={}, seed=0)
+    problem = SimpleNamespace(frame=known, person=None, schema={}, seed=0, published=())
     encoder = SimpleNamespace(names=list("abcde"), owners=np.arange(5))
     records, kept = SimpleNamespace(features=features, encoder=encoder), classes >= 0
     job = problem, known, {"class": classes}, kept, records, Mechanism(np.eye(5), np.full(5, 0.4))
@@ -124,9 +124,31 @@ def test_a_yes_or_no_in_the_vector_does_not_pass_for_noise():
         chances = sum(np.exp(-(((gaps + answer) / 0.05) ** 2) / 2) for answer in (-1, 1))
         hits += list((chances / chances.sum(axis=0)).argmax(axis=1) == np.arange(len(rows)))
 
-    problem = SimpleNamespace(frame=known, person=None, schema={}, seed=0)
+    problem = SimpleNamespace(frame=known, person=None, schema={}, seed=0, published=())
     encoder = SimpleNamespace(names=["a", "b"], owners=np.arange(2))
     records, kept = SimpleNamespace(features=features, encoder=encoder), classes >= 0
     job = problem, known, {"class": classes}, kept, records, Mechanism(np.ones((2, 1)), np.r_[0.05])
     found = added_linkage(*job, vectors[:, None])
     assert found == pytest.approx(np.mean(hits) - 1 / 30, abs=0.015) and found > 0.4
+
+
+def test_what_a_published_column_puts_into_the_vector_is_taken_out():
+    rng = np.random.default_rng(0)
+    start, wait = rng.normal(size=1500).round(3), rng.normal(size=1500)
+    wait, classes = (wait + start).round(3), np.arange(1500) % 50
+    features = (start + 2 * wait)[:, None]
+    vectors = features + rng.normal(0, 0.05, features.shape)
+
+    hits = []
+    for rows in pd.Series(classes).groupby(classes).indices.values():
+        gaps = start[rows, None] - (vectors[rows, 0] - 2 * wait[rows])
+        hits += list(np.abs(gaps).argmin(axis=1) == np.arange(len(rows)))
+
+    frame = pd.DataFrame({"start": start, "wait": wait}).astype(str)
+    problem = SimpleNamespace(frame=frame, person=None, schema={}, seed=0, published=list(frame))
+    encoder = SimpleNamespace(names=["end"], owners=np.arange(1))
+    records, kept = SimpleNamespace(features=features, encoder=encoder), classes >= 0
+    job = frame[["start"]], {"class": classes}, kept, records, Mechanism(np.eye(1), np.r_[0.05])
+    found = added_linkage(problem, *job, vectors)
+    assert found == pytest.approx(np.mean(hits) - 1 / 30, abs=0.04) and found > 0.5
+    assert added_linkage(problem, *job, rng.permutation(vectors)) < 0.02
