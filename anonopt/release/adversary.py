@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -27,12 +27,27 @@ from anonopt.release.attacked import (
     worked_out,
 )
 from anonopt.release.gate import as_written
-from anonopt.release.recodings import undone_columns
+from anonopt.release.recodings import possible_codes, renamed_columns, undone_columns
 from anonopt.release.release import Release
 from anonopt.tables.columns import a_few
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.schema import UNKNOWN
 from anonopt.tables.vectors import Flags, Rows
+
+
+class _Doubting(Battery):
+    """Attacks on a table in which these columns may be `codes` that they cannot undo."""
+
+    codes: Sequence[str] = ()
+
+    def blind_spots(self) -> Iterator[str]:
+        yield from super().blind_spots()
+        if self.codes:
+            yield (
+                f"Too few people share a value to show that {a_few(self.codes)} holds noise and "
+                "not a code. Whoever has a code's recipe may tell every member, so the attacks "
+                "may understate the risk: publish such a column in bands, or leave it out."
+            )
 
 
 class Adversary:
@@ -69,6 +84,8 @@ class Adversary:
         read: dict[str, str] = {}
         linked: dict[str, Rows] = {}
         undone: dict[str, pd.Series] = {}
+        renamed: dict[str, str] = {}
+        codes: list[str] = []
         words, secrets = definitions(release.hierarchies), data.columns("sensitive", "target")
         if release.artificial:
             table = table.reset_index(drop=True)
@@ -76,7 +93,14 @@ class Adversary:
             counts = release.measures.get("generalization", release.measures)
             if "column_loss" not in counts:  # Our own labels, means and medians say what they mean.
                 names = dict.fromkeys([*known, *self._worked_out, *secrets])
-                undone = undone_columns(table, members, names, data.schema, words)
+                vectors = vector_columns(table[[]] if mechanism else table, members.columns)
+                renamed = renamed_columns(vectors, members, known, data.schema)
+                named = table.assign(**{name: table[new] for name, new in renamed.items()})
+                undone = {name: named[name].astype(str) for name in renamed}
+                undone |= undone_columns(named, members, names, data.schema, words)
+                if not (mechanism or data.under_epsilon):
+                    codes = [*possible_codes(table, members, known, data.schema, words)]
+                    codes += [n for n in _serials(vectors) if n not in renamed.values()]
             read, links = self._read_off(table), counts.get("narrowed", {}).get("links", {})
             # A date tells a value only to within a year, and a tight label must stay where it is
             # to tell what it names. Taking the values as known errs on the side of caution.
@@ -105,7 +129,7 @@ class Adversary:
         shown = {*table, *data.columns("project")}
         known = list(dict.fromkeys([*known, *(own for own in self._worked_out if own in shown)]))
         attack = partial(
-            Battery,
+            _Doubting,
             members=members,
             others=others,
             qi=[*known, *read],
@@ -119,14 +143,16 @@ class Adversary:
             seed=self._seed,
         )
         # Heavy noise may tell more as it is written.
-        ways = [attack(table.assign(**undone))] if undone else []
+        ways = [attack(table.assign(**undone).drop(columns=[*renamed.values()]))] if undone else []
         ways.append(attack(table))
         is_exact = mechanism is not None and {*mechanism.columns} <= {*known}
         if not (release.artificial or is_exact) and (rest := self._rest(table, members, known)):
             ways.append(attack(table.assign(**undone, **rest), mechanism=None))
+        for way in ways:
+            way.codes = codes
         if not ways[1:]:
             return ways[0]
-        return max(ways, key=lambda own: (not any(own.blind_spots()), own.untrained_auc))
+        return max(ways, key=lambda own: (-len([*own.blind_spots()]), own.untrained_auc))
 
     def _rest(
         self, table: pd.DataFrame, members: pd.DataFrame, known: list[str]
@@ -260,6 +286,15 @@ class Adversary:
         members, others = widened(members), widened(others)
         table = table.assign(**{name: members[name].array.take(table.index) for name in sources})
         return table, members, others
+
+
+def _serials(vectors: pd.DataFrame) -> list[str]:
+    """New columns of whole numbers that hardly repeat, as a hash of anything would be."""
+    return [
+        str(name)
+        for name, own in vectors.items()
+        if (own.dropna() % 1 == 0).all() and own.nunique() > own.count() / 2
+    ]
 
 
 def _refuse_new_text(table: pd.DataFrame, members: pd.DataFrame) -> None:

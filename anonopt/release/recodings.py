@@ -6,7 +6,7 @@ rescaled or renamed. A rehearsal knows whose each row is, and learns the way bac
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
 import numpy as np
@@ -27,6 +27,8 @@ _STRETCH, _OF_SPREAD = 80, 0.5
 #: An interval is narrow if it covers so many members for each row that shows it.
 _MOST_COVERED = 50
 _CHECKED_ROWS = 2_000
+#: A new column stands for one of the input if their ranks are as alike as this.
+_SAME_ORDER = 0.99
 
 
 def undone_columns(
@@ -40,13 +42,61 @@ def undone_columns(
 
     The table's index gives each row's place among the members.
     """
-    found = {}
-    for name in (own for own in names if own in table and own in members):
+    untrue = _untrue(table, members, names, schema, hierarchies)
+    found = {domain.name: _undone(shown, domain) for shown, domain in untrue}
+    return {name: cells for name, cells in found.items() if cells is not None}
+
+
+def renamed_columns(
+    vectors: pd.DataFrame, members: pd.DataFrame, names: Iterable[str], schema: Schema
+) -> dict[str, str]:
+    """For columns of the input, the new column of numbers that keeps or reverses their order."""
+    found, varied = {}, vectors.loc[:, vectors.nunique() > _LEAST_EVIDENCE].rank()
+    for name in (own for own in names if own in members and varied.size):
+        domain = Domain(name, members[name].iloc[vectors.index], schema.get(name, UNKNOWN))
+        places = pd.Series(domain.codes, vectors.index).where(domain.codes < len(domain.positions))
+        if places.nunique() > 1:
+            likeness = varied.corrwith(places.rank()).abs().fillna(0)
+            if likeness.max() >= _SAME_ORDER:
+                found[name] = str(likeness.idxmax())
+    return found
+
+
+def possible_codes(
+    table: pd.DataFrame,
+    members: pd.DataFrame,
+    names: Iterable[str],
+    schema: Schema,
+    hierarchies: Definitions,
+) -> Iterator[str]:
+    """The columns in which noise cannot be told from a code, which its recipe would undo.
+
+    Only people who share a value show the difference: a code treats them alike, and noise does not.
+    """
+    for shown, domain in _untrue(table, members, names, schema, hierarchies):
+        repeats = len(shown) - domain.size
+        pairs = len(set(zip(domain.codes, shown, strict=True)))
+        if repeats >= _LEAST_EVIDENCE or pairs > domain.size:
+            continue
+        numbers = _numbers(shown, domain)
+        # Means of classes follow the values closely, and leave no room for a code.
+        is_shared = shown.duplicated(keep=False).mean() >= _REPEATED
+        if not (_ordered_steps(numbers, domain) or (is_shared and _by_curves(numbers, domain))):
+            yield domain.name
+
+
+def _untrue(
+    table: pd.DataFrame,
+    members: pd.DataFrame,
+    names: Iterable[str],
+    schema: Schema,
+    hierarchies: Definitions,
+) -> Iterator[tuple[pd.Series, Domain]]:
+    for name in dict.fromkeys(own for own in names if own in table and own in members):
         shown, true = table[name].astype(str), members[name].iloc[table.index].astype(str)
         domain = Domain(name, true, schema.get(name, UNKNOWN))
         if not _is_true(shown, domain, hierarchies.get(name, {})):
-            found[name] = _undone(shown, domain)
-    return {name: cells for name, cells in found.items() if cells is not None}
+            yield shown, domain
 
 
 def _is_true(shown: pd.Series, domain: Domain, defined: Mapping[str, Sequence[str]]) -> bool:
@@ -67,9 +117,10 @@ def _undone(shown: pd.Series, domain: Domain) -> pd.Series | None:
     is_dense = (np.bincount(domain.codes)[domain.codes] > 1).mean() >= _REPEATED
     is_one_to_one = len(pairs) == domain.size == shown.nunique()
     numbers = _numbers(shown, domain)
-    if is_one_to_one and len(steps := _steps(numbers, domain)) >= _LEAST_EVIDENCE:
-        is_function |= bool((steps > 0).all() or (steps < 0).all())
-    if not (is_function and (is_dense or is_one_to_one)):
+    steps = _ordered_steps(numbers, domain)
+    is_function |= is_one_to_one and steps >= _LEAST_EVIDENCE
+    # A curve would miss what a code that is out of order keeps of the fine detail.
+    if not (is_function and (is_dense or is_one_to_one or not steps)):
         if (guessed := _by_curves(numbers, domain)) is not None:
             return pd.Series(guessed, shown.index).fillna(shown)
         if not is_function:
@@ -92,11 +143,12 @@ def _numbers(shown: pd.Series, domain: Domain) -> Floats:
     return np.full(len(shown), np.nan)
 
 
-def _steps(numbers: Floats, domain: Domain) -> Floats:
-    """From each value's published number to the next one's."""
+def _ordered_steps(numbers: Floats, domain: Domain) -> int:
+    """How often the published number changes from one value to the next; 0 if it goes both ways."""
     ordered = numbers[np.argsort(domain.codes)]
     steps = np.diff(ordered[~np.isnan(ordered)])
-    return steps[steps != 0]
+    rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
+    return 0 if rises and falls else rises + falls
 
 
 def _by_curves(numbers: Floats, domain: Domain) -> list[str | None] | None:

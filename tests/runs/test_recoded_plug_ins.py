@@ -85,3 +85,57 @@ def test_a_shift_adds_nothing_to_noise():
 )
 def test_what_is_hidden_is_not_learnt_by_heart(hidden):
     assert rehearsed(hidden) < 0.55
+
+
+def attacks_on(table, people):
+    text = people.astype(str)
+    data = Dataset(frame=text, roles={"qi": tuple(people)})
+    table = table.sample(frac=1, random_state=0)
+    return Adversary(data).battery(Release(table=table), text[:800], text[800:])
+
+
+@pytest.mark.parametrize(
+    "recode",
+    [
+        lambda rows: 1_000_000 + rows * 7919 % 8_000_009,
+        lambda rows: 1_000_000 + rows // 100 * 7919 % 8_000_009,
+        lambda rows: rows.map(lambda own: int(str(own)[0] + str(own)[:0:-1])),
+        lambda rows: (rows * 7919 % 8_000_009).rename(columns={"pay": "token"}),
+    ],
+)
+def test_a_code_of_values_that_nobody_shares_is_not_taken_for_noise(recode):
+    people = pd.DataFrame({"pay": np.random.default_rng(1).integers(10**6, 9 * 10**6, 1600)})
+    assert by_the_recipe(recode, people) > 0.95
+    assert "not a code" in " ".join(attacks_on(recode(people[:800]), people).blind_spots())
+
+
+def test_a_code_that_keeps_the_rough_size_is_not_taken_for_a_curve():
+    people = pd.DataFrame({"pay": np.random.default_rng(1).integers(10_000, 20_000, 1600)})
+
+    def recode(rows):
+        return rows // 1000 * 1000 + rows // 2 * 7919 % 1000
+
+    assert rehearsed(recode(people[:800]), people) >= by_the_recipe(recode, people) > 0.85
+
+
+def test_a_published_column_does_not_hide_a_member_in_a_vector():
+    rng = np.random.default_rng(0)
+    start, wait = rng.uniform(0, 1000, 1600).round(2), rng.integers(0, 1000, 1600)
+    text = pd.DataFrame({"start": start, "wait": wait}).astype(str)
+    vectors = (start + wait + rng.normal(0, 0.1, 1600))[:800]
+    gaps = np.abs(start[:, None] - (vectors - wait[:800])).min(axis=1)
+    nearest = roc_auc_score(np.arange(1600) < 800, -gaps)
+
+    table = pd.DataFrame({"start": "*", "wait": text["wait"][:800], "z1": vectors})
+    data = Dataset(frame=text, roles={"qi": ("start",), "keep": ("wait",)})
+    attacks = Adversary(data).battery(Release(table=table), text[:800], text[800:])
+    assert nearest > 0.8 and attacks.untrained_auc > nearest - 0.05
+
+
+def test_a_recoding_is_undone_under_a_new_name_too():
+    def recode(rows):
+        return pd.DataFrame({"log_pay": np.log(rows["pay"]).round(4)})
+
+    attacks = attacks_on(recode(MEMBERS), PEOPLE[["pay"]])
+    assert not list(attacks.blind_spots())
+    assert -0.02 < attacks.untrained_auc - by_the_recipe(recode) < 0.1
