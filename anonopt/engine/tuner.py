@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from threading import Event
 from typing import Any
 
-from anonopt.engine.operator import Operator
+from anonopt.engine.operator import Operator, Plan
 from anonopt.engine.optimize import optimize
 from anonopt.engine.outcome import Outcome, Progress, Watch
 from anonopt.engine.saved import SavedSearches
@@ -42,6 +42,9 @@ class Tuner:
 
     def release(self, operator: Operator) -> Release:
         """Search the operator's space, and carry out the best plan."""
+        return self.plan_and_release(operator)[1]
+
+    def plan_and_release(self, operator: Operator) -> tuple[Plan, Release]:
         with self.display(operator.objective_name) as watch:
             outcome = self.optimize(operator, watch=watch)
             self.note(operator, outcome)
@@ -52,7 +55,7 @@ class Tuner:
             if self.before_release:
                 self.before_release()
             with quiet_classifiers():
-                return operator.release(outcome.plan)
+                return outcome.plan, operator.release(outcome.plan)
 
     def optimize(self, operator: Operator, **changed: Any) -> Outcome:
         """One search. `changed` are keywords of `optimize`, such as a share of the budget."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -28,11 +28,13 @@ class Written:
     table:      every cell as text. Merged rows have their counts in the column `WEIGHT`
     aligned:    the operator's own table, as text, indexed by each row's place in the input
     documents:  the JSON files, by name
+    recipe:     the release's own, if it has one
     """
 
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     aligned: pd.DataFrame = field(default_factory=pd.DataFrame)
     documents: Mapping[str, Any] = field(default_factory=dict)
+    recipe: Callable[[pd.DataFrame], pd.DataFrame] | None = None
 
 
 class Claim(Protocol):

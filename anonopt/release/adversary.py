@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -12,6 +12,7 @@ import pandas as pd
 from anonopt.attacks.battery import Battery, vector_columns
 from anonopt.attacks.images import KnownMechanism, shown_part
 from anonopt.attacks.lookalikes import lookalikes
+from anonopt.attacks.scene import TRUE_SHARE
 from anonopt.errors import InputError
 from anonopt.hierarchy.covers import Domain, definitions
 from anonopt.privacy.dependence.search import shown_name
@@ -27,27 +28,15 @@ from anonopt.release.attacked import (
     worked_out,
 )
 from anonopt.release.gate import as_written
-from anonopt.release.recodings import possible_codes, renamed_columns, undone_columns
+from anonopt.release.recodings import renamed_columns, undone_columns
 from anonopt.release.release import Release
 from anonopt.tables.columns import a_few
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.schema import UNKNOWN
 from anonopt.tables.vectors import Flags, Rows
 
-
-class _Doubting(Battery):
-    """Attacks on a table in which these columns may be `codes` that they cannot undo."""
-
-    codes: Sequence[str] = ()
-
-    def blind_spots(self) -> Iterator[str]:
-        yield from super().blind_spots()
-        if self.codes:
-            yield (
-                f"Too few people share a value to show that {a_few(self.codes)} holds noise and "
-                "not a code. Whoever has a code's recipe may tell every member, so the attacks "
-                "may understate the risk: publish such a column in bands, or leave it out."
-            )
+#: The recipe's attack knows less of what labels mean, so it is taken only if it gains this much.
+_CLEAR_GAIN = 0.01
 
 
 class Adversary:
@@ -85,7 +74,6 @@ class Adversary:
         linked: dict[str, Rows] = {}
         undone: dict[str, pd.Series] = {}
         renamed: dict[str, str] = {}
-        codes: list[str] = []
         words, secrets = definitions(release.hierarchies), data.columns("sensitive", "target")
         if release.artificial:
             table = table.reset_index(drop=True)
@@ -98,9 +86,6 @@ class Adversary:
                 named = table.assign(**{name: table[new] for name, new in renamed.items()})
                 undone = {name: named[name].astype(str) for name in renamed}
                 undone |= undone_columns(named, members, names, data.schema, words)
-                if not (mechanism or data.under_epsilon):
-                    codes = [*possible_codes(table, members, known, data.schema, words)]
-                    codes += [n for n in _serials(vectors) if n not in renamed.values()]
             read, links = self._read_off(table), counts.get("narrowed", {}).get("links", {})
             # A date tells a value only to within a year, and a tight label must stay where it is
             # to tell what it names. Taking the values as known errs on the side of caution.
@@ -128,15 +113,16 @@ class Adversary:
                 table[told] = table[told].astype(str).where(rows_of(members)[table.index], "*")
         shown = {*table, *data.columns("project")}
         known = list(dict.fromkeys([*known, *(own for own in self._worked_out if own in shown)]))
+        schema = {**self._seen.schema, **{name: data.schema[qi] for name, qi in read.items()}}
         attack = partial(
-            _Doubting,
+            Battery,
             members=members,
             others=others,
             qi=[*known, *read],
             sensitive=[name for name in secrets if name not in known],
             hierarchies=words,
             mechanism=mechanism,
-            schema={**self._seen.schema, **{name: data.schema[qi] for name, qi in read.items()}},
+            schema=schema,
             people=both_groups(members, others, *self.ids),
             following=[*self._worked_out, *read],
             links=linked,
@@ -148,11 +134,40 @@ class Adversary:
         is_exact = mechanism is not None and {*mechanism.columns} <= {*known}
         if not (release.artificial or is_exact) and (rest := self._rest(table, members, known)):
             ways.append(attack(table.assign(**undone, **rest), mechanism=None))
-        for way in ways:
-            way.codes = codes
-        if not ways[1:]:
-            return ways[0]
-        return max(ways, key=lambda own: (-len([*own.blind_spots()]), own.untrained_auc))
+        best = ways[0]
+        if ways[1:]:
+            best = max(ways, key=lambda own: (not any(own.blind_spots()), own.untrained_auc))
+        if (made := self._by_recipe(release, members, others, known)).empty:
+            return best
+        rerun = attack(
+            table,
+            members=members.assign(**made[: len(members)].to_dict("list")),
+            others=others.assign(**made[len(members) :].to_dict("list")),
+            qi=list(dict.fromkeys([*known, *read, *made])),
+            hierarchies={},
+            mechanism=None,
+            schema={name: own for name, own in schema.items() if name not in made},
+        )
+        # It sees past labels that cannot be read only if it gives the members those very labels.
+        if any(best.blind_spots()) and rerun.scene.covered_share < TRUE_SHARE:
+            return best
+        return rerun if rerun.untrained_auc > best.untrained_auc + _CLEAR_GAIN else best
+
+    def _by_recipe(
+        self, release: Release, members: pd.DataFrame, others: pd.DataFrame, known: list[str]
+    ) -> pd.DataFrame:
+        """For the members and then the others, the cells that a plug-in's code would give them."""
+        assert release.table is not None
+        if release.recipe is None:
+            return pd.DataFrame()
+        names = [name for name in members if name in self._data.frame]
+        people = pd.concat([members[names], others[names]], ignore_index=True)
+        # What the attacker neither knows nor sees is somebody else's, and so works as noise.
+        lots = np.random.default_rng(self._seed).permutation(len(people))
+        unknown = [name for name in names if name not in (*known, *release.table)]
+        made = release.recipe(people.assign(**{n: people[n].array.take(lots) for n in unknown}))
+        wanted = [n for n in made if n in release.table and (n in known or n not in members)]
+        return made[wanted].astype(str).reindex(people.index, fill_value="")
 
     def _rest(
         self, table: pd.DataFrame, members: pd.DataFrame, known: list[str]
@@ -286,15 +301,6 @@ class Adversary:
         members, others = widened(members), widened(others)
         table = table.assign(**{name: members[name].array.take(table.index) for name in sources})
         return table, members, others
-
-
-def _serials(vectors: pd.DataFrame) -> list[str]:
-    """New columns of whole numbers that hardly repeat, as a hash of anything would be."""
-    return [
-        str(name)
-        for name, own in vectors.items()
-        if (own.dropna() % 1 == 0).all() and own.nunique() > own.count() / 2
-    ]
 
 
 def _refuse_new_text(table: pd.DataFrame, members: pd.DataFrame) -> None:

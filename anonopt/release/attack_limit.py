@@ -27,8 +27,8 @@ def unlearnt_recodings(artificial: bool) -> str:
             "rescaled or coded, whoever can undo that may tell far more."
         )
     return (
-        "Attackers undid only a recoding that treats a column alike in all rows. Whoever can undo "
-        "another, such as a shift for each group or a mix of columns, may tell far more."
+        "Attackers can miss a recoding that depends on the other rows or on chance, if it also "
+        "differs by group or mixes columns. Whoever can undo that may tell far more."
     )
 
 
@@ -95,7 +95,9 @@ class AttackLimit:
             kept = [n for n in published if (table[n] == owners[n].to_numpy()).mean() >= 0.5]
         changed = [name for name in published if name not in kept]
         roles = {"qi": tuple(self.qi), "keep": tuple(kept), "project": tuple(changed)}
-        release = Release(table=table, artificial=self.artificial, claims=(self,))
+        release = Release(
+            table=table, artificial=self.artificial, claims=(self,), recipe=written.recipe
+        )
         others = data.frame.drop(members.index)
         try:
             attacks = Adversary(replace(data, roles=roles)).battery(release, members, others)

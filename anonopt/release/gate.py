@@ -42,7 +42,7 @@ def check(
         aligned = as_written(release.table)
         names = release.short_names if short_names is None else short_names
         read_back = spelt_out(read_back, names, aligned)
-        written = Written(read_back, aligned)
+        written = Written(read_back, aligned, recipe=release.recipe)
     else:
         written = Written(documents=read_back)
     for name, column in data.schema.items():

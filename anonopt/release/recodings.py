@@ -1,4 +1,4 @@
-"""Undo a plug-in's recodings, as somebody could who knows its recipe.
+"""Undo a plug-in's recodings, also those that another run of it would not repeat exactly.
 
 The attackers take a cell as it is written, and so would find nobody in a column that was shifted,
 rescaled or renamed. A rehearsal knows whose each row is, and learns the way back from that.
@@ -6,7 +6,7 @@ rescaled or renamed. A rehearsal knows whose each row is, and learns the way bac
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 import numpy as np
@@ -42,8 +42,12 @@ def undone_columns(
 
     The table's index gives each row's place among the members.
     """
-    untrue = _untrue(table, members, names, schema, hierarchies)
-    found = {domain.name: _undone(shown, domain) for shown, domain in untrue}
+    found = {}
+    for name in (own for own in names if own in table and own in members):
+        shown, true = table[name].astype(str), members[name].iloc[table.index].astype(str)
+        domain = Domain(name, true, schema.get(name, UNKNOWN))
+        if not _is_true(shown, domain, hierarchies.get(name, {})):
+            found[name] = _undone(shown, domain)
     return {name: cells for name, cells in found.items() if cells is not None}
 
 
@@ -60,43 +64,6 @@ def renamed_columns(
             if likeness.max() >= _SAME_ORDER:
                 found[name] = str(likeness.idxmax())
     return found
-
-
-def possible_codes(
-    table: pd.DataFrame,
-    members: pd.DataFrame,
-    names: Iterable[str],
-    schema: Schema,
-    hierarchies: Definitions,
-) -> Iterator[str]:
-    """The columns in which noise cannot be told from a code, which its recipe would undo.
-
-    Only people who share a value show the difference: a code treats them alike, and noise does not.
-    """
-    for shown, domain in _untrue(table, members, names, schema, hierarchies):
-        repeats = len(shown) - domain.size
-        pairs = len(set(zip(domain.codes, shown, strict=True)))
-        if repeats >= _LEAST_EVIDENCE or pairs > domain.size:
-            continue
-        numbers = _numbers(shown, domain)
-        # Means of classes follow the values closely, and leave no room for a code.
-        is_shared = shown.duplicated(keep=False).mean() >= _REPEATED
-        if not (_ordered_steps(numbers, domain) or (is_shared and _by_curves(numbers, domain))):
-            yield domain.name
-
-
-def _untrue(
-    table: pd.DataFrame,
-    members: pd.DataFrame,
-    names: Iterable[str],
-    schema: Schema,
-    hierarchies: Definitions,
-) -> Iterator[tuple[pd.Series, Domain]]:
-    for name in dict.fromkeys(own for own in names if own in table and own in members):
-        shown, true = table[name].astype(str), members[name].iloc[table.index].astype(str)
-        domain = Domain(name, true, schema.get(name, UNKNOWN))
-        if not _is_true(shown, domain, hierarchies.get(name, {})):
-            yield shown, domain
 
 
 def _is_true(shown: pd.Series, domain: Domain, defined: Mapping[str, Sequence[str]]) -> bool:

@@ -75,6 +75,7 @@ class Release:
     plan:       the transformation, as JSON, with the key `operator` naming whose it is
     alarms:     findings that are worse than the guarantee makes it sound, and so come before it
     transform:  gives any rows of text the columns that the plan would, and checks nothing
+    recipe:     filled in for a plug-in: what its plan publishes of any rows, for the attackers
     attachments: more files for the run folder: a relative path, and a function that writes it
     short_names: filled in by the pipeline. By column, the name under which a set is published,
                 with the set as `table` spells it
@@ -100,6 +101,7 @@ class Release:
     undrawn: int = 0
     has_tight_labels: bool = False
     date_order: Sequence[tuple[str, str]] = ()
+    recipe: Callable[[pd.DataFrame], pd.DataFrame] | None = None
 
     @property
     def quasi_identifiers(self) -> tuple[str, ...]:

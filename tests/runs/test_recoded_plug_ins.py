@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+import anonopt
+from anonopt import extend
 from anonopt.release.adversary import Adversary
 from anonopt.release.release import Release
 from anonopt.tables.dataset import Dataset
@@ -94,19 +96,55 @@ def attacks_on(table, people):
     return Adversary(data).battery(Release(table=table), text[:800], text[800:])
 
 
+def limited(recode, kind):
+    """A plug-in that claims a limit, run on people whose pay nobody shares."""
+    rng, limit = np.random.default_rng(1), extend.AttackLimit(["pay"], 0.62)
+    people = pd.DataFrame(
+        {"pay": rng.integers(10**6, 9 * 10**6, 1000), "ward": PEOPLE["age"][:1000]}
+    )
+
+    class Own(kind):
+        space = extend.Space([extend.Bit("unused")])
+
+        def __init__(self, frame):
+            self.frame = frame
+
+        def evaluate(self, genomes):
+            return extend.Scores(np.zeros(len(genomes)), np.zeros(len(genomes)))
+
+        def simulate(self, genes, rows, rng):
+            return rows[["pay"]]
+
+        def publish(self, genes, rows):
+            return extend.Release(table=recode(limit.members(rows).astype(int)), claims=[limit])
+
+        if kind is extend.Operator:
+
+            def release(self, plan):
+                return self.publish({}, self.frame)
+
+    return extend.tune(Own, people, qi=["pay"], keep=["ward"], evaluations=2, jobs=1)
+
+
 @pytest.mark.parametrize(
-    "recode",
+    ("recode", "kind"),
     [
-        lambda rows: 1_000_000 + rows * 7919 % 8_000_009,
-        lambda rows: 1_000_000 + rows // 100 * 7919 % 8_000_009,
-        lambda rows: rows.map(lambda own: int(str(own)[0] + str(own)[:0:-1])),
-        lambda rows: (rows * 7919 % 8_000_009).rename(columns={"pay": "token"}),
+        (lambda rows: 10**6 + rows[["pay"]] * 7919 % 8_000_009, extend.Operator),
+        (lambda rows: np.sin(rows["pay"]).round(6).to_frame("token"), extend.TableOperator),
+        (lambda rows: rows.assign(pay=rows["pay"] + rows["ward"] ** 2 * 99), extend.TableOperator),
     ],
 )
-def test_a_code_of_values_that_nobody_shares_is_not_taken_for_noise(recode):
-    people = pd.DataFrame({"pay": np.random.default_rng(1).integers(10**6, 9 * 10**6, 1600)})
-    assert by_the_recipe(recode, people) > 0.95
-    assert "not a code" in " ".join(attacks_on(recode(people[:800]), people).blind_spots())
+def test_a_code_of_values_that_nobody_shares_does_not_pass_for_noise(recode, kind):
+    with pytest.raises(anonopt.VerificationError, match=r"AUC of (0\.9|1\.0)"):
+        limited(recode, kind)
+
+
+def test_noise_on_values_that_nobody_shares_passes():
+    def noisy(rows):
+        noise = np.random.default_rng(0).normal(0, 10**6, (len(rows), 1))
+        return (rows[["pay"]] + noise).round()
+
+    assert "AUC of at most 0.62" in limited(noisy, extend.TableOperator).guarantee.statement
 
 
 def test_a_code_that_keeps_the_rough_size_is_not_taken_for_a_curve():

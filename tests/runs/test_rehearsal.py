@@ -186,7 +186,9 @@ def test_a_sample_of_bare_records_does_not_pass_though_its_area_would():
 
 
 def test_labels_that_attackers_cannot_read_do_not_pass_for_safe():
-    operator = own_operator(lambda frame: frame.assign(town=frame["job"] + " in " + frame["town"]))
+    operator = own_operator(
+        lambda frame: frame.assign(town="near " + frame["town"].shift().bfill())
+    )
     with pytest.raises(anonopt.InputError, match="cannot be checked"):
         extend.tune(operator, MEMBERS[:1000], max_membership=0.7)
 

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from anonopt.engine.method import Method, Own
-from anonopt.engine.operator import Operator
+from anonopt.engine.operator import Operator, Plan
 from anonopt.engine.tuner import Tuner
 from anonopt.errors import InputError
 from anonopt.operators.plugins.figures import with_figures
 from anonopt.operators.plugins.judge import SAMPLE_ROWS, Judge
 from anonopt.operators.plugins.operator import TableOperator
 from anonopt.operators.plugins.options import TaskOptions
+from anonopt.operators.plugins.recipe import by_recipe
 from anonopt.parallel.thread_limits import quiet_classifiers
 from anonopt.privacy.separation import check_public
 from anonopt.release.attack_limit import unlearnt_recodings
-from anonopt.release.release import Release
+from anonopt.release.release import Release, speaks_of_epsilon
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
 from anonopt.utility.yardstick import Yardstick
@@ -64,25 +67,34 @@ class PlugIn(Method[Own]):
         task = options if isinstance(options, TaskOptions) else None
         tuning = _public(data) if task and task.public is not None else data
         operator = self.build(options, tuning)
+        carry_out: Callable[[pd.DataFrame], Release]
         if isinstance(operator, TableOperator):
             if task is None:
                 raise InputError(f"The options of {self.command} must extend TaskOptions.")
             release = _tuned_by_stock(operator, task, tuning, data, tuner)
+            # A copy, so that another run changes nothing that the release still refers to.
+            carry_out = partial(copy(operator).publish, operator.genes)
         else:
             if task and (task.objective or task.public is not None):
                 raise InputError(
                     "This operator scores its own plans, so it takes neither objective nor public. "
                     "Those are for a TableOperator."
                 )
-            release = tuner.release(operator)
+            plan, release = tuner.plan_and_release(operator)
+            carry_out = partial(self._rebuilt, options, data, plan)
             if task and task.target and release.table is not None:
                 with quiet_classifiers():
                     release = with_figures(release, _yardstick(data, task, release.table), None)
+        if not speaks_of_epsilon(release, data):  # Privacy noise is drawn only once.
+            release = replace(release, recipe=partial(by_recipe, carry_out, data.rows))
         if tuning is data and _depends_on_its_rows(operator):
             release = replace(release, unpaid=UNPAID)
         elif not data.under_epsilon and not release.unpaid:
             release = replace(release, unpaid=_GUESSED)
         return self.signed(release, data)
+
+    def _rebuilt(self, options: Own, data: Dataset, plan: Plan, rows: pd.DataFrame) -> Release:
+        return self.build(options, replace(data, frame=rows)).release(plan)
 
 
 def _depends_on_its_rows(operator: Operator) -> bool:
