@@ -10,14 +10,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
-from anonopt.tables.vectors import MOST_LEVELS, Floats, Rows, common_enough
+from anonopt.tables.vectors import MOST_LEVELS, Flags, Floats, Rows, common_enough, whitener
 
 # Where the ranks explain this share of the variance, they are much the same secret as the number.
 _LIKE_ITS_RANKS = 0.9
 # A value with fewer rows to learn from has so few test rows that its R² would be chance.
 _LEAST_ROWS_OF_A_CODE = 15
 _THRESHOLDS, _LEAST_ROWS_OF_A_SIDE = (0.08, 0.17, 0.33, 0.5, 0.67, 0.83, 0.92), 40
+# The R², beyond chance, from which a record counts as telling one value of a many-valued column.
+_TOLD = 0.05
 
 
 def with_views(
@@ -37,6 +40,37 @@ def with_views(
     return np.hstack(parts), np.concatenate(owners), np.concatenate(places)
 
 
+def further_values(codes: Rows, records: Floats, rows: Rows, *, is_category: bool) -> Floats:
+    """A column for each value that has none yet and is worth attacking by itself.
+
+    `codes` is -1 for a blank or a value that has a column. There may be thousands of the others,
+    so those are taken that a linear regression on `records` reads best in `rows`.
+    """
+    own, centred = codes[rows], records[rows] - records[rows].mean(axis=0)
+    values, counts = np.unique(own[own >= 0], return_counts=True)
+    enough = (counts >= _LEAST_ROWS_OF_A_CODE) & (counts < len(rows))
+    values, counts = values[enough], counts[enough]
+    if not len(values):
+        return np.empty((len(codes), 0))
+    sums = pd.DataFrame(centred).groupby(own).sum().loc[values].to_numpy() @ whitener(centred)
+    told = (sums**2).sum(axis=1) / counts / (len(rows) - counts) - sums.shape[1] / len(rows)
+    worth = (told > _TOLD) | (is_category & common_enough(counts, len(rows)))
+    chosen = values[worth][np.argsort(-told[worth], kind="stable")[:MOST_LEVELS]]
+    view = np.equal.outer(codes, chosen).astype(float)
+    return _standardized(view, rows) if len(chosen) else view
+
+
+def has_view(numbers: Floats, rows: Rows) -> Flags:
+    """Which of the numbers `with_views` attacks as a value of its own."""
+    values, counts = np.unique(numbers[rows][~np.isnan(numbers[rows])], return_counts=True)
+    return np.isin(numbers, values if len(values) <= 2 else _codes(values, counts, len(rows)))
+
+
+def _codes(values: Floats, counts: Rows, rows: int) -> Floats:
+    common = common_enough(counts, rows) & (counts >= _LEAST_ROWS_OF_A_CODE)
+    return values[common & (len(values) <= MOST_LEVELS)]
+
+
 def _other_views(numbers: Floats, rows: Rows, with_thresholds: bool) -> list[Floats]:
     """Blocks of columns with a total variance of 1 in `rows`, from which alone they are learnt."""
     blank, views = np.isnan(numbers), []
@@ -53,9 +87,8 @@ def _other_views(numbers: Floats, rows: Rows, with_thresholds: bool) -> list[Flo
     of_known = []
     if np.corrcoef(sample, ranks(sample))[0, 1] ** 2 < _LIKE_ITS_RANKS:
         of_known.append(ranks(numbers)[:, None])
-    common = common_enough(counts, len(rows)) & (counts >= _LEAST_ROWS_OF_A_CODE)
-    if len(values) <= MOST_LEVELS and common.any():
-        of_known.append(np.equal.outer(numbers, values[common]))
+    if len(codes := _codes(values, counts, len(rows))):
+        of_known.append(np.equal.outer(numbers, codes))
     thresholds = np.unique(np.quantile(sample, _THRESHOLDS, method="lower"))
     below = np.searchsorted(sample, thresholds, "right")
     telling = np.minimum(below, len(sample) - below) >= _LEAST_ROWS_OF_A_SIDE

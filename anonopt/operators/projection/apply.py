@@ -154,12 +154,11 @@ def _check_leak(sanitized: Sanitized, frame: pd.DataFrame) -> None:
     if len(table) < max(LEAST_ROWS, 4 * len(plan.sigma)):
         return
     private = Encoder([column for column in plan.columns if column.name in plan.private])
-    coded = private.encode(frame.iloc[table.index], gaps=True)
-    views, owners, _ = private.with_views(coded, np.arange(len(table)))
-    secrets = np.nan_to_num(views - pd.DataFrame(views).mean().to_numpy())
     seen = table[plan.names].fillna(0).to_numpy()
     if plan.target in table:
         seen = np.hstack([seen, _target_as_seen(plan, table[plan.target])])
+    views, owners, _ = private.with_views(frame.iloc[table.index], seen, np.arange(len(table)))
+    secrets = np.nan_to_num(views - pd.DataFrame(views).mean().to_numpy())
     total = secrets.var(axis=0, ddof=1)
     leaks = share(total - unexplained(seen, secrets), total)
     if leaks.max(initial=0.0) > plan.max_leak + 3 / math.sqrt(len(table)):

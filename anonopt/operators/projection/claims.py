@@ -137,6 +137,11 @@ def _empirical(
     private = [column for column in plan.columns if column.name in plan.private]
     if any(column.kind == "category" for column in private):
         limits.append("The rare values of a private category were attacked together, not singly.")
+    if any(column.kind == "date" for column in private):
+        limits.append(
+            "A private date was attacked as a number of days. Its weekday or its season may be "
+            "readable, unless that is a private column too."
+        )
     if plan.mode == "gate":
         limits.append(
             "Records under their cosine floor are withheld; an absence may tell something."

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, field_serializer, model_validator
 
-from anonopt.attacks.views import with_views
+from anonopt.attacks.views import further_values, has_view, with_views
 from anonopt.errors import InputError
 from anonopt.tables import encode, find_columns, is_missing
 from anonopt.tables.columns import a_few, folded
@@ -127,10 +127,25 @@ class Encoder:
         return encoder
 
     def with_views(
-        self, coded: Floats, rows: Rows, *, thresholds: bool = True
+        self, frame: pd.DataFrame, records: Floats, rows: Rows, *, thresholds: bool = True
     ) -> tuple[Floats, Rows, Rows]:
-        kinds = [column.kind for column in self.columns]
-        return with_views(coded, self.owners, kinds, rows, thresholds=thresholds)
+        """These columns as secrets, which `records` may tell; each coordinate's column and view."""
+        coded, kinds = self.encode(frame, gaps=True), [column.kind for column in self.columns]
+        secrets, owners, views = with_views(coded, self.owners, kinds, rows, thresholds=thresholds)
+        for place, name in enumerate(find_columns(self.names, frame)):
+            column = self.columns[place]
+            if column.kind == "category":
+                codes, levels = categories(frame[name])
+                codes[np.isin(levels, column.levels)[codes] | (not column.other)] = -1
+            else:
+                numbers = coded[:, self.owners == place].ravel()
+                codes = np.where(has_view(numbers, rows), -1, pd.factorize(numbers)[0])
+            further = further_values(codes, records, rows, is_category=column.kind == "category")
+            if width := further.shape[1]:
+                secrets = np.hstack([secrets, further])
+                owners = np.r_[owners, [place] * width]
+                views = np.r_[views, [views[-1] + 1] * width]
+        return secrets, owners, views
 
     def encode(self, frame: pd.DataFrame, *, gaps: bool = False, alone: bool = False) -> Floats:
         encoded = np.empty((len(frame), self.width))

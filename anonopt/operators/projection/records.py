@@ -95,14 +95,13 @@ class Records:
             labels, classes = amounts.bands, tuple(map(str, range(len(amounts.borders) + 1)))
         else:
             labels, classes = _read_labels(frame, roles.target, split)
+        features = encoder.encode(frame)
         return cls(
             roles,
             encoder,
-            encoder.encode(frame),
+            features,
             secret_encoder,
-            *secret_encoder.with_views(
-                secret_encoder.encode(frame, gaps=True), split.fit, thresholds=thresholds
-            ),
+            *secret_encoder.with_views(frame, features, split.fit, thresholds=thresholds),
             labels,
             classes,
             Floors(read_floors(frame, roles.floor_column, floor, agents), agents),

@@ -42,6 +42,21 @@ def test_a_private_number_is_not_given_away_in_another_form(kind):
     assert np.linalg.lstsq(vectors, table["twin"])[1][0] / ROWS > 0.75
 
 
+@pytest.mark.parametrize("spelling", ["D{:02}", "1{:02}"])
+def test_a_value_beyond_the_fifty_commonest_is_attacked_by_itself(spelling):
+    """A drug shows the least common of 60 diagnoses, whether they are text or numbers."""
+    counts = np.where(np.arange(60) == 30, 42, 62)
+    codes = np.random.default_rng(0).permutation(np.repeat(np.arange(60), counts))
+    table = people(len(codes))[["a", "b", "ill"]].assign(
+        secret=[spelling.format(code) for code in codes], drug=np.where(codes == 30, "arv", "none")
+    )
+    job = {"private": "secret", "target": "ill", "keep_rest": True, "family": "drop", "sigma": 0}
+    operator = make_job("project", job).operator(as_text(table))
+    records = operator.records
+    assert max(np.corrcoef(view, codes == 30)[0, 1] for view in records.secrets.T) > 0.999
+    assert not operator.evaluate(operator.starts()).feasible.any()
+
+
 def test_new_records_are_checked_in_those_forms_too():
     harmless = hiding("codes").assign(twin=people(ROWS, seed=2)["a"])
     plan = project(harmless, family="drop", sigma=0.05)
