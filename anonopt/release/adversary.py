@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from anonopt.attacks.battery import Battery, vector_columns
-from anonopt.attacks.images import KnownMechanism, shown_part
+from anonopt.attacks.images import KnownMechanism
 from anonopt.attacks.lookalikes import lookalikes
-from anonopt.attacks.scene import TRUE_SHARE
 from anonopt.errors import InputError
-from anonopt.hierarchy.covers import Domain, definitions
+from anonopt.hierarchy.covers import definitions
 from anonopt.privacy.dependence.search import shown_name
 from anonopt.privacy.surveys.households import shared_columns
 from anonopt.release.attacked import (
@@ -28,15 +26,11 @@ from anonopt.release.attacked import (
     worked_out,
 )
 from anonopt.release.gate import as_written
-from anonopt.release.recodings import renamed_columns, undone_columns
+from anonopt.release.interpretations import Interpretations
 from anonopt.release.release import Release
 from anonopt.tables.columns import a_few
 from anonopt.tables.dataset import Dataset
-from anonopt.tables.schema import UNKNOWN
 from anonopt.tables.vectors import Flags, Rows
-
-#: The recipe's attack knows less of what labels mean, so it is taken only if it gains this much.
-_CLEAR_GAIN = 0.01
 
 
 class Adversary:
@@ -72,20 +66,10 @@ class Adversary:
         known = self._protected(release, members, mechanism)
         read: dict[str, str] = {}
         linked: dict[str, Rows] = {}
-        undone: dict[str, pd.Series] = {}
-        renamed: dict[str, str] = {}
-        words, secrets = definitions(release.hierarchies), data.columns("sensitive", "target")
         if release.artificial:
             table = table.reset_index(drop=True)
         else:
             counts = release.measures.get("generalization", release.measures)
-            if "column_loss" not in counts:  # Our own labels, means and medians say what they mean.
-                names = dict.fromkeys([*known, *self._worked_out, *secrets])
-                vectors = vector_columns(table[[]] if mechanism else table, members.columns)
-                renamed = renamed_columns(vectors, members, known, data.schema)
-                named = table.assign(**{name: table[new] for name, new in renamed.items()})
-                undone = {name: named[name].astype(str) for name in renamed}
-                undone |= undone_columns(named, members, names, data.schema, words)
             read, links = self._read_off(table), counts.get("narrowed", {}).get("links", {})
             # A date tells a value only to within a year, and a tight label must stay where it is
             # to tell what it names. Taking the values as known errs on the side of caution.
@@ -113,77 +97,22 @@ class Adversary:
                 table[told] = table[told].astype(str).where(rows_of(members)[table.index], "*")
         shown = {*table, *data.columns("project")}
         known = list(dict.fromkeys([*known, *(own for own in self._worked_out if own in shown)]))
-        schema = {**self._seen.schema, **{name: data.schema[qi] for name, qi in read.items()}}
-        attack = partial(
-            Battery,
-            members=members,
-            others=others,
-            qi=[*known, *read],
-            sensitive=[name for name in secrets if name not in known],
-            hierarchies=words,
-            mechanism=mechanism,
-            schema=schema,
-            people=both_groups(members, others, *self.ids),
-            following=[*self._worked_out, *read],
-            links=linked,
-            seed=self._seed,
-        )
-        # Heavy noise may tell more as it is written.
-        ways = [attack(table.assign(**undone).drop(columns=[*renamed.values()]))] if undone else []
-        ways.append(attack(table))
-        is_exact = mechanism is not None and {*mechanism.columns} <= {*known}
-        if not (release.artificial or is_exact) and (rest := self._rest(table, members, known)):
-            ways.append(attack(table.assign(**undone, **rest), mechanism=None))
-        best = ways[0]
-        if ways[1:]:
-            best = max(ways, key=lambda own: (not any(own.blind_spots()), own.untrained_auc))
-        if (made := self._by_recipe(release, members, others, known)).empty:
-            return best
-        rerun = attack(
+        return Interpretations(
+            release,
             table,
-            members=members.assign(**made[: len(members)].to_dict("list")),
-            others=others.assign(**made[len(members) :].to_dict("list")),
-            qi=list(dict.fromkeys([*known, *read, *made])),
-            hierarchies={},
-            mechanism=None,
-            schema={name: own for name, own in schema.items() if name not in made},
-        )
-        # It sees past labels that cannot be read only if it gives the members those very labels.
-        if any(best.blind_spots()) and rerun.scene.covered_share < TRUE_SHARE:
-            return best
-        return rerun if rerun.untrained_auc > best.untrained_auc + _CLEAR_GAIN else best
-
-    def _by_recipe(
-        self, release: Release, members: pd.DataFrame, others: pd.DataFrame, known: list[str]
-    ) -> pd.DataFrame:
-        """For the members and then the others, the cells that a plug-in's code would give them."""
-        assert release.table is not None
-        if release.recipe is None:
-            return pd.DataFrame()
-        names = [name for name in members if name in self._data.frame]
-        people = pd.concat([members[names], others[names]], ignore_index=True)
-        # What the attacker neither knows nor sees is somebody else's, and so works as noise.
-        lots = np.random.default_rng(self._seed).permutation(len(people))
-        unknown = [name for name in names if name not in (*known, *release.table)]
-        made = release.recipe(people.assign(**{n: people[n].array.take(lots) for n in unknown}))
-        wanted = [n for n in made if n in release.table and (n in known or n not in members)]
-        return made[wanted].astype(str).reindex(people.index, fill_value="")
-
-    def _rest(
-        self, table: pd.DataFrame, members: pd.DataFrame, known: list[str]
-    ) -> dict[str, pd.Series]:
-        """The vectors, less what the other published columns put into them, if that is much."""
-        vectors = vector_columns(table, members.columns).dropna(axis=1)
-        if vectors.empty:
-            return {}
-        shown = [name for name in table if name in members and name not in known]
-        theirs, beside = (
-            [Domain(name, cells[name], self._data.schema.get(name, UNKNOWN)) for name in names]
-            for cells, names in ((members.iloc[table.index], known), (table, shown))
-        )
-        rows, rng = np.arange(len(table)), np.random.default_rng(self._seed)
-        part = shown_part(theirs, beside, rows, vectors.to_numpy(), rng)
-        return {} if part is None else {name: (vectors - part)[name] for name in vectors}
+            members,
+            others,
+            known=known,
+            read=[*read],
+            secrets=data.columns("sensitive", "target"),
+            mechanism=mechanism,
+            schema={**self._seen.schema, **{name: data.schema[qi] for name, qi in read.items()}},
+            people=both_groups(members, others, *self.ids),
+            following=self._worked_out,
+            links=linked,
+            given=[*data.frame],
+            seed=self._seed,
+        ).strongest()
 
     def against_lookalikes(self, release: Release, members: pd.DataFrame) -> float:
         """The membership AUC by the labels alone, with made-up people for the others."""
