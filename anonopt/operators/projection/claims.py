@@ -139,8 +139,8 @@ def _empirical(
         limits.append("The rare values of a private category were attacked together, not singly.")
     if any(column.kind == "date" for column in private):
         limits.append(
-            "A private date was attacked as a number of days. Its weekday or its season may be "
-            "readable, unless that is a private column too."
+            "A private date was attacked as a number of days, and by any weekday or month that the "
+            "columns plainly show. Another part of it, such as its hour, may be readable."
         )
     if plan.mode == "gate":
         limits.append(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import compress
 from typing import Any, Literal, Self
@@ -134,17 +134,14 @@ class Encoder:
         secrets, owners, views = with_views(coded, self.owners, kinds, rows, thresholds=thresholds)
         for place, name in enumerate(find_columns(self.names, frame)):
             column = self.columns[place]
-            if column.kind == "category":
-                codes, levels = categories(frame[name])
-                codes[np.isin(levels, column.levels)[codes] | (not column.other)] = -1
-            else:
-                numbers = coded[:, self.owners == place].ravel()
-                codes = np.where(has_view(numbers, rows), -1, pd.factorize(numbers)[0])
-            further = further_values(codes, records, rows, is_category=column.kind == "category")
-            if width := further.shape[1]:
-                secrets = np.hstack([secrets, further])
-                owners = np.r_[owners, [place] * width]
-                views = np.r_[views, [views[-1] + 1] * width]
+            for codes in _unviewed(column, frame[name], coded[:, self.owners == place], rows):
+                further = further_values(
+                    codes, records, rows, is_category=column.kind == "category"
+                )
+                if width := further.shape[1]:
+                    secrets = np.hstack([secrets, further])
+                    owners = np.r_[owners, [place] * width]
+                    views = np.r_[views, [views[-1] + 1] * width]
         return secrets, owners, views
 
     def encode(self, frame: pd.DataFrame, *, gaps: bool = False, alone: bool = False) -> Floats:
@@ -155,6 +152,20 @@ class Encoder:
                 frame[name], gaps=gaps, alone=alone
             )
         return encoded
+
+
+def _unviewed(column: Column, cells: pd.Series, coded: Floats, rows: Rows) -> Iterator[Rows]:
+    """Codes for the values that have no coordinate, and for a date's weekday and month; else -1."""
+    if column.kind == "category":
+        codes, levels = categories(cells)
+        yield np.where(np.isin(levels, column.levels)[codes] | (not column.other), -1, codes)
+        return
+    numbers = coded.ravel()
+    yield np.where(has_view(numbers, rows), -1, pd.factorize(numbers)[0])
+    if column.kind == "date":
+        days = np.floor(np.nan_to_num(numbers) * column.scale + column.centre[0] + 1e-6).astype(int)
+        months = days.astype("datetime64[D]").astype("datetime64[M]").astype(int)
+        yield from (np.where(np.isnan(numbers), -1, own) for own in (days % 7, months % 12))
 
 
 def categories(values: pd.Series) -> tuple[Rows, list[str]]:

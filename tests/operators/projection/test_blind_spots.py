@@ -57,6 +57,16 @@ def test_a_value_beyond_the_fifty_commonest_is_attacked_by_itself(spelling):
     assert not operator.evaluate(operator.starts()).feasible.any()
 
 
+@pytest.mark.parametrize("part", ["day_of_week", "month"])
+def test_a_private_dates_weekday_and_month_are_attacked(part):
+    days = pd.to_datetime(np.random.default_rng(0).integers(9000, size=1500), unit="D")
+    is_shown = getattr(days, part) == 5
+    table = people(1500)[["a", "ill"]].assign(secret=days.strftime("%F"), flag=is_shown * 1)
+    job = {"private": "secret", "target": "ill", "keep_rest": True, "family": "drop", "sigma": 0}
+    secrets = make_job("project", job).operator(as_text(table)).records.secrets
+    assert max(np.corrcoef(view, is_shown)[0, 1] for view in secrets.T) > 0.999
+
+
 def test_new_records_are_checked_in_those_forms_too():
     harmless = hiding("codes").assign(twin=people(ROWS, seed=2)["a"])
     plan = project(harmless, family="drop", sigma=0.05)
