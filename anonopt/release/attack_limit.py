@@ -27,8 +27,9 @@ def unlearnt_recodings(artificial: bool) -> str:
             "rescaled or coded, whoever can undo that may tell far more."
         )
     return (
-        "Attackers can miss a recoding that depends on the other rows or on chance, if it also "
-        "differs by group or mixes columns. Whoever can undo that may tell far more."
+        "Attackers can miss a recoding that depends on the other rows or on chance, if it is "
+        "neither one curve for a column nor linear within groups that the rows show. Whoever can "
+        "undo that may tell far more."
     )
 
 

@@ -13,7 +13,7 @@ from anonopt.attacks.battery import Battery, vector_columns
 from anonopt.attacks.images import KnownMechanism, shown_part
 from anonopt.attacks.scene import TRUE_SHARE
 from anonopt.hierarchy.covers import Domain, definitions
-from anonopt.release.recodings import renamed_columns, undone_columns
+from anonopt.release.recodings import renamed_columns, undone_columns, unmixed_columns
 from anonopt.release.release import Release
 from anonopt.tables.schema import UNKNOWN, Schema
 from anonopt.tables.vectors import Rows
@@ -85,8 +85,11 @@ class Interpretations:
             names, words = {*self.known, *self.secrets}, definitions(self.release.hierarchies)
             undone = {name: named[name].astype(str) for name in renamed}
             undone |= undone_columns(named, self.members, sorted(names), self.schema, words)
+            plain = table.assign(**undone).drop(columns=[*renamed.values()])
             if undone:
-                yield self._battery(table.assign(**undone).drop(columns=[*renamed.values()]))
+                yield self._battery(plain)
+            if unmixed := unmixed_columns(named, self.members, sorted(names), self.schema):
+                yield self._battery(plain.assign(**unmixed))
         yield self._battery(table)
         is_exact = mechanism is not None and {*mechanism.columns} <= {*self.known}
         if not (self.release.artificial or is_exact) and (bared := self._bared_vectors()):

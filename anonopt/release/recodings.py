@@ -29,6 +29,8 @@ _MOST_COVERED = 50
 _CHECKED_ROWS = 2_000
 #: A new column stands for one of the input if their ranks are as alike as this.
 _SAME_ORDER = 0.99
+#: Groups are fitted apart if there are at most so many.
+_MOST_GROUPS = 500
 
 
 def undone_columns(
@@ -64,6 +66,69 @@ def renamed_columns(
             if likeness.max() >= _SAME_ORDER:
                 found[name] = str(likeness.idxmax())
     return found
+
+
+def unmixed_columns(
+    table: pd.DataFrame, members: pd.DataFrame, names: Iterable[str], schema: Schema
+) -> dict[str, pd.Series]:
+    """The columns that follow far more closely from all the changed numbers, or from those within
+    the groups that the rows show, than from their own cells: as after a shift for each clinic."""
+    owners, domains, numbers = members.iloc[table.index], {}, {}
+    for name in (own for own in names if own in table and own in members):
+        domain = Domain(name, owners[name].astype(str), schema.get(name, UNKNOWN))
+        shown = table[name].astype(str)
+        if len(domain.positions) and not _is_true(shown, domain, {}):
+            domains[name], numbers[name] = domain, _numbers(shown, domain)
+    inputs = pd.DataFrame(numbers).replace([-np.inf, np.inf], np.nan).dropna(axis=1, how="all")
+    if inputs.empty:
+        return {}
+    most = min(len(table) // _LEAST_EVIDENCE, _MOST_GROUPS)
+    few = [name for name in table if 1 < table[name].nunique() <= most]
+    everyone = np.zeros(len(table), dtype=np.intp)
+    sets = [[name] for name in few] + [few] * (len(few) > 1)
+    groupings = [table.groupby(own, dropna=False).ngroup().to_numpy() for own in sets]
+    groupings = [everyone, *(own for own in groupings if own.max() < most)]
+    filled, found = inputs.fillna(inputs.median()), {}
+    for name in inputs:
+        true = np.where(inputs[name].isna(), np.nan, _true_numbers(domains[name]))
+        if (is_known := np.isfinite(true)).sum() < max(_STRETCH, inputs.shape[1] + 3):
+            continue
+        alone, true = filled[[name]].to_numpy()[is_known], true[is_known]
+        plain = _by_lines(alone, true, everyone[is_known])
+        guesses = [
+            _by_lines(terms, true, groups[is_known])
+            for terms in (alone, filled.to_numpy()[is_known])
+            for groups in groupings
+        ]
+        errors = [np.abs(true - np.where(np.isnan(own), plain, own)).mean() for own in guesses]
+        if min(errors) < _OF_SPREAD * errors[0]:
+            best = guesses[np.argmin(errors)]
+            cells = table[name].astype(str).to_numpy(dtype=object, copy=True)
+            cells[is_known] = [
+                *map(domains[name].schema.spell, np.where(np.isnan(best), plain, best))
+            ]
+            found[name] = pd.Series(cells, table.index, dtype=str)
+    return found
+
+
+def _by_lines(inputs: Floats, true: Floats, groups: Rows) -> Floats:
+    """Each row's number by a regression on the other rows of its group; NaN where they are few."""
+    guesses = np.full(len(true), np.nan)
+    for rows in np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))):
+        if len(rows) > inputs.shape[1] + 2:
+            terms = inputs[rows] - inputs[rows].mean(axis=0)
+            terms = np.c_[np.ones(len(rows)), terms / np.maximum(terms.std(axis=0), 1e-300)]
+            inverse = np.linalg.pinv(terms, 1e-9)
+            others_weight = np.maximum(1 - (terms * inverse.T).sum(axis=1), 1e-3)
+            guesses[rows] = (
+                true[rows] - (true[rows] - terms @ (inverse @ true[rows])) / others_weight
+            )
+    return guesses
+
+
+def _true_numbers(domain: Domain) -> Floats:
+    unordered = np.full(domain.size - len(domain.positions), np.nan)
+    return np.r_[domain.positions, unordered][domain.codes]
 
 
 def _is_true(shown: pd.Series, domain: Domain, defined: Mapping[str, Sequence[str]]) -> bool:
@@ -123,8 +188,7 @@ def _by_curves(numbers: Floats, domain: Domain) -> list[str | None] | None:
 
     An interval where that is narrow, and else its middle. None for a row without both numbers.
     """
-    true = np.r_[domain.positions, np.full(domain.size - len(domain.positions), np.nan)]
-    true = true[domain.codes]
+    true = _true_numbers(domain)
     rows = np.flatnonzero(np.isfinite(numbers) & np.isfinite(true))
     if len(rows) < _STRETCH:
         return None

@@ -177,3 +177,18 @@ def test_a_recoding_is_undone_under_a_new_name_too():
     attacks = attacks_on(recode(MEMBERS), PEOPLE[["pay"]])
     assert not list(attacks.blind_spots())
     assert -0.02 < attacks.untrained_auc - by_the_recipe(recode) < 0.1
+
+
+@pytest.mark.parametrize("change", [np.add, np.multiply])
+def test_a_change_that_is_drawn_for_each_group_is_undone(change):
+    rng, names = np.random.default_rng(0), list("abcd")
+    true, site = rng.normal(50, 10, (1600, 4)).round(2), rng.integers(3, size=1600)
+    people = pd.DataFrame(true, columns=names).assign(site=np.array(list("xyz"))[site])
+    shown = pd.DataFrame(change(true, rng.uniform(5, 90, (3, 4))[site])[:800], columns=names)
+
+    # Somebody who knows only each column's mean in the population can nearly undo it.
+    means = shown.groupby(site[:800]).transform("mean")
+    back = (shown - means + 50 if change is np.add else shown / means * 50).to_numpy()
+    gaps = ((true[:, None] - back) ** 2).sum(axis=2) + 1e6 * (site[:, None] != site[:800])
+    nearest = roc_auc_score(np.arange(1600) < 800, -gaps.min(axis=1))
+    assert rehearsed(shown.round(2).assign(site=people["site"]), people) > nearest - 0.02 > 0.9
