@@ -13,7 +13,12 @@ from anonopt.attacks.battery import Battery, vector_columns
 from anonopt.attacks.images import KnownMechanism, shown_part
 from anonopt.attacks.scene import TRUE_SHARE
 from anonopt.hierarchy.covers import Domain, definitions
-from anonopt.release.recodings import renamed_columns, undone_columns, unmixed_columns
+from anonopt.release.recodings import (
+    renamed_columns,
+    rescaled_columns,
+    undone_columns,
+    unmixed_columns,
+)
 from anonopt.release.release import Release
 from anonopt.tables.schema import UNKNOWN, Schema
 from anonopt.tables.vectors import Rows
@@ -90,6 +95,11 @@ class Interpretations:
                 yield self._battery(plain)
             if unmixed := unmixed_columns(named, self.members, sorted(names), self.schema):
                 yield self._battery(plain.assign(**unmixed))
+        is_made_up_by_plug_in = self.release.artificial and self.release.recipe is not None
+        if is_made_up_by_plug_in and (
+            rescaled := rescaled_columns(table, self.members, self.known, self.schema)
+        ):
+            yield self._battery(table.assign(**rescaled))
         yield self._battery(table)
         is_exact = mechanism is not None and {*mechanism.columns} <= {*self.known}
         if not (self.release.artificial or is_exact) and (bared := self._bared_vectors()):

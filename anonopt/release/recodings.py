@@ -111,6 +111,28 @@ def unmixed_columns(
     return found
 
 
+def rescaled_columns(
+    table: pd.DataFrame, members: pd.DataFrame, names: Iterable[str], schema: Schema
+) -> dict[str, pd.Series]:
+    """Made-up numbers, moved to where the members' lie, since no row has an owner to learn from."""
+    found = {}
+    for name in (own for own in names if own in table and own in members):
+        domain = Domain(name, members[name].astype(str), schema.get(name, UNKNOWN))
+        if len(domain.positions) <= _LEAST_EVIDENCE:
+            continue
+        shown, true = table[name].astype(str), _true_numbers(domain)
+        numbers = pd.Series(_numbers(shown, domain), table.index)
+        numbers = numbers.where(np.isfinite(numbers))
+        if numbers.nunique() > _LEAST_EVIDENCE:
+            # Matching rank to rank would put the members' own values into the table.
+            shares = np.linspace(0, 1, _STRETCH + 2)[1:-1]
+            ours, theirs = np.nanquantile(numbers, shares), np.nanquantile(true, shares)
+            if np.ptp(ours):
+                moved = (numbers - ours.mean()) * theirs.std() / ours.std() + theirs.mean()
+                found[name] = moved.map(domain.schema.spell, na_action="ignore").fillna(shown)
+    return found
+
+
 def _by_lines(inputs: Floats, true: Floats, groups: Rows) -> Floats:
     """Each row's number by a regression on the other rows of its group; NaN where they are few."""
     guesses = np.full(len(true), np.nan)
