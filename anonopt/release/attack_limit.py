@@ -23,8 +23,9 @@ def unlearnt_recodings(artificial: bool) -> str:
     """What the attacks on a plug-in's table leave out."""
     if artificial:
         return (
-            "Attackers undo at most one shift and scale in each column of made-up rows. If their "
-            "values were changed in another way, whoever can undo that may tell far more."
+            "In made-up rows, attackers undo only a shift and a scale for each column and large "
+            "group. If the values were changed in another way, whoever can undo that may tell far "
+            "more."
         )
     return (
         "Attackers can miss a recoding that depends on the other rows or on chance, if it is "

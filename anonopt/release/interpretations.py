@@ -95,11 +95,9 @@ class Interpretations:
                 yield self._battery(plain)
             if unmixed := unmixed_columns(named, self.members, sorted(names), self.schema):
                 yield self._battery(plain.assign(**unmixed))
-        is_made_up_by_plug_in = self.release.artificial and self.release.recipe is not None
-        if is_made_up_by_plug_in and (
-            rescaled := rescaled_columns(table, self.members, self.known, self.schema)
-        ):
-            yield self._battery(table.assign(**rescaled))
+        if self.release.artificial and self.release.recipe is not None:
+            for rescaled in rescaled_columns(table, self.members, self.known, self.schema):
+                yield self._battery(table.assign(**rescaled))
         yield self._battery(table)
         is_exact = mechanism is not None and {*mechanism.columns} <= {*self.known}
         if not (self.release.artificial or is_exact) and (bared := self._bared_vectors()):

@@ -103,34 +103,62 @@ def unmixed_columns(
         errors = [np.abs(true - np.where(np.isnan(own), plain, own)).mean() for own in guesses]
         if min(errors) < _OF_SPREAD * errors[0]:
             best = guesses[np.argmin(errors)]
-            cells = table[name].astype(str).to_numpy(dtype=object, copy=True)
-            cells[is_known] = [
-                *map(domains[name].schema.spell, np.where(np.isnan(best), plain, best))
-            ]
-            found[name] = pd.Series(cells, table.index, dtype=str)
+            guessed = np.full(len(table), np.nan)
+            guessed[is_known] = np.where(np.isnan(best), plain, best)
+            found[name] = _spelt(guessed, table[name].astype(str), domains[name])
     return found
 
 
 def rescaled_columns(
-    table: pd.DataFrame, members: pd.DataFrame, names: Iterable[str], schema: Schema
-) -> dict[str, pd.Series]:
-    """Made-up numbers, moved to where the members' lie, since no row has an owner to learn from."""
-    found = {}
-    for name in (own for own in names if own in table and own in members):
+    table: pd.DataFrame, members: pd.DataFrame, names: Sequence[str], schema: Schema
+) -> list[dict[str, pd.Series]]:
+    """Made-up numbers, moved to where the members' lie, since no row has an owner to learn from:
+    all together, and within the groups of the column that moves them furthest."""
+    shared, most = [n for n in table if n in members], len(table) // _STRETCH
+    few = [name for name in shared if 1 < table[name].nunique() <= most]
+    together, apart = {}, {}
+    for name in (own for own in names if own in shared):
         domain = Domain(name, members[name].astype(str), schema.get(name, UNKNOWN))
         if len(domain.positions) <= _LEAST_EVIDENCE:
             continue
         shown, true = table[name].astype(str), _true_numbers(domain)
-        numbers = pd.Series(_numbers(shown, domain), table.index)
-        numbers = numbers.where(np.isfinite(numbers))
-        if numbers.nunique() > _LEAST_EVIDENCE:
-            # Matching rank to rank would put the members' own values into the table.
-            shares = np.linspace(0, 1, _STRETCH + 2)[1:-1]
-            ours, theirs = np.nanquantile(numbers, shares), np.nanquantile(true, shares)
-            if np.ptp(ours):
-                moved = (numbers - ours.mean()) * theirs.std() / ours.std() + theirs.mean()
-                found[name] = moved.map(domain.schema.spell, na_action="ignore").fillna(shown)
-    return found
+        numbers = _numbers(shown, domain)
+        whole = _moved(numbers, true)
+        if np.isnan(whole).all():
+            continue
+        parts = []
+        for column in (own for own in few if own != name):
+            ours, theirs = (own[column].astype(str).to_numpy() for own in (table, members))
+            part = whole.copy()
+            for value in pd.unique(ours):
+                part[ours == value] = _moved(numbers[ours == value], true[theirs == value])
+            parts.append(np.where(np.isnan(part), whole, part))
+        together[name] = _spelt(whole, shown, domain)
+        if parts:
+            furthest = parts[np.argmax([np.nanmean(np.abs(own - whole)) for own in parts])]
+            apart[name] = _spelt(furthest, shown, domain)
+    return [together] * bool(together) + [together | apart] * bool(apart)
+
+
+def _moved(numbers: Floats, true: Floats) -> Floats:
+    """By one shift and scale, since matching ranks would put the members' own values in the table.
+
+    NaN where there are too few to go by.
+    """
+    ours, theirs = (own[np.isfinite(own)] for own in (numbers, true))
+    if min(len(ours), len(theirs)) >= _STRETCH // 2:
+        shares = np.linspace(0, 1, _STRETCH + 2)[1:-1]
+        ours, theirs = np.quantile(ours, shares), np.quantile(theirs, shares)
+        if np.ptp(ours):
+            return (numbers - ours.mean()) * theirs.std() / ours.std() + theirs.mean()
+    return np.full(len(numbers), np.nan)
+
+
+def _spelt(numbers: Floats, shown: pd.Series, domain: Domain) -> pd.Series:
+    """The numbers as cells; those `shown` where there is none."""
+    cells, is_number = shown.to_numpy(dtype=object, copy=True), np.isfinite(numbers)
+    cells[is_number] = [*map(domain.schema.spell, numbers[is_number])]
+    return pd.Series(cells, shown.index, dtype=str)
 
 
 def _by_lines(inputs: Floats, true: Floats, groups: Rows) -> Floats:

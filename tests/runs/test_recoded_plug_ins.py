@@ -194,17 +194,19 @@ def test_a_change_that_is_drawn_for_each_group_is_undone(change):
     assert rehearsed(shown.round(2).assign(site=people["site"]), people) > nearest - 0.02 > 0.9
 
 
-@pytest.mark.parametrize("is_copy", [True, False])
-def test_made_up_rows_are_moved_back_and_tell_only_if_they_are_copies(is_copy):
+@pytest.mark.parametrize(("is_copy", "sites"), [(True, 1), (True, 3), (False, 3)])
+def test_made_up_rows_are_moved_back_and_tell_only_if_they_are_copies(is_copy, sites):
     rng, names = np.random.default_rng(0), list("abcd")
     true, fresh = rng.normal(50, 10, (2, 1600, 4)).round(2)
     made = (true if is_copy else fresh)[:800] + rng.normal(0, 0.2, (800, 4))
     gaps = ((true[:, None] - made) ** 2).sum(axis=2).min(axis=1)
     nearest = roc_auc_score(np.arange(1600) < 800, -gaps)
 
-    text = pd.DataFrame(true, columns=names).astype(str)
-    table = pd.DataFrame(rng.permutation(made * 1.1 + 2), columns=names).round(2)
+    site = rng.integers(sites, size=1600)
+    text = pd.DataFrame(true, columns=names).assign(site=site).astype(str)
+    table = pd.DataFrame(made * 1.1 + 2 + 9 * site[:800, None], columns=names).round(2)
+    table = table.assign(site=site[:800]).sample(frac=1, random_state=0, ignore_index=True)
     release = Release(table=table, artificial=True, recipe=lambda rows: pd.DataFrame())
-    adversary = Adversary(Dataset(frame=text, roles={"qi": tuple(names)}))
+    adversary = Adversary(Dataset(frame=text, roles={"qi": tuple(text)}))
     attacks = adversary.battery(release, text[:800], text[800:])
     assert attacks.untrained_auc == pytest.approx(nearest, abs=0.05)
