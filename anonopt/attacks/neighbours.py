@@ -5,15 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 
+from anonopt.attacks.rates import Rate, area_under_curve
 from anonopt.attacks.scene import Column, Scene
+from anonopt.hierarchy.covers import Domain
 from anonopt.tables.vectors import Flags, Floats, Rows
 
 _NEIGHBOURS, _VOTERS = 16, 5
-_MOST_INDICATORS = 16
+_MOST_INDICATORS, _KNOTS = 16, 20
 # Past this many distances, a sample of the records is attacked.
 _MOST_DISTANCES, _LEAST_ASKED = 4e8, 4000
 _FAR = 1e9
@@ -120,20 +123,50 @@ def matching_cells(scene: Scene, asked: Flags) -> Floats:
     return scores
 
 
-def _embedded(column: Column, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """A point for each record's value, and for each class's label the mean of those under it."""
-    size, positions = column.domain.size, column.domain.positions
-    ordered, unordered = len(positions), size - len(positions)
-    width = min(unordered, _MOST_INDICATORS)
+def pairing_auc(twins: pd.DataFrame, strangers: pd.DataFrame) -> Rate:
+    """How well the rows of one table are told from another's by having one very near neighbour."""
+    rng, scores = np.random.default_rng(0), []
+    for table in (twins, strangers):
+        domains, rows = [Domain(n, table[n].astype(str)) for n in table], np.arange(len(table))
+        points = np.hstack([_measured(own, rng)[own.codes] for own in domains])
+        distances = Nearest.among(points, points, [(rows, rows)], rng).distances.round(6)
+        # The nearest of all is the row itself.
+        first, around = distances[:, 1], distances[:, 2:].mean(axis=1)
+        scores.append(-np.divide(first, around, out=np.ones(len(table)), where=around > 0))
+    return area_under_curve(np.concatenate(scores), np.repeat([True, False], [*map(len, scores)]))
+
+
+def _points(domain: Domain, values: Rows, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """A point for each value, and the ranks among `values` of those that have an order."""
+    size, ordered = domain.size, len(domain.positions)
+    width = min(unordered := size - ordered, _MOST_INDICATORS)
     codes = np.eye(width) if unordered == width else rng.normal(size=(unordered, width))
     points = np.zeros((size, width + min(ordered, 1)))
     points[ordered:, :width] = codes / np.linalg.norm(codes, axis=1, keepdims=True) / np.sqrt(2)
-    held = np.bincount(column.values, minlength=size)[:ordered]
-    ranks = 2 * (np.cumsum(held) - held / 2) / len(column.values) - 1
+    held = np.bincount(values, minlength=size)[:ordered]
+    ranks = 2 * (np.cumsum(held) - held / 2) / len(values) - 1
     points[:ordered, width:] = ranks[:, None]
+    return points, ranks
+
+
+def _measured(domain: Domain, rng: np.random.Generator) -> Floats:
+    """Ranks are evenly spaced, which would hide twins in one column, so a smooth scale is used."""
+    points, ranks = _points(domain, domain.codes, rng)
+    if len(ranks):
+        knots = np.unique(np.linspace(0, len(ranks) - 1, _KNOTS).astype(int))
+        points[: len(ranks), -1] = np.interp(
+            domain.positions, domain.positions[knots], ranks[knots]
+        )
+    return points
+
+
+def _embedded(column: Column, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """A point for each record's value, and for each class's label the mean of those under it."""
+    size, positions = column.domain.size, column.domain.positions
+    points, ranks = _points(column.domain, column.values, rng)
     labels = column.total(points) / np.maximum(column.total(np.ones(size)), 1)[:, None]
     if (is_number := ~np.isnan(column.positions)).any():
-        labels[is_number, width] = np.interp(column.positions[is_number], positions, ranks)
+        labels[is_number, -1] = np.interp(column.positions[is_number], positions, ranks)
     return points[column.values], labels[column.labels]
 
 

@@ -227,7 +227,7 @@ def _rehearsed(options: Any, data: Dataset, tuner: Tuner) -> tuple[Any, Any, boo
     def rehearse() -> Rehearsal:
         made, attacks = stage.halved()
         store([made])
-        return Rehearsal.of(attacks, stage.assumption(made[0]))
+        return Rehearsal.of(attacks, stage.assumption)
 
     if is_held:
         limit = MembershipLimit(stage, may_sample=False)

@@ -58,8 +58,8 @@ class Method(Generic[Own]):
         """Whether attacks are rehearsed without being asked for."""
         return False
 
-    def beyond_attacks(self, release: Release) -> str | None:
-        """What a reader may be able to do with this release that the attackers could not."""
+    def beyond_attacks(self) -> str | None:
+        """What a reader may be able to do with a release that the attackers could not."""
         return None
 
     def sends_rows_alone(self, options: Own) -> bool:

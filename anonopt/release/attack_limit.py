@@ -17,21 +17,11 @@ from anonopt.release.release import Release
 from anonopt.tables.dataset import Dataset
 
 _HELD_OUT_SHARE = 0.2
-
-
-def unlearnt_recodings(artificial: bool) -> str:
-    """What the attacks on a plug-in's table leave out."""
-    if artificial:
-        return (
-            "In made-up rows, attackers undo only a shift and a scale for each column and large "
-            "group. If the values were changed in another way, whoever can undo that may tell far "
-            "more."
-        )
-    return (
-        "Attackers can miss a recoding that depends on the other rows or on chance, if it is "
-        "neither one curve for a column nor linear within groups that the rows show. Whoever can "
-        "undo that may tell far more."
-    )
+#: What the attacks on a plug-in's table leave out.
+UNLEARNT_RECODINGS = (
+    "Attackers undid only some recodings. If the values were recoded by chance or by the other "
+    "rows, and also given noise or drawn anew, whoever can undo that may tell more."
+)
 
 
 @dataclass(frozen=True)
@@ -69,7 +59,7 @@ class AttackLimit:
             ),
             limits=(
                 "This is a measurement, not a proof: a better attacker may find more.",
-                unlearnt_recodings(self.artificial),
+                UNLEARNT_RECODINGS,
             ),
         )
 

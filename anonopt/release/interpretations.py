@@ -11,7 +11,9 @@ import pandas as pd
 
 from anonopt.attacks.battery import Battery, vector_columns
 from anonopt.attacks.images import KnownMechanism, shown_part
+from anonopt.attacks.neighbours import pairing_auc
 from anonopt.attacks.scene import TRUE_SHARE
+from anonopt.errors import InputError
 from anonopt.hierarchy.covers import Domain, definitions
 from anonopt.release.recodings import (
     renamed_columns,
@@ -25,6 +27,8 @@ from anonopt.tables.vectors import Rows
 
 #: The recipe's attack knows less of what labels mean, so it is taken only if it gains this much.
 _CLEAR_GAIN = 0.01
+#: Twins are tried on so many rows, and must show this much more than the attacks did.
+_LEAST_TWINNED, _MOST_TWINNED, _CLEAR_GAP = 50, 10_000, 0.05
 
 
 @dataclass(frozen=True)
@@ -55,12 +59,37 @@ class Interpretations:
         best, *rest = self._by_cells()
         if rest:
             best = max(best, *rest, key=lambda own: (not any(own.blind_spots()), own.untrained_auc))
-        if (rerun := self._by_recipe()) is None:
+        if self.release.recipe is None:
             return best
-        # It sees past labels that cannot be read only if it gives the members those very labels.
-        if any(best.blind_spots()) and rerun.scene.covered_share < TRUE_SHARE:
-            return best
-        return rerun if rerun.untrained_auc > best.untrained_auc + _CLEAR_GAIN else best
+        if (rerun := self._by_recipe()) is not None:
+            # It sees past labels that cannot be read only if it gives the members those labels.
+            is_trusted = not any(best.blind_spots()) or rerun.scene.covered_share >= TRUE_SHARE
+            if is_trusted and rerun.untrained_auc > best.untrained_auc + _CLEAR_GAIN:
+                best = rerun
+        if best.scene.covered_share < TRUE_SHARE or {*self.table} - {*self.members}:
+            self._refuse_hidden_copies(best.untrained_auc)
+        return best
+
+    def _refuse_hidden_copies(self, found: float) -> None:
+        """Nobody can foresee every recoding, but any that keeps people apart keeps twins together.
+
+        So a plug-in is given some people twice, and as many rows of different people.
+        """
+        rows = min(len(self.table), len(self.members), _MOST_TWINNED) // 2 * 2
+        twins, strangers = (
+            self._cells_of(self.members.iloc[np.arange(rows) // step]) for step in (2, 1)
+        )
+        if twins.empty or min(len(twins), len(strangers)) < _LEAST_TWINNED:
+            return
+        # Members who have no row are told no better than by chance.
+        share = min(len(self.table) / len(self.members), 1)
+        auc = pairing_auc(twins, strangers)
+        if 0.5 + share * (auc.low - 0.5) > found + _CLEAR_GAP:
+            raise InputError(
+                "The rows keep people apart, under a recoding that attackers could not undo. "
+                f"Whoever can may tell members with an AUC of {0.5 + share * (auc.value - 0.5):.2f}"
+                ". Publish bands, or add noise to each row."
+            )
 
     def _battery(self, table: pd.DataFrame, **changed: Any) -> Battery:
         usual: dict[str, Any] = {
@@ -118,27 +147,28 @@ class Interpretations:
         part = shown_part(theirs, beside, rows, vectors.to_numpy(), rng)
         return {} if part is None else {name: (vectors - part)[name] for name in vectors}
 
+    def _cells_of(self, people: pd.DataFrame) -> pd.DataFrame:
+        """What a plug-in's code makes of what is known of these people, by their places."""
+        assert self.release.recipe is not None
+        people = people[[name for name in people if name in self.given]].reset_index(drop=True)
+        # What the attacker neither knows nor sees is somebody else's, and so works as noise.
+        lots, seen = np.random.default_rng(self.seed).permutation(len(people)), [*self.table]
+        unknown = {n: people[n].array.take(lots) for n in people if n not in (*self.known, *seen)}
+        made = self.release.recipe(people.assign(**unknown))
+        return made[[n for n in made if n in seen and (n in self.known or n not in self.members)]]
+
     def _by_recipe(self) -> Battery | None:
         """With each person's values replaced by the cells that a plug-in's code gives them."""
-        if self.release.recipe is None:
+        members, others = self.members, self.others
+        if (made := self._cells_of(pd.concat([members, others]))).empty:
             return None
-        members, others, known = self.members, self.others, self.known
-        names = [name for name in members if name in self.given]
-        people = pd.concat([members[names], others[names]], ignore_index=True)
-        # What the attacker neither knows nor sees is somebody else's, and so works as noise.
-        lots = np.random.default_rng(self.seed).permutation(len(people))
-        unknown = {n: people[n].array.take(lots) for n in names if n not in (*known, *self.table)}
-        made = self.release.recipe(people.assign(**unknown))
-        wanted = [n for n in made if n in self.table and (n in known or n not in members)]
-        if not wanted:
-            return None
-        made = made[wanted].astype(str).reindex(people.index, fill_value="")
+        made = made.astype(str).reindex(range(len(members) + len(others)), fill_value="")
         return self._battery(
             self.table,
             members=members.assign(**made[: len(members)].to_dict("list")),
             others=others.assign(**made[len(members) :].to_dict("list")),
-            qi=list(dict.fromkeys([*known, *self.read, *wanted])),
+            qi=list(dict.fromkeys([*self.known, *self.read, *made])),
             hierarchies={},
             mechanism=None,
-            schema={name: own for name, own in self.schema.items() if name not in wanted},
+            schema={name: own for name, own in self.schema.items() if name not in made},
         )

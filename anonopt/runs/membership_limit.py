@@ -181,7 +181,7 @@ class MembershipLimit:
         found = found.with_membership(auc, trial.true_positives)
         drawn = replace(self._stage, data=self._stage.part(self._lots < share))
         deduced = drawn.deduced(release, found.records_deduced) if release else None
-        rehearsal = Rehearsal.of(found, self._stage.assumption(trial.made[0][0]), deduced)
+        rehearsal = Rehearsal.of(found, self._stage.assumption, deduced)
         words = [f"{name} = {value or 'default'}" for name, value in changed.items()]
         chosen = ", ".join([*words, f"a sample of {share:.0%}"] if share < 1 else words)
         rehearsal.figures[f"Chosen for an AUC of at most {self._limit:g}"] = chosen or "no change"

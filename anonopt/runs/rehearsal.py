@@ -173,22 +173,22 @@ class Stage:
             return 0.0
         return battery.membership.auc.value - auc
 
-    def assumption(self, release: Release) -> str | None:
-        return assumed(self.data, self.method.beyond_attacks(release))
+    @property
+    def assumption(self) -> str | None:
+        return assumed(self.data, self.method.beyond_attacks())
 
     def deduced(self, release: Release, rehearsed: int | None) -> int | None:
         """The records that the release itself spells out. None unless its labels are known to be
         tight, for the ends of any wide label are held by somebody in a large class."""
         if rehearsed is None or not (rehearsed or release.has_tight_labels):
             return None
-        return self._battery(release, self.data.frame, self.data.frame).sure_records
+        everyone = self.data.frame  # With no others, a recipe has nobody to be tried on.
+        return self._battery(replace(release, recipe=None), everyone, everyone).sure_records
 
 
 def with_rehearsal(stage: Stage, release: Release) -> Release:
     def rehearse() -> Rehearsal:
         found = stage.rehearsed(release)
-        return Rehearsal.of(
-            found, stage.assumption(release), stage.deduced(release, found.records_deduced)
-        )
+        return Rehearsal.of(found, stage.assumption, stage.deduced(release, found.records_deduced))
 
     return Rehearsal.attempted(rehearse).added_to(release)

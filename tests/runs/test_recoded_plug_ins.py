@@ -210,3 +210,38 @@ def test_made_up_rows_are_moved_back_and_tell_only_if_they_are_copies(is_copy, s
     adversary = Adversary(Dataset(frame=text, roles={"qi": tuple(text)}))
     attacks = adversary.battery(release, text[:800], text[800:])
     assert attacks.untrained_auc == pytest.approx(nearest, abs=0.05)
+
+
+def turned(numbers, rng):
+    return np.sin(numbers @ np.linalg.qr(rng.normal(size=(3, 3)))[0] + rng.uniform(0, 9, 3))
+
+
+@pytest.mark.parametrize("artificial", [False, True])
+@pytest.mark.parametrize(("noise", "passes"), [(0.002, False), (1.0, True)])
+def test_a_recoding_that_nobody_foresaw_passes_only_with_noise_in_each_row(
+    artificial, noise, passes
+):
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame(rng.normal(0, 2, (1500, 3)).round(3), columns=list("abc"))
+    limit = extend.AttackLimit(list("abc"), 0.62, artificial=artificial)
+
+    class Own(extend.Operator):
+        space = extend.Space([extend.Bit("unused")])
+
+        def __init__(self, frame):
+            self.rows = limit.members(frame).astype(float)
+
+        def evaluate(self, genomes):
+            return extend.Scores(np.zeros(len(genomes)), np.zeros(len(genomes)))
+
+        def release(self, plan):
+            rows = self.rows.sample(frac=1, random_state=0)
+            rows[:] = (2 * turned(rows.to_numpy(), rng) + rng.normal(0, noise, rows.shape)).round(3)
+            table = rows.reset_index(drop=True) if artificial else rows
+            return extend.Release(table=table, claims=[limit], artificial=artificial)
+
+    if passes:
+        assert extend.tune(Own, people, evaluations=2, jobs=1).guarantee.verified
+    else:
+        with pytest.raises(anonopt.VerificationError, match="keep people apart"):
+            extend.tune(Own, people, evaluations=2, jobs=1)

@@ -131,7 +131,7 @@ class Bench:
             figures["accuracy"], figures["accuracy_error"] = measured.score(rows[1], projected)
         elif measured.vectors:
             raise InputError("Vectors can be compared only by how well they predict a --target.")
-        assumption = {"assumption": assumed(self._data, job.method.beyond_attacks(release))}
+        assumption = {"assumption": assumed(self._data, job.method.beyond_attacks())}
         return Trial.model_validate(
             {
                 "method": contender.name,

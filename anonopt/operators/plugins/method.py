@@ -22,7 +22,7 @@ from anonopt.operators.plugins.options import TaskOptions
 from anonopt.operators.plugins.recipe import by_recipe
 from anonopt.parallel.thread_limits import quiet_classifiers
 from anonopt.privacy.separation import check_public
-from anonopt.release.attack_limit import unlearnt_recodings
+from anonopt.release.attack_limit import UNLEARNT_RECODINGS
 from anonopt.release.release import Release, speaks_of_epsilon
 from anonopt.tables.dataset import Dataset
 from anonopt.tables.needs import Needs
@@ -60,8 +60,8 @@ class PlugIn(Method[Own]):
     def is_always_attacked(self, options: Own) -> bool:
         return True
 
-    def beyond_attacks(self, release: Release) -> str | None:
-        return unlearnt_recodings(release.artificial)
+    def beyond_attacks(self) -> str | None:
+        return UNLEARNT_RECODINGS
 
     def solve(self, options: Own, data: Dataset, tuner: Tuner) -> Release:
         task = options if isinstance(options, TaskOptions) else None

@@ -35,6 +35,7 @@ def by_recipe(
             with warnings.catch_warnings(action="ignore"), quiet_classifiers():
                 table = carry_out(people.iloc[given].reset_index(drop=True)).table
             assert table is not None
+            table = table[table.index < len(given)]  # Made-up rows may be more than were given.
             table = as_written(table).set_axis(given[table.index])
         except Exception:  # A plan may fit no other rows than its own.
             break
