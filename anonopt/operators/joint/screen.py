@@ -97,6 +97,7 @@ class ColumnScreen:
         least = max(before.sum(), LEAST_HIDDEN * self._totals.sum(), 1e-12)
         pooled, sizes = max((before - after).sum() / least, 0.0), (hidden**2).sum(axis=1)
         telling_rows = (self._counts @ sizes) ** 2 / max(self._counts @ sizes**2, 1e-24)
-        error = 2 * np.sqrt(pooled * before.sum() / least / max(telling_rows, 1.0))
+        # Rounding can leave an error that is all explained just under 0.
+        error = 2 * np.sqrt(pooled * max(before.sum(), 0.0) / least / max(telling_rows, 1.0))
         of_one_value = share(before - after, self._totals).max() - self._luck
         return float(max(pooled + _ERRORS_OF_ROOM * error, of_one_value))
