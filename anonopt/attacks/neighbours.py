@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,10 @@ _MOST_DISTANCES, _LEAST_ASKED = 4e8, 4000
 _FAR = 1e9
 #: A column with more numbers than this may tell people apart by itself.
 _FINE = 100
+#: So many fine columns are tried in pairs. Rows that keep a contrast lie within this share of the
+#: usual gap between people's; by chance it is about a half.
+_MOST_PAIRED, _KEPT = 20, 0.35
+_CONTRASTS = {"difference": np.subtract, "ratio": np.divide}
 #: So many pairs of a record and a class are matched at once, in whole steps of evidence.
 _MATCHED, _STEPS_PER_NAT = 2**22, 8
 
@@ -87,16 +92,45 @@ def nearest_classes(scene: Scene, rng: np.random.Generator) -> Nearest:
 
 def nearest_values(scene: Scene) -> dict[str, Floats]:
     """By each fine column alone: heavy noise in the others hides a row, but not its value here."""
-    scores = {}
+    scores, fine = {}, []
     for column in scene.columns:
         held, shown = column.domain.positions, np.unique(column.positions)
         if len(held) > _FINE and len(shown := shown[~np.isnan(shown)]) > _FINE:
-            above = shown.searchsorted(held).clip(1, len(shown) - 1)
-            gaps = np.minimum(abs(held - shown[above - 1]), abs(held - shown[above]))
+            gaps = _gaps(held, shown)
             # A value that is no number tells nothing, and ranks in the middle.
             gaps = np.r_[gaps, np.full(column.domain.size - len(held), np.median(gaps))]
             scores[f"nearest value of {column.domain.name}"] = -gaps[column.values]
-    return scores
+            fine.append(column)
+    return scores | _nearest_contrast(fine[:_MOST_PAIRED])
+
+
+def _nearest_contrast(columns: list[Column]) -> dict[str, Floats]:
+    """One shift or factor for a whole row keeps the difference or the ratio of two numbers.
+
+    The pair is the one in which rows lie nearest to people, against how near people lie to each
+    other, so the choice does not depend on who is a member.
+    """
+    numbers, best, least = {}, {}, _KEPT
+    for own in columns:
+        held = np.r_[own.domain.positions, np.nan][own.values.clip(max=len(own.domain.positions))]
+        numbers[own.domain.name] = held, own.positions[own.labels]
+    for (a, b), kind in product(combinations(numbers, 2), _CONTRASTS):
+        with np.errstate(all="ignore"):
+            held, shown = map(_CONTRASTS[kind], numbers[a], numbers[b])
+        theirs, ours = (np.unique(own[np.isfinite(own)].round(9)) for own in (held, shown))
+        if (
+            min(len(theirs), len(ours)) > _FINE
+            and (nearness := np.median(_gaps(ours, theirs)) / np.median(np.diff(theirs))) < least
+        ):
+            gaps, is_known = _gaps(held.round(9), ours), np.isfinite(held)
+            gaps[~is_known] = np.median(gaps[is_known])
+            best, least = {f"nearest {kind} of {a} and {b}": -gaps}, nearness
+    return best
+
+
+def _gaps(numbers: Floats, ordered: Floats) -> Floats:
+    above = ordered.searchsorted(numbers).clip(1, len(ordered) - 1)
+    return np.minimum(abs(numbers - ordered[above - 1]), abs(numbers - ordered[above]))
 
 
 def matching_cells(scene: Scene, asked: Flags) -> Floats:

@@ -22,6 +22,7 @@ from anonopt.release.recodings import (
     unmixed_columns,
 )
 from anonopt.release.release import Release
+from anonopt.release.remnants import remnants
 from anonopt.tables.schema import UNKNOWN, Schema
 from anonopt.tables.vectors import Rows
 
@@ -124,6 +125,7 @@ class Interpretations:
                 yield self._battery(plain)
             if unmixed := unmixed_columns(named, self.members, sorted(names), self.schema):
                 yield self._battery(plain.assign(**unmixed))
+            yield from self._by_remnants()
         if self.release.artificial and self.release.recipe is not None:
             for rescaled in rescaled_columns(table, self.members, self.known, self.schema):
                 yield self._battery(table.assign(**rescaled))
@@ -131,6 +133,25 @@ class Interpretations:
         is_exact = mechanism is not None and {*mechanism.columns} <= {*self.known}
         if not (self.release.artificial or is_exact) and (bared := self._bared_vectors()):
             yield self._battery(table.assign(**undone, **bared), mechanism=None)
+
+    def _by_remnants(self) -> Iterator[Battery]:
+        """By what the noise left alone: beside the noisy columns, and without them."""
+        table, count, noisy = self.table, len(self.members), set()
+        people = pd.concat([self.members, self.others], ignore_index=True)
+        found = remnants(table, people, self.known, self.schema)
+        for place, (sources, shown, true) in enumerate(found, 1):
+            name = f"remnant {place} of {' and '.join(sources)}"
+            ours, theirs = (
+                [f"{value:.9f}" if np.isfinite(value) else "" for value in own.round(9) + 0.0]
+                for own in (shown, true)
+            )
+            table, people = table.assign(**{name: ours}), people.assign(**{name: theirs})
+            noisy |= {*sources}
+        qi = [*self.known, *self.read, *(name for name in table if name not in self.table)]
+        for left_out in ([], sorted(noisy)) if noisy else ():
+            yield self._battery(
+                table.drop(columns=left_out), members=people[:count], others=people[count:], qi=qi
+            )
 
     def _bared_vectors(self) -> dict[str, pd.Series]:
         """The vectors, less what the other published columns put into them, if that is much."""

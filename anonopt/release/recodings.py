@@ -78,7 +78,7 @@ def unmixed_columns(
         domain = Domain(name, owners[name].astype(str), schema.get(name, UNKNOWN))
         shown = table[name].astype(str)
         if len(domain.positions) and not _is_true(shown, domain, {}):
-            domains[name], numbers[name] = domain, _numbers(shown, domain)
+            domains[name], numbers[name] = domain, shown_numbers(shown, domain)
     inputs = pd.DataFrame(numbers).replace([-np.inf, np.inf], np.nan).dropna(axis=1, how="all")
     if inputs.empty:
         return {}
@@ -90,7 +90,7 @@ def unmixed_columns(
     groupings = [everyone, *(own for own in groupings if own.max() < most)]
     filled, found = inputs.fillna(inputs.median()), {}
     for name in inputs:
-        true = np.where(inputs[name].isna(), np.nan, _true_numbers(domains[name]))
+        true = np.where(inputs[name].isna(), np.nan, true_numbers(domains[name]))
         if (is_known := np.isfinite(true)).sum() < max(_STRETCH, inputs.shape[1] + 3):
             continue
         alone, true = filled[[name]].to_numpy()[is_known], true[is_known]
@@ -121,8 +121,8 @@ def rescaled_columns(
         domain = Domain(name, members[name].astype(str), schema.get(name, UNKNOWN))
         if len(domain.positions) <= _LEAST_EVIDENCE:
             continue
-        shown, true = table[name].astype(str), _true_numbers(domain)
-        numbers = _numbers(shown, domain)
+        shown, true = table[name].astype(str), true_numbers(domain)
+        numbers = shown_numbers(shown, domain)
         whole = _moved(numbers, true)
         if np.isnan(whole).all():
             continue
@@ -176,7 +176,7 @@ def _by_lines(inputs: Floats, true: Floats, groups: Rows) -> Floats:
     return guesses
 
 
-def _true_numbers(domain: Domain) -> Floats:
+def true_numbers(domain: Domain) -> Floats:
     unordered = np.full(domain.size - len(domain.positions), np.nan)
     return np.r_[domain.positions, unordered][domain.codes]
 
@@ -198,7 +198,7 @@ def _undone(shown: pd.Series, domain: Domain) -> pd.Series | None:
     is_function = repeats >= _LEAST_EVIDENCE and len(pairs) - domain.size <= (1 - SURE) * repeats
     is_dense = (np.bincount(domain.codes)[domain.codes] > 1).mean() >= _REPEATED
     is_one_to_one = len(pairs) == domain.size == shown.nunique()
-    numbers = _numbers(shown, domain)
+    numbers = shown_numbers(shown, domain)
     steps = _ordered_steps(numbers, domain)
     is_function |= is_one_to_one and steps >= _LEAST_EVIDENCE
     # A curve would miss what a code that is out of order keeps of the fine detail.
@@ -214,7 +214,7 @@ def _undone(shown: pd.Series, domain: Domain) -> pd.Series | None:
     return shown.map(dict(zip(under.index, labels, strict=True)))
 
 
-def _numbers(shown: pd.Series, domain: Domain) -> Floats:
+def shown_numbers(shown: pd.Series, domain: Domain) -> Floats:
     """Each cell's number, or the middle of its interval, on whatever scale it is written."""
     codes, labels = pd.factorize(shown)
     ends = [ends_of(label) or (label, label) for label in labels]
@@ -238,7 +238,7 @@ def _by_curves(numbers: Floats, domain: Domain) -> list[str | None] | None:
 
     An interval where that is narrow, and else its middle. None for a row without both numbers.
     """
-    true = _true_numbers(domain)
+    true = true_numbers(domain)
     rows = np.flatnonzero(np.isfinite(numbers) & np.isfinite(true))
     if len(rows) < _STRETCH:
         return None

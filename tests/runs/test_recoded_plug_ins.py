@@ -24,10 +24,10 @@ NAMES = dict(zip("abcdefghijklmnopqrst", "tkajbscdrefgqhiplmon", strict=True))
 DAY = np.datetime64("1900-01-01")
 
 
-def rehearsed(table, people=PEOPLE):
+def rehearsed(table, people=PEOPLE, count=800):
     text = people[list(table)].astype(str)
     data = Dataset(frame=text, roles={"qi": tuple(table)})
-    battery = Adversary(data).battery(Release(table=table), text[:800], text[800:])
+    battery = Adversary(data).battery(Release(table=table), text[:count], text[count:])
     assert not list(battery.blind_spots())
     return battery.untrained_auc
 
@@ -245,3 +245,30 @@ def test_a_recoding_that_nobody_foresaw_passes_only_with_noise_in_each_row(
     else:
         with pytest.raises(anonopt.VerificationError, match="keep people apart"):
             extend.tune(Own, people, evaluations=2, jobs=1)
+
+
+@pytest.mark.parametrize(
+    ("noisy", "left"),
+    [
+        (lambda x, rng: x * rng.lognormal(0, 0.3, (300, 1)), lambda x: x[:, :1] / x[:, 1:]),
+        (lambda x, rng: x + rng.normal(0, 5000, (300, 1)), lambda x: x[:, :1] - x[:, 1:]),
+        (lambda x, rng: x + rng.normal(0, 5000, (300, 2)).round(), lambda x: (x % 1).round(2)),
+    ],
+)
+def test_what_noise_leaves_alone_is_attacked(noisy, left):
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame(rng.lognormal(10, 0.5, (600, 2)).round(2), columns=["pay", "rent"])
+    table = noisy(people[:300], rng).round(2)
+    gaps = np.abs(left(people.to_numpy())[:, None] - left(table.to_numpy())).sum(axis=2)
+    nearest = roc_auc_score(np.arange(600) < 300, -gaps.min(axis=1))
+    assert rehearsed(table, people, 300) > nearest - 0.02 > 0.9
+
+
+@pytest.mark.parametrize(("change", "draws"), [(np.add, 1), (np.multiply, 1), (np.multiply, 2)])
+def test_noise_that_a_row_shares_is_found_without_knowing_whose_it_is(change, draws):
+    rng, names = np.random.default_rng(0), ["pay", "rent"]
+    people = pd.DataFrame(rng.lognormal(10, 0.5, (360, 2)).round(2), columns=names)
+    noise = rng.lognormal(9 * (change is np.add), 0.3, (180, draws))
+    table = change(people[:180], noise).round(2).sort_values("pay", ignore_index=True)
+    found = anonopt.attack(table, members=people[:180], others=people[180:], qi=names)
+    assert found.membership_auc > 0.98 if draws == 1 else found.membership_auc < 0.6
