@@ -22,7 +22,7 @@ from anonopt.release.recodings import (
     unmixed_columns,
 )
 from anonopt.release.release import Release
-from anonopt.release.remnants import remnants
+from anonopt.release.remnants import remnants, unowned_remnants
 from anonopt.tables.schema import UNKNOWN, Schema
 from anonopt.tables.vectors import Rows
 
@@ -129,6 +129,7 @@ class Interpretations:
         if self.release.artificial and self.release.recipe is not None:
             for rescaled in rescaled_columns(table, self.members, self.known, self.schema):
                 yield self._battery(table.assign(**rescaled))
+            yield from self._by_remnants()
         yield self._battery(table)
         is_exact = mechanism is not None and {*mechanism.columns} <= {*self.known}
         if not (self.release.artificial or is_exact) and (bared := self._bared_vectors()):
@@ -138,7 +139,10 @@ class Interpretations:
         """By what the noise left alone: beside the noisy columns, and without them."""
         table, count, noisy = self.table, len(self.members), set()
         people = pd.concat([self.members, self.others], ignore_index=True)
-        found = remnants(table, people, self.known, self.schema)
+        if self.release.artificial:
+            found = unowned_remnants(table, people, count, self.known, self.schema)
+        else:
+            found = remnants(table, people, self.known, self.schema)
         for place, (sources, shown, true) in enumerate(found, 1):
             name = f"remnant {place} of {' and '.join(sources)}"
             ours, theirs = (

@@ -21,6 +21,8 @@ _LEAST_ROWS = 40
 _SHARED = 0.5
 #: Steps are counted in millionths, and guessed from so many rows at a time.
 _UNITS, _AT_ONCE = 1e6, 8
+#: Where rows have no owners, a step counts if its remainders fit this share more of the members.
+_USUAL_STEPS, _CLEAR_SHARE = (0.1, 1, 5, 7, 10, 100, 1000), 0.1
 
 
 def remnants(
@@ -44,6 +46,28 @@ def remnants(
     yield from _differences(changed, owners)
     sizes = {n: (_logarithms(shown), _logarithms(true)) for n, (shown, true) in changed.items()}
     yield from _differences(sizes, owners)
+
+
+def unowned_remnants(
+    table: pd.DataFrame, people: pd.DataFrame, members: int, names: Sequence[str], schema: Schema
+) -> Iterator[tuple[tuple[str, ...], Floats, Floats]]:
+    """For made-up rows: the remainders, by the usual step that best tells the first `members`."""
+    numbers, best, most = {}, 0, _CLEAR_SHARE
+    for name in (own for own in names if own in table and own in people):
+        domain = Domain(name, people[name].astype(str), schema.get(name, UNKNOWN))
+        if len(domain.positions) > _LEAST_ROWS:
+            numbers[name] = np.r_[
+                shown_numbers(table[name].astype(str), domain), true_numbers(domain)
+            ]
+    units, rows = (pd.DataFrame(numbers) * _UNITS).round(), len(table)
+    for step in (round(own * _UNITS) for own in _USUAL_STEPS if numbers):
+        keys = pd.util.hash_pandas_object(units % step + 0.0, index=False).to_numpy()
+        fits = np.isin(keys[rows:], keys[:rows])
+        if (gap := fits[:members].mean() - fits[members:].mean()) > most:
+            best, most = step, gap
+    for name in numbers if best else ():
+        left = units[name].to_numpy() % best / _UNITS
+        yield (name,), left[:rows], left[rows:]
 
 
 def _differences(

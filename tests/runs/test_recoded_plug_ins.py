@@ -272,3 +272,17 @@ def test_noise_that_a_row_shares_is_found_without_knowing_whose_it_is(change, dr
     table = change(people[:180], noise).round(2).sort_values("pay", ignore_index=True)
     found = anonopt.attack(table, members=people[:180], others=people[180:], qi=names)
     assert found.membership_auc > 0.98 if draws == 1 else found.membership_auc < 0.6
+
+
+def test_made_up_rows_that_keep_their_cents_give_members_away():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame(rng.lognormal(10, 0.5, (600, 2)).round(2), columns=["pay", "rent"])
+    table = (people[:300] + rng.normal(0, 5000, (300, 2)).round()).round(2)
+    table = table.sample(frac=1, random_state=0, ignore_index=True)
+    shown, true = (((own * 100).round() % 100) @ [100, 1] for own in (table, people))
+    by_cents = roc_auc_score(np.arange(600) < 300, true.isin(shown))
+
+    text = people.astype(str)
+    release = Release(table=table, artificial=True, recipe=lambda rows: pd.DataFrame())
+    adversary = Adversary(Dataset(frame=text, roles={"qi": tuple(text)}))
+    assert adversary.battery(release, text[:300], text[300:]).untrained_auc > by_cents - 0.02 > 0.9
