@@ -19,8 +19,9 @@ from anonopt.tables.dataset import Dataset
 _HELD_OUT_SHARE = 0.2
 #: What the attacks on a plug-in's table leave out.
 UNLEARNT_RECODINGS = (
-    "Attackers undid only some recodings. If the values were recoded by chance or by the other "
-    "rows, and also given noise or drawn anew, whoever can undo that may tell more."
+    "The attackers know only some ways of changing a value. Where a plug-in's cells are not true "
+    "of their people, as with noise, codes or made-up rows, the AUC holds for these attackers "
+    "alone: somebody who knows what the change leaves as it was may tell every member."
 )
 
 
@@ -47,8 +48,9 @@ class AttackLimit:
         return Guarantee(
             kind="empirical",
             statement=(
-                f"Empirical protection. Attackers who knew a person's {', '.join(self.qi)} told "
-                "the table's members from a fifth that was held out with an AUC of at most "
+                "Empirical protection, against the attackers that were tried. They knew a person's "
+                f"{', '.join(self.qi)}, and told the table's members from a fifth that was held "
+                "out with an AUC of at most "
                 f"{self.max_membership:g}, where chance is 0.5."
             ),
             parameters={"max_membership": self.max_membership},

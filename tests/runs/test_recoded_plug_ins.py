@@ -144,7 +144,10 @@ def test_noise_on_values_that_nobody_shares_passes():
         noise = np.random.default_rng(0).normal(0, 10**6, (len(rows), 1))
         return (rows[["pay"]] + noise).round()
 
-    assert "AUC of at most 0.62" in limited(noisy, extend.TableOperator).guarantee.statement
+    result = limited(noisy, extend.TableOperator)
+    assert "AUC of at most 0.62" in result.guarantee.statement
+    for said in (repr(result), " ".join(result.guarantee.limits)):
+        assert "holds for these attackers alone" in said
 
 
 def test_a_code_that_keeps_the_rough_size_is_not_taken_for_a_curve():
