@@ -39,6 +39,7 @@ class Reading:
 
     is_pooled: whether it also covers values that are too rare to name, as `{a|*}` does
     position:  for a single number or date, where it lies, whether or not anybody holds it
+    ends:      the same for the two ends of an interval
     """
 
     runs: list[Run] = field(default_factory=list)
@@ -46,6 +47,7 @@ class Reading:
     is_wide: bool = False
     is_pooled: bool = False
     position: float = np.nan
+    ends: tuple[float, float] = (np.nan, np.nan)
 
 
 class Domain:
@@ -140,7 +142,7 @@ class Domain:
         # In a column of months, the last one is a value although it lies before `high`.
         spelt = self._place.get(last) if len(self.positions) and high >= before_high else None
         named = [e for e in dict.fromkeys(ends) if positions[e] in (low, high) or e == spelt]
-        return Reading(runs, named, is_wide=True)
+        return Reading(runs, named, is_wide=True, ends=(low, high))
 
     def _set(self, text: str, defined: Mapping[str, Sequence[str]]) -> Reading | None:
         inner = text[1:-1] if text[:1] + text[-1:] in ("{}", "[]", "()") else text

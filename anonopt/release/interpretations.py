@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from anonopt.hierarchy.covers import Domain, definitions
 from anonopt.release.recodings import (
     renamed_columns,
     rescaled_columns,
+    tightened_columns,
     undone_columns,
     unmixed_columns,
 )
@@ -30,6 +32,8 @@ from anonopt.tables.vectors import Rows
 _CLEAR_GAIN = 0.01
 #: Twins are tried on so many rows, and must show this much more than the attacks did.
 _LEAST_TWINNED, _MOST_TWINNED, _CLEAR_GAP = 50, 10_000, 0.05
+#: A plug-in is run on so many halves of the members, to see which ends of its intervals recur.
+_HALVES = 6
 
 
 @dataclass(frozen=True)
@@ -125,6 +129,9 @@ class Interpretations:
                 yield self._battery(plain)
             if unmixed := unmixed_columns(named, self.members, sorted(names), self.schema):
                 yield self._battery(plain.assign(**unmixed))
+            remade = cache(self._cells_of_halves)
+            if tightened := tightened_columns(table, self.members, self.known, self.schema, remade):
+                yield self._battery(plain.assign(**tightened))
             yield from self._by_remnants()
         if self.release.artificial and self.release.recipe is not None:
             for rescaled in rescaled_columns(table, self.members, self.known, self.schema):
@@ -181,6 +188,14 @@ class Interpretations:
         unknown = {n: people[n].array.take(lots) for n in people if n not in (*self.known, *seen)}
         made = self.release.recipe(people.assign(**unknown))
         return made[[n for n in made if n in seen and (n in self.known or n not in self.members)]]
+
+    def _cells_of_halves(self) -> list[pd.DataFrame]:
+        count, rng, found = len(self.members), np.random.default_rng(self.seed), []
+        for _ in range(_HALVES if self.release.recipe else 0):
+            half = rng.permutation(count)[: count // 2]
+            if len(made := self._cells_of(self.members.iloc[half])):
+                found.append(made.set_axis(half[made.index]))
+        return found
 
     def _by_recipe(self) -> Battery | None:
         """With each person's values replaced by the cells that a plug-in's code gives them."""

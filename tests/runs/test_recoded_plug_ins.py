@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 import anonopt
 from anonopt import extend
 from anonopt.release.adversary import Adversary
+from anonopt.release.recodings import tightened_columns
 from anonopt.release.release import Release
 from anonopt.tables.dataset import Dataset
 
@@ -87,6 +88,43 @@ def test_a_shift_adds_nothing_to_noise():
 )
 def test_what_is_hidden_is_not_learnt_by_heart(hidden):
     assert rehearsed(hidden) < 0.55
+
+
+@pytest.mark.parametrize(
+    ("widen", "spelling"),
+    [
+        (lambda low, high: (int(low * 0.95), int(high * 1.05)), "[{}, {}]"),
+        (lambda low, high: (low - 3000, high + 3000), "{} to {}"),
+        (lambda low, high: (2 * low - high, 2 * high - low), "[{}, {}]"),
+    ],
+)
+def test_a_margin_round_tight_labels_hides_nobody(widen, spelling):
+    classes = MEMBERS["pay"].groupby(MEMBERS["pay"].rank(method="first") // 5)
+    lows, highs = (classes.transform(end) for end in ("min", "max"))
+    labels = [spelling.format(*widen(*ends)) for ends in zip(lows, highs, strict=True)]
+    by_the_ends = roc_auc_score(np.arange(1600) < 800, PEOPLE["pay"].isin({*lows, *highs}))
+    assert by_the_ends > 0.68
+    assert rehearsed(pd.DataFrame({"pay": labels})) > by_the_ends - 0.02
+
+
+def test_a_margin_that_no_curve_follows_is_undone_by_the_recipe():
+    def widened(rows):
+        pay = rows["pay"].astype(int)
+        classes = pay.groupby(pay.rank(method="first") // 5)
+        lows, highs = (classes.transform(end) for end in ("min", "max"))
+        lows, highs = lows - lows * 7919 % 3001, highs + highs * 7919 % 3001
+        return pd.DataFrame({"pay": "[" + lows.astype(str) + ", " + highs.astype(str) + "]"})
+
+    text = PEOPLE[["pay"]].astype(str)
+    release = Release(table=widened(MEMBERS), recipe=widened)
+    adversary = Adversary(Dataset(frame=text, roles={"qi": ("pay",)}))
+    # Two in each class of five are named, so a look-up of the ends has an AUC of 0.7.
+    assert adversary.battery(release, text[:800], text[800:]).untrained_auc > 0.68
+
+
+def test_fixed_bands_are_not_drawn_in_to_their_members():
+    bands = (MEMBERS[["pay"]] // 1000 * 1000).map(lambda low: f"[{low}, {low + 999}]")
+    assert not tightened_columns(bands, MEMBERS.astype(str), ["pay"], {}, lambda: [bands[::2]])
 
 
 def attacks_on(table, people):
