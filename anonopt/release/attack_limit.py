@@ -19,9 +19,9 @@ from anonopt.tables.dataset import Dataset
 _HELD_OUT_SHARE = 0.2
 #: What the attacks on a plug-in's table leave out.
 UNLEARNT_RECODINGS = (
-    "The attackers know only some ways of changing a value. Where a plug-in's cells are not true "
-    "of their people, as with noise, codes or made-up rows, the AUC holds for these attackers "
-    "alone: somebody who knows what the change leaves as it was may tell every member."
+    "A plug-in may use noise, codes, made-up rows or labels in ways that the attackers do not "
+    "know, so its AUC holds for these attackers alone. Somebody who has studied its code may tell "
+    "far more, even every member, whatever limit it passed."
 )
 
 
