@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,11 +14,19 @@ from sklearn.neural_network import MLPRegressor
 
 from anonopt.tables.vectors import Flags, Floats, Rows, whitener
 
-NAMES = ("linear regression", "a neural net", "nearest neighbours", "boosted trees", "their blend")
-LINEAR, NET, NEIGHBOURS, TREES, BLEND = NAMES
+NAMES = (
+    "linear regression",
+    "a quadratic form",
+    "a neural net",
+    "nearest neighbours",
+    "boosted trees",
+    "their blend",
+)
+LINEAR, QUADRATIC, NET, NEIGHBOURS, TREES, BLEND = NAMES
 _FRESH_LINEAR = "linear regression on the tuning rows"
 _MOST_AXES, _NEIGHBOURS = 96, 40
 _BINS, _BINNED_ROWS = 96, 10_000
+_MOST_PAIRED, _PAIRED_ROWS, _ROWS_AT_ONCE = 64, 24_000, 2000
 
 #: A published code for each row of the table, and the secrets to look up among rows that share it.
 Cohort = tuple[Rows, Flags]
@@ -96,7 +104,9 @@ class Attack:
             _FRESH_LINEAR: self._fresh_linear(),
             NET: self._net(),
         }
-        self._guesses[NEIGHBOURS] = self._neighbours(cohorts)
+        missed = self._wanted - _with_ones(self._inputs[0]) @ self._slopes
+        self._guesses[QUADRATIC] = self._quadratic(missed)
+        self._guesses[NEIGHBOURS] = self._neighbours(cohorts, missed)
 
     def tuning_errors(self) -> Floats:
         """Each secret's least squared error so far, which shows where trees are worth growing."""
@@ -148,6 +158,32 @@ class Attack:
             return [unseen, unseen]
         return [unseen, _with_ones(self._inputs[2]) @ _least_squares(tune, wanted)]
 
+    def _quadratic(self, missed: Floats) -> list[Floats]:
+        """A secret may show only in how coordinates vary together, and a little in each pair.
+
+        The others need far more records to learn that. This one weighs each product of two by its
+        covariance with what the linear guess `missed`, and fits the sum's scale on the tuning rows.
+        """
+        guesses = [guess.copy() for guess in self._guesses[LINEAR]]
+        if not self._white[0].size:
+            return guesses
+        axes = np.linalg.svd(self._decoder, full_matrices=False)[0][:, :_MOST_PAIRED]
+        train, *asked = ((own @ axes).astype(np.float32) for own in self._white)
+        train, missed = train[:_PAIRED_ROWS], missed[:_PAIRED_ROWS].astype(np.float32)
+        missed -= missed.mean(axis=0)
+        weights = sum(products.T @ missed[rows] for rows, products in _products(train))
+        sums = [np.vstack([own @ weights for _, own in _products(part)]) for part in asked]
+        centre, size = sums[0].mean(axis=0, dtype=float), sums[0].std(axis=0, dtype=float) + 1e-9
+        for secret, left in enumerate((self._samples[1].secrets - guesses[0]).T):
+            if (known := ~np.isnan(left)).any():
+                scores = [(own[:, secret] - centre[secret]) / size[secret] for own in sums]
+                # A flag's chance levels off at both ends.
+                curves = [np.c_[own, np.tanh(own)] for own in scores]
+                slopes = _least_squares(curves[0][known], left[known])
+                for guess, own in zip(guesses, curves, strict=True):
+                    guess[:, secret] += _with_ones(own) @ slopes
+        return guesses
+
     def _net(self) -> list[Floats]:
         train, tune, test = self._inputs
         sizes = np.maximum(self._wanted.std(axis=0), 0.1 * self._wanted.std() + 1e-9)
@@ -172,13 +208,12 @@ class Attack:
                 break
         return best
 
-    def _neighbours(self, cohorts: Sequence[Cohort]) -> list[Floats]:
+    def _neighbours(self, cohorts: Sequence[Cohort], missed: Floats) -> list[Floats]:
         """Where records repeat and the noise is slight, a look-up beats any smooth model.
 
         It corrects the linear guess by that guess's errors on the nearest rows of the same cohort.
         """
         guesses = [guess.copy() for guess in self._guesses[LINEAR]]
-        missed = self._wanted - _with_ones(self._inputs[0]) @ self._slopes
         asked = (2,) if self._samples[1] is self._samples[2] else (1, 2)
         for codes, secrets in cohorts if self._white[0].size else ():
             own = [codes[sample.rows] for sample in self._samples]
@@ -226,6 +261,17 @@ def _binned(parts: list[Floats]) -> list[Floats]:
         for axis, own in enumerate(edges.T):
             ranks[:, axis] = np.searchsorted(own, part[:, axis])
     return binned
+
+
+def _products(points: Floats) -> Iterator[tuple[slice, Floats]]:
+    """Of each two coordinates, for a few rows at a time."""
+    first, second = np.triu_indices(points.shape[1])
+    # A square varies twice as much as a product does.
+    scale = np.where(first == second, np.sqrt(0.5), 1).astype(points.dtype)
+    for start in range(0, len(points), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        columns = np.ascontiguousarray(points[rows].T)
+        yield rows, (columns[first] * columns[second]).T * scale
 
 
 def _look_up(points: Floats, values: Floats) -> Callable[[Floats], Floats]:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import anonopt
+from anonopt.attacks.attackers import CONFIRMING, Attack, Sample
 from anonopt.commands.registry import make_job
 from anonopt.engine.operator import Plan
 from anonopt.errors import InputError, RequirementError
@@ -132,3 +133,21 @@ def test_vectors_are_not_published_beside_a_pseudonym_that_links_them(tmp_path):
     job = {"qi": "secret", "project": "a,b", "pseudonyms": "who", "key_file": tmp_path / "key"}
     with pytest.raises(InputError, match="which rows belong together"):
         anonopt.anonymize(people(), **job, k=2)
+
+
+@pytest.mark.parametrize("correlation", [0.16, 0.0])
+def test_a_secret_that_shows_only_in_many_weak_correlations_is_found(correlation):
+    """Two groups have the same means and spreads, and opposite correlations in 18 pairs."""
+    rng = np.random.default_rng(0)
+    secret, vectors = rng.choice([-1.0, 1.0], (4000, 1)), rng.standard_normal((4000, 36))
+    vectors[:, 1::2] *= np.sqrt(1 - correlation**2)
+    vectors[:, 1::2] += correlation * secret * vectors[:, ::2]
+    train, _, test = parts = np.split(np.arange(4000), [2000, 3000])
+    seen = [Sample(own, vectors[own], np.zeros((len(own), 1)), secret[own]) for own in parts]
+    errors = Attack(seen, vectors, [], CONFIRMING, 0).errors()
+    leak = 1 - min(own[0] for own in errors.values()) / len(test)
+
+    first, second = (np.cov(vectors[train][secret[train, 0] == side].T) for side in (1, -1))
+    scores = (vectors[test] @ (first - second) * vectors[test]).sum(axis=1)
+    assert leak == pytest.approx(np.corrcoef(scores, secret[test, 0])[0, 1] ** 2, abs=0.03)
+    assert (leak > 0.15) == bool(correlation)
