@@ -16,15 +16,11 @@ from anonopt.attacks.neighbours import pairing_auc
 from anonopt.attacks.scene import TRUE_SHARE
 from anonopt.errors import InputError
 from anonopt.hierarchy.covers import Domain, definitions
-from anonopt.release.recodings import (
-    renamed_columns,
-    rescaled_columns,
-    tightened_columns,
-    undone_columns,
-    unmixed_columns,
-)
 from anonopt.release.release import Release
-from anonopt.release.remnants import remnants, unowned_remnants
+from anonopt.release.undoing.linear import rescaled_columns, unmixed_columns
+from anonopt.release.undoing.margins import tightened_columns
+from anonopt.release.undoing.recodings import renamed_columns, undone_columns
+from anonopt.release.undoing.remnants import remnants, unowned_remnants
 from anonopt.tables.schema import UNKNOWN, Schema
 from anonopt.tables.vectors import Rows
 

@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 import anonopt
 from anonopt import extend
 from anonopt.release.adversary import Adversary
-from anonopt.release.recodings import tightened_columns
 from anonopt.release.release import Release
+from anonopt.release.undoing.margins import tightened_columns
 from anonopt.tables.dataset import Dataset
 
 RNG = np.random.default_rng(0)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from anonopt.hierarchy.covers import Domain
-from anonopt.release.recodings import shown_numbers, true_numbers
+from anonopt.release.undoing.columns import shown_numbers, true_numbers
 from anonopt.tables.schema import UNKNOWN, Schema
 from anonopt.tables.vectors import Floats, Rows
 
