@@ -43,7 +43,7 @@ class Adversary:
         self._data, self._seed, self._qi = data, seed, data.columns("qi")
         self.ids = id_columns(data)
         self._shown_by: dict[tuple[str, ...], dict[str, str]] = {}
-        self._wider: dict[tuple[str, ...], Adversary] = {}
+        self._wider: dict[tuple[tuple[str, ...], ...], Adversary] = {}
 
     def battery(
         self,
@@ -56,13 +56,17 @@ class Adversary:
         assert release.table is not None
         data, table = self._data, as_written(release.table)
         _refuse_new_text(table, members)
-        # A plug-in may publish columns to which the job gave no role.
+        # A plug-in may publish columns to which the job gave no role, and name quasi-identifiers
+        # in its claims alone.
+        claimed = (n for n in release.quasi_identifiers if n in data.frame)
+        qi = tuple(dict.fromkeys((*self._qi, *claimed)))
         roleless = tuple(n for n in table if n in data.frame and n not in data.columns(*data.roles))
-        if roleless:
-            if roleless not in self._wider:
-                roles = {**data.roles, "keep": (*data.columns("keep"), *roleless)}
-                self._wider[roleless] = Adversary(replace(data, roles=roles), self._seed)
-            return self._wider[roleless].battery(release, members, others, mechanism)
+        if roleless or set(qi) != set(self._qi):
+            if (qi, roleless) not in self._wider:
+                kept = tuple(n for n in (*data.columns("keep"), *roleless) if n not in qi)
+                wider = replace(data, roles={**data.roles, "qi": qi, "keep": kept})
+                self._wider[qi, roleless] = Adversary(wider, self._seed)
+            return self._wider[qi, roleless].battery(release, members, others, mechanism)
         known = self._protected(release, members, mechanism)
         read: dict[str, str] = {}
         linked: dict[str, Rows] = {}

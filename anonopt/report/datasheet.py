@@ -11,6 +11,7 @@ from anonopt.privacy.risk import percent
 from anonopt.privacy.synthetic import SyntheticRows
 from anonopt.release.attack_limit import AttackLimit
 from anonopt.release.release import Release
+from anonopt.report.summary import unchecked_columns
 from anonopt.report.text import printable
 
 
@@ -25,7 +26,8 @@ class TableFacts:
 
 
 def datasheet(release: Release, checksums: Mapping[str, str], table: TableFacts | None) -> str:
-    lines = ["# Datasheet", "", *_guarantee(release.guarantee, "## Guarantee")]
+    unchecked = unchecked_columns(release)
+    lines = ["# Datasheet", "", *_guarantee(release.guarantee, "## Guarantee", unchecked)]
     if table:
         lines += ["## Rows", "", _rows(release, table), ""]
     if release.columns:
@@ -85,11 +87,13 @@ def _cells(release: Release, table: TableFacts) -> Iterator[str]:
         )
 
 
-def _guarantee(guarantee: Guarantee, heading: str) -> list[str]:
+def _guarantee(guarantee: Guarantee, heading: str, unchecked: str = "") -> list[str]:
     lines = [f"{heading} ({guarantee.kind})", "", _text(str(guarantee)), ""]
     for title, names in (("Covers", guarantee.covers), ("Does not cover", guarantee.not_covered)):
         if names:
             lines += [f"**{title}:** {_text(', '.join(names))}.", ""]
+    if unchecked:
+        lines += [unchecked, ""]
     lines += _bullets("It assumes", guarantee.assumptions)
     lines += _bullets("Its limits", guarantee.limits)
     for number, part in enumerate(guarantee.parts, start=1):

@@ -21,7 +21,7 @@ from anonopt.report.context import Context
 from anonopt.report.crosstabs import crosstab
 from anonopt.report.distributions import distributions
 from anonopt.report.readers import in_100, readers
-from anonopt.report.summary import some_points
+from anonopt.report.summary import some_points, unchecked_columns
 from anonopt.report.text import printable
 
 MOST_LISTED = 200
@@ -60,6 +60,7 @@ def release_page(
         context,
         headline=_headline(release.guarantee, at_risk=bool(release.alarms)),
         counts=counts,
+        unchecked=unchecked_columns(release),
         is_undone="determined" in counts and is_undone(counts),
         attacks=attacks,
         readers=readers(counts, attacks, _find(release.measures, "added_linkage") is not None),

@@ -41,16 +41,13 @@ def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]
     lines.append(f"{verified if guarantee.verified else STATED}: {guarantee.statement}")
     if not guarantee.verified:
         lines += [f"Verified: {part.statement}" for part in guarantee.parts if part.verified]
-    has_looked = "determined" in release.measures.get("generalization", release.measures)
-    looking = _LOOKED if has_looked else _NOT_LOOKED
-    caveats = []
     if guarantee.not_covered:
         lines.append(f"Published but not covered: {', '.join(guarantee.not_covered)}.")
-        if has_looked or guarantee.kind == "syntactic":
-            caveats.append(_MAY_FOLLOW)
+    caveat = _MAY_FOLLOW if _may_be_undone(release) else ""
     if any(SECRETS_MAY_FOLLOW in own.limits for own in (guarantee, *guarantee.parts)):
-        caveats = [_EITHER_MAY_FOLLOW if caveats else SECRETS_MAY_FOLLOW]
-    lines += [f"{caveat} {looking}" for caveat in caveats]
+        caveat = _EITHER_MAY_FOLLOW if caveat else SECRETS_MAY_FOLLOW
+    if caveat:
+        lines.append(f"{caveat} {_LOOKED if _has_looked(release) else _NOT_LOOKED}")
     if release.columns:
         lines += ["", *aligned([("Column", "What was done"), *release.columns.items()])]
     if left_out:
@@ -65,6 +62,22 @@ def summary(release: Release, left_out: Sequence[str], search: Mapping[str, Any]
     if "microaggregation" in release.measures:
         lines.append(_MEANS_TELL)
     return "\n".join(map(printable, lines + _search_lines(search)))
+
+
+def unchecked_columns(release: Release) -> str:
+    """What must follow the uncovered columns, where no exact count would have raised an alarm."""
+    is_unchecked = _may_be_undone(release) and not _has_looked(release)
+    return f"{_MAY_FOLLOW} {_NOT_LOOKED}" if is_unchecked else ""
+
+
+def _may_be_undone(release: Release) -> bool:
+    guarantee = release.guarantee
+    has_k = any(own.kind == "syntactic" for own in (guarantee, *guarantee.parts))
+    return bool(guarantee.not_covered) and (has_k or _has_looked(release))
+
+
+def _has_looked(release: Release) -> bool:
+    return "determined" in release.measures.get("generalization", release.measures)
 
 
 def front_summary(points: Sequence[Point], objective: str, search: Mapping[str, Any]) -> str:

@@ -387,9 +387,21 @@ def test_the_datasheet_says_that_an_attack_limit_holds_rows_out_by_lot(tmp_path)
     assert "120 of the input's 600 rows (20.0%) were removed. A fifth of the rows were held" in text
 
 
-def test_a_plug_in_s_k_is_not_said_to_have_been_searched_for_what_undoes_it():
+def test_a_plug_in_s_k_is_not_said_to_have_been_searched_for_what_undoes_it(tmp_path):
     claim = extend.ClassRequirements(["pay"], extend.Requirement(k=5))
-    assert "did not look for such columns" in repr(extend.tune(hiding_pay(claim), PAY, **BY_PAY))
+    result = extend.tune(hiding_pay(claim), PAY, **BY_PAY)
+    result.save(tmp_path / "run")
+    pages = [(tmp_path / "run" / n).read_text() for n in ("report.html", "release/datasheet.md")]
+    assert all("did not look for such columns" in text for text in (repr(result), *pages))
+
+
+def test_what_follows_from_a_column_that_only_a_claim_names_is_attacked():
+    table = PAY.assign(tax=PAY["pay"] / 4)
+    assert table["tax"].nunique() > 590
+    claim = extend.ClassRequirements(["pay"], extend.Requirement(k=5))
+    result = extend.tune(hiding_pay(claim), table, objective="marginals", jobs=1)
+    assert result.measures["attacks"]["membership_auc"] > 0.95
+    assert repr(result).startswith("At risk")
 
 
 def test_the_datasheet_does_not_vouch_for_rows_that_a_plug_in_calls_artificial(tmp_path):
