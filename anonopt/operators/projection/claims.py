@@ -126,6 +126,14 @@ def _empirical(
         f"{rounded_up(evidence.leak):.1%} of the variance of any of {', '.join(plan.private)} "
         f"(the limit is {plan.max_leak:.1%}). {attack_summary(evidence)}"
     )
+    private = [column for column in plan.columns if column.name in plan.private]
+    # Of three values, any group is one of them or all but one, and so has been attacked.
+    if grouped := [column.name for column in private if column.width > 3]:
+        statement += (
+            f" The figure is for single values of {', '.join(grouped)}: which group of values a "
+            "record is in may be read far better, even with certainty. To protect such a group, "
+            "make it a private column of its own."
+        )
     limits = [
         *[NOT_MEASURED_HERE] * applied,
         NOT_A_PROOF,
@@ -134,7 +142,6 @@ def _empirical(
         "Only the columns named private are protected. The others may be readable from the "
         "vectors, and someone who knows them may find a person's row.",
     ]
-    private = [column for column in plan.columns if column.name in plan.private]
     if any(column.kind == "category" for column in private):
         limits.append("The rare values of a private category were attacked together, not singly.")
     if any(column.kind == "date" for column in private):

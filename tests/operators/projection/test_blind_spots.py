@@ -151,3 +151,15 @@ def test_a_secret_that_shows_only_in_many_weak_correlations_is_found(correlation
     scores = (vectors[test] @ (first - second) * vectors[test]).sum(axis=1)
     assert leak == pytest.approx(np.corrcoef(scores, secret[test, 0])[0, 1] ** 2, abs=0.03)
     assert (leak > 0.15) == bool(correlation)
+
+
+def test_the_guarantee_says_that_a_group_of_values_may_be_read():
+    """A column tells which half of 40 regions a record is in, and so little of any one region."""
+    codes = np.random.default_rng(0).integers(0, 40, 2000)
+    is_north = codes < 20
+    table = people(2000).assign(secret=[f"R{code:02}" for code in codes], twin=is_north * 1.0)
+    result = project(table, family="drop", sigma=0.05, min_cosine=0, evaluations=1)
+    vectors = np.c_[in_order(result).drop(columns="ill"), np.ones(2000)]
+    read = vectors @ np.linalg.lstsq(vectors, is_north)[0] > 0.5
+    assert result.measures["leak"] < 0.1 and (read == is_north).mean() > 0.99
+    assert "single values of secret: which group" in result.guarantee.statement
