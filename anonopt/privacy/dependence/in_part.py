@@ -75,7 +75,7 @@ def _copies(qi: Mapping[str, Cells], others: Mapping[str, Cells]) -> Iterator[Pa
     shares = {name: own[own != ""].value_counts() / len(own) for name, own in values.items()}
     for name, copy in product(qi, others):
         if chance := shares[name].mul(shares[copy]).sum():
-            excess = _equal_rows(name, qi, others[copy]).mean() - chance
+            excess = _are_equal(values[name], values[copy]).mean() - chance
             if excess >= max(chance, _COPIED_SHARE, _COPIED_ROWS / len(values[name])):
                 is_plain = excess >= _LEAST_SHARE and chance <= _MOST_BY_CHANCE
                 yield PartialRule((name,), copy, partial(_equal_rows, name), bool(is_plain))
@@ -87,7 +87,11 @@ def _spelt(cells: Cells) -> pd.Series:
 
 
 def _equal_rows(name: str, qi: Mapping[str, Cells], other: Cells) -> np.ndarray:
-    return np.asarray(((own := _spelt(qi[name])) == _spelt(other)) & (own != ""))
+    return _are_equal(_spelt(qi[name]), _spelt(other))
+
+
+def _are_equal(one: pd.Series, other: pd.Series) -> np.ndarray:
+    return np.asarray((one == other) & (one != ""))
 
 
 def _following_rows(name: str, qi: Mapping[str, Cells], other: Cells) -> np.ndarray:
